@@ -1,0 +1,1 @@
+//! The vertices, one a file.

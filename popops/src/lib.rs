@@ -1,0 +1,3 @@
+//! Tile mappings, operations, the planner, workloads, studies and profiles.
+
+pub mod profile;

@@ -1,0 +1,18 @@
+//! The largest inputs that the simulator takes. Each is well above real use.
+
+/// Axes in a tensor.
+pub const RANK: usize = 32;
+/// Elements in a tensor.
+pub const ELEMENTS: usize = 1 << 34;
+/// Tiles on a chip.
+pub const TILES_PER_CHIP: usize = 1 << 14;
+/// Chips in a machine.
+pub const CHIPS: usize = 64;
+/// Tiles on all chips together.
+pub const TILES: usize = 1 << 17;
+/// Programs inside programs.
+pub const NESTING: usize = 64;
+/// Trips of one device loop, unless [`RunOptions`](crate::RunOptions) says otherwise.
+pub const TRIPS: u64 = 1_000_000;
+/// Steps in a compiled program, and so in a profile. A loop's steps count once.
+pub const STEPS: usize = 100_000;

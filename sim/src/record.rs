@@ -1,0 +1,186 @@
+//! What a run measured. Cycles are tile clock cycles.
+
+use serde::{Deserialize, Serialize};
+
+/// The cycles and memory of one run or estimate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Execution {
+    /// Totals over all steps.
+    pub cycles: Cycles,
+    /// Tile memory.
+    pub memory: Memory,
+    /// The steps that ran, in program order. A step inside a loop has one record for all its runs.
+    pub steps: Vec<Step>,
+}
+
+/// Cycles along the critical path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cycles {
+    /// `compute + exchange + sync`.
+    pub total: u64,
+    /// Vertices with their launch, on-tile copies and device-side branches.
+    pub compute: u64,
+    /// Moving data between tiles.
+    pub exchange: u64,
+    /// The barriers themselves. Waiting for a slow tile counts under the step that it ran.
+    pub sync: u64,
+    /// Transfers to and from the host, which are not part of the total.
+    pub host: u64,
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StepKind {
+    /// Every tile waits for the last one.
+    Sync,
+    /// Data moves between tiles.
+    Exchange,
+    /// Data moves within tiles. Counts as compute.
+    Copy,
+    /// A compute set runs.
+    Compute,
+    /// Every tile takes a device-side branch or loop. Counts as compute.
+    Branch,
+    /// Data moves to or from the host.
+    Host,
+}
+
+/// One step of a program. Every figure but `live_bytes` and `active_tiles` is summed over its runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    /// What it does.
+    pub kind: StepKind,
+    /// The outermost debug name round it, or empty.
+    pub operation: String,
+    /// Its other debug names, outermost first, joined by `/`.
+    pub name: String,
+    /// How many times it ran.
+    pub runs: u64,
+    /// How far it moved the finish of the last tile. Tiles run ahead between syncs, so this may be
+    /// less than its slowest tile took.
+    pub cycles: u64,
+    /// The cycles that each tile spent in it.
+    pub tile_cycles: PerTile,
+    /// Tiles that took part.
+    pub active_tiles: usize,
+    /// The mean of the active tiles' cycles over the slowest one's: 1 is even.
+    pub balance: f64,
+    /// Bytes received or copied, over all tiles.
+    pub bytes: u64,
+    /// The part of the slowest tile's cycles that went on launching vertices.
+    pub launch_cycles: u64,
+    /// Bytes in use on the fullest tile.
+    pub live_bytes: u64,
+    /// Whether other data could give other cycles.
+    pub data_dependent: bool,
+    /// Its vertices, by type.
+    pub vertices: Vec<VertexUse>,
+}
+
+/// All vertices of one type in a step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VertexUse {
+    /// The vertex type.
+    pub name: String,
+    /// How many ran.
+    pub count: u64,
+    /// Their cycles added up, without launch.
+    pub cycles: u64,
+    /// What their workers issued.
+    pub mix: InstructionMix,
+}
+
+/// Instructions issued, by pipe. A slot can hold one main and one aux instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstructionMix {
+    /// Loads and stores, on the main pipe.
+    pub memory: u64,
+    /// Integer instructions and moves, on the main pipe.
+    pub integer: u64,
+    /// Branches and loop set-up, on the main pipe.
+    pub branch: u64,
+    /// Instructions on the aux pipe.
+    pub float: u64,
+    /// Slots that the author added by name instead of spelling them out.
+    pub added: u64,
+}
+
+impl std::ops::AddAssign for InstructionMix {
+    fn add_assign(&mut self, other: Self) {
+        self.memory += other.memory;
+        self.integer += other.integer;
+        self.branch += other.branch;
+        self.float += other.float;
+        self.added += other.added;
+    }
+}
+
+/// Tile memory over a whole program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// The peak of the fullest tile.
+    pub peak_tile_bytes: u64,
+    /// Which tile that is.
+    pub peak_tile: usize,
+    /// How far that peak passes the tile's memory; 0 if the program fits.
+    pub excess_bytes: u64,
+    /// Each tile's peak, split by what the bytes hold. A tile's categories add up to its peak.
+    pub categories: Vec<(MemoryCategory, PerTile)>,
+    /// The largest variables on the fullest tile at its peak, with their bytes there.
+    pub largest: Vec<(String, u64)>,
+}
+
+/// What bytes on a tile hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemoryCategory {
+    /// Variables and constants.
+    Variables,
+    /// Where exchanged or rearranged vertex fields land.
+    ExchangeBuffers,
+    /// Scratch that vertices declare.
+    Scratch,
+    /// Each vertex's pointers and lengths.
+    VertexState,
+    /// Vertex, control and exchange code.
+    Code,
+    /// Supervisor and worker stacks.
+    Stacks,
+    /// Alignment, and holes that placement could not fill.
+    Gaps,
+}
+
+/// A figure for each tile from tile 0 on, run-length coded as `(tiles, value)` pairs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PerTile(pub Vec<(u32, u64)>);
+
+impl PerTile {
+    /// Each tile's value in turn.
+    pub fn iter(&self) -> impl Iterator<Item = u64> + '_ {
+        self.0.iter().flat_map(|&(tiles, value)| std::iter::repeat_n(value, tiles as usize))
+    }
+
+    /// The largest value.
+    pub fn max(&self) -> u64 {
+        self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)
+    }
+}
+
+impl FromIterator<u64> for PerTile {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
+        let mut runs: Vec<(u32, u64)> = Vec::new();
+        for value in values {
+            match runs.last_mut() {
+                Some((tiles, last)) if *last == value => *tiles += 1,
+                _ => runs.push((1, value)),
+            }
+        }
+        Self(runs)
+    }
+}
