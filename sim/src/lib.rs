@@ -4,6 +4,7 @@ mod buffer;
 mod dtype;
 mod host_tensor;
 pub mod limits;
+pub mod random;
 mod record;
 mod target;
 

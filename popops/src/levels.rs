@@ -1,0 +1,222 @@
+//! The levels that divide a histogram's bins.
+
+use std::str::FromStr;
+
+use serde::de::{Error as _, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use sim::{DType, HostTensor, f16};
+
+/// The most levels that a histogram takes, so that its bins number at most `u16::MAX`.
+pub const MAX_LEVELS: usize = 65_534;
+
+/// Why levels cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum LevelsError {
+    #[error("a histogram needs at least one level")]
+    Empty,
+    #[error("{0} levels are past the limit of {MAX_LEVELS}")]
+    TooMany(usize),
+    #[error("the level at index {0} is NaN")]
+    NotANumber(usize),
+    #[error("levels must strictly increase, but {next:?} follows {previous:?}")]
+    NotIncreasing { previous: f64, next: f64 },
+    #[error(
+        "`{found}` is not {expected}; levels look like 0.1,3.1,7, even:LOW:HIGH:COUNT or pow2:FIRST:LAST"
+    )]
+    Syntax { found: String, expected: &'static str },
+    #[error("a histogram takes f16 or f32, not {0}")]
+    Type(DType),
+}
+
+/// Ascending levels, not yet rounded to an input's type. In RON: a list, or a string as on the command line.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Levels(Vec<f64>);
+
+/// Levels in an input's type.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoundedLevels {
+    /// One element for each level.
+    pub tensor: HostTensor,
+    /// The same elements, widened.
+    pub values: Vec<f64>,
+    /// Says when rounding merged levels or made one zero or infinite.
+    pub warnings: Vec<String>,
+}
+
+impl Levels {
+    /// Takes levels that strictly increase.
+    pub fn new(values: impl Into<Vec<f64>>) -> Result<Self, LevelsError> {
+        let values = usable(values.into())?;
+        match values.windows(2).find(|pair| pair[0] >= pair[1]) {
+            Some(pair) => Err(LevelsError::NotIncreasing { previous: pair[0], next: pair[1] }),
+            None => Ok(Self(values)),
+        }
+    }
+
+    /// Sorts levels and keeps duplicates as empty bins, as PopART's ONNX operator does.
+    pub fn sorted(values: impl Into<Vec<f64>>) -> Result<Self, LevelsError> {
+        let mut values = usable(values.into())?;
+        values.sort_by(f64::total_cmp);
+        Ok(Self(values))
+    }
+
+    /// The levels as given. There is at least one.
+    pub fn values(&self) -> &[f64] {
+        &self.0
+    }
+
+    /// Rounds each level once, to the nearest f16 or f32.
+    pub fn rounded(&self, dtype: DType) -> Result<RoundedLevels, LevelsError> {
+        let (tensor, values): (_, Vec<f64>) = match dtype {
+            DType::F16 => {
+                let halves: Vec<f16> = self.0.iter().map(|&level| nearest_f16(level)).collect();
+                (HostTensor::vector(&halves), halves.into_iter().map(f64::from).collect())
+            }
+            DType::F32 => {
+                let singles: Vec<f32> = self.0.iter().map(|&level| level as f32).collect();
+                (HostTensor::vector(&singles), singles.into_iter().map(f64::from).collect())
+            }
+            _ => return Err(LevelsError::Type(dtype)),
+        };
+        let distinct = |levels: &[f64]| levels.chunk_by(|a, b| a == b).count();
+        let (before, after) = (distinct(&self.0), distinct(&values));
+        let mut warnings = Vec::new();
+        if after < before {
+            warnings.push(format!(
+                "rounding to {dtype} merged {before} levels into {after}; bins between equal levels stay empty"
+            ));
+        }
+        for (size, word) in [(0.0, "zero"), (f64::INFINITY, "infinite")] {
+            let pairs = self.0.iter().zip(&values);
+            let mut lost = pairs.filter(|(given, rounded)| given.abs() != size && rounded.abs() == size);
+            if let Some((first, _)) = lost.next() {
+                let others = match lost.count() {
+                    0 => String::new(),
+                    count => format!(" and {count} more"),
+                };
+                warnings.push(format!("rounding to {dtype} made level {first:?}{others} {word}"));
+            }
+        }
+        Ok(RoundedLevels { tensor, values, warnings })
+    }
+}
+
+/// The nearest f16, ties to even. `f16::from_f64` can round twice, through f32.
+pub fn nearest_f16(value: f64) -> f16 {
+    // Rounding to odd first leaves a trace of the lost bits for the second rounding to see.
+    let single = value as f32;
+    if f64::from(single) == value || !single.is_finite() {
+        return f16::from_f32(single);
+    }
+    let toward_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
+    f16::from_f32(f32::from_bits(toward_zero | 1))
+}
+
+fn usable(values: Vec<f64>) -> Result<Vec<f64>, LevelsError> {
+    match (values.len(), values.iter().position(|level| level.is_nan())) {
+        (0, _) => Err(LevelsError::Empty),
+        (count, _) if count > MAX_LEVELS => Err(LevelsError::TooMany(count)),
+        (_, Some(index)) => Err(LevelsError::NotANumber(index)),
+        _ => Ok(values),
+    }
+}
+
+fn field<T: FromStr>(text: &str, expected: &'static str, fits: fn(&T) -> bool) -> Result<T, LevelsError> {
+    let value = text.trim().parse().ok().filter(fits);
+    value.ok_or_else(|| LevelsError::Syntax { found: text.to_owned(), expected })
+}
+
+impl FromStr for Levels {
+    type Err = LevelsError;
+
+    fn from_str(text: &str) -> Result<Self, LevelsError> {
+        let end = |text| field(text, "a finite number", |end: &f64| end.is_finite());
+        let exponent =
+            |text| field(text, "an exponent from -1022 to 1023", |e: &i64| (-1022..1024).contains(e));
+        let values: Vec<f64> = match text.trim().split(':').collect::<Vec<_>>()[..] {
+            [""] => Vec::new(),
+            ["even", low, high, count] => {
+                let (low, high) = (end(low)?, end(high)?);
+                let gaps = field(count, "a count of 2 or more", |&count: &usize| count > 1)? - 1;
+                if gaps >= MAX_LEVELS {
+                    return Err(LevelsError::TooMany(gaps + 1));
+                }
+                // The same operations as `numpy.linspace`, and so the same levels.
+                let step = (high - low) / gaps as f64;
+                (0..gaps).map(|index| index as f64 * step + low).chain([high]).collect()
+            }
+            ["pow2", first, last] => {
+                let power = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52);
+                let (first, last) = (exponent(first)?, exponent(last)?);
+                if first > last {
+                    return Err(LevelsError::NotIncreasing { previous: power(first), next: power(last) });
+                }
+                (first..=last).map(power).collect()
+            }
+            _ => {
+                let items = text.trim().trim_end_matches(',').split(',');
+                items.map(|level| field(level, "a number", |_| true)).collect::<Result<_, _>>()?
+            }
+        };
+        Self::new(values)
+    }
+}
+
+impl<'de> Deserialize<'de> for Levels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Spelling;
+        impl<'de> Visitor<'de> for Spelling {
+            type Value = Levels;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a list of levels, or a string such as \"pow2:-24:14\"")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Levels, E> {
+                text.parse().map_err(E::custom)
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Levels, A::Error> {
+                let values = Vec::<f64>::deserialize(serde::de::value::SeqAccessDeserializer::new(items))?;
+                Levels::new(values).map_err(A::Error::custom)
+            }
+        }
+        deserializer.deserialize_any(Spelling)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_includes_both_ends() {
+        for text in ["0.5, 1,2", "pow2:-1:1"] {
+            assert_eq!(text.parse::<Levels>().unwrap().values(), [0.5, 1.0, 2.0]);
+        }
+        assert_eq!("even:-1:1:3".parse::<Levels>().unwrap().values(), [-1.0, 0.0, 1.0]);
+        for bad in ["", "1,1", "-0,0", "1,nan", "even:0:1:1", "even:0:1:65535", "pow2:2:1", "pow2:0", "1,,2"]
+        {
+            assert!(bad.parse::<Levels>().is_err(), "{bad}");
+        }
+        assert_eq!(Levels::sorted([7.0, 1.0, 7.0]).unwrap().values(), [1.0, 7.0, 7.0]);
+    }
+
+    #[test]
+    fn a_level_just_past_a_tie_rounds_away_from_it() {
+        assert_eq!(nearest_f16(2049.0).to_f64(), 2048.0);
+        assert_eq!(nearest_f16(2049.0 + 1e-9).to_f64(), 2050.0);
+        assert_eq!(nearest_f16(-2051.0 + 1e-9).to_f64(), -2050.0);
+    }
+
+    #[test]
+    fn rounding_reports_what_it_lost() {
+        let levels: Levels = "1e-9,1,1.0001,1e5".parse().unwrap();
+        let halves = levels.rounded(DType::F16).unwrap();
+        assert_eq!(halves.values, [0.0, 1.0, 1.0, f64::INFINITY]);
+        assert_eq!(halves.warnings.len(), 3);
+        assert!(levels.rounded(DType::F32).unwrap().warnings.is_empty());
+    }
+}

@@ -1,0 +1,114 @@
+//! RON as people type it, with mistakes shown in place.
+
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use ron::error::{Position, SpannedError};
+use ron::extensions::Extensions;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// One level of a nested program spends several of ron's.
+const RECURSION_LIMIT: usize = 8 * sim::limits::NESTING;
+
+/// Why RON could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum RonError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: std::io::Error },
+    /// `report` holds the message, the place and the underlined text. Lines and columns count from 1.
+    #[error("{report}")]
+    Mistake { origin: String, line: usize, column: usize, report: String },
+    #[error("cannot write RON: {0}")]
+    Write(ron::Error),
+}
+
+/// Reads the RON file at `path`.
+pub fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, RonError> {
+    let path = path.as_ref();
+    let text = std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
+    parse(&text, &path.display().to_string())
+}
+
+/// Parses `text`, which errors call `origin`. A byte-order mark and `Some(...)` are optional.
+pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, RonError> {
+    let text = text.trim_start_matches('\u{feff}');
+    options().from_str(text).map_err(|error| locate(&error, text, origin))
+}
+
+/// Indented text that ends in a newline.
+pub fn to_text<T: Serialize>(value: &T) -> Result<String, RonError> {
+    let layout = ron::ser::PrettyConfig::new().new_line("\n").depth_limit(3);
+    options().to_string_pretty(value, layout).map(|text| text + "\n").map_err(RonError::Write)
+}
+
+/// Compact text on one line.
+pub fn to_line<T: Serialize>(value: &T) -> Result<String, RonError> {
+    options().to_string(value).map_err(RonError::Write)
+}
+
+fn options() -> ron::Options {
+    ron::Options::default()
+        .with_default_extension(Extensions::IMPLICIT_SOME)
+        .with_recursion_limit(RECURSION_LIMIT)
+}
+
+fn locate(error: &SpannedError, text: &str, origin: &str) -> RonError {
+    let end = byte_offset(text, error.span.end);
+    let start = byte_offset(text, error.span.start).min(end);
+    // ron's span may begin with the white space before the mistake.
+    let start = end - text[start..end].trim_start().len();
+    let snippet = Snippet::source(text).path(origin).annotation(AnnotationKind::Primary.span(start..end));
+    let group = Level::ERROR.no_name().primary_title(error.code.to_string()).element(snippet);
+    let before = &text[..start];
+    RonError::Mistake {
+        origin: origin.to_owned(),
+        line: before.split('\n').count(),
+        column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+        report: Renderer::plain().render(&[group]),
+    }
+}
+
+/// ron counts columns in characters, and the renderer in bytes.
+fn byte_offset(text: &str, position: Position) -> usize {
+    let line: usize = text.split_inclusive('\n').take(position.line.saturating_sub(1)).map(str::len).sum();
+    line + text[line..].chars().take(position.col.saturating_sub(1)).map(char::len_utf8).sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, Serialize, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Sample {
+        name: String,
+        tiles: Option<u32>,
+    }
+
+    #[test]
+    fn reads_what_people_type_and_what_it_writes() {
+        let sample: Sample =
+            parse("\u{feff}// a\r\n(\r\n name: \"é\", /* b */ tiles: 4,\r\n)\r\n", "a").unwrap();
+        assert_eq!(sample, Sample { name: "é".into(), tiles: Some(4) });
+        assert_eq!(to_line(&sample).unwrap(), "(name:\"é\",tiles:4)");
+        assert_eq!(parse::<Sample>(&to_text(&sample).unwrap(), "a").unwrap(), sample);
+    }
+
+    #[test]
+    fn a_mistake_is_placed_and_underlined() {
+        let report = parse::<Sample>("(\r\n name: \"é\", tils: 4)", "a.ron").unwrap_err().to_string();
+        for part in ["a.ron:2:13", "^^^^", "`tiles`"] {
+            assert!(report.contains(part), "{report}");
+        }
+    }
+
+    #[test]
+    fn every_truncation_is_an_error() {
+        let text = "(\r\n\tname: \"é漢\",\n tiles: 4,\n)";
+        for (end, _) in text.char_indices() {
+            assert!(matches!(parse::<Sample>(&text[..end], "a"), Err(RonError::Mistake { .. })));
+        }
+    }
+}
