@@ -4,3 +4,4 @@ pub mod levels;
 pub mod options;
 pub mod profile;
 pub mod ron_text;
+pub mod workload;

@@ -50,7 +50,7 @@ pub fn to_line<T: Serialize>(value: &T) -> Result<String, RonError> {
 
 fn options() -> ron::Options {
     ron::Options::default()
-        .with_default_extension(Extensions::IMPLICIT_SOME)
+        .with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES)
         .with_recursion_limit(RECURSION_LIMIT)
 }
 
