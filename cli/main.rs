@@ -1,3 +1,5 @@
 //! The `ipusim` command.
 
+mod files;
+mod onnx;
 fn main() {}

@@ -1,0 +1,154 @@
+//! A tensor whose header has been read, and whose data has not.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use prost::bytes::Bytes;
+use sim::{DType, HostTensor};
+
+use super::{FileError, Problem, StoredType, convert, map_range, npz, open_regular, reorder, require_bytes};
+
+/// Where a tensor's bytes are.
+#[derive(Clone, Debug)]
+pub enum Data {
+    Memory(Bytes),
+    /// `len` bytes from `offset` in the tensor's file.
+    File {
+        offset: u64,
+        len: u64,
+    },
+    /// Member `index` of the tensor's zip archive, after `skip` bytes of header.
+    Zipped {
+        index: usize,
+        skip: u64,
+        len: u64,
+    },
+    /// Bytes in another file, which must be inside the folder of the tensor's file.
+    External {
+        location: String,
+        offset: u64,
+        len: Option<u64>,
+    },
+}
+
+/// A tensor as its file describes it.
+#[derive(Clone, Debug)]
+pub struct StoredTensor {
+    pub path: PathBuf,
+    /// Empty where the format has no names.
+    pub name: String,
+    /// Or the name of an unsupported type, which spoils this tensor but not its neighbours.
+    pub stored: Result<StoredType, String>,
+    pub shape: Vec<usize>,
+    pub big_endian: bool,
+    pub column_major: bool,
+    pub data: Data,
+}
+
+/// A tensor in one of the chip's types.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub tensor: HostTensor,
+    /// Names the conversion, if there was one, and counts the values that it rounded.
+    pub notes: Vec<String>,
+}
+
+impl StoredTensor {
+    /// A little-endian, row-major tensor.
+    pub fn new(
+        path: &Path,
+        name: &str,
+        stored: Result<StoredType, String>,
+        shape: Vec<usize>,
+        data: Data,
+    ) -> Self {
+        Self {
+            path: path.into(),
+            name: name.into(),
+            stored,
+            shape,
+            big_endian: false,
+            column_major: false,
+            data,
+        }
+    }
+
+    /// Values written in the workload at `path`, to be converted like those of a file.
+    pub fn inline(path: &Path, name: &str, values: &[f64], shape: Option<Vec<usize>>) -> Self {
+        let data = Data::Memory(values.iter().flat_map(|value| value.to_le_bytes()).collect());
+        Self::new(path, name, Ok(StoredType::F64), shape.unwrap_or(vec![values.len()]), data)
+    }
+
+    /// The type that [`Self::load`] would give. Checks the shape and the length, and reads no data.
+    pub fn dtype(&self, wanted: Option<DType>) -> Result<DType, FileError> {
+        let (stored, _) = self.checked().map_err(|problem| self.error(problem))?;
+        Ok(wanted.unwrap_or(stored.on_chip()))
+    }
+
+    /// Reads the data as `wanted`, or as the chip's nearest type.
+    pub fn load(&self, wanted: Option<DType>) -> Result<Loaded, FileError> {
+        self.read(wanted).map_err(|problem| self.error(problem))
+    }
+
+    /// The file that holds the data, which no output may replace.
+    pub fn data_path(&self) -> Result<PathBuf, Problem> {
+        let Data::External { location, .. } = &self.data else { return Ok(self.path.clone()) };
+        let folder = std::path::absolute(&self.path)?.with_file_name("").canonicalize()?;
+        let missing = |cause| Problem::corrupt("ONNX tensor", format!("external data `{location}`: {cause}"));
+        let path = folder.join(location).canonicalize().map_err(missing)?;
+        if path.starts_with(folder) { Ok(path) } else { Err(Problem::Outside(location.clone())) }
+    }
+
+    pub(super) fn error(&self, problem: Problem) -> FileError {
+        problem.at(self.origin())
+    }
+
+    fn origin(&self) -> String {
+        match self.name.as_str() {
+            "" => self.path.display().to_string(),
+            name => format!("{} (`{}`)", self.path.display(), name.escape_debug()),
+        }
+    }
+
+    /// The stored type and the data's length, once they agree with the shape.
+    fn checked(&self) -> Result<(StoredType, u64), Problem> {
+        let stored = self.stored.clone().map_err(Problem::Type)?;
+        let promised = (sim::element_count(&self.shape)? * stored.bytes()) as u64;
+        let found = match self.data {
+            Data::Memory(ref bytes) => bytes.len() as u64,
+            Data::File { len, .. } | Data::Zipped { len, .. } => len,
+            Data::External { offset, len, .. } => {
+                require_bytes(offset.saturating_add(promised), open_regular(&self.data_path()?)?.1)?;
+                len.unwrap_or(promised)
+            }
+        };
+        if promised == found { Ok((stored, promised)) } else { Err(Problem::Length { promised, found }) }
+    }
+
+    fn read(&self, wanted: Option<DType>) -> Result<Loaded, Problem> {
+        let (stored, len) = self.checked()?;
+        let bytes = match self.data {
+            Data::Memory(ref bytes) => bytes.clone(),
+            Data::File { offset, .. } | Data::External { offset, .. } => {
+                map_range(&self.data_path()?, offset, len)?
+            }
+            Data::Zipped { index, skip, .. } => npz::extract(&self.path, index, skip, len)?,
+        };
+        let to = wanted.unwrap_or(stored.on_chip());
+        let same_type = stored == StoredType::from(to);
+        let swap = self.big_endian != cfg!(target_endian = "big");
+        let (mut tensor, rounded) = if same_type && !swap {
+            (HostTensor::shared(to, &self.shape, Arc::new(bytes), 0..len as usize)?, 0)
+        } else {
+            convert::convert(&bytes, stored, swap, to, &self.shape)?
+        };
+        if self.column_major {
+            tensor = reorder::to_row_major(tensor)?;
+        }
+        let note = (!same_type).then(|| {
+            let (origin, from, count) = (self.origin(), stored.name(), tensor.len());
+            format!("{origin}: converted {from} to {to}, which rounded {rounded} of {count} values")
+        });
+        Ok(Loaded { tensor, notes: note.into_iter().collect() })
+    }
+}
