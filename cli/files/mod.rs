@@ -18,7 +18,7 @@ use sim::{DType, ShapeError};
 
 pub use convert::StoredType;
 pub use npy::npy_header;
-pub use stored::{Data, StoredTensor};
+pub use stored::{Data, Loaded, StoredTensor};
 
 /// Tensors named in one message.
 const LISTED: usize = 500;

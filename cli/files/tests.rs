@@ -1,1 +1,148 @@
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::io::{Cursor, Write};
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sim::HostTensor;
+use zip::CompressionMethod::{Deflated, Stored};
+
+use super::*;
+
+thread_local!(static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) });
+
+struct Watched;
+
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+#[allow(unsafe_code)]
+unsafe impl GlobalAlloc for Watched {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(layout.size()));
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn load(name: &str, bytes: &[u8], dtype: Option<DType>) -> Result<Loaded, FileError> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, bytes).unwrap();
+    _ = crate::onnx::Model::read(&path);
+    TensorFile::open(&path)?.tensor(None)?.load(dtype)
+}
+
+fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let text = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+    [b"\x93NUMPY\x02\0", &(text.len() as u32).to_le_bytes()[..], text.as_bytes(), data].concat()
+}
+
+fn sample() -> HostTensor {
+    HostTensor::vector(&[1.5f32, -2.0])
+}
+
+/// [`sample`] in every format.
+fn valid_files() -> Vec<(&'static str, Vec<u8>)> {
+    let data = sample().bytes().to_vec();
+    let npy = [npy_header(&sample()), data.clone()].concat();
+    let npz = |method| {
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        archive
+            .start_file("w.npy", zip::write::SimpleFileOptions::default().compression_method(method))
+            .unwrap();
+        archive.write_all(&npy).unwrap();
+        archive.finish().unwrap().into_inner()
+    };
+    let json = br#"{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}} "#;
+    let pb = [b"\x08\x02\x10\x01\x42\x01w\x4a\x08", &data[..]].concat();
+    let graph = [b"\x0a\x0b\x0a\x01w\x12\x01y\x22\x03Abs\x62\x03\x0a\x01y\x2a\x11", &pb[..]].concat();
+    vec![
+        ("a.npz", npz(Stored)),
+        ("a.npz", npz(Deflated)),
+        ("a.npy", npy),
+        ("a.safetensors", [&(json.len() as u64).to_le_bytes()[..], json, &data].concat()),
+        ("a.onnx", [&[0x3a, graph.len() as u8], &graph[..]].concat()),
+        ("a.pb", pb),
+    ]
+}
+
+#[test]
+fn every_format_loads_whole_and_fails_truncated() {
+    for (name, bytes) in valid_files() {
+        assert_eq!(load(name, &bytes, None).unwrap().tensor, sample(), "{name}");
+        for end in 0..bytes.len() {
+            assert!(load(name, &bytes[..end], None).is_err(), "{name} cut at {end}");
+        }
+    }
+}
+
+#[test]
+fn big_endian_fortran_data_comes_out_row_major() {
+    let row_major = |at: i32| at % 70 * 2100 + at / 70 % 3 * 700 + at / 210;
+    let data: Vec<u8> = (0..147_000).flat_map(|at| row_major(at).to_be_bytes()).collect();
+    let loaded = load("a.npy", &npy(">i4", "True", "70, 3, 1, 700", &data), None).unwrap();
+    assert!(loaded.tensor.values::<i32>().unwrap().iter().copied().eq(0..147_000));
+}
+
+#[test]
+fn lying_headers_are_refused() {
+    for (descr, shape, cause) in [
+        ("<f4", "4294967296, 4294967296", "past the limit"),
+        ("<f4", "1000000000,", "promises 4000000000 bytes"),
+        ("<c8", "1,", "not supported"),
+    ] {
+        let error = load("a.npy", &npy(descr, "False", shape, &[0; 8]), None).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn conversions_count_rounding_and_refuse_loss() {
+    let convert = |values: &[f64], to| StoredTensor::inline(Path::new("w"), "x", values, None).load(Some(to));
+    for to in [DType::F16, DType::F32] {
+        let notes = convert(&[0.1, 0.5, f64::NAN, f64::INFINITY], to).unwrap().notes;
+        assert!(notes[0].ends_with(&format!("f64 to {to}, which rounded 1 of 4 values")), "{notes:?}");
+    }
+    for (value, to) in
+        [(7e4, DType::F16), (1e39, DType::F32), (-1.0, DType::U64), (2f64.powi(63), DType::I64)]
+    {
+        assert!(matches!(convert(&[value], to).unwrap_err().problem, Problem::Overflow { .. }), "{value}");
+    }
+    assert!(matches!(convert(&[0.5], DType::I32).unwrap_err().problem, Problem::Inexact { .. }));
+    let integers = npy("<i4", "False", "3,", bytemuck::cast_slice(&[0, 0xff_ffff, 0x100_0001]));
+    assert!(load("a.npy", &integers, Some(DType::F32)).unwrap().notes[0].contains("rounded 1 of 3"));
+}
+
+#[test]
+fn external_data_stays_in_the_models_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("model")).unwrap();
+    let external = |location: &str| {
+        std::fs::write(folder.path().join("model").join(location), sample().bytes()).unwrap();
+        let data = Data::External { location: location.into(), offset: 0, len: None };
+        StoredTensor::new(&folder.path().join("model/a.onnx"), "w", Ok(StoredType::F32), vec![2], data)
+            .load(None)
+    };
+    assert_eq!(external("w.bin").unwrap().tensor, sample());
+    assert!(matches!(external("../w.bin").unwrap_err().problem, Problem::Outside(_)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn mutated_files_neither_panic_nor_allocate_much(edits in prop::collection::vec(any::<(usize, u8)>(), 1..4)) {
+        for (name, mut bytes) in valid_files() {
+            let len = bytes.len();
+            edits.iter().for_each(|&(at, byte)| bytes[at % len] = byte);
+            LARGEST_ALLOCATION.set(0);
+            let loaded = load(name, &bytes, None).map_or(0, |loaded| loaded.tensor.bytes().len());
+            prop_assert!(loaded.max(LARGEST_ALLOCATION.get()) < 1 << 20, "{name}");
+        }
+    }
+}

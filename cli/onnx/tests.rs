@@ -1,1 +1,90 @@
+use popops::workload::{Axis, Step};
 
+use super::proto::{Attribute, Graph, Node, Tensor, ValueInfo};
+use super::*;
+
+fn node(operator: &str, inputs: &[&str], output: &str, attribute: Vec<Attribute>) -> Node {
+    let (domain, op_type) = operator.rsplit_once('.').unwrap_or(("", operator));
+    let input = inputs.iter().map(|&name| name.into()).collect();
+    Node {
+        input,
+        output: vec![output.into()],
+        name: format!("/{op_type}"),
+        op_type: op_type.into(),
+        attribute,
+        domain: domain.into(),
+    }
+}
+
+fn lower(node: Vec<Node>) -> Result<Model, OnnxError> {
+    let dim = vec![proto::Dimension { dim_value: None, dim_param: "n".into() }; 2];
+    let tensor_type = Some(proto::TensorType { elem_type: 1, shape: Some(proto::Shape { dim }) });
+    let input = vec![ValueInfo { name: "x".into(), kind: Some(proto::Type { tensor_type }) }];
+    let output = vec![ValueInfo { name: "y".into(), kind: None }];
+    Model::lower(&Graph { node, initializer: vec![], input, output }, &[], Path::new("a.onnx"))
+}
+
+#[test]
+fn a_constant_shape_folds_and_argmax_takes_onnxs_defaults() {
+    let shape = Attribute { name: "value_ints".into(), ints: vec![0, -1], ..Attribute::default() };
+    let nodes = vec![
+        node("Constant", &[], "s", vec![shape]),
+        node("Reshape", &["x", "s"], "r", vec![]),
+        node("ArgMax", &["r"], "y", vec![]),
+    ];
+    let model = lower(nodes).unwrap();
+    let [Step::Reshape { shape, copy_zeros: true, .. }, Step::ArgMax(op)] = &model.workload.steps[..] else {
+        panic!("{model:?}")
+    };
+    assert_eq!((&shape[..], op.axis, op.name.as_deref()), (&[0, -1][..], Axis::One(0), Some("/ArgMax")));
+    assert!(op.keepdims && op.wide_indices && model.constants.is_empty());
+    assert!(model.check_shapes([("x", &[3, 3][..])]).is_ok());
+    assert!(model.check_shapes([("x", &[3, 4][..])]).unwrap_err().to_string().contains("[n=3, n=3]"));
+}
+
+#[test]
+fn graphcores_operators_sort_levels_and_tell_absent_axes_from_empty() {
+    let step = |operator, attributes| {
+        lower(vec![node(operator, &["x"], "y", attributes)]).unwrap().workload.steps.remove(0)
+    };
+    let levels = Attribute { name: "levels".into(), floats: vec![7.0, 0.5, 7.0], ..Attribute::default() };
+    assert!(
+        matches!(step("ai.graphcore.Histogram", vec![levels]), Step::Histogram(op) if op.levels.values() == [0.5, 7.0, 7.0])
+    );
+    let empty = Attribute { name: "axes".into(), ..Attribute::default() };
+    assert!(
+        matches!(step("ai.graphcore.ReduceMedian", vec![]), Step::Median(op) if op.axes.is_none() && op.keepdims)
+    );
+    assert!(
+        matches!(step("ai.graphcore.ReduceMedian", vec![empty]), Step::Median(op) if op.axes == Some(vec![]))
+    );
+}
+
+#[test]
+fn every_unsupported_operator_is_listed_once() {
+    let nodes =
+        ["Relu", "Histogram", "Relu", "other.Abs"].map(|operator| node(operator, &["x"], "y", vec![]));
+    assert!(lower(nodes.into()).unwrap_err().to_string().contains(": Histogram, Relu, other.Abs;"));
+}
+
+#[test]
+fn halves_in_int32_data_are_bit_patterns() {
+    let tensor =
+        Tensor { dims: vec![2], data_type: 10, int32_data: vec![0x3c00, 0xc000], ..Tensor::default() };
+    let loaded = tensor::describe(&tensor, Path::new("a.pb")).unwrap().load(None).unwrap();
+    assert_eq!(loaded.tensor.values::<sim::f16>().unwrap(), [1.0, -2.0].map(sim::f16::from_f32));
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_conformance_models_lower_and_take_their_inputs() {
+    let shared =
+        std::env::var("IPUSIM_SHARED").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared").into());
+    let cases: Vec<_> = std::fs::read_dir(Path::new(&shared).join("cases/onnx")).unwrap().flatten().collect();
+    assert_eq!(cases.len(), 32);
+    for case in cases {
+        let model = Model::read(&case.path().join("model.onnx")).unwrap();
+        let input = open_tensor(&case.path().join("test_data_set_0/input_0.pb")).unwrap().load(None).unwrap();
+        assert_eq!(model.workload.inputs[0].shape.as_deref(), Some(input.tensor.shape()));
+    }
+}

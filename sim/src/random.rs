@@ -220,4 +220,21 @@ mod tests {
         let drawn = tensor(DType::F16, &[LEN], Distribution::Uniform, 3).unwrap();
         assert!(drawn.values::<f16>().unwrap().iter().all(|x| (f16::ZERO..f16::ONE).contains(x)));
     }
+
+    /// Saved profiles depend on these streams. Several chunks are drawn, so threads would show.
+    #[test]
+    fn the_streams_are_pinned() {
+        let digest = |dtype, distribution| {
+            let drawn = tensor(dtype, &[LEN], distribution, 7).unwrap();
+            drawn.bytes().iter().fold(0u32, |digest, &byte| digest.wrapping_mul(31).wrapping_add(byte.into()))
+        };
+        let digests = [DType::F16, DType::I64].map(|dtype| Distribution::ALL.map(|kind| digest(dtype, kind)));
+        assert_eq!(
+            digests,
+            [
+                [4040797812, 1975643708, 2870246242, 3101176969],
+                [1253194777, 1253194777, 2293104337, 2081724727]
+            ]
+        );
+    }
 }
