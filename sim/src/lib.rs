@@ -1,17 +1,101 @@
-//! The simulated machine.
+//! A cycle-approximate model of Graphcore's IPU.
+//!
+//! Build a [`Graph`] of variables and [`Vertex`] kernels on a [`Target`], say what to do with a
+//! [`Program`], and run or estimate it with an [`Engine`]. A vertex reaches its data only through a
+//! [`Worker`], whose methods are the chip's instructions, so its cycles are counted from the code that
+//! computes its answer. A [`Bench`] runs one vertex alone.
+//!
+//! ```
+//! use sim::prelude::*;
+//!
+//! /// Counts the values below a level.
+//! #[derive(Clone, Hash)]
+//! struct CountBelow;
+//!
+//! impl Vertex for CountBelow {
+//!     fn name(&self) -> &'static str {
+//!         "count_below"
+//!     }
+//!
+//!     fn fields(&self) -> Vec<Field> {
+//!         vec![Field::input("data", DType::F32), Field::output("count", DType::F32).len(1)]
+//!     }
+//!
+//!     fn workers(&self) -> Workers {
+//!         Workers::One
+//!     }
+//!
+//!     fn run(&self, tile: &mut Tile) {
+//!         let (data, count) = (tile.input::<f32>("data"), tile.output::<f32>("count"));
+//!         tile.each_worker(|w| {
+//!             let (level, one) = (w.constant(2.5), w.constant(1.0));
+//!             w.repeat_over(data, |op, x| {
+//!                 let mask = op.less_than(x, level);
+//!                 let ones = op.and(mask, one);
+//!                 op.accumulate(ones);
+//!             });
+//!             let (count, below) = (w.claim(count), w.take_sum());
+//!             w.store(count, 0, below);
+//!         });
+//!     }
+//! }
+//!
+//! let run = Bench::new(CountBelow).input("data", &[1f32, 2.0, 3.0, 4.0, 0.0]).run()?;
+//! assert_eq!(run.output::<f32>("count"), [3.0]);
+//! assert_eq!(run.listing.loops()[0].slots_per_trip(), 3.0);
+//! # Ok::<(), sim::Error>(())
+//! ```
 
+mod bench;
 mod buffer;
+mod compile;
 mod dtype;
+mod engine;
+mod error;
+mod exchange;
+mod fault;
+mod field;
+mod graph;
 mod host_tensor;
 pub mod limits;
+mod listing;
+mod program;
 pub mod random;
 mod record;
+mod repeat;
 mod target;
+mod tensor;
+mod vertex;
+mod worker;
 
+pub use bench::{Bench, BenchRun};
 pub use dtype::{DType, Element, UnknownDType};
+pub use engine::{Engine, Run, RunOptions};
+pub use error::{Error, OutOfMemory, Result, StepProblem};
+pub use fault::{Fault, VertexError};
+pub use field::Field;
+pub use graph::{ComputeSet, Connector, Graph, TileRanges};
 pub use half::f16;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
+pub use listing::{Listing, LoopListing};
+pub use program::Program;
 pub use record::{
     Cycles, Execution, InstructionMix, Memory, MemoryCategory, PerTile, Step, StepKind, VertexUse,
 };
+pub use repeat::Vectors;
+pub use repeat::body::{Body, VectorBody};
 pub use target::{Target, TargetError};
+pub use tensor::mapping::{MappingError, TileMapping};
+pub use tensor::{Tensor, ViewError};
+pub use vertex::{Identity, Tile, Vertex, Workers};
+pub use worker::register::{Carried, Float, Loadable, Operand, Reg, Value};
+pub use worker::span::{Read, Readable, Regions, Span, Unclaimed, Write};
+pub use worker::{FloatOps, Index, Parameter, ScalarOps, Worker};
+
+/// What writing and testing a vertex needs.
+pub mod prelude {
+    pub use crate::{
+        Bench, Body, DType, Field, Float, FloatOps, Reg, ScalarOps, Span, Tile, Unclaimed, VectorBody,
+        Vertex, Worker, Workers, Write, f16,
+    };
+}

@@ -12,7 +12,9 @@ pub const CHIPS: usize = 64;
 pub const TILES: usize = 1 << 17;
 /// Programs inside programs.
 pub const NESTING: usize = 64;
-/// Trips of one device loop, unless [`RunOptions`](crate::RunOptions) says otherwise.
+/// Trips of one device loop. [`RunOptions`](crate::RunOptions) can change it for a `While`.
 pub const TRIPS: u64 = 1_000_000;
 /// Steps in a compiled program, and so in a profile. A loop's steps count once.
 pub const STEPS: usize = 100_000;
+/// Steps that a program runs, counting every trip of its loops.
+pub const STEPS_RUN: u64 = 100_000_000;

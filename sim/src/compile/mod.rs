@@ -1,0 +1,463 @@
+//! From a graph and a program to steps of sync, exchange and compute.
+
+pub(crate) mod compute_set;
+mod memory;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use compute_set::Lowered;
+use memory::{Allocation, Resident};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::StepProblem;
+use crate::exchange::{Phase, Traffic, links};
+use crate::tensor::Piece;
+use crate::tensor::footprint::Footprint;
+use crate::{
+    ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
+};
+
+/// The variables that a step reads, and those that it writes with how many elements of each.
+#[derive(Clone, Default)]
+pub(crate) struct Uses {
+    pub(crate) reads: BTreeSet<usize>,
+    pub(crate) writes: BTreeMap<usize, usize>,
+}
+
+impl Uses {
+    fn add(&mut self, piece: &Piece, reads: bool, writes: bool) {
+        if reads {
+            self.reads.insert(piece.variable);
+        }
+        if writes {
+            *self.writes.entry(piece.variable).or_default() += piece.block.len();
+        }
+    }
+
+    fn variables(&self) -> impl Iterator<Item = usize> {
+        self.reads.iter().chain(self.writes.keys()).copied()
+    }
+}
+
+/// What a step does to the data. Exchanges that serve a compute set do nothing of their own: the host
+/// hands each vertex its fields as it runs.
+pub(crate) enum Effect {
+    None,
+    Copies(Vec<(Tensor, Tensor)>),
+    Compute(usize),
+    FromHost(String, Tensor),
+    ToHost(String, Tensor),
+}
+
+pub(crate) struct CompiledStep {
+    pub(crate) kind: StepKind,
+    pub(crate) operation: String,
+    pub(crate) name: String,
+    pub(crate) effect: Effect,
+    /// The cost of an exchange or an on-tile copy.
+    pub(crate) phase: Phase,
+    /// The cost of a sync, a branch or a host transfer, which is the same on every tile.
+    pub(crate) cycles: u64,
+    pub(crate) uses: Uses,
+    pub(crate) live_bytes: u64,
+    /// Whether it is under a branch, and so may not run.
+    pub(crate) conditional: bool,
+    /// Variables whose values no later step reads.
+    pub(crate) releases: Vec<usize>,
+    /// The last step that its variables must last until.
+    needs_until: usize,
+}
+
+impl CompiledStep {
+    pub(crate) fn path(&self) -> String {
+        join([self.operation.as_str(), self.name.as_str()].into_iter())
+    }
+
+    pub(crate) fn error(&self, problem: StepProblem) -> Error {
+        Error::Step { step: self.path(), problem }
+    }
+}
+
+fn join<'n>(names: impl Iterator<Item = &'n str>) -> String {
+    names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/")
+}
+
+/// The control flow between steps. A `test` is the steps that send a condition to every tile and
+/// branch on it; the last of them is the branch.
+pub(crate) enum Flow {
+    Step(usize),
+    Repeat { count: u64, body: Vec<Flow>, branch: usize },
+    If { condition: Tensor, test: RangeInclusive<usize>, then: Vec<Flow>, otherwise: Vec<Flow> },
+    While { condition: Tensor, test: RangeInclusive<usize>, body: Vec<Flow>, expected_trips: u64 },
+}
+
+pub(crate) struct Compiled<'g> {
+    pub(crate) steps: Vec<CompiledStep>,
+    pub(crate) flow: Vec<Flow>,
+    pub(crate) sets: Vec<Lowered<'g>>,
+    pub(crate) memory: Memory,
+    pub(crate) peak_step: usize,
+}
+
+/// Adjacent copies that are waiting to share an exchange.
+#[derive(Default)]
+struct PendingCopies {
+    names: Vec<String>,
+    copies: Vec<(Tensor, Tensor)>,
+    read: FxHashMap<usize, Footprint>,
+    written: FxHashMap<usize, Footprint>,
+}
+
+struct Compiler<'g> {
+    graph: &'g Graph,
+    names: Vec<String>,
+    conditional: bool,
+    pending: PendingCopies,
+    steps: Vec<CompiledStep>,
+    flow: Vec<Flow>,
+    sets: Vec<Lowered<'g>>,
+    loops: Vec<RangeInclusive<usize>>,
+    allocations: Vec<Allocation>,
+    resident: Vec<Resident>,
+    /// The compute sets whose vertices already have their state, and the tiles that have each vertex's code.
+    counted_sets: FxHashSet<usize>,
+    has_code: FxHashMap<&'static str, Vec<bool>>,
+}
+
+pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program) -> Result<Compiled<'g>> {
+    let mut compiler = Compiler {
+        graph,
+        names: Vec::new(),
+        conditional: false,
+        pending: PendingCopies::default(),
+        steps: Vec::new(),
+        flow: Vec::new(),
+        sets: Vec::new(),
+        loops: Vec::new(),
+        allocations: Vec::new(),
+        resident: vec![Resident::default(); graph.target().total_tiles()],
+        counted_sets: FxHashSet::default(),
+        has_code: FxHashMap::default(),
+    };
+    let flow = compiler.block(program, 0, false)?;
+    let Compiler { mut steps, sets, loops, mut allocations, resident, .. } = compiler;
+    let lives = memory::lifetimes(graph, &steps, &loops);
+    for (variable, life) in
+        lives.iter().enumerate().filter(|&(variable, _)| graph.variables[variable].constant.is_none())
+    {
+        let ends =
+            life.iter().map(|steps| *steps.end()).filter(|end| !loops.iter().any(|body| body.contains(end)));
+        ends.for_each(|end| steps[end].releases.push(variable));
+    }
+    allocations.extend(memory::of_variables(graph, &lives)?);
+    let (memory, peak_step) = memory::place(graph, allocations, &resident, &mut steps);
+    Ok(Compiled { steps, flow, sets, memory, peak_step })
+}
+
+impl<'g> Compiler<'g> {
+    /// Compiles a program that control enters and leaves as a whole.
+    fn block(&mut self, program: &Program, depth: usize, conditional: bool) -> Result<Vec<Flow>> {
+        self.flush_copies()?;
+        let outer = (std::mem::take(&mut self.flow), self.conditional);
+        self.conditional |= conditional;
+        self.program(program, depth)?;
+        self.flush_copies()?;
+        self.conditional = outer.1;
+        Ok(std::mem::replace(&mut self.flow, outer.0))
+    }
+
+    fn program(&mut self, program: &Program, depth: usize) -> Result<()> {
+        if depth > limits::NESTING {
+            return Err(Error::TooDeep);
+        }
+        if !matches!(program, Program::Sequence(_) | Program::Named(..) | Program::Copy(..)) {
+            self.flush_copies()?;
+        }
+        let first = self.steps.len();
+        match program {
+            Program::Sequence(programs) => {
+                programs.iter().try_for_each(|program| self.program(program, depth + 1))?
+            }
+            Program::Named(name, program) => {
+                self.names.push(name.clone());
+                self.program(program, depth + 1)?;
+                self.names.pop();
+            }
+            Program::Execute(set) => self.execute(*set)?,
+            Program::Copy(from, to) => self.copy(from, to)?,
+            Program::Repeat(count, body) => {
+                let body = self.block(body, depth + 1, *count == 0)?;
+                let branch = self.branch("repeat")?;
+                if *count > limits::TRIPS {
+                    return Err(self.steps[branch].error(StepProblem::TripLimit(limits::TRIPS)));
+                }
+                self.loops.push(first..=branch);
+                self.flow.push(Flow::Repeat { count: *count, body, branch });
+            }
+            Program::If { condition, then, otherwise } => {
+                let test = self.test("if", condition)?;
+                let (then, otherwise) =
+                    (self.block(then, depth + 1, true)?, self.block(otherwise, depth + 1, true)?);
+                self.flow.push(Flow::If { condition: condition.clone(), test, then, otherwise });
+            }
+            Program::While { condition, body, expected_trips } => {
+                let test = self.test("while", condition)?;
+                let body = self.block(body, depth + 1, true)?;
+                self.loops.push(first..=self.steps.len() - 1);
+                self.flow.push(Flow::While {
+                    condition: condition.clone(),
+                    test,
+                    body,
+                    expected_trips: *expected_trips,
+                });
+            }
+            Program::FromHost(name, tensor) => {
+                self.host(name, tensor, Effect::FromHost(name.clone(), tensor.clone()))?
+            }
+            Program::ToHost(name, tensor) => {
+                self.host(name, tensor, Effect::ToHost(name.clone(), tensor.clone()))?
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&self, label: &str) -> String {
+        join(self.names.iter().map(String::as_str).chain([label]))
+    }
+
+    /// Appends a step that does nothing yet.
+    fn step(&mut self, kind: StepKind, label: &str) -> Result<&mut CompiledStep> {
+        let index = self.steps.len();
+        if index == limits::STEPS {
+            return Err(Error::TooManySteps);
+        }
+        self.steps.push(CompiledStep {
+            kind,
+            operation: self.names.first().cloned().unwrap_or_default(),
+            name: join(self.names.iter().skip(1).map(String::as_str).chain([label])),
+            effect: Effect::None,
+            phase: Phase::default(),
+            cycles: 0,
+            uses: Uses::default(),
+            live_bytes: 0,
+            conditional: self.conditional,
+            releases: Vec::new(),
+            needs_until: index,
+        });
+        self.flow.push(Flow::Step(index));
+        Ok(&mut self.steps[index])
+    }
+
+    /// Appends the sync, the exchange and the on-tile copies that `traffic` needs, if any.
+    fn moves(&mut self, label: &str, traffic: Traffic) -> Result<()> {
+        let target = self.graph.target();
+        for (kind, phase) in [StepKind::Exchange, StepKind::Copy].into_iter().zip(traffic.price()) {
+            if phase.tile_cycles.is_empty() {
+                continue;
+            }
+            if kind == StepKind::Exchange {
+                let sync = self.step(StepKind::Sync, label)?;
+                sync.cycles =
+                    target.sync_cycles + if phase.crosses_chips { links::sync_cycles(target) } else { 0 };
+                sync.phase.crosses_chips = phase.crosses_chips;
+            }
+            phase
+                .tile_cycles
+                .iter()
+                .for_each(|&(tile, _)| self.resident[tile].code += target.step_code_bytes);
+            phase
+                .messages
+                .iter()
+                .for_each(|&(tile, count)| self.resident[tile].code += count * target.message_code_bytes);
+            self.step(kind, label)?.phase = phase;
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, set: ComputeSet) -> Result<()> {
+        let (graph, target) = (self.graph, self.graph.target());
+        if set.graph != graph.id {
+            return Err(Error::Foreign);
+        }
+        let vertices = &graph.compute_sets[set.index];
+        if vertices.instances.is_empty() {
+            return Ok(());
+        }
+        let (lowered, needs, [before, after]) = Lowered::new(graph, vertices, self.path(&vertices.name))?;
+        let (first, number) = (self.steps.len(), self.sets.len());
+        self.moves(&vertices.name, before)?;
+        let compute = self.steps.len();
+        self.step(StepKind::Compute, &vertices.name)?.effect = Effect::Compute(number);
+        self.moves(&format!("{}/results", vertices.name), after)?;
+        let last = self.steps.len() - 1;
+        (self.steps[compute].uses, self.steps[compute].needs_until) = (lowered.uses.clone(), last);
+
+        let mut allocate = |what: &str, category, steps, bytes: fn(&compute_set::Needs) -> u64| {
+            let tile_bytes = needs
+                .iter()
+                .map(|needs| (needs.tile, bytes(needs)))
+                .filter(|&(_, bytes)| bytes > 0)
+                .collect();
+            self.allocations.push(Allocation {
+                name: format!("{what} of {}", lowered.path),
+                category,
+                steps,
+                tile_bytes,
+            });
+        };
+        allocate("exchange buffers", MemoryCategory::ExchangeBuffers, first..=last, |needs| needs.buffers);
+        allocate("scratch", MemoryCategory::Scratch, compute..=compute, |needs| needs.scratch);
+        let is_new = self.counted_sets.insert(set.index);
+        for needs in &needs {
+            self.resident[needs.tile].code += target.step_code_bytes;
+            self.resident[needs.tile].vertex_state += if is_new { needs.state } else { 0 };
+        }
+        for jobs in lowered
+            .jobs
+            .chunk_by(|a, b| lowered.instance(a).vertex.name() == lowered.instance(b).vertex.name())
+        {
+            let has_code = self
+                .has_code
+                .entry(lowered.instance(&jobs[0]).vertex.name())
+                .or_insert_with(|| vec![false; target.total_tiles()]);
+            for job in jobs.iter().filter(|job| !std::mem::replace(&mut has_code[job.tile], true)) {
+                self.resident[job.tile].code += target.vertex_code_bytes;
+            }
+        }
+        self.sets.push(lowered);
+        Ok(())
+    }
+
+    /// Checks a tensor that a step reads or writes whole.
+    fn check(&self, label: &str, tensor: &Tensor, writes: bool) -> Result<()> {
+        self.graph.check_owns(tensor)?;
+        let mut written = FxHashMap::default();
+        for piece in &tensor.pieces {
+            self.graph.layout(piece.variable)?;
+            let variable = &self.graph.variables[piece.variable];
+            let problem = if !writes {
+                continue;
+            } else if variable.constant.is_some() {
+                StepProblem::WritesConstant(variable.name.clone())
+            } else if let Some(element) = footprint(self.graph, &mut written, piece).insert_new(&piece.block)
+            {
+                StepProblem::WritesTwice { variable: variable.name.clone(), element }
+            } else {
+                continue;
+            };
+            return Err(Error::Step { step: self.path(label), problem });
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, from: &Tensor, to: &Tensor) -> Result<()> {
+        self.check("copy", from, false)?;
+        self.check("copy", to, true)?;
+        let sizes = [from, to].map(|tensor| (tensor.dtype(), tensor.len()));
+        if sizes[0] != sizes[1] {
+            return Err(Error::Step {
+                step: self.path("copy"),
+                problem: StepProblem::Mismatch { from: sizes[0], to: sizes[1] },
+            });
+        } else if from.pieces == to.pieces {
+            return Ok(());
+        }
+        let touches = |footprints: &mut FxHashMap<usize, Footprint>, tensor: &Tensor| {
+            tensor.pieces.iter().any(|piece| {
+                footprints
+                    .get_mut(&piece.variable)
+                    .is_some_and(|known| known.first_inside(&piece.block).is_some())
+            })
+        };
+        let PendingCopies { read, written, names, .. } = &mut self.pending;
+        // Copies of different operations stay apart, so that each is charged its own.
+        if names.first() != self.names.first()
+            || touches(written, from)
+            || touches(written, to)
+            || touches(read, to)
+        {
+            self.flush_copies()?;
+        }
+        let PendingCopies { read, written, names, copies } = &mut self.pending;
+        if copies.is_empty() {
+            names.clone_from(&self.names);
+        }
+        from.pieces.iter().for_each(|piece| footprint(self.graph, read, piece).insert(&piece.block));
+        to.pieces.iter().for_each(|piece| footprint(self.graph, written, piece).insert(&piece.block));
+        copies.push((from.clone(), to.clone()));
+        Ok(())
+    }
+
+    fn flush_copies(&mut self) -> Result<()> {
+        let PendingCopies { names, copies, .. } = std::mem::take(&mut self.pending);
+        if copies.is_empty() {
+            return Ok(());
+        }
+        let (mut traffic, mut uses) = (Traffic::new(self.graph), Uses::default());
+        for (from, to) in &copies {
+            traffic.add_copy(from, to)?;
+            from.pieces.iter().for_each(|piece| uses.add(piece, true, false));
+            to.pieces.iter().for_each(|piece| uses.add(piece, false, true));
+        }
+        let first = self.steps.len();
+        let current = std::mem::replace(&mut self.names, names);
+        self.moves("copy", traffic)?;
+        self.names = current;
+        let last = self.steps.len() - 1;
+        let step = self.steps[first..]
+            .iter_mut()
+            .find(|step| step.kind != StepKind::Sync)
+            .expect("a copy moves something");
+        (step.effect, step.uses, step.needs_until) = (Effect::Copies(copies), uses, last);
+        Ok(())
+    }
+
+    /// Appends a branch, which the caller puts in the flow.
+    fn branch(&mut self, label: &str) -> Result<usize> {
+        let target = self.graph.target();
+        self.step(StepKind::Branch, label)?.cycles = target.branch_cycles;
+        self.flow.pop();
+        self.resident.iter_mut().for_each(|tile| tile.code += target.step_code_bytes);
+        Ok(self.steps.len() - 1)
+    }
+
+    fn test(&mut self, label: &str, condition: &Tensor) -> Result<RangeInclusive<usize>> {
+        self.check(label, condition, false)?;
+        if condition.len() != 1 || !matches!(condition.dtype(), DType::I32 | DType::U32) {
+            return Err(Error::Step { step: self.path(label), problem: StepProblem::BadCondition });
+        }
+        let (piece, holder) = (&condition.pieces[0], self.graph.tile_of(condition, 0)?);
+        let mut traffic = Traffic::new(self.graph);
+        for tile in (0..self.graph.target().total_tiles()).filter(|&tile| tile != holder) {
+            traffic.add((piece.variable, &piece.block), (tile, 0), false, true)?;
+        }
+        let (first, flow) = (self.steps.len(), self.flow.len());
+        self.moves(label, traffic)?;
+        let branch = self.branch(label)?;
+        self.flow.truncate(flow);
+        self.steps[branch].uses.add(piece, true, false);
+        Ok(first..=branch)
+    }
+
+    fn host(&mut self, name: &str, tensor: &Tensor, effect: Effect) -> Result<()> {
+        let (target, writes) = (self.graph.target(), matches!(effect, Effect::FromHost(..)));
+        let label = format!("{name} {} host", if writes { "from" } else { "to" });
+        self.check(&label, tensor, writes)?;
+        let step = self.step(StepKind::Host, &label)?;
+        step.phase.bytes = (tensor.len() * tensor.dtype().bytes()) as u64;
+        step.cycles = target
+            .cycles_in(1000.0 * target.host_latency_us + step.phase.bytes as f64 / target.host_gb_per_s);
+        tensor.pieces.iter().for_each(|piece| step.uses.add(piece, !writes, writes));
+        step.effect = effect;
+        Ok(())
+    }
+}
+
+fn footprint<'f>(
+    graph: &Graph,
+    footprints: &'f mut FxHashMap<usize, Footprint>,
+    piece: &Piece,
+) -> &'f mut Footprint {
+    footprints.entry(piece.variable).or_insert_with(|| Footprint::new(graph.variables[piece.variable].len))
+}

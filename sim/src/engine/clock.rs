@@ -1,0 +1,179 @@
+//! Each tile's time, and the record of each step.
+
+use crate::compile::CompiledStep;
+use crate::compile::compute_set::Lowered;
+use crate::vertex::Timing;
+use crate::{Cycles, Execution, Memory, Step, StepKind, Target, VertexUse, Workers};
+
+/// One run of a compute set.
+#[derive(Clone, Default)]
+pub(crate) struct SetTiming {
+    tile_cycles: Vec<(usize, u64)>,
+    launch_cycles: u64,
+    branched: bool,
+    vertices: Vec<VertexUse>,
+}
+
+impl SetTiming {
+    /// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
+    pub(crate) fn new(target: &Target, set: &Lowered, mut timings: &[Timing]) -> Self {
+        let mut whole = Self::default();
+        let (mut workers, mut slowest) = (Vec::new(), 0);
+        for jobs in set.jobs.chunk_by(|a, b| a.tile == b.tile) {
+            // When each worker is free, and how much of that went on launches.
+            workers.clear();
+            workers.resize(target.workers, (0, 0));
+            let mut fixed = target.compute_set_cycles;
+            for (job, timing) in
+                jobs.iter().zip(timings.split_off(..jobs.len()).expect("a timing for each job"))
+            {
+                whole.count(set.instance(job).vertex.name(), timing);
+                if !timing.started_workers {
+                    continue;
+                }
+                fixed = target.compute_set_cycles + target.worker_join_cycles;
+                let after =
+                    |(free, launches): (u64, u64), launch| (free + launch + timing.cycles, launches + launch);
+                match job.workers {
+                    Workers::All => {
+                        let last = workers.iter().copied().max().unwrap_or_default();
+                        workers.fill(after(last, target.all_worker_launch_cycles));
+                    }
+                    Workers::One => {
+                        let first = workers.iter_mut().min().expect("a target has workers");
+                        *first = after(*first, target.one_worker_launch_cycles);
+                    }
+                }
+            }
+            let (busy, launches) = workers.iter().copied().max().unwrap_or_default();
+            whole.tile_cycles.push((jobs[0].tile, fixed + busy));
+            if fixed + busy > slowest {
+                (slowest, whole.launch_cycles) = (fixed + busy, fixed + launches);
+            }
+        }
+        whole
+    }
+
+    fn count(&mut self, name: &str, timing: &Timing) {
+        self.branched |= timing.branched;
+        let uses = entry(&mut self.vertices, name);
+        uses.count += 1;
+        uses.cycles += timing.cycles;
+        uses.mix += timing.mix;
+    }
+}
+
+fn entry<'v>(vertices: &'v mut Vec<VertexUse>, name: &str) -> &'v mut VertexUse {
+    let at = vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
+        vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
+        vertices.len() - 1
+    });
+    &mut vertices[at]
+}
+
+/// All runs of one step so far.
+#[derive(Clone, Default)]
+struct Tally {
+    runs: u64,
+    cycles: u64,
+    /// Only for a compute set: other steps cost the same each time.
+    compute: SetTiming,
+}
+
+/// Tiles run ahead of each other between syncs, so each has its own clock.
+pub(crate) struct Clock<'t> {
+    target: &'t Target,
+    tiles: Vec<u64>,
+    /// Cycles that every tile has spent besides those in `tiles`.
+    common: u64,
+    finish: u64,
+    tallies: Vec<Tally>,
+}
+
+impl<'t> Clock<'t> {
+    pub(crate) fn new(target: &'t Target, steps: usize) -> Self {
+        Self {
+            target,
+            tiles: vec![0; target.total_tiles()],
+            common: 0,
+            finish: 0,
+            tallies: vec![Tally::default(); steps],
+        }
+    }
+
+    /// Charges one run of a step. `compute` is how it went, if it is a compute set.
+    pub(crate) fn charge(&mut self, index: usize, step: &CompiledStep, compute: Option<&SetTiming>) {
+        let before = self.common + self.finish;
+        for &(tile, cycles) in compute.map_or(&step.phase.tile_cycles, |timing| &timing.tile_cycles) {
+            self.tiles[tile] += cycles;
+            self.finish = self.finish.max(self.tiles[tile]);
+        }
+        if step.kind == StepKind::Sync {
+            let together = if step.phase.crosses_chips { self.tiles.len() } else { self.target.tiles };
+            self.tiles
+                .chunks_mut(together)
+                .for_each(|tiles| tiles.fill(tiles.iter().copied().max().unwrap_or(0)));
+        }
+        let tally = &mut self.tallies[index];
+        if step.kind == StepKind::Host {
+            tally.cycles += step.cycles;
+        } else {
+            self.common += step.cycles;
+            tally.cycles += self.common + self.finish - before;
+        }
+        tally.runs += 1;
+        match compute {
+            Some(timing) if tally.runs == 1 => tally.compute = timing.clone(),
+            Some(timing) => {
+                let sum = &mut tally.compute;
+                sum.tile_cycles.iter_mut().zip(&timing.tile_cycles).for_each(|(sum, run)| sum.1 += run.1);
+                sum.launch_cycles += timing.launch_cycles;
+                sum.branched |= timing.branched;
+                for (sum, run) in sum.vertices.iter_mut().zip(&timing.vertices) {
+                    (sum.count, sum.cycles) = (sum.count + run.count, sum.cycles + run.cycles);
+                    sum.mix += run.mix;
+                }
+            }
+            None => {}
+        }
+    }
+
+    pub(crate) fn finish(self, steps: &[CompiledStep], memory: Memory) -> Execution {
+        let mut cycles = Cycles::default();
+        let mut records = Vec::new();
+        let mut per_tile = self.tiles;
+        for (step, Tally { runs, cycles: spent, compute }) in
+            steps.iter().zip(self.tallies).filter(|(_, tally)| tally.runs > 0)
+        {
+            *match step.kind {
+                StepKind::Sync => &mut cycles.sync,
+                StepKind::Exchange => &mut cycles.exchange,
+                StepKind::Host => &mut cycles.host,
+                StepKind::Copy | StepKind::Compute | StepKind::Branch => &mut cycles.compute,
+            } += spent;
+            per_tile.fill(runs * step.cycles);
+            step.phase.tile_cycles.iter().for_each(|&(tile, cycles)| per_tile[tile] = runs * cycles);
+            compute.tile_cycles.iter().for_each(|&(tile, cycles)| per_tile[tile] = cycles);
+            let active_tiles = per_tile.iter().filter(|&&cycles| cycles > 0).count();
+            let slowest = per_tile.iter().copied().max().unwrap_or(0);
+            let mean = per_tile.iter().sum::<u64>() as f64 / active_tiles as f64;
+            records.push(Step {
+                kind: step.kind,
+                operation: step.operation.clone(),
+                name: step.name.clone(),
+                runs,
+                cycles: spent,
+                tile_cycles: per_tile.iter().copied().collect(),
+                active_tiles,
+                balance: if slowest == 0 { 1.0 } else { (1000.0 * mean / slowest as f64).round() / 1000.0 },
+                bytes: runs * step.phase.bytes,
+                launch_cycles: compute.launch_cycles,
+                live_bytes: step.live_bytes,
+                data_dependent: compute.branched || step.conditional,
+                vertices: compute.vertices,
+            });
+        }
+        cycles.total = cycles.compute + cycles.exchange + cycles.sync;
+        Execution { cycles, memory, steps: records }
+    }
+}

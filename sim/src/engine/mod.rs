@@ -1,0 +1,224 @@
+//! Runs a compiled program, with data or as an estimate.
+
+mod clock;
+mod estimate;
+mod store;
+mod strided;
+mod threads;
+mod with_data;
+mod workspace;
+
+use std::collections::BTreeMap;
+
+use clock::{Clock, SetTiming};
+use estimate::Estimator;
+use with_data::WithData;
+
+use crate::compile::{Compiled, CompiledStep, Effect, Flow, compile};
+use crate::error::{OutOfMemory, StepProblem};
+use crate::listing::Listing;
+use crate::{Error, Execution, Graph, HostTensor, Memory, Program, Result, Tensor, limits};
+
+/// How an [`Engine`] runs. None of these changes a result or a cycle.
+#[derive(Clone, Copy, Debug)]
+pub struct RunOptions {
+    /// Host threads; 0 takes all that there are.
+    pub threads: usize,
+    /// Runs a program that does not fit in tile memory, and reports the excess.
+    pub allow_oversize: bool,
+    /// The most trips that one `While` may make.
+    pub max_trips: u64,
+    /// Whether to use the host's widest SIMD rather than its baseline.
+    pub simd: bool,
+    /// Whether to track unwritten bytes and workers' claims inside vertices. Bounds are always checked.
+    pub checks: bool,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self { threads: 0, allow_oversize: false, max_trips: limits::TRIPS, simd: true, checks: true }
+    }
+}
+
+/// What a run produced.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// The tensors sent to the host, by name.
+    pub outputs: BTreeMap<String, HostTensor>,
+    /// Cycles, memory and steps.
+    pub execution: Execution,
+}
+
+/// A compiled program. Each run starts from fresh variables.
+pub struct Engine<'g> {
+    graph: &'g Graph,
+    compiled: Compiled<'g>,
+    options: RunOptions,
+}
+
+/// What differs between a run and an estimate.
+trait Mode {
+    /// Has a step's effect. For a compute set, returns how long it took.
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>>;
+
+    /// Whether a condition holds. `expected` is what the program said to assume.
+    fn holds(&mut self, branch: &CompiledStep, condition: &Tensor, expected: bool) -> Result<bool>;
+}
+
+impl<'g> Engine<'g> {
+    /// Compiles `program` with the default options.
+    pub fn new(graph: &'g Graph, program: &Program) -> Result<Self> {
+        Self::with_options(graph, program, RunOptions::default())
+    }
+
+    /// Checks and compiles `program`, and places it in tile memory.
+    pub fn with_options(graph: &'g Graph, program: &Program, options: RunOptions) -> Result<Self> {
+        let compiled = compile(graph, program)?;
+        let Memory { peak_tile, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
+        tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");
+        if *excess_bytes > 0 && !options.allow_oversize {
+            return Err(Error::OutOfMemory(Box::new(OutOfMemory {
+                tile: *peak_tile,
+                step: compiled.steps.get(compiled.peak_step).map(CompiledStep::path).unwrap_or_default(),
+                needed_bytes: *peak_tile_bytes,
+                tile_bytes: graph.target().tile_bytes,
+                largest: largest.clone(),
+            })));
+        }
+        Ok(Self { graph, compiled, options })
+    }
+
+    /// Runs the program on the named inputs.
+    pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Run> {
+        self.run_with_progress(inputs, &mut |_, _| {})
+    }
+
+    /// [`run`](Self::run), calling `progress` with the steps done so far and the steps expected.
+    pub fn run_with_progress(
+        &self,
+        inputs: &[(&str, HostTensor)],
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Run> {
+        self.run_listed(inputs, progress, None)
+    }
+
+    pub(crate) fn run_listed(
+        &self,
+        inputs: &[(&str, HostTensor)],
+        progress: &mut dyn FnMut(u64, u64),
+        listing: Option<&mut Listing>,
+    ) -> Result<Run> {
+        let mut mode = WithData::new(self, inputs, listing)?;
+        let execution = self.walk(&mut mode, progress)?;
+        Ok(Run { outputs: mode.outputs, execution })
+    }
+
+    /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values.
+    pub fn estimate(&self) -> Result<Execution> {
+        let sets = vec![None; self.compiled.sets.len()];
+        self.walk(&mut Estimate { engine: self, estimator: Estimator::default(), sets }, &mut |_, _| {})
+    }
+
+    fn walk(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Execution> {
+        let Compiled { steps, flow, memory, .. } = &self.compiled;
+        let clock = Clock::new(self.graph.target(), steps.len());
+        let (done, expected) = (0, expected_steps(flow));
+        if expected > limits::STEPS_RUN {
+            return Err(Error::TooLong);
+        }
+        let mut walk =
+            Walk { steps, mode, clock, max_trips: self.options.max_trips, progress, done, expected };
+        walk.all(flow)?;
+        Ok(walk.clock.finish(steps, memory.clone()))
+    }
+}
+
+fn expected_steps(flow: &[Flow]) -> u64 {
+    let each = |flow: &Flow| match flow {
+        Flow::Step(_) => 1,
+        Flow::Repeat { count: trips, body, .. } | Flow::While { expected_trips: trips, body, .. } => {
+            expected_steps(body).saturating_add(1).saturating_mul(*trips)
+        }
+        Flow::If { then, otherwise, .. } => expected_steps(then).max(expected_steps(otherwise)),
+    };
+    flow.iter().map(each).fold(0, u64::saturating_add)
+}
+
+struct Walk<'w> {
+    steps: &'w [CompiledStep],
+    mode: &'w mut dyn Mode,
+    clock: Clock<'w>,
+    max_trips: u64,
+    progress: &'w mut dyn FnMut(u64, u64),
+    done: u64,
+    expected: u64,
+}
+
+impl Walk<'_> {
+    fn step(&mut self, index: usize) -> Result<()> {
+        let step = &self.steps[index];
+        tracing::trace!(kind = ?step.kind, step.operation, step.name, "step");
+        self.clock.charge(index, step, self.mode.perform(step)?);
+        self.done += 1;
+        (self.progress)(self.done, self.expected.max(self.done));
+        Ok(())
+    }
+
+    fn test(
+        &mut self,
+        test: &std::ops::RangeInclusive<usize>,
+        condition: &Tensor,
+        expected: bool,
+    ) -> Result<bool> {
+        let holds = self.mode.holds(&self.steps[*test.end()], condition, expected)?;
+        test.clone().try_for_each(|index| self.step(index))?;
+        Ok(holds)
+    }
+
+    fn all(&mut self, flow: &[Flow]) -> Result<()> {
+        for flow in flow {
+            match flow {
+                Flow::Step(index) => self.step(*index)?,
+                Flow::Repeat { count, body, branch } => {
+                    (0..*count).try_for_each(|_| self.all(body).and_then(|()| self.step(*branch)))?
+                }
+                Flow::If { condition, test, then, otherwise } => {
+                    let holds = self.test(test, condition, true)?;
+                    self.all(if holds { then } else { otherwise })?;
+                }
+                Flow::While { condition, test, body, expected_trips } => {
+                    let mut trips = 0;
+                    while self.test(test, condition, trips < *expected_trips)? {
+                        if trips == self.max_trips {
+                            return Err(self.steps[*test.end()].error(StepProblem::TripLimit(trips)));
+                        }
+                        self.all(body)?;
+                        trips += 1;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Estimate<'e> {
+    engine: &'e Engine<'e>,
+    estimator: Estimator,
+    sets: Vec<Option<SetTiming>>,
+}
+
+impl Mode for Estimate<'_> {
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
+        let Effect::Compute(number) = step.effect else { return Ok(None) };
+        if self.sets[number].is_none() {
+            let (graph, set) = (self.engine.graph, &self.engine.compiled.sets[number]);
+            self.sets[number] = Some(SetTiming::new(graph.target(), set, &self.estimator.time(graph, set)?));
+        }
+        Ok(self.sets[number].as_ref())
+    }
+
+    fn holds(&mut self, _: &CompiledStep, _: &Tensor, expected: bool) -> Result<bool> {
+        Ok(expected)
+    }
+}

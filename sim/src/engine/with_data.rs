@@ -1,0 +1,188 @@
+//! The effects of steps on real data.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use fearless_simd::Level;
+
+use super::clock::SetTiming;
+use super::store::Store;
+use super::workspace::{Source, Workspace};
+use super::{Engine, Mode, threads};
+use crate::compile::compute_set::Lowered;
+use crate::compile::{CompiledStep, Effect};
+use crate::error::StepProblem;
+use crate::listing::Listing;
+use crate::vertex::Timing;
+use crate::{Error, Fault, HostTensor, Result, Tensor};
+
+/// Starting a vertex takes the host about as long as working through this many bytes.
+const BYTES_FOR_A_VERTEX: usize = 1024;
+/// Each thread takes this many turns at a compute set, so that uneven tiles even out.
+const TURNS: usize = 16;
+
+pub(super) struct WithData<'e> {
+    engine: &'e Engine<'e>,
+    inputs: &'e [(&'e str, HostTensor)],
+    pub(super) outputs: BTreeMap<String, HostTensor>,
+    store: Store<'e>,
+    threads: usize,
+    workspaces: Vec<Workspace>,
+    listing: Option<&'e mut Listing>,
+    latest: SetTiming,
+}
+
+impl<'e> WithData<'e> {
+    pub(super) fn new(
+        engine: &'e Engine<'e>,
+        inputs: &'e [(&'e str, HostTensor)],
+        listing: Option<&'e mut Listing>,
+    ) -> Result<Self> {
+        let wanted = || {
+            engine.compiled.steps.iter().filter_map(|step| match &step.effect {
+                Effect::FromHost(name, tensor) => Some((step, name, tensor)),
+                _ => None,
+            })
+        };
+        for (step, name, tensor) in wanted() {
+            let (_, values) = inputs
+                .iter()
+                .find(|(given, _)| given == name)
+                .ok_or_else(|| step.error(StepProblem::MissingInput))?;
+            let (from, to) = ((values.dtype(), values.len()), (tensor.dtype(), tensor.len()));
+            if from != to {
+                return Err(step.error(StepProblem::Mismatch { from, to }));
+            }
+        }
+        if let Some((name, _)) = inputs.iter().find(|(given, _)| !wanted().any(|(_, name, _)| name == given))
+        {
+            return Err(Error::Step {
+                step: format!("{name} from host"),
+                problem: StepProblem::UnknownInput,
+            });
+        }
+        let (threads, store) = (engine.options.threads, Store::new(engine.graph));
+        Ok(Self {
+            engine,
+            inputs,
+            outputs: BTreeMap::new(),
+            store,
+            threads,
+            workspaces: Vec::new(),
+            listing,
+            latest: SetTiming::default(),
+        })
+    }
+
+    /// How many threads are worth starting. Asking the system takes time, so small runs never do.
+    fn threads_for(&mut self, bytes: usize) -> usize {
+        if self.threads == 0 && threads::useful(2, bytes) > 1 {
+            self.threads = std::thread::available_parallelism().map_or(1, usize::from);
+        }
+        threads::useful(self.threads, bytes)
+    }
+
+    fn check_written(&mut self, step: &CompiledStep, tensor: &Tensor) -> Result<()> {
+        match tensor.pieces.iter().find_map(|piece| self.store.unwritten(piece)) {
+            Some((variable, element)) => Err(step.error(StepProblem::Unwritten { variable, element })),
+            None => Ok(()),
+        }
+    }
+
+    fn read(&mut self, step: &CompiledStep, tensor: &Tensor) -> Result<HostTensor> {
+        self.check_written(step, tensor)?;
+        let threads = self.threads_for(tensor.len() * tensor.dtype().bytes());
+        Ok(HostTensor::build(tensor.dtype(), tensor.shape(), |out| self.store.read(tensor, out, threads))?)
+    }
+
+    fn compute(&mut self, set: &Lowered) -> Result<()> {
+        if !self.store.has_all(&set.uses) {
+            for (job, field, piece) in set.all_pieces().filter(|(_, field, _)| field.role.reads()) {
+                if let Some((variable, element)) = self.store.unwritten(piece) {
+                    return Err(set.error(
+                        set.instance(job),
+                        Some(field.name),
+                        Fault::VariableUnwritten { variable, element },
+                    ));
+                }
+            }
+        }
+        let threads = self.threads_for(set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX).min(set.jobs.len());
+        let (target, options) = (self.engine.graph.target(), self.engine.options);
+        while self.workspaces.len() < threads {
+            let mut workspace = Workspace::default();
+            if !options.simd {
+                workspace.loops.level = Level::baseline();
+            }
+            self.workspaces.push(workspace);
+        }
+        let lent = self.store.lend(&set.uses)?;
+        let mut timings = vec![Timing::default(); set.jobs.len()];
+        let turn = set.jobs.len().div_ceil(threads * TURNS);
+        let turns = Mutex::new(set.jobs.chunks(turn).zip(timings.chunks_mut(turn)).enumerate());
+        let failures = Mutex::new(BTreeMap::new());
+        let listings = std::iter::once(self.listing.as_deref_mut()).chain(std::iter::repeat_with(|| None));
+        threads::for_each(self.workspaces[..threads].iter_mut().zip(listings), |(workspace, mut listing)| {
+            let next = || turns.lock().expect("no panic holds the lock").next();
+            while let Some((order, (jobs, timings))) = next() {
+                let outcome = jobs.iter().zip(timings).try_for_each(|(job, timing)| {
+                    let source = Source::Variables(&lent);
+                    workspace
+                        .run(target, (set, job), source, options.checks, listing.as_deref_mut())
+                        .map(|took| *timing = took)
+                });
+                if let Err(error) = outcome {
+                    failures.lock().expect("no panic holds the lock").insert(order, error);
+                    return;
+                }
+            }
+        });
+        // Turns are taken in order, so the first fault is always among those found.
+        if let Some((_, error)) = failures.into_inner().expect("no panic holds the lock").pop_first() {
+            return Err(error);
+        }
+        self.store.mark(
+            &set.uses,
+            set.all_pieces().filter(|(_, field, _)| field.role.writes()).map(|(.., piece)| piece),
+        );
+        self.latest = SetTiming::new(target, set, &timings);
+        Ok(())
+    }
+}
+
+impl Mode for WithData<'_> {
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
+        match &step.effect {
+            Effect::None => {}
+            Effect::Compute(number) => self.compute(&self.engine.compiled.sets[*number])?,
+            Effect::Copies(copies) => {
+                for (from, to) in copies {
+                    self.check_written(step, from)?;
+                    let threads = self.threads_for(from.len() * from.dtype().bytes());
+                    self.store.copy(from, to, threads)?;
+                }
+                self.store.mark(&step.uses, copies.iter().flat_map(|(_, to)| &to.pieces));
+            }
+            Effect::FromHost(name, tensor) => {
+                let (_, values) =
+                    self.inputs.iter().find(|(given, _)| given == name).expect("checked at the start");
+                if self.engine.graph.is_variable(tensor) {
+                    self.store.adopt(tensor.pieces[0].variable, values);
+                } else {
+                    self.store.write(tensor, values.bytes())?;
+                    self.store.mark(&step.uses, tensor.pieces.iter());
+                }
+            }
+            Effect::ToHost(name, tensor) => {
+                let values = self.read(step, tensor)?;
+                self.outputs.insert(name.clone(), values);
+            }
+        }
+        step.releases.iter().for_each(|&variable| self.store.release(variable));
+        Ok(matches!(step.effect, Effect::Compute(_)).then_some(&self.latest))
+    }
+
+    fn holds(&mut self, branch: &CompiledStep, condition: &Tensor, _: bool) -> Result<bool> {
+        Ok(self.read(branch, condition)?.bytes().iter().any(|&byte| byte != 0))
+    }
+}

@@ -1,0 +1,220 @@
+//! The cost of moving data: from what must go where, to each tile's cycles.
+
+pub(crate) mod links;
+mod on_tile;
+mod pattern;
+mod position;
+mod schedule;
+
+use on_tile::Copies;
+use rustc_hash::FxHashMap;
+use schedule::Stream;
+use smallvec::SmallVec;
+
+use crate::graph::for_each_part;
+use crate::tensor::block::Block;
+use crate::tensor::mapping::Layout;
+use crate::worker::memory::WORD;
+use crate::{Graph, Result, Tensor};
+
+/// An exchange with more messages for each tile than this is priced as one pattern.
+const DENSE_MESSAGES_PER_TILE: usize = 16;
+/// However few tiles it has, an exchange with no more messages than this is scheduled.
+const FEW_MESSAGES: usize = 4096;
+
+/// What one exchange, or one round of on-tile copies, costs.
+#[derive(Default)]
+pub(crate) struct Phase {
+    /// The tiles that take part, in order, each with its cycles.
+    pub(crate) tile_cycles: Vec<(usize, u64)>,
+    /// The same tiles, each with the messages that its exchange code spells out.
+    pub(crate) messages: Vec<(usize, u64)>,
+    pub(crate) bytes: u64,
+    pub(crate) crosses_chips: bool,
+}
+
+/// Elements of one variable that go to, or come from, one tile.
+#[derive(Clone)]
+struct Route {
+    variable: usize,
+    /// Ascending positions in the variable's layout, and about how many tiles hold them.
+    positions: Block,
+    holders: usize,
+    repeats: usize,
+    tile: usize,
+    outbound: bool,
+    size: usize,
+    /// Elements in each unbroken run, and the alignment in bytes of all runs at both ends.
+    run: usize,
+    alignment: usize,
+    /// Whether runs of halves start or end inside a word, and whether the last may spill into padding.
+    splits_words: bool,
+    is_last: bool,
+}
+
+impl Route {
+    fn ends(&self, holder: usize) -> (usize, usize) {
+        if self.outbound { (self.tile, holder) } else { (holder, self.tile) }
+    }
+
+    /// The exchange moves whole words, so a run that splits one takes up to a word more.
+    fn wire_bytes(&self, elements: usize, splits_words: bool) -> u64 {
+        let run = self.run.min(elements);
+        let bytes =
+            if splits_words { elements.div_ceil(run) * (run / 2 + 1) * WORD } else { elements * self.size };
+        (bytes.next_multiple_of(WORD) * self.repeats) as u64
+    }
+
+    fn copy_on_tile(&self, copies: &mut Copies, tile: usize, elements: usize) {
+        let run = self.run.min(elements);
+        copies.add(
+            tile,
+            (elements.div_ceil(run) * self.repeats) as u64,
+            (run * self.size) as u64,
+            self.alignment,
+        );
+    }
+}
+
+/// Everything that has to move in one step.
+pub(crate) struct Traffic<'g> {
+    graph: &'g Graph,
+    routes: Vec<Route>,
+}
+
+impl<'g> Traffic<'g> {
+    pub(crate) fn new(graph: &'g Graph) -> Self {
+        Self { graph, routes: Vec::new() }
+    }
+
+    fn layout(&self, route: &Route) -> &'g Layout {
+        self.graph.layout(route.variable).expect("routed variables are mapped")
+    }
+
+    /// Brings elements to `tile`, where they land `landing` elements past a vector boundary; or, if
+    /// `outbound`, takes them from there. `is_last` says that padding follows them.
+    pub(crate) fn add(
+        &mut self,
+        (variable, block): (usize, &Block),
+        (tile, landing): (usize, usize),
+        outbound: bool,
+        is_last: bool,
+    ) -> Result<()> {
+        let (layout, size) = (self.graph.layout(variable)?, self.graph.variables[variable].dtype.bytes());
+        let run = block.run_len();
+        let outer = &block.dims[..block.dims.len() - usize::from(run > 1)];
+        let steps = outer.iter().fold(0, |bits, dim| bits | dim.stride | run);
+        let bits = steps | layout.address(block.offset).1 | landing | self.graph.target().data_path_bytes;
+        let alignment = size << bits.trailing_zeros();
+        layout.positions(block, &mut |positions, _, repeats| {
+            let holders = (layout.stretch_at(positions.last()) - layout.stretch_at(positions.offset) + 1)
+                .min(positions.len());
+            let splits_words = alignment < WORD;
+            self.routes.push(Route {
+                variable,
+                positions,
+                holders,
+                repeats,
+                tile,
+                outbound,
+                size,
+                run,
+                alignment,
+                splits_words,
+                is_last,
+            });
+        });
+        Ok(())
+    }
+
+    /// Moves each element of `from` to its place in `to`.
+    pub(crate) fn add_copy(&mut self, from: &Tensor, to: &Tensor) -> Result<()> {
+        let mut outcome = Ok(());
+        for piece in &to.pieces {
+            let (layout, start) = (self.graph.layout(piece.variable)?, piece.end - piece.block.len());
+            let len = self.graph.variables[piece.variable].len;
+            for_each_part(layout, &piece.block, |tile, places| {
+                let mut landing = layout.address(piece.block.nth(places.offset)).1;
+                let is_last = piece.block.nth(places.last()) + 1 == len;
+                from.select(
+                    &Block { offset: places.offset + start, dims: places.dims },
+                    &mut |variable, block| {
+                        if outcome.is_ok() {
+                            outcome = self.add((variable, &block), (tile, landing), false, is_last);
+                        }
+                        landing += block.len();
+                    },
+                );
+            });
+        }
+        outcome
+    }
+
+    /// The exchange, and the on-tile copies that follow it. Either may be empty.
+    pub(crate) fn price(self) -> [Phase; 2] {
+        let mut copies = Copies::new(self.graph.target());
+        let messages: usize = self.routes.iter().map(|route| route.holders).sum();
+        let exchange =
+            if messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
+                pattern::price(&self, &mut copies)
+            } else {
+                self.price_messages(&mut copies)
+            };
+        [exchange, Phase { tile_cycles: copies.tile_cycles(), bytes: copies.bytes, ..Phase::default() }]
+    }
+
+    fn price_messages(&self, copies: &mut Copies) -> Phase {
+        let target = self.graph.target();
+        let mut streams: Vec<Stream> = Vec::with_capacity(self.routes.len());
+        let mut known = FxHashMap::default();
+        known.reserve(self.routes.len());
+        let mut local = Vec::new();
+        let mut tiles = 0;
+        for route in &self.routes {
+            self.layout(route).for_each_holder(&route.positions, |stretch, first, part| {
+                let (from, to) = route.ends(stretch.tile);
+                let is_last = route.is_last && part.end == route.positions.len();
+                let odd = ((stretch.packed + first - stretch.positions.start)
+                    | part.start
+                    | if is_last { 0 } else { part.end })
+                    % 2
+                    == 1;
+                let splits_words = route.size < WORD && (route.splits_words || odd);
+                let bytes = route.wire_bytes(part.len(), splits_words);
+                let words =
+                    (route.variable, first, route.positions.nth(part.end - 1), part.len(), bytes, from);
+                tiles = tiles.max(from.max(to) + 1);
+                if from == to {
+                    return local.push((route, part.len(), splits_words, words));
+                }
+                if splits_words {
+                    route.copy_on_tile(copies, to, part.len());
+                }
+                // Tiles that want the same words listen to one stream, but a tile that wants them twice needs two.
+                let stream = known.entry(words).or_insert(streams.len());
+                if streams.get(*stream).is_none_or(|stream| stream.to.last() == Some(&(to as u32))) {
+                    *stream = streams.len();
+                    streams.push(Stream { from, to: SmallVec::new(), bytes });
+                }
+                streams[*stream].to.push(to as u32);
+            });
+        }
+
+        // A tile can hear itself. That beats a call to the copy code if there is little to move.
+        let mut own_bytes = vec![0; if local.is_empty() { 0 } else { tiles }];
+        local.iter().for_each(|&(.., (.., bytes, tile))| own_bytes[tile] += bytes);
+        let (is_needed, cheaper) =
+            (!streams.is_empty(), Copies::call_cycles(target) * target.exchange_bytes_per_cycle);
+        for (route, elements, splits_words, words @ (.., bytes, tile)) in local {
+            match known.remove(&words) {
+                Some(stream) if !splits_words => streams[stream].to.push(tile as u32),
+                _ if !splits_words && is_needed && own_bytes[tile] <= cheaper => {
+                    streams.push(Stream { from: tile, to: smallvec::smallvec![tile as u32], bytes });
+                }
+                _ => route.copy_on_tile(copies, tile, elements),
+            }
+        }
+        streams.iter_mut().for_each(|stream| stream.to.sort_unstable());
+        schedule::schedule(target, &streams, tiles)
+    }
+}

@@ -1,0 +1,123 @@
+//! What a vertex declares about its fields.
+
+use std::fmt;
+
+use crate::DType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Input,
+    Regions,
+    Output,
+    InOut,
+    Scratch,
+    Parameter,
+}
+
+impl Role {
+    pub(crate) fn reads(self) -> bool {
+        matches!(self, Self::Input | Self::Regions | Self::InOut)
+    }
+
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Output | Self::InOut)
+    }
+
+    pub(crate) fn noun(self) -> &'static str {
+        ["input", "list of regions", "output", "in-out", "scratch", "parameter"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Length {
+    Any,
+    Exactly(usize),
+    Like(&'static str, usize),
+}
+
+/// One field of a [`Vertex`](crate::Vertex).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub(crate) name: &'static str,
+    pub(crate) role: Role,
+    pub(crate) dtype: DType,
+    pub(crate) length: Length,
+    pub(crate) aligned: bool,
+    pub(crate) random: bool,
+}
+
+impl Field {
+    fn new(name: &'static str, role: Role, dtype: DType) -> Self {
+        Self { name, role, dtype, length: Length::Any, aligned: false, random: dtype.is_float() }
+    }
+
+    /// Contiguous elements to read. If the tensor is elsewhere or in pieces, the compiler brings it.
+    pub fn input(name: &'static str, dtype: DType) -> Self {
+        Self::new(name, Role::Input, dtype)
+    }
+
+    /// Elements to read where they lie, as a list of the tensor's contiguous regions.
+    pub fn regions(name: &'static str, dtype: DType) -> Self {
+        Self::new(name, Role::Regions, dtype)
+    }
+
+    /// Contiguous elements, every one of which the vertex must write.
+    pub fn output(name: &'static str, dtype: DType) -> Self {
+        Self::new(name, Role::Output, dtype)
+    }
+
+    /// Contiguous elements to read and write.
+    pub fn in_out(name: &'static str, dtype: DType) -> Self {
+        Self::new(name, Role::InOut, dtype)
+    }
+
+    /// Aligned working memory that lasts while the vertex runs. It is not connected.
+    pub fn scratch(name: &'static str, dtype: DType, len: usize) -> Self {
+        Self::new(name, Role::Scratch, dtype).len(len).aligned()
+    }
+
+    /// A word of vertex state, such as an offset, that differs from vertex to vertex. Estimates treat
+    /// vertices that differ only in parameters as one.
+    pub fn parameter(name: &'static str) -> Self {
+        Self::new(name, Role::Parameter, DType::U32)
+    }
+
+    /// Requires exactly `len` elements.
+    pub fn len(self, len: usize) -> Self {
+        Self { length: Length::Exactly(len), ..self }
+    }
+
+    /// Requires `extra` more elements than field `other` has.
+    pub fn len_of(self, other: &'static str, extra: usize) -> Self {
+        Self { length: Length::Like(other, extra), ..self }
+    }
+
+    /// Requires a start on a vector boundary. The compiler copies a tensor that has none.
+    pub fn aligned(self) -> Self {
+        Self { aligned: true, ..self }
+    }
+
+    /// Has estimates fill this integer field with random values. Otherwise they use zeros, which are
+    /// safe as indices. Floats are always drawn from N(0, 1), and constants keep their values.
+    pub fn random(self) -> Self {
+        Self { random: true, ..self }
+    }
+
+    /// The field's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} of {}", self.name, self.role.noun(), self.dtype)?;
+        match self.length {
+            Length::Any => {}
+            Length::Exactly(len) => write!(f, ", {len} long")?,
+            Length::Like(other, 0) => write!(f, ", as long as {other}")?,
+            Length::Like(other, extra) => write!(f, ", {extra} longer than {other}")?,
+        }
+        f.write_str(if self.aligned { ", aligned" } else { "" })
+    }
+}

@@ -1,0 +1,293 @@
+//! Variables, their mappings, and compute sets of connected vertices.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::tensor::Piece;
+use crate::tensor::block::Block;
+use crate::tensor::mapping::Layout;
+use crate::{
+    DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, Vertex, element_count,
+};
+
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    pub(crate) dtype: DType,
+    pub(crate) len: usize,
+    pub(crate) constant: Option<HostTensor>,
+    mapping: TileMapping,
+    layout: OnceLock<Layout>,
+}
+
+/// What a vertex's field was given.
+pub(crate) enum Given {
+    Tensor { dtype: DType, pieces: Range<usize> },
+    Parameter(u32),
+    Foreign,
+}
+
+pub(crate) struct Instance {
+    pub(crate) vertex: Box<dyn Vertex>,
+    pub(crate) tile: usize,
+    pub(crate) connections: Range<usize>,
+}
+
+/// A compute set. Its vertices' connections, and their pieces, lie end to end.
+#[derive(Default)]
+pub(crate) struct Vertices {
+    pub(crate) name: String,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) connections: Vec<(&'static str, Given)>,
+    pub(crate) pieces: Vec<Piece>,
+}
+
+/// Vertices that run in one step. None may write what another reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ComputeSet {
+    pub(crate) graph: u32,
+    pub(crate) index: usize,
+}
+
+/// Ranges of a flattened tensor, each with the tile that holds it.
+pub type TileRanges = Vec<(Range<usize>, usize)>;
+
+/// Variables and vertices, placed on the tiles of a target.
+pub struct Graph {
+    pub(crate) id: u32,
+    target: Target,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) compute_sets: Vec<Vertices>,
+}
+
+impl Graph {
+    /// An empty graph, if `target` makes sense.
+    pub fn new(target: &Target) -> Result<Self> {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        target.check()?;
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { id, target: target.clone(), variables: Vec::new(), compute_sets: Vec::new() })
+    }
+
+    /// The machine.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// A new variable, not yet mapped or written.
+    pub fn add_variable(&mut self, name: impl Into<String>, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let len = element_count(shape)?;
+        let mut tensor = Tensor::empty(self.id, dtype, shape);
+        if len > 0 {
+            tensor.push(self.variables.len(), Block::range(0..len));
+        }
+        let (mapping, layout) = Default::default();
+        self.variables.push(Variable { name: name.into(), dtype, len, constant: None, mapping, layout });
+        Ok(tensor)
+    }
+
+    /// A new variable with a mapping.
+    pub fn add_mapped(
+        &mut self,
+        name: impl Into<String>,
+        dtype: DType,
+        shape: &[usize],
+        mapping: TileMapping,
+    ) -> Result<Tensor> {
+        let tensor = self.add_variable(name, dtype, shape)?;
+        self.set_mapping(&tensor, mapping)?;
+        Ok(tensor)
+    }
+
+    /// A new constant, not yet mapped. It is on its tiles when the program starts.
+    pub fn add_constant(&mut self, name: impl Into<String>, values: HostTensor) -> Result<Tensor> {
+        let tensor = self.add_variable(name, values.dtype(), values.shape())?;
+        self.variables.last_mut().expect("just added").constant = Some(values);
+        Ok(tensor)
+    }
+
+    /// Puts the elements of any view on `tile`. Each element must be mapped exactly once.
+    pub fn set_tile_mapping(&mut self, tensor: &Tensor, tile: usize) -> Result<()> {
+        self.check_owns(tensor)?;
+        for piece in &tensor.pieces {
+            let variable = &mut self.variables[piece.variable];
+            if variable.mapping.is_reordered() {
+                return Err(variable
+                    .badly_mapped(MappingError::Invalid("it already has a mapping of all its elements")));
+            }
+            variable.layout.take();
+            piece
+                .block
+                .sorted(0, &mut |block, _, _| block.for_each_run(|run| variable.mapping.push(run, tile)));
+        }
+        Ok(())
+    }
+
+    /// Replaces the mapping of a whole variable.
+    pub fn set_mapping(&mut self, tensor: &Tensor, mapping: TileMapping) -> Result<()> {
+        self.check_owns(tensor)?;
+        let Some(piece) = tensor.pieces.first() else { return Ok(()) };
+        let is_whole = self.is_variable(tensor);
+        let variable = &mut self.variables[piece.variable];
+        if !is_whole {
+            return Err(variable.badly_mapped(MappingError::Invalid(
+                "`set_mapping` takes a whole variable, not a view of it",
+            )));
+        }
+        (variable.mapping, variable.layout) = (mapping, OnceLock::new());
+        self.layout(piece.variable).map(drop)
+    }
+
+    /// Whether `tensor` is all of one variable, in order.
+    pub fn is_variable(&self, tensor: &Tensor) -> bool {
+        let is_all = |piece: &Piece| piece.block.as_range() == Some(0..self.variables[piece.variable].len);
+        tensor.graph == self.id && matches!(&*tensor.pieces, [piece] if is_all(piece))
+    }
+
+    /// The tiles that hold part of `tensor`, in order, each with a flat view of that part. For any view
+    /// of a whole variable, the part is as the tile packs it, so a vertex can take it with no copy.
+    pub fn shares(&self, tensor: &Tensor) -> Result<Vec<(usize, Tensor)>> {
+        self.check_owns(tensor)?;
+        let mut parts = Vec::new();
+        for Piece { variable, block, .. } in &tensor.pieces {
+            let layout = self.layout(*variable)?;
+            let mut is_whole = false;
+            block.sorted(0, &mut |sorted, _, repeats| {
+                is_whole = repeats == 1 && sorted.len() == self.variables[*variable].len
+            });
+            if is_whole {
+                layout.for_each_share(|tile, share| parts.push((tile, *variable, share)));
+            } else {
+                for_each_part(layout, block, |tile, picks| {
+                    block.select(&picks, &mut |part| parts.push((tile, *variable, part)))
+                });
+            }
+        }
+        parts.sort_by_key(|&(tile, ..)| tile);
+        let gather = |parts: &[(usize, usize, Block)]| {
+            let mut share =
+                Tensor::empty(self.id, tensor.dtype(), &[parts.iter().map(|part| part.2.len()).sum()]);
+            parts.iter().for_each(|(_, variable, block)| share.push(*variable, block.clone()));
+            (parts[0].0, share)
+        };
+        Ok(parts.chunk_by(|a, b| a.0 == b.0).map(gather).collect())
+    }
+
+    /// The flattened tensor as consecutive ranges, each with the tile that holds it as one region. `None`
+    /// if that takes more than `most` ranges, as under a transposed or cyclic mapping.
+    pub fn tile_ranges(&self, tensor: &Tensor, most: usize) -> Result<Option<TileRanges>> {
+        self.check_owns(tensor)?;
+        let mut ranges = Vec::new();
+        for Piece { variable, block, end } in &tensor.pieces {
+            let (layout, start) = (self.layout(*variable)?, end - block.len());
+            if block.as_range().is_none() || self.variables[*variable].mapping.is_reordered() {
+                return Ok(None);
+            }
+            layout.for_each_holder(block, |stretch, _, held| {
+                ranges.push((start + held.start..start + held.end, stretch.tile))
+            });
+        }
+        Ok((ranges.len() <= most).then_some(ranges))
+    }
+
+    /// The tile that holds element `index` of the flattened tensor.
+    pub fn tile_of(&self, tensor: &Tensor, index: usize) -> Result<usize> {
+        self.check_owns(tensor)?;
+        let element = &tensor.range(index..index + 1)?.pieces[0];
+        Ok(self.layout(element.variable)?.address(element.block.offset).0)
+    }
+
+    /// A new, empty compute set. Its name is the innermost debug name of its steps.
+    pub fn add_compute_set(&mut self, name: impl Into<String>) -> ComputeSet {
+        self.compute_sets.push(Vertices { name: name.into(), ..Vertices::default() });
+        ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
+    }
+
+    /// Adds a vertex on `tile`. Its connections are checked when the graph is compiled.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn add_vertex(
+        &mut self,
+        set: ComputeSet,
+        tile: usize,
+        vertex: impl Into<Box<dyn Vertex>>,
+    ) -> Connector<'_> {
+        assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
+        let vertices = &mut self.compute_sets[set.index];
+        let next = vertices.connections.len();
+        vertices.instances.push(Instance { vertex: vertex.into(), tile, connections: next..next });
+        Connector { graph: self.id, vertices }
+    }
+
+    /// Lets `attempt` add to the graph, then removes what it added. Planners price candidates this way.
+    /// Tensors and compute sets that `attempt` makes must not outlive it.
+    pub fn trial<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
+        let (variables, compute_sets) = (self.variables.len(), self.compute_sets.len());
+        let outcome = attempt(self);
+        self.variables.truncate(variables);
+        self.compute_sets.truncate(compute_sets);
+        outcome
+    }
+
+    /// Refuses a tensor of another graph.
+    pub fn check_owns(&self, tensor: &Tensor) -> Result<()> {
+        if tensor.graph == self.id { Ok(()) } else { Err(Error::Foreign) }
+    }
+
+    pub(crate) fn layout(&self, variable: usize) -> Result<&Layout> {
+        let variable = &self.variables[variable];
+        if let Some(layout) = variable.layout.get() {
+            return Ok(layout);
+        }
+        let layout = Layout::new(&variable.mapping, variable.len, self.target.total_tiles());
+        let layout = layout.map_err(|problem| variable.badly_mapped(problem))?;
+        Ok(variable.layout.get_or_init(|| layout))
+    }
+}
+
+impl Variable {
+    fn badly_mapped(&self, problem: MappingError) -> Error {
+        Error::Mapping { variable: self.name.clone(), problem }
+    }
+}
+
+/// Cuts `elements` between tiles: each tile, with places in `elements` that it holds.
+pub(crate) fn for_each_part(layout: &Layout, elements: &Block, mut emit: impl FnMut(usize, Block)) {
+    layout.positions(elements, &mut |positions, places, repeats| {
+        layout.for_each_holder(&positions, |stretch, _, held| {
+            places.select(&Block::range(held), &mut |picks| {
+                (0..repeats).for_each(|_| emit(stretch.tile, picks.clone()))
+            });
+        });
+    });
+}
+
+/// Connects the fields of the vertex that was just added.
+pub struct Connector<'g> {
+    graph: u32,
+    vertices: &'g mut Vertices,
+}
+
+impl Connector<'_> {
+    /// Connects a field to the elements of `tensor`, in row-major order, wherever they are.
+    pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
+        if tensor.graph != self.graph {
+            return self.give(field, Given::Foreign);
+        }
+        let start = self.vertices.pieces.len();
+        self.vertices.pieces.extend_from_slice(&tensor.pieces);
+        self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
+    }
+
+    /// Sets a [parameter](crate::Field::parameter).
+    pub fn parameter(self, field: &'static str, value: u32) -> Self {
+        self.give(field, Given::Parameter(value))
+    }
+
+    fn give(self, field: &'static str, given: Given) -> Self {
+        self.vertices.connections.push((field, given));
+        self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;
+        self
+    }
+}

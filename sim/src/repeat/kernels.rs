@@ -1,0 +1,207 @@
+//! One instruction over a column of trips, on the widest SIMD that the host has.
+//!
+//! Each loop here does one simple thing to whole slices, which compilers vectorise reliably.
+
+use fearless_simd::{Level, dispatch};
+
+use crate::worker::op::{self, FloatBits, Kind, Op};
+
+/// Expands `$body` once for each listed instruction, with `$OP` a constant.
+macro_rules! for_op {
+    ($op:expr, $OP:ident in [$($name:ident)*] => $body:expr, else $other:expr) => {
+        match $op {
+            $(Op::$name => {
+                const $OP: Op = Op::$name;
+                $body
+            })*
+            _ => $other,
+        }
+    };
+}
+
+/// The second operand of an instruction.
+#[derive(Clone, Copy)]
+pub(crate) enum Second<'a, L> {
+    Column(&'a [L]),
+    Fixed(L),
+}
+
+#[inline(always)]
+fn apply<L: FloatBits>(
+    out: &mut [L],
+    a: &[L],
+    b: Second<L>,
+    c: &[L],
+    each: impl Fn(L, L, L) -> (L, bool),
+) -> bool {
+    let mut invalid = L::mask(false);
+    let (a, c) = (&a[..out.len()], &c[..out.len()]);
+    match b {
+        Second::Column(b) => {
+            for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
+                let (result, flag) = each(a, b, c);
+                (*out, invalid) = (result, invalid | L::mask(flag));
+            }
+        }
+        Second::Fixed(b) => {
+            for ((out, &a), &c) in out.iter_mut().zip(a).zip(c) {
+                let (result, flag) = each(a, b, c);
+                (*out, invalid) = (result, invalid | L::mask(flag));
+            }
+        }
+    }
+    invalid != L::mask(false)
+}
+
+/// A float instruction on lanes of `B` that are kept in columns of `L`. Returns the invalid flag.
+#[inline(never)]
+fn lanewise<L: FloatBits, B: FloatBits>(
+    level: Level,
+    op: Op,
+    out: &mut [L],
+    a: &[L],
+    b: Second<L>,
+    c: &[L],
+) -> bool {
+    dispatch!(level, _simd => for_op!(op,
+        OP in [Add Sub Mul MulAdd Min Max AbsMax Less LessEqual Equal NotEqual And AndNot Or] => apply(out, a, b, c,
+            #[inline(always)]
+            |a, b, c| {
+                let narrow = |lane: L| B::truncate(lane.extend());
+                let third = if OP == Op::MulAdd { narrow(c) } else { B::mask(false) };
+                let (result, invalid) = op::lanewise(OP, narrow(a), narrow(b), third);
+                (L::truncate(result.extend()), invalid)
+            }
+        ),
+        else unreachable!("{op:?} has no lanes")
+    ))
+}
+
+/// The element of a column: `u16` in a vector loop over halves, else `u32`.
+pub(crate) trait Lane: FloatBits {
+    /// Fills `out` with an instruction's results. Returns the invalid flag.
+    fn compute(
+        level: Level,
+        op: Op,
+        kind: Kind,
+        out: &mut [Self],
+        a: &[Self],
+        b: Second<Self>,
+        c: &[Self],
+    ) -> bool;
+}
+
+impl Lane for u16 {
+    fn compute(level: Level, op: Op, _: Kind, out: &mut [u16], a: &[u16], b: Second<u16>, c: &[u16]) -> bool {
+        lanewise::<u16, u16>(level, op, out, a, b, c)
+    }
+}
+
+impl Lane for u32 {
+    fn compute(
+        level: Level,
+        op: Op,
+        kind: Kind,
+        out: &mut [u32],
+        a: &[u32],
+        b: Second<u32>,
+        c: &[u32],
+    ) -> bool {
+        match kind {
+            Kind::Half if op.is_lanewise() => lanewise::<u32, u16>(level, op, out, a, b, c),
+            _ if op.is_lanewise() => lanewise::<u32, u32>(level, op, out, a, b, c),
+            _ => dispatch!(level, _simd => for_op!(op,
+                OP in [
+                    Widen Narrow FloatToUint FloatToInt UintToFloat IntToFloat ToMain HalfToMain IAdd ISub IMul Shl Shr Sar
+                    IAnd IAndNot IOr IXor IEqual INotEqual ILess ULess IMin IMax PopCount LeadingZeros Select PackHalves
+                ] => apply(out, a, b, c, #[inline(always)] |a, b, c| (op::scalar(OP, a, b, c), false)),
+                else unreachable!("{op:?} has lanes")
+            )),
+        }
+    }
+}
+
+/// Folds a column into `state` with an instruction whose order does not matter.
+pub(crate) fn reduce<L: FloatBits>(level: Level, op: Op, kind: Kind, state: u32, column: &[L]) -> u32 {
+    let words = || column.iter().map(|lane| lane.extend());
+    let folded = match (op, kind) {
+        (Op::Min | Op::Max | Op::AbsMax, Kind::Half) => extreme::<L, u16>(level, op, column),
+        (Op::Min | Op::Max | Op::AbsMax, _) => extreme::<L, u32>(level, op, column),
+        _ => dispatch!(level, _simd => match op {
+            Op::And => words().fold(u32::MAX, |all, word| all & word),
+            Op::Or => words().fold(0, |any, word| any | word),
+            Op::IAdd => words().fold(0, u32::wrapping_add),
+            Op::IMin => words().fold(i32::MAX, |least, word| least.min(word as i32)) as u32,
+            Op::IMax => words().fold(i32::MIN, |most, word| most.max(word as i32)) as u32,
+            _ => unreachable!("the order of {op:?} matters"),
+        }),
+    };
+    op::evaluate(op, kind, [state, folded, 0]).0
+}
+
+/// The keys that stand for "nothing yet" are those of NaNs, so a column of NaNs gives a NaN.
+fn extreme<L: FloatBits, B: FloatBits>(level: Level, op: Op, column: &[L]) -> u32 {
+    let lanes = || column.iter().map(|lane| B::truncate(lane.extend()));
+    let key_or = |lane: B, nothing| if lane.is_nan() { nothing } else { lane.total_key() };
+    let key = dispatch!(level, _simd => match op {
+        Op::Min => lanes().fold(B::HIGHEST_KEY, |least, lane| least.min(key_or(lane, B::HIGHEST_KEY))),
+        Op::Max => lanes().fold(B::LOWEST_KEY, |most, lane| most.max(key_or(lane, B::LOWEST_KEY))),
+        _ => lanes().fold(B::LOWEST_KEY, |most, lane| most.max(key_or(lane.magnitude(), B::LOWEST_KEY))),
+    });
+    B::from_total_key(key).extend()
+}
+
+/// How many masks in a column are set. A column is far shorter than 2^16.
+pub(crate) fn tally<L: FloatBits>(level: Level, masks: &[L]) -> u64 {
+    dispatch!(level, _simd => masks.iter().fold(0u16, |count, mask| count.wrapping_sub(mask.extend() as u16)))
+        .into()
+}
+
+pub(crate) fn any_non_finite<L: FloatBits>(level: Level, column: &[L]) -> bool {
+    let none = L::mask(false);
+    dispatch!(level, _simd => column.iter().fold(none, |any, lane| any | L::mask(!lane.is_finite()))) != none
+}
+
+/// Fills a column with the floats `first`, `first + step` and so on, none of them below 1.
+pub(crate) fn count<L: FloatBits>(level: Level, out: &mut [L], first: i32, step: i32) {
+    dispatch!(level, _simd => {
+        for (lane, index) in out.iter_mut().zip(0i32..) {
+            let single = (first.wrapping_add(index.wrapping_mul(step)).max(1) as f32).to_bits();
+            // Small whole numbers are exact halves, so narrowing only moves the exponent.
+            *lane = L::truncate(if size_of::<L>() == 2 { (single >> 13) - ((127 - 15) << 10) } else { single });
+        }
+    })
+}
+
+/// Widens the halves of a scalar loop as they are loaded.
+pub(crate) fn extend<L: FloatBits>(level: Level, out: &mut [L], halves: &[u16]) {
+    dispatch!(level, _simd => out.iter_mut().zip(halves).for_each(|(lane, &half)| *lane = L::truncate(half.into())))
+}
+
+/// Runs carried state down a column, keeping its value before and after each trip. `place` is the
+/// operand that the state is. Returns the invalid flag.
+pub(crate) fn scan<L: FloatBits>(
+    (op, kind, place): (Op, Kind, usize),
+    state: &mut u32,
+    [before, after]: [&mut [L]; 2],
+    [a, b, c]: [&[L]; 3],
+) -> bool {
+    let mut invalid = false;
+    let mut now = *state;
+    macro_rules! run {
+        ($op:expr, $kind:expr) => {
+            for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
+                let pick = |at: usize, lane: &L| if at == place { now } else { lane.extend() };
+                let (next, flag) = op::evaluate($op, $kind, [pick(0, a), pick(1, b), pick(2, c)]);
+                (*before, *after, invalid) = (L::truncate(now), L::truncate(next), invalid | flag);
+                now = next;
+            }
+        };
+    }
+    for_op!(op,
+        OP in [Min Max Add IAdd ISub IMin IMax Select] => if kind == Kind::Half { run!(OP, Kind::Half) } else { run!(OP, Kind::Single) },
+        else run!(op, kind)
+    );
+    *state = now;
+    invalid
+}

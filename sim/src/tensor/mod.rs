@@ -1,0 +1,226 @@
+//! Tensors: strided views on a graph's variables.
+
+pub(crate) mod block;
+pub(crate) mod footprint;
+pub(crate) mod mapping;
+
+use std::ops::Range;
+
+use block::{Block, Dim, reach};
+use smallvec::SmallVec;
+
+use crate::{DType, element_count};
+
+/// A view that cannot be taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot {what} a tensor of shape {shape:?}: {why}")]
+pub struct ViewError {
+    what: &'static str,
+    shape: Vec<usize>,
+    why: String,
+}
+
+/// Some elements of one variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Piece {
+    pub(crate) variable: usize,
+    pub(crate) block: Block,
+    /// Elements in the tensor up to the end of this piece.
+    pub(crate) end: usize,
+}
+
+/// A view on the elements of one or more variables. It holds strided boxes, never single elements,
+/// and no data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    pub(crate) graph: u32,
+    dtype: DType,
+    shape: SmallVec<[usize; 2]>,
+    pub(crate) pieces: SmallVec<[Piece; 1]>,
+}
+
+impl Tensor {
+    pub(crate) fn empty(graph: u32, dtype: DType, shape: &[usize]) -> Self {
+        Self { graph, dtype, shape: SmallVec::from_slice(shape), pieces: SmallVec::new() }
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.pieces.last().map_or(0, |piece| piece.end)
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// The number of unbroken runs of a variable's elements in this view.
+    pub fn region_count(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.block.len() / piece.block.run_len()).sum()
+    }
+
+    /// The same elements along one axis.
+    pub fn flatten(&self) -> Self {
+        Self { shape: SmallVec::from_slice(&[self.len()]), ..self.clone() }
+    }
+
+    /// The same elements, in row-major order, under another shape.
+    pub fn reshape(&self, shape: &[usize]) -> Result<Self, ViewError> {
+        match element_count(shape) {
+            Ok(count) if count == self.len() => {
+                Ok(Self { shape: SmallVec::from_slice(shape), ..self.clone() })
+            }
+            Ok(_) => self.refuse("reshape", format!("{shape:?} has another number of elements")),
+            Err(error) => self.refuse("reshape", error.to_string()),
+        }
+    }
+
+    /// The elements in `range` of the flattened tensor.
+    pub fn range(&self, range: Range<usize>) -> Result<Self, ViewError> {
+        if range.start > range.end || range.end > self.len() {
+            return self.refuse("slice", format!("it has no elements {range:?}"));
+        }
+        Ok(self.view(range.start, &[Dim { len: range.len(), stride: 1 }]))
+    }
+
+    /// The part in `range` along `axis`.
+    pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<Self, ViewError> {
+        let mut dims = self.dims();
+        match dims.get_mut(axis) {
+            Some(dim) if range.start <= range.end && range.end <= dim.len => dim.len = range.len(),
+            _ => return self.refuse("slice", format!("it has no range {range:?} on axis {axis}")),
+        }
+        Ok(self.view(range.start * dims[axis].stride, &dims))
+    }
+
+    /// The part at `index` along `axis`, without that axis.
+    pub fn index(&self, axis: usize, index: usize) -> Result<Self, ViewError> {
+        let mut part = self.slice(axis, index..index.saturating_add(1))?;
+        part.shape.remove(axis);
+        Ok(part)
+    }
+
+    /// The view whose axis `i` is this one's `axes[i]`.
+    pub fn transpose(&self, axes: &[usize]) -> Result<Self, ViewError> {
+        if !is_permutation(axes, self.shape.len()) {
+            return self.refuse("transpose", format!("{axes:?} does not name each axis once"));
+        }
+        let dims = self.dims();
+        Ok(self.view(0, &axes.iter().map(|&axis| dims[axis]).collect::<SmallVec<[Dim; 4]>>()))
+    }
+
+    /// `copies` of this tensor along a new first axis. Such a view can be read but not written.
+    pub fn broadcast(&self, copies: usize) -> Result<Self, ViewError> {
+        let mut dims = self.dims();
+        dims.insert(0, Dim { len: copies, stride: 0 });
+        match element_count(&dims.iter().map(|dim| dim.len).collect::<Vec<_>>()) {
+            Ok(_) => Ok(self.view(0, &dims)),
+            Err(error) => self.refuse("broadcast", error.to_string()),
+        }
+    }
+
+    /// `parts` joined along `axis`. On any axis but the first, the view holds a box for each row.
+    pub fn concat(parts: &[Self], axis: usize) -> Result<Self, ViewError> {
+        let Some(first) = parts.first() else {
+            return Err(ViewError {
+                what: "concatenate",
+                shape: Vec::new(),
+                why: "there are no parts".into(),
+            });
+        };
+        if axis >= first.shape.len() {
+            return first.refuse("concatenate", format!("it has no axis {axis}"));
+        }
+        let mut shape = first.shape.clone();
+        for part in &parts[1..] {
+            let fits = part.shape.len() == shape.len()
+                && (0..shape.len()).all(|at| at == axis || part.shape[at] == shape[at]);
+            if !fits || part.dtype != first.dtype || part.graph != first.graph {
+                let why = format!("{}{:?} differs in shape, type or graph", part.dtype, part.shape());
+                return first.refuse("concatenate", why);
+            }
+            shape[axis] += part.shape[axis];
+        }
+        let rows = match element_count(&shape) {
+            Ok(0) => 0,
+            Ok(_) => shape[..axis].iter().product(),
+            Err(error) => return first.refuse("concatenate", error.to_string()),
+        };
+        let mut joined = Self::empty(first.graph, first.dtype, &shape);
+        for row in 0..rows {
+            for part in parts.iter().filter(|part| !part.is_empty()) {
+                let len = part.len() / rows;
+                part.select(&Block::range(row * len..(row + 1) * len), &mut |variable, block| {
+                    joined.push(variable, block)
+                });
+            }
+        }
+        Ok(joined)
+    }
+
+    fn refuse(&self, what: &'static str, why: String) -> Result<Self, ViewError> {
+        Err(ViewError { what, shape: self.shape.to_vec(), why })
+    }
+
+    fn dims(&self) -> SmallVec<[Dim; 4]> {
+        Block::row_major(self.shape.iter().copied())
+    }
+
+    /// The elements at some row-major positions of this tensor.
+    fn view(&self, offset: usize, dims: &[Dim]) -> Self {
+        let shape = dims.iter().map(|dim| dim.len).collect();
+        let mut view = Self { graph: self.graph, dtype: self.dtype, shape, pieces: SmallVec::new() };
+        if dims.iter().all(|dim| dim.len > 0) {
+            self.select(&Block::new(offset, dims.iter().copied()), &mut |variable, block| {
+                view.push(variable, block)
+            });
+        }
+        view
+    }
+
+    pub(crate) fn push(&mut self, variable: usize, block: Block) {
+        let end = self.len() + block.len();
+        if let Some(last) = self.pieces.last_mut()
+            && last.variable == variable
+            && last.block.absorb(&block)
+        {
+            last.end = end;
+        } else {
+            self.pieces.push(Piece { variable, block, end });
+        }
+    }
+
+    /// Emits, in order, the blocks of variables that hold the elements at positions `picks`.
+    pub(crate) fn select(&self, picks: &Block, emit: &mut impl FnMut(usize, Block)) {
+        let piece_at = |position| &self.pieces[self.pieces.partition_point(|piece| piece.end <= position)];
+        let piece = piece_at(picks.offset);
+        if picks.last() < piece.end {
+            let within =
+                Block { offset: picks.offset + piece.block.len() - piece.end, dims: picks.dims.clone() };
+            return piece.block.select(&within, &mut |block| emit(piece.variable, block));
+        }
+        let (outer, mut done) = (picks.dims[0], 0);
+        while done < outer.len {
+            let start = picks.offset + done * outer.stride;
+            let room = (piece_at(start).end - start).saturating_sub(reach(&picks.dims[1..]));
+            let take =
+                if outer.stride == 0 { 1 } else { room.div_ceil(outer.stride).clamp(1, outer.len - done) };
+            self.select(&picks.outer_slice(done..done + take), emit);
+            done += take;
+        }
+    }
+}
+
+pub(crate) fn is_permutation(axes: &[usize], rank: usize) -> bool {
+    axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis))
+}
