@@ -1,5 +1,63 @@
 //! The `ipusim` command.
 
+mod commands;
 mod files;
 mod onnx;
-fn main() {}
+mod output;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser};
+use tracing_subscriber::EnvFilter;
+
+use commands::{Command, Outcome};
+
+const EXAMPLES: &str = "\
+Examples:
+  ipusim argmax random:f16:1024x4096 --axis 1 --profile argmax.ron
+  ipusim report argmax.ron --steps --html argmax.html
+  ipusim diff before.ron after.ron --fail-above 2
+
+Exit status: 0 for success, 1 for a failed check, 2 for bad input.";
+
+/// A cycle-approximate simulator of Graphcore's IPU.
+#[derive(Parser)]
+#[command(name = "ipusim", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Log to standard error; repeat for more detail. Without it, RUST_LOG sets the filter.
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 1000)]
+    verbose: u8,
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(cli.verbose);
+    match cli.command.run() {
+        Ok(Outcome::Success) => ExitCode::SUCCESS,
+        Ok(Outcome::FailedCheck) => ExitCode::from(1),
+        Err(error) => {
+            // If standard error is closed too, the status is all that is left to give.
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn start_logging(verbose: u8) {
+    let filter = match verbose {
+        0 if std::env::var_os(EnvFilter::DEFAULT_ENV).is_none() => return,
+        0 => EnvFilter::from_default_env(),
+        1 => EnvFilter::new("info"),
+        2 => EnvFilter::new("debug"),
+        _ => EnvFilter::new("trace"),
+    };
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .init();
+}

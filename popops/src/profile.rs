@@ -1,10 +1,26 @@
 //! The profile: everything that a run measured, as versioned RON.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
-use sim::{DType, Execution, Target};
+use sim::{DType, Execution, PerTile, Target};
+
+use crate::ron_text::{self, RonError};
 
 /// The format version that this build writes.
 pub const VERSION: u32 = 1;
+
+/// Why a profile could not be read.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ProfileError {
+    #[error(transparent)]
+    Ron(#[from] RonError),
+    #[error("{origin} has profile format version {found}, and this ipusim reads version {VERSION}")]
+    Version { origin: String, found: u32 },
+    #[error("{origin} is not a consistent profile: {cause}")]
+    Inconsistent { origin: String, cause: String },
+}
 
 /// One run or estimate of a workload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,4 +88,81 @@ pub struct Candidate {
     pub data_dependent: bool,
     /// `chosen`, or why it lost.
     pub verdict: String,
+}
+
+/// The one field that every format version has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+impl Profile {
+    /// Reads the profile at `path`, as [`parse`](Self::parse) does.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, ProfileError> {
+        let path = path.as_ref();
+        let text =
+            std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
+        Self::parse(&text, &path.display().to_string())
+    }
+
+    /// Parses `text`, which errors call `origin`. In the result no list of tiles is longer than the
+    /// machine, and no figure overflows when it is summed over steps, vertices or categories.
+    pub fn parse(text: &str, origin: &str) -> Result<Self, ProfileError> {
+        let parsed = ron_text::parse::<Self>(text, origin);
+        // Another version's fields need not parse, and its number is the better message.
+        let version = match &parsed {
+            Ok(profile) => profile.version,
+            Err(_) => ron_text::parse::<Versioned>(text, origin).map_or(VERSION, |file| file.version),
+        };
+        if version != VERSION {
+            return Err(ProfileError::Version { origin: origin.into(), found: version });
+        }
+        let profile = parsed?;
+        profile.check().map_err(|cause| ProfileError::Inconsistent { origin: origin.into(), cause })?;
+        Ok(profile)
+    }
+
+    /// The profile as RON, with one line a step.
+    pub fn to_ron(&self) -> Result<String, RonError> {
+        ron_text::to_text(self)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.target.check().map_err(|error| error.to_string())?;
+        let Execution { cycles, memory, steps } = &self.execution;
+        let tiles = self.target.total_tiles();
+        let covers_machine = |figure: &PerTile| {
+            figure.0.iter().all(|run| run.0 > 0)
+                && figure.0.iter().map(|run| u64::from(run.0)).sum::<u64>() <= tiles as u64
+        };
+        if sum([cycles.compute, cycles.exchange, cycles.sync]) != Some(cycles.total) {
+            return Err("cycles.total is not compute + exchange + sync".into());
+        }
+        if memory.peak_tile >= tiles || !memory.categories.iter().all(|(_, bytes)| covers_machine(bytes)) {
+            return Err(format!("memory does not describe a machine of {tiles} tiles"));
+        }
+        for (index, step) in steps.iter().enumerate() {
+            if step.active_tiles > tiles || !covers_machine(&step.tile_cycles) {
+                return Err(format!("step {index} does not describe a machine of {tiles} tiles"));
+            }
+            if !step.balance.is_finite() {
+                return Err(format!("the balance of step {index} is not a finite number"));
+            }
+        }
+        let of_steps =
+            steps.iter().flat_map(|s| [s.runs, s.cycles, s.tile_cycles.max(), s.bytes, s.launch_cycles]);
+        let of_vertices = steps.iter().flat_map(|step| &step.vertices).flat_map(|v| {
+            [v.count, v.cycles, v.mix.memory, v.mix.integer, v.mix.branch, v.mix.float, v.mix.added]
+        });
+        let of_memory = memory.categories.iter().map(|(_, bytes)| bytes.max().saturating_mul(tiles as u64));
+        let floors = self.operations.iter().map(|operation| operation.floor_cycles);
+        match sum(of_steps.chain(of_vertices).chain(of_memory).chain(floors)) {
+            Some(all) if all < u64::MAX => Ok(()),
+            _ => Err("its figures add up to more than 64 bits hold".into()),
+        }
+    }
+}
+
+fn sum(figures: impl IntoIterator<Item = u64>) -> Option<u64> {
+    figures.into_iter().try_fold(0, u64::checked_add)
 }

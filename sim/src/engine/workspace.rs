@@ -40,7 +40,8 @@ fn in_place(field: &Field, bound: &Bound, pieces: &[Piece]) -> Option<(usize, Ra
     let [piece] = pieces else { return None };
     let bytes = scaled(&piece.block.as_range()?, field.dtype.bytes());
     // Halves that start on a word in tile memory may be loaded as words, so they must on the host too.
-    (bytes.start.is_multiple_of(WORD) || !bound.misalignment.is_multiple_of(WORD)).then_some((piece.variable, bytes))
+    (bytes.start.is_multiple_of(WORD) || !bound.misalignment.is_multiple_of(WORD))
+        .then_some((piece.variable, bytes))
 }
 
 impl Workspace {
