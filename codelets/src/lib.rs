@@ -1,1 +1,3 @@
-//! The vertices, one a file.
+//! The vertices, one a file. [`registry`] runs any of them by name and checks its result.
+
+pub mod registry;

@@ -1,7 +1,22 @@
 //! Tile mappings, operations, the planner, workloads, studies and profiles.
 
+mod builder;
+mod error;
+mod job;
 pub mod levels;
+mod mapping;
+mod ops;
 pub mod options;
+mod plan;
+mod planner;
+mod poplibs;
 pub mod profile;
 pub mod ron_text;
+mod split;
 pub mod workload;
+
+pub use builder::{Builder, Executable, Outcome};
+pub use error::{Error, Result};
+pub use mapping::{Mapping, Region};
+pub use ops::axes::Reduction;
+pub use plan::Plan;

@@ -1,0 +1,194 @@
+//! Builds a graph and its program, an operation at a time, and runs it to a profile.
+
+use std::collections::BTreeMap;
+
+use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
+
+use crate::job::Baseline;
+use crate::profile::{self, InputInfo, OperationInfo, Profile};
+use crate::{Mapping, Plan, Result, planner};
+
+/// A graph and its program under construction.
+///
+/// Operations are its methods. [`graph`](Self::graph) and [`push`](Self::push) add vertices of your own
+/// beside them.
+pub struct Builder {
+    pub(crate) graph: Graph,
+    pub(crate) program: Vec<Program>,
+    inputs: Vec<InputInfo>,
+    /// Inputs mapped `best` that no operation has placed yet.
+    pub(crate) unplaced: Vec<Tensor>,
+    pub(crate) operations: Vec<OperationInfo>,
+    warnings: Vec<String>,
+    pub(crate) explain: bool,
+    /// How often the steps now being added will run.
+    pub(crate) runs: u64,
+}
+
+/// What a run produced.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The tensors sent to the host, by name.
+    pub outputs: BTreeMap<String, HostTensor>,
+    /// Where the cycles and memory went.
+    pub profile: Profile,
+}
+
+impl Builder {
+    /// An empty program for `target`.
+    pub fn new(target: &Target) -> Result<Self> {
+        let graph = Graph::new(target)?;
+        let (program, inputs, unplaced, operations, warnings) = Default::default();
+        Ok(Self { graph, program, inputs, unplaced, operations, warnings, explain: false, runs: 1 })
+    }
+
+    /// Has the planner work out every candidate's cycles and memory in full, for the profile. That takes
+    /// longer, and does not change its choice.
+    pub fn explain(&mut self, explain: bool) {
+        self.explain = explain;
+    }
+
+    /// The graph, for adding variables and vertices.
+    pub fn graph(&mut self) -> &mut Graph {
+        &mut self.graph
+    }
+
+    /// Appends a program. Give it a [name](Program::named) to find it in the profile.
+    pub fn push(&mut self, program: Program) {
+        self.program.push(program);
+    }
+
+    /// Adds a warning to the profile.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// A new variable, not yet written.
+    pub fn variable(
+        &mut self,
+        name: &str,
+        dtype: DType,
+        shape: &[usize],
+        mapping: &Mapping,
+    ) -> Result<Tensor> {
+        let mapping = mapping.on(self.graph.target(), dtype, shape)?;
+        Ok(self.graph.add_mapped(name, dtype, shape, mapping)?)
+    }
+
+    /// A new variable that the host fills at this point of the program.
+    pub fn input(&mut self, name: &str, dtype: DType, shape: &[usize], mapping: &Mapping) -> Result<Tensor> {
+        let tensor = self.variable(name, dtype, shape, mapping)?;
+        if *mapping == Mapping::Best {
+            self.unplaced.push(tensor.clone());
+        }
+        self.inputs.push(InputInfo {
+            name: name.to_owned(),
+            dtype,
+            shape: shape.to_vec(),
+            mapping: mapping.to_string(),
+        });
+        self.push(Program::from_host(name, &tensor));
+        Ok(tensor)
+    }
+
+    /// Sends a tensor to the host at this point of the program.
+    pub fn output(&mut self, name: &str, tensor: &Tensor) {
+        self.push(Program::to_host(name, tensor));
+    }
+
+    /// Puts what `body` adds in a device loop of `count` trips.
+    pub fn repeat<T, E>(
+        &mut self,
+        count: u64,
+        body: impl FnOnce(&mut Self) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let (before, runs) = (std::mem::take(&mut self.program), self.runs);
+        self.runs = runs.saturating_mul(count);
+        let outcome = body(self);
+        let body = std::mem::replace(&mut self.program, before);
+        self.runs = runs;
+        self.push(Program::from(body).repeated(count));
+        outcome
+    }
+
+    /// Plans a job, appends its steps under `name`, and lists it in the profile as `what`.
+    pub(crate) fn planned<J: Baseline>(
+        &mut self,
+        name: &str,
+        what: String,
+        job: &J,
+        plan: &Plan,
+    ) -> Result<J::Output> {
+        let planned = planner::plan(&mut self.graph, job, plan)?;
+        self.push(Program::from(planned.program).named(name));
+        let (plan, candidates) = (planned.plan.to_ron(), planned.candidates);
+        let floor_cycles = self.floor_cycles(job.input()).saturating_mul(self.runs);
+        self.operations.push(OperationInfo { name: name.to_owned(), what, plan, floor_cycles, candidates });
+        Ok(planned.output)
+    }
+
+    /// Cycles for every tile to load an even share of `input` once, a vector a slot on every worker.
+    pub(crate) fn floor_cycles(&self, input: &Tensor) -> u64 {
+        let target = self.graph.target();
+        let vectors = (input.len() * input.dtype().bytes()).div_ceil(target.data_path_bytes);
+        vectors.div_ceil(target.total_tiles() * target.workers) as u64 * target.slot_cycles()
+    }
+
+    /// Checks the program and places it in tile memory. No data is needed yet.
+    pub fn compile(&self, options: RunOptions) -> Result<Executable<'_>> {
+        Ok(Executable {
+            builder: self,
+            engine: Engine::with_options(&self.graph, &self.program.clone().into(), options)?,
+        })
+    }
+
+    /// Compiles with the default options and runs.
+    pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Outcome> {
+        self.compile(RunOptions::default())?.run(inputs)
+    }
+}
+
+/// A compiled [`Builder`].
+pub struct Executable<'b> {
+    builder: &'b Builder,
+    engine: Engine<'b>,
+}
+
+impl Executable<'_> {
+    /// Runs the program on the named inputs.
+    pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Outcome> {
+        self.run_with_progress(inputs, &mut |_, _| {})
+    }
+
+    /// [`run`](Self::run), calling `progress` with the steps done so far and the steps expected.
+    pub fn run_with_progress(
+        &self,
+        inputs: &[(&str, HostTensor)],
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Outcome> {
+        let run = self.engine.run_with_progress(inputs, progress)?;
+        Ok(Outcome { outputs: run.outputs, profile: self.profile(run.execution, false) })
+    }
+
+    /// Predicts cycles and memory with no data.
+    pub fn estimate(&self) -> Result<Profile> {
+        Ok(self.profile(self.engine.estimate()?, true))
+    }
+
+    fn profile(&self, execution: Execution, estimated: bool) -> Profile {
+        let Builder { graph, inputs, operations, warnings, .. } = self.builder;
+        Profile {
+            version: profile::VERSION,
+            simulator: env!("CARGO_PKG_VERSION").to_owned(),
+            estimated,
+            target: graph.target().clone(),
+            inputs: inputs.clone(),
+            operations: operations.clone(),
+            warnings: warnings.clone(),
+            execution,
+        }
+    }
+}

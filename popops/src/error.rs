@@ -1,0 +1,48 @@
+//! Why an operation cannot be built or run.
+
+use sim::{DType, MappingError, ShapeError, ViewError};
+
+use crate::levels::LevelsError;
+use crate::ron_text::RonError;
+
+/// The result of building or running operations.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an operation cannot be built or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(transparent)]
+    Sim(#[from] sim::Error),
+    #[error(transparent)]
+    View(#[from] ViewError),
+    #[error(transparent)]
+    Shape(#[from] ShapeError),
+    #[error(transparent)]
+    Mapping(#[from] MappingError),
+    #[error(transparent)]
+    Levels(#[from] LevelsError),
+    #[error(transparent)]
+    Ron(#[from] RonError),
+    #[error(
+        "`{0}` is not a mapping; use linear, transposed, permuted:AXES, tile:N, cyclic:GRAIN, best or a .ron file"
+    )]
+    UnknownMapping(String),
+    #[error("axis {axis} is out of range for a tensor of rank {rank}")]
+    AxisOutOfRange { axis: i64, rank: usize },
+    #[error("axis {0} is named more than once")]
+    RepeatedAxis(usize),
+    #[error("axis {0} has length 0, so it cannot be reduced")]
+    EmptyAxis(usize),
+    #[error("a row of {0} elements is too long for an i32 index")]
+    RowTooLong(usize),
+    #[error("{what} must be {allowed}, not {found}")]
+    WrongType { what: &'static str, allowed: &'static str, found: DType },
+    #[error("{what} must have shape {needed:?}, not {found:?}")]
+    WrongShape { what: &'static str, needed: Vec<usize>, found: Vec<usize> },
+    #[error("`{0}` is not a plan; use auto, poplibs or a .ron file")]
+    UnknownPlan(String),
+    #[error("the plan does not suit this operation: {0}")]
+    UnsuitablePlan(String),
+}

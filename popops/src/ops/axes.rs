@@ -1,0 +1,88 @@
+//! Turning a reduction over any axes into one over rows.
+
+use sim::Tensor;
+
+use crate::options::Arithmetic;
+use crate::{Error, Result};
+
+/// Which axes of a shape are reduced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    shape: Vec<usize>,
+    reduced: Vec<usize>,
+}
+
+impl Reduction {
+    /// `axes` may be in any order, and negative from the end. `None` means all.
+    pub fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
+        let rank = shape.len();
+        let resolve = |&axis: &i64| {
+            let from_start = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
+            from_start.ok().filter(|&axis| axis < rank).ok_or(Error::AxisOutOfRange { axis, rank })
+        };
+        let mut reduced = match axes {
+            Some(axes) => axes.iter().map(resolve).collect::<Result<Vec<_>>>()?,
+            None => (0..rank).collect(),
+        };
+        reduced.sort_unstable();
+        if let Some(pair) = reduced.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(Error::RepeatedAxis(pair[0]));
+        } else if let Some(&axis) = reduced.iter().find(|&&axis| shape[axis] == 0) {
+            return Err(Error::EmptyAxis(axis));
+        }
+        let reduction = Self { shape: shape.to_vec(), reduced };
+        match reduction.columns() {
+            columns if i32::try_from(columns).is_ok() => Ok(reduction),
+            columns => Err(Error::RowTooLong(columns)),
+        }
+    }
+
+    /// The reduced axes, ascending.
+    pub fn axes(&self) -> &[usize] {
+        &self.reduced
+    }
+
+    /// The shape of the results.
+    pub fn result_shape(&self, keepdims: bool) -> Vec<usize> {
+        let len = |(axis, &len)| if self.reduced.contains(&axis) { keepdims.then_some(1) } else { Some(len) };
+        self.shape.iter().enumerate().filter_map(len).collect()
+    }
+
+    pub(crate) fn columns(&self) -> usize {
+        self.reduced.iter().map(|&axis| self.shape[axis]).product()
+    }
+
+    /// The kept axes, then the reduced ones.
+    pub(crate) fn order(&self) -> Vec<usize> {
+        (0..self.shape.len())
+            .filter(|axis| !self.reduced.contains(axis))
+            .chain(self.reduced.iter().copied())
+            .collect()
+    }
+
+    /// The view with a row for each result.
+    pub(crate) fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
+        Ok(tensor.transpose(&self.order())?.reshape(&[tensor.len() / self.columns(), self.columns()])?)
+    }
+
+    /// Such as `argmax of f16[8, 1000] over axis 1`.
+    pub(crate) fn describe(&self, operation: &str, input: &Tensor) -> String {
+        let over = match self.reduced.as_slice() {
+            [] => "no axes".to_owned(),
+            [axis] => format!("axis {axis}"),
+            axes => format!("axes {axes:?}"),
+        };
+        format!("{operation} of {}{:?} over {over}", input.dtype(), input.shape())
+    }
+}
+
+pub(crate) fn check_arithmetic(input: &Tensor, arithmetic: Arithmetic) -> Result<()> {
+    if arithmetic == Arithmetic::Float && !input.dtype().is_float() {
+        return Err(Error::WrongType {
+            what: "the input to float arithmetic",
+            allowed: "f16 or f32",
+            found: input.dtype(),
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+//! The operations, as methods of [`Builder`](crate::Builder): they check their arguments and hand a job to the planner.
+
+pub(crate) mod axes;

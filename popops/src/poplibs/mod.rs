@@ -1,0 +1,1 @@
+//! What PopLibs 3.4 does for each job: the baseline that other plans are compared with.
