@@ -4,6 +4,7 @@ mod commands;
 mod files;
 mod onnx;
 mod output;
+mod report;
 
 use std::io::Write;
 use std::process::ExitCode;

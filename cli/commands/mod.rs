@@ -1,6 +1,8 @@
 //! The subcommands, one a module.
 
 mod completions;
+mod diff;
+mod report;
 
 /// How a command ended, if its input was good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +15,10 @@ pub enum Outcome {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Explain a profile, in the terminal, as a page or as a trace.
+    Report(report::Args),
+    /// Compare two profiles, and optionally fail on a regression.
+    Diff(diff::Args),
     /// Print a completion script for a shell.
     Completions(completions::Args),
 }
@@ -20,6 +26,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
+            Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,0 +1,39 @@
+//! `ipusim diff`.
+
+use std::path::PathBuf;
+
+use popops::profile::Profile;
+
+use super::Outcome;
+use crate::output;
+use crate::report::Diff;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  ipusim diff before.ron after.ron --fail-above 2 --html diff.html")]
+pub struct Args {
+    /// The profile to compare against.
+    before: PathBuf,
+    /// The new profile.
+    after: PathBuf,
+    /// Exit with 1 if total cycles or peak tile memory rise by more, or the program no longer fits.
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
+    fail_above: Option<f64>,
+    /// Write the comparison as a page.
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let value = text.trim_end_matches('%').parse().ok();
+    value.filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("give a number that is 0 or more")
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    output::check_paths([&args.before, &args.after], &args.html)?;
+    let diff = Diff::new(&Profile::read(&args.before)?, &Profile::read(&args.after)?, args.fail_above)?;
+    if let Some(path) = &args.html {
+        output::write(path, diff.page()?)?;
+    }
+    output::print(diff.text())?;
+    Ok(if diff.failed() { Outcome::FailedCheck } else { Outcome::Success })
+}

@@ -1,0 +1,49 @@
+//! `ipusim report`.
+
+use std::path::PathBuf;
+
+use popops::profile::Profile;
+
+use super::Outcome;
+use crate::{output, report};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ipusim report run.ron --steps\n  ipusim report run.ron --html run.html")]
+pub struct Args {
+    /// A file that --profile wrote.
+    profile: PathBuf,
+    /// List every step.
+    #[arg(long)]
+    steps: bool,
+    /// Write an interactive page that works offline.
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write a trace for Perfetto.
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Print one JSON object in place of the report.
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    output::check_paths([&args.profile], args.html.iter().chain(&args.trace))?;
+    let profile = Profile::read(&args.profile)?;
+    if let Some(path) = &args.html {
+        output::write(path, report::page(&profile)?)?;
+    }
+    if let Some(path) = &args.trace {
+        output::write(path, report::trace(&profile))?;
+    }
+    if args.json {
+        let mut object = report::terminal::json(&profile);
+        object["findings"] = report::findings(&profile).into();
+        if args.steps {
+            object["steps"] = serde_json::to_value(&profile.execution.steps)?;
+        }
+        output::print_json(&object)?;
+    } else {
+        output::print(report::terminal::full(&profile, args.steps))?;
+    }
+    Ok(Outcome::Success)
+}

@@ -1,0 +1,175 @@
+//! Two profiles side by side, and the regression gate.
+
+use anyhow::{Result, bail};
+use askama::Template;
+use popops::profile::Profile;
+use sim::{Step, Target};
+
+use super::breakdown::{category, device_steps, group_by, kind, label, operation, phase};
+use super::table::{Table, grouped, lines};
+
+/// What changed from one profile to another.
+#[derive(Template)]
+#[template(path = "diff.html")]
+pub struct Diff {
+    notes: Vec<String>,
+    failures: Vec<String>,
+    tables: Vec<Table>,
+}
+
+impl Diff {
+    /// Compares the profiles, and gates them if there is a `limit` in percent.
+    pub fn new(before: &Profile, after: &Profile, limit: Option<f64>) -> Result<Self> {
+        let mut notes = Vec::new();
+        let mut failures = Vec::new();
+        match (mismatch(before, after), limit) {
+            (Some(cause), Some(_)) => bail!("--fail-above cannot gate these profiles: {cause}"),
+            (Some(cause), None) => notes.push(format!("Not like for like: {cause}.")),
+            (None, Some(limit)) => {
+                failures = regressions(before, after, limit);
+                notes.extend(failures.is_empty().then(|| format!("Passed: no rise above {limit}%.")));
+            }
+            (None, None) => {}
+        }
+        let both = [before, after];
+        let settings = line_up(both.map(settings)).filter(|(_, [old, new])| old != new);
+        let settings = settings.map(|(name, [old, new])| {
+            let show = |values: Vec<String>| if values.is_empty() { "-".into() } else { values.join(", ") };
+            vec![name, show(old), show(new)]
+        });
+        let steps_by = |key: fn(&Step) -> String| {
+            both.map(|profile| device_steps(profile).map(|step| (key(step), step.cycles)).collect())
+        };
+        let tables = vec![
+            Table::new(
+                "Changes to the target, inputs and plans",
+                &["Setting", "Before", "After"],
+                &[],
+                settings,
+            ),
+            figures("Totals", "Figure", both.map(totals)),
+            figures("Cycles by operation", "Operation", steps_by(|step| operation(step).into())),
+            figures(
+                "Cycles by phase",
+                "Phase",
+                steps_by(|step| format!("{} {}", operation(step), phase(step))),
+            ),
+            figures("Cycles by step", "Step", steps_by(|step| format!("{} ({})", label(step), kind(step)))),
+            figures("Bytes on the fullest tile", "Category", both.map(fullest_tile)),
+        ];
+        Ok(Self { notes, failures, tables })
+    }
+
+    pub fn failed(&self) -> bool {
+        !self.failures.is_empty()
+    }
+
+    pub fn text(&self) -> String {
+        let tables = String::from_iter(self.tables.iter().map(Table::to_string));
+        let text = format!("{tables}\n{}{}", lines("", &self.notes), lines("Failed: ", &self.failures));
+        format!("{}\n", text.trim())
+    }
+
+    pub fn page(&self) -> askama::Result<String> {
+        self.render()
+    }
+}
+
+fn mismatch(before: &Profile, after: &Profile) -> Option<String> {
+    let [old, new] = [before, after].map(|profile| {
+        let inputs = profile.inputs.iter().map(|input| format!("{}{:?}", input.dtype, input.shape));
+        Vec::from_iter(inputs).join(", ")
+    });
+    if before.estimated != after.estimated {
+        return Some("one is an estimate and the other a run".into());
+    }
+    (old != new).then(|| format!("the inputs were ({old}) and are now ({new})"))
+}
+
+fn regressions(before: &Profile, after: &Profile, limit: f64) -> Vec<String> {
+    let (old, new) = (&before.execution, &after.execution);
+    let gated = [
+        ("total cycles", old.cycles.total, new.cycles.total),
+        ("peak tile bytes", old.memory.peak_tile_bytes, new.memory.peak_tile_bytes),
+    ];
+    let risen = gated.into_iter().filter(|&(_, old, new)| new > old && rise(old, new) > limit);
+    let mut found: Vec<String> = risen
+        .map(|(name, old, new)| {
+            format!("{name} rose from {} to {}, by more than {limit}%.", grouped(old), grouped(new))
+        })
+        .collect();
+    if old.memory.excess_bytes == 0 && new.memory.excess_bytes > 0 {
+        found.push("the program no longer fits.".into());
+    }
+    found
+}
+
+/// In percent.
+fn rise(old: u64, new: u64) -> f64 {
+    100.0 * (new as f64 - old as f64) / old as f64
+}
+
+/// Each name with its values on either side.
+fn line_up<T>([old, new]: [Vec<(String, T)>; 2]) -> impl Iterator<Item = (String, [Vec<T>; 2])> {
+    let entries = old.into_iter().map(|entry| (0, entry)).chain(new.into_iter().map(|entry| (1, entry)));
+    group_by(entries, |(_, (name, _))| name.clone()).into_iter().map(|(name, entries)| {
+        let mut sides = [Vec::new(), Vec::new()];
+        entries.into_iter().for_each(|(side, (_, value))| sides[side].push(value));
+        (name, sides)
+    })
+}
+
+fn figures(title: &str, header: &str, sides: [Vec<(String, u64)>; 2]) -> Table {
+    let rows = line_up(sides).map(|(name, sides)| {
+        let [old, new] = sides.map(|values| values.into_iter().reduce(|a, b| a + b));
+        let (from, to) = (old.unwrap_or(0), new.unwrap_or(0));
+        let sign = ["-", "", "+"][(to.cmp(&from) as i8 + 1) as usize];
+        let relative = match (old, new) {
+            (_, None) => "gone".into(),
+            _ if old == new => "same".into(),
+            (None | Some(0), _) => "new".into(),
+            _ => format!("{:+.1}%", rise(from, to)),
+        };
+        let show = |value: Option<u64>| value.map_or("-".into(), grouped);
+        vec![name, show(old), show(new), format!("{sign}{}", grouped(from.abs_diff(to))), relative]
+    });
+    Table::new(title, &[header], &["Before", "After", "Change", "Relative"], rows)
+}
+
+fn settings(profile: &Profile) -> Vec<(String, String)> {
+    let target = &profile.target;
+    let mut all =
+        vec![("simulator".into(), profile.simulator.clone()), ("target".into(), target.name.clone())];
+    all.extend(Target::FIELDS.iter().filter_map(|&field| Some((field.into(), target.get(field)?))));
+    for input in &profile.inputs {
+        all.push((
+            format!("input {}", input.name),
+            format!("{}{:?}, {}", input.dtype, input.shape, input.mapping),
+        ));
+    }
+    for operation in &profile.operations {
+        all.push((format!("operation {}", operation.name), operation.what.clone()));
+        all.push((format!("plan of {}", operation.name), operation.plan.clone()));
+    }
+    all
+}
+
+fn totals(profile: &Profile) -> Vec<(String, u64)> {
+    let (cycles, memory) = (profile.execution.cycles, &profile.execution.memory);
+    let totals = [
+        ("total cycles", cycles.total),
+        ("compute", cycles.compute),
+        ("exchange", cycles.exchange),
+        ("sync", cycles.sync),
+        ("host, not in the total", cycles.host),
+        ("peak tile bytes", memory.peak_tile_bytes),
+        ("bytes that do not fit", memory.excess_bytes),
+    ];
+    totals.map(|(name, value)| (name.into(), value)).into()
+}
+
+fn fullest_tile(profile: &Profile) -> Vec<(String, u64)> {
+    let memory = &profile.execution.memory;
+    let on_tile = |bytes: &sim::PerTile| bytes.iter().nth(memory.peak_tile).unwrap_or(0);
+    memory.categories.iter().map(|(held, bytes)| (category(*held).into(), on_tile(bytes))).collect()
+}

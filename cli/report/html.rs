@@ -1,0 +1,66 @@
+//! The report as one page that works offline.
+
+use askama::Template;
+use popops::profile::Profile;
+use serde_json::{Value, json};
+
+use super::breakdown::{self, category, kind, label, phase};
+use super::table::Table;
+use super::timeline::Timeline;
+use super::{findings, terminal};
+
+/// The most tiles times steps that the page draws.
+const CELLS: usize = 2_000_000;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page {
+    title: String,
+    subtitle: String,
+    totals: Vec<(&'static str, String, String)>,
+    caveats: Vec<String>,
+    findings: Vec<String>,
+    steps: Table,
+    tables: Vec<Table>,
+    data: Value,
+}
+
+/// Renders the page.
+pub fn page(profile: &Profile) -> askama::Result<String> {
+    let timeline = Timeline::new(profile, CELLS);
+    let spans = timeline.spans.iter().map(|span| {
+        let step = span.step;
+        json!({"name": label(step), "kind": kind(step), "phase": phase(step), "start": span.start,
+            "cycles": step.cycles, "runs": step.runs, "active": step.active_tiles, "balance": step.balance,
+            "live": step.live_bytes, "tileCycles": span.cycles})
+    });
+    let memory = profile.execution.memory.categories.iter();
+    let data = json!({
+        "tiles": timeline.tiles,
+        "allTiles": profile.target.total_tiles(),
+        "tileBytes": profile.target.tile_bytes,
+        "steps": Value::from_iter(spans),
+        "memory": Value::from_iter(memory.map(|(held, bytes)| json!({"name": category(*held), "bytes": bytes}))),
+    });
+    let mut tables = Vec::from(breakdown::memory(profile));
+    tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
+    tables.extend(breakdown::plans(profile));
+    let inputs =
+        profile.inputs.iter().map(|i| format!(" · {}: {}{:?}, {}", i.name, i.dtype, i.shape, i.mapping));
+    let steps = breakdown::folded(profile.execution.steps.iter());
+    let page = Page {
+        title: match &profile.operations[..] {
+            [only] => only.what.clone(),
+            [] => "Profile".into(),
+            several => format!("Profile of {} operations", several.len()),
+        },
+        subtitle: terminal::machine(profile) + &String::from_iter(inputs.take(4)),
+        totals: terminal::totals(profile),
+        caveats: terminal::caveats(profile),
+        findings: findings(profile),
+        steps: breakdown::steps("Steps", profile, &steps),
+        tables,
+        data,
+    };
+    page.render()
+}

@@ -1,0 +1,15 @@
+//! Profiles as people and other tools read them: terminal text, JSON, pages and traces.
+
+mod breakdown;
+mod diff;
+mod findings;
+mod html;
+pub mod table;
+pub mod terminal;
+mod timeline;
+mod trace;
+
+pub use diff::Diff;
+pub use findings::findings;
+pub use html::page;
+pub use trace::trace;

@@ -1,0 +1,67 @@
+//! Tables and figures, the same in the terminal and on a page.
+
+use std::fmt;
+
+use comfy_table::{CellAlignment, presets};
+
+/// Columns of labels, then columns of figures. It displays as terminal text, or as nothing if empty.
+pub struct Table {
+    pub title: String,
+    pub headers: Vec<String>,
+    /// How many of the columns are labels.
+    pub labels: usize,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(
+        title: impl Into<String>,
+        labels: &[&str],
+        figures: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
+        let headers = labels.iter().chain(figures).map(|&header| header.into()).collect();
+        Self { title: title.into(), headers, labels: labels.len(), rows: rows.into_iter().collect() }
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.rows.is_empty() {
+            return Ok(());
+        }
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).set_header(&self.headers);
+        table.add_rows(self.rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
+        for (index, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((2, 0));
+            if index >= self.labels {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        writeln!(out, "\n{}\n{}", printable(&self.title), table.trim_fmt())
+    }
+}
+
+/// Keeps a user's names from moving the cursor or recolouring the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Each item on its own line, after `prefix`.
+pub fn lines(prefix: &str, items: &[String]) -> String {
+    items.iter().map(|item| format!("{prefix}{}\n", printable(item))).collect()
+}
+
+/// `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `12.5%`.
+pub fn share(part: u64, whole: u64) -> String {
+    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
+}

@@ -1,0 +1,66 @@
+const byId = id => document.getElementById(id);
+const colour = name => getComputedStyle(document.body).getPropertyValue("--" + name);
+const grouped = number => Math.round(number).toLocaleString("en");
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const MARGIN = { left: 70, right: 30, top: 8, bottom: 24 };
+
+// Whole, round values from low to high.
+function ticks([from, to], count) {
+  const [low, high] = [Math.min(from, to), Math.max(from, to)];
+  const rough = Math.max((high - low) / count, 1);
+  const step = [1, 2, 5, 10].map(n => n * 10 ** Math.floor(Math.log10(rough))).find(n => n >= rough);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.ceil(high / step) - first }, (_, i) => (first + i) * step);
+}
+
+// Clears a canvas and draws its axes. The ranges run left to right and top to bottom.
+function axes(canvas, xRange, yRange, xLabel, yLabel) {
+  const width = Math.max(canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
+  const height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.translate(MARGIN.left, MARGIN.top);
+  const x = value => ((value - xRange[0]) / (xRange[1] - xRange[0])) * width;
+  const y = value => ((value - yRange[0]) / (yRange[1] - yRange[0])) * height;
+  Object.assign(pen, { font: "11px system-ui", fillStyle: colour("muted"), textAlign: "center" });
+  for (const value of ticks(xRange, width / 120)) {
+    pen.fillRect(x(value), height, 1, 4);
+    pen.fillText(xLabel(value), x(value), height + 17);
+  }
+  pen.textAlign = "right";
+  for (const value of ticks(yRange, height / 30)) {
+    pen.fillRect(-4, y(value), 4, 1);
+    pen.fillText(yLabel(value), -8, y(value) + 4);
+  }
+  pen.rect(0, 0, width, height);
+  pen.clip();
+  const along = (range, part) => range[0] + clamp(part, 0, 1 - 1e-9) * (range[1] - range[0]);
+  const at = event => {
+    const box = canvas.getBoundingClientRect();
+    return [
+      along(xRange, (event.clientX - box.left - MARGIN.left) / width),
+      along(yRange, (event.clientY - box.top - MARGIN.top) / height),
+    ];
+  };
+  return (canvas.chart = { pen, width, height, x, y, at });
+}
+
+// Shows the lines that `describe` gives for the point under the pointer.
+function onHover(canvas, describe) {
+  const tip = byId("tip");
+  canvas.onmouseleave = () => (tip.hidden = true);
+  canvas.onmousemove = event => {
+    tip.textContent = describe(...canvas.chart.at(event)).join("\n");
+    tip.hidden = !tip.textContent;
+    tip.style.left = clamp(event.clientX + 14, 0, innerWidth - tip.offsetWidth - 20) + "px";
+    tip.style.top = clamp(event.clientY + 14, 0, innerHeight - tip.offsetHeight) + "px";
+  };
+}
+
+function addToLegend(id, name, variable) {
+  const swatch = document.createElement("i");
+  swatch.style.background = `var(--${variable})`;
+  byId(id).append(swatch, name);
+}

@@ -1,0 +1,146 @@
+const { tiles, steps } = profile;
+const PHASES = ["compute", "exchange", "sync"];
+
+function expand(runs, length) {
+  const values = new Float64Array(length);
+  let at = 0;
+  for (const [count, value] of runs) values.fill(value, at, (at += count));
+  return values;
+}
+
+// ends[lane][step] is the cycle at which a tile leaves a step.
+const ends = tiles.map(() => new Float64Array(steps.length));
+steps.forEach((step, index) => {
+  expand(step.tileCycles, tiles.length).forEach((cycles, lane) => {
+    ends[lane][index] = (index ? ends[lane][index - 1] : 0) + cycles;
+  });
+});
+const finish = ends.reduce((last, lane) => Math.max(last, lane.at(-1) ?? 0), 1);
+const memory = profile.memory.map(({ name, bytes }) => ({ name, bytes: expand(bytes, profile.allTiles) }));
+const peaks = Array.from({ length: profile.allTiles }, (_, tile) => memory.reduce((sum, m) => sum + m.bytes[tile], 0));
+const whole = { time: [0, finish], lanes: [0, tiles.length] };
+let view = whole;
+
+// Painted by pixel, so that the cost follows the canvas and not the profile.
+function drawTimeline() {
+  const { pen, width, height } = axes(byId("timeline"), view.time, view.lanes, grouped, lane => "tile " + tiles[lane]);
+  const inks = PHASES.map(phase => {
+    pen.fillStyle = colour(phase);
+    return new Uint32Array(Uint8Array.from((pen.fillStyle + "ff").match(/\w\w/g), hex => parseInt(hex, 16)).buffer)[0];
+  });
+  const stepInks = steps.map(step => inks[PHASES.indexOf(step.phase)]);
+  const image = new ImageData(Math.ceil(width * devicePixelRatio), Math.ceil(height * devicePixelRatio));
+  const pixels = new Uint32Array(image.data.buffer);
+  const cyclesPerPixel = (view.time[1] - view.time[0]) / image.width;
+  const lanesPerPixel = (view.lanes[1] - view.lanes[0]) / image.height;
+  for (let row = 0; row < image.height; row++) {
+    const first = Math.floor(view.lanes[0] + row * lanesPerPixel);
+    const last = Math.max(first + 1, Math.floor(view.lanes[0] + (row + 1) * lanesPerPixel));
+    // Where tiles share a pixel, work covers waiting, so that a lone slow tile shows.
+    for (const lane of ends.slice(first, last)) {
+      for (let column = 0, step = 0; column < image.width; column++) {
+        while (step < steps.length && lane[step] <= view.time[0] + (column + 0.5) * cyclesPerPixel) step++;
+        const at = row * image.width + column;
+        if (step < steps.length && (!pixels[at] || pixels[at] === inks[2])) pixels[at] = stepInks[step];
+      }
+    }
+  }
+  pen.putImageData(image, MARGIN.left * devicePixelRatio, MARGIN.top * devicePixelRatio);
+}
+
+function drawLive() {
+  const most = steps.reduce((most, step) => Math.max(most, step.live), 1);
+  const { pen, x, y, height } = axes(byId("live"), view.time, [most * 1.1, 0], grouped, grouped);
+  pen.fillStyle = colour("series-2");
+  for (const { start, cycles, live } of steps) {
+    pen.fillRect(Math.floor(x(start)), y(live), Math.ceil(x(start + cycles) - x(start)) + 1, height);
+  }
+}
+
+function drawMemory() {
+  const most = peaks.reduce((a, b) => Math.max(a, b), 1);
+  const range = [0, peaks.length];
+  const { pen, y, width, height } = axes(byId("memory"), range, [most * 1.1, 0], tile => "tile " + tile, grouped);
+  const inks = memory.map((_, index) => colour("series-" + (index % 7)));
+  for (let column = 0; column < width; column++) {
+    let fullest = Math.floor((column * peaks.length) / width);
+    for (let tile = fullest; tile < ((column + 1) * peaks.length) / width; tile++) {
+      if (peaks[tile] > peaks[fullest]) fullest = tile;
+    }
+    let top = peaks[fullest];
+    for (let index = memory.length - 1; index >= 0; top -= memory[index--].bytes[fullest]) {
+      pen.fillStyle = inks[index];
+      pen.fillRect(column, y(top), 1, height);
+    }
+  }
+  pen.fillStyle = colour("text");
+  pen.fillRect(0, y(profile.tileBytes), width, 1);
+  pen.fillText("tile memory", width - 4, y(profile.tileBytes) - 4);
+}
+
+function show(next) {
+  view = next;
+  drawTimeline();
+  drawLive();
+}
+
+onHover(byId("timeline"), (cycle, row) => {
+  const lane = Math.floor(row);
+  const index = ends[lane].findIndex(end => end > cycle);
+  if (index < 0) return [];
+  const [step, start] = [steps[index], ends[lane][index - 1] ?? 0];
+  return [
+    `${step.name} (${step.kind})`,
+    `Tile ${tiles[lane]}: ${grouped(ends[lane][index] - start)} cycles from ${grouped(start)}`,
+    `Critical path: ${grouped(step.cycles)} cycles`,
+    `Runs ${grouped(step.runs)}, active tiles ${grouped(step.active)}, balance ${step.balance.toFixed(2)}`,
+  ];
+});
+onHover(byId("live"), cycle => {
+  const step = steps.find(step => step.start + step.cycles > cycle);
+  return step ? [step.name, grouped(step.live) + " bytes"] : [];
+});
+onHover(byId("memory"), column => {
+  const tile = Math.floor(column);
+  return [`Tile ${tile}: ${grouped(peaks[tile])} bytes`, ...memory.map(m => `${m.name}: ${grouped(m.bytes[tile])}`)];
+});
+
+const timeline = byId("timeline");
+const ordered = (a, b) => [Math.min(a, b), Math.max(a, b)];
+timeline.ondblclick = () => show(whole);
+timeline.onwheel = event => {
+  if (!event.ctrlKey) return;
+  event.preventDefault();
+  const [cycle] = timeline.chart.at(event);
+  const time = view.time.map(end => clamp(cycle + (end - cycle) * Math.exp(event.deltaY / 300), 0, finish));
+  if (time[1] - time[0] >= 1) show({ ...view, time });
+};
+timeline.onmousedown = down => {
+  const selection = byId("selection");
+  onmousemove = move => {
+    const [[left, right], [top, bottom]] = [ordered(down.x, move.x), ordered(down.y, move.y)];
+    selection.style.cssText = `left:${left}px;top:${top}px;width:${right - left}px;height:${bottom - top}px`;
+    selection.hidden = false;
+  };
+  onmouseup = up => {
+    onmousemove = onmouseup = null;
+    selection.hidden = true;
+    const [from, to] = [down, up].map(timeline.chart.at);
+    const [time, [first, last]] = [ordered(from[0], to[0]), ordered(from[1], to[1])];
+    show({
+      time: Math.abs(up.x - down.x) > 4 && time[1] - time[0] >= 1 ? time : view.time,
+      lanes: Math.abs(up.y - down.y) > 12 ? [Math.floor(first), Math.floor(last) + 1] : view.lanes,
+    });
+  };
+};
+
+for (const phase of PHASES) addToLegend("phases", phase === "sync" ? "sync and waiting" : phase, phase);
+memory.forEach(({ name }, index) => addToLegend("categories", name, "series-" + (index % 7)));
+if (tiles.length < profile.allTiles) {
+  byId("sampled").textContent = `${tiles.length} of ${profile.allTiles} tiles are shown, the slowest among them.`;
+}
+onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => {
+  show(view);
+  drawMemory();
+};
+onresize();
