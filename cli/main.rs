@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod machine;
 mod onnx;
 mod output;
 mod report;

@@ -3,6 +3,7 @@
 mod completions;
 mod diff;
 mod report;
+mod target;
 
 /// How a command ended, if its input was good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub enum Command {
     Report(report::Args),
     /// Compare two profiles, and optionally fail on a regression.
     Diff(diff::Args),
+    /// List the built-in machines, or print one as a file.
+    Target(target::Args),
     /// Print a completion script for a shell.
     Completions(completions::Args),
 }
@@ -28,6 +31,7 @@ impl Command {
         match self {
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Target(args) => target::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

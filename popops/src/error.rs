@@ -25,6 +25,8 @@ pub enum Error {
     Levels(#[from] LevelsError),
     #[error(transparent)]
     Ron(#[from] RonError),
+    #[error(transparent)]
+    Machine(#[from] crate::MachineError),
     #[error(
         "`{0}` is not a mapping; use linear, transposed, permuted:AXES, tile:N, cyclic:GRAIN, best or a .ron file"
     )]

@@ -4,6 +4,7 @@ mod builder;
 mod error;
 mod job;
 pub mod levels;
+mod machine;
 mod mapping;
 mod ops;
 pub mod options;
@@ -17,6 +18,7 @@ pub mod workload;
 
 pub use builder::{Builder, Executable, Outcome};
 pub use error::{Error, Result};
+pub use machine::{Machine, MachineError};
 pub use mapping::{Mapping, Region};
 pub use ops::axes::Reduction;
 pub use plan::Plan;
