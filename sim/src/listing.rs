@@ -43,13 +43,14 @@ impl LoopListing {
         self.slots_per_trip() / self.lanes as f64
     }
 
-    /// What sets the pace: `main pipe`, `aux pipe`, `both pipes` or `loop-carried chain`.
+    /// What sets the pace: `main pipe`, `aux pipe`, `both pipes`, `loop-carried chain` or `lack of bundles`.
     pub fn bound_by(&self) -> &'static str {
         let Schedule { mix, pair_slots, watches, .. } = &self.schedule;
         match (2 * main_slots(mix) == *pair_slots, 2 * mix.float - watches == *pair_slots) {
             (true, true) => "both pipes",
             (true, false) => "main pipe",
             (false, true) => "aux pipe",
+            (false, false) if self.nodes[0].unbundled => "lack of bundles",
             (false, false) => "loop-carried chain",
         }
     }
@@ -85,6 +86,7 @@ impl LoopListing {
             Action::Load => format!("ld{bits}step {result}, {field}"),
             Action::LoadPaired => format!("  with {result}, {field}"),
             Action::LoadAt => format!("ld{bits} {result}, {field}[{operands}]"),
+            Action::Store if node.combined => format!("  with st{bits} {operands}, {field}"),
             Action::Store => format!("st{bits}step {operands}, {field}"),
             Action::StoreAt => {
                 format!("st{bits} {}, {field}[{}]", name(node.operands[1]), name(node.operands[0]))
@@ -103,7 +105,7 @@ impl LoopListing {
             let mix = instructions(&self.nodes, index, &last_use);
             match main_slots(&mix) {
                 0 if mix.float > 0 => aux.push(self.instruction(index, fields)),
-                0 if node.action != Action::LoadPaired => {}
+                0 if node.action != Action::LoadPaired && !node.combined => {}
                 0 | 1 => main.push(self.instruction(index, fields)),
                 slots => main.push(format!("{} ({slots} slots)", self.instruction(index, fields))),
             }

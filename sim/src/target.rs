@@ -111,8 +111,12 @@ target! {
     branch_cycles: u64 = 0..=100_000,
     /// Slots that each worker spends outside the loop of an on-tile copy.
     copy_setup_slots: u64 = 0..=10_000,
-    /// A sync of one chip.
+    /// A sync of one chip, if only tiles beside the sync controller take part.
     sync_cycles: u64 = 0..=100_000,
+    /// What a sync adds, there and back, for each row between a tile and the spine.
+    sync_row_cycles: u64 = 0..=1000,
+    /// The same for each column along the spine.
+    sync_column_cycles: u64 = 0..=1000,
     /// What a tile sends, and receives, in a cycle.
     exchange_bytes_per_cycle: u64 = 1..=1024,
     /// Whether two neighbours that receive the same data can do so at twice the rate.
@@ -137,6 +141,8 @@ target! {
     link_latency_ns: f64 = 0.0..=1e6,
     /// Latency for each link on the way.
     link_hop_ns: f64 = 0.0..=1e6,
+    /// Further latency for the link between the two chips of a card.
+    link_card_ns: f64 = 0.0..=1e6,
     /// What one link carries each way.
     link_gb_per_s: f64 = 0.001..=1e6,
     /// Links between the two chips of a card. Neighbouring cards have one for each chip.

@@ -11,7 +11,7 @@ use memory::{Allocation, Resident};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::StepProblem;
-use crate::exchange::{Phase, Traffic, links};
+use crate::exchange::{Phase, Traffic};
 use crate::tensor::Piece;
 use crate::tensor::footprint::Footprint;
 use crate::{
@@ -258,8 +258,7 @@ impl<'g> Compiler<'g> {
             }
             if kind == StepKind::Exchange {
                 let sync = self.step(StepKind::Sync, label)?;
-                sync.cycles =
-                    target.sync_cycles + if phase.crosses_chips { links::sync_cycles(target) } else { 0 };
+                sync.cycles = phase.sync_cycles(target);
                 sync.phase.crosses_chips = phase.crosses_chips;
             }
             phase

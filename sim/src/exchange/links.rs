@@ -16,8 +16,13 @@ fn path(from: usize, to: usize) -> impl Iterator<Item = (usize, usize)> {
         .map(move |chip| (chip, next(chip)))
 }
 
+fn is_on_card((from, to): (usize, usize)) -> bool {
+    from / 2 == to / 2
+}
+
 pub(crate) fn latency(target: &Target, from: usize, to: usize) -> u64 {
-    target.cycles_in(target.link_latency_ns + target.link_hop_ns * path(from, to).count() as f64)
+    let hop = |link| target.link_hop_ns + if is_on_card(link) { target.link_card_ns } else { 0.0 };
+    target.cycles_in(target.link_latency_ns + path(from, to).map(hop).sum::<f64>())
 }
 
 /// What a sync of the whole machine takes beyond that of one chip.
@@ -55,7 +60,7 @@ impl Loads {
     /// When the busiest link between two chips has carried all its bytes.
     pub(crate) fn drained(&self, target: &Target, from: usize, to: usize) -> u64 {
         let cycles = |link: (usize, usize)| {
-            let lanes = if link.0 / 2 == link.1 / 2 { target.links_on_card } else { 1 };
+            let lanes = if is_on_card(link) { target.links_on_card } else { 1 };
             target.cycles_in(
                 self.bytes.get(&link).copied().unwrap_or(0) as f64 / (target.link_gb_per_s * lanes as f64),
             )

@@ -1,12 +1,13 @@
 //! The cost of moving data: from what must go where, to each tile's cycles.
 
-pub(crate) mod links;
+mod links;
 mod on_tile;
 mod pattern;
 mod position;
 mod schedule;
 
 use on_tile::Copies;
+use position::Place;
 use rustc_hash::FxHashMap;
 use schedule::Stream;
 use smallvec::SmallVec;
@@ -15,7 +16,7 @@ use crate::graph::for_each_part;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::worker::memory::WORD;
-use crate::{Graph, Result, Tensor};
+use crate::{Graph, Result, Target, Tensor};
 
 /// An exchange with more messages for each tile than this is priced as one pattern.
 const DENSE_MESSAGES_PER_TILE: usize = 16;
@@ -31,6 +32,20 @@ pub(crate) struct Phase {
     pub(crate) messages: Vec<(usize, u64)>,
     pub(crate) bytes: u64,
     pub(crate) crosses_chips: bool,
+}
+
+impl Phase {
+    /// The sync before this exchange. A tile far from the controller is released later and reports back
+    /// later, which shows only as far as that makes it the last. Tiles with no part hold nothing up.
+    pub(crate) fn sync_cycles(&self, target: &Target) -> u64 {
+        let (mut last, mut last_heard) = (0, 0);
+        for &(tile, cycles) in &self.tile_cycles {
+            last = last.max(cycles);
+            last_heard = last_heard.max(cycles + Place::of(target, tile).sync_delay(target));
+        }
+        let between_chips = if self.crosses_chips { links::sync_cycles(target) } else { 0 };
+        target.sync_cycles + (last_heard - last) + between_chips
+    }
 }
 
 /// Elements of one variable that go to, or come from, one tile.

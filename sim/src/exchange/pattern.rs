@@ -1,7 +1,7 @@
 //! Prices a dense many-to-many exchange whole, with no list of its pairs.
 //!
 //! Many small messages can always be packed so that the busiest port never waits, so such an exchange
-//! takes that port's bytes plus the longest latency.
+//! takes that port's bytes plus the receiver's own latency, and no less than its slowest message alone.
 
 use std::collections::BTreeMap;
 
@@ -81,10 +81,13 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
         off_chip[to] =
             off_chip[to].max(Some((loads.drained(target, from, to), links::latency(target, from, to))));
     }
-    let end = |tile: usize| match (heard[tile], off_chip[tile / target.tiles]) {
-        (0, _) => cycles(sent[tile]),
-        (bytes, None) => cycles(bytes).max(slowest_sender) + latency,
-        (bytes, Some((drained, hops))) => cycles(bytes).max(slowest_sender).max(drained) + latency + hops,
+    let end = |tile: usize| {
+        if heard[tile] == 0 {
+            return cycles(sent[tile]);
+        }
+        let streamed = cycles(heard[tile]).max(slowest_sender);
+        let (drained, hops) = off_chip[tile / target.tiles].unwrap_or_default();
+        (streamed.max(drained) + hops + Place::of(target, tile).arrival(target)).max(latency)
     };
     let active = || (0..tiles).filter(|&tile| heard[tile] + sent[tile] > 0);
     // Each tile's part of a regular pattern is a loop, not an instruction for each message.

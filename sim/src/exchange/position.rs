@@ -53,6 +53,11 @@ impl Place {
             - target.exchange_hidden_cycles as i64
     }
 
+    /// How much longer than a tile beside the sync controller this one takes to reach it and hear back.
+    pub(crate) fn sync_delay(self, target: &Target) -> u64 {
+        target.sync_row_cycles * self.row as u64 + target.sync_column_cycles * self.column as u64
+    }
+
     /// From this tile's starting to listen until the first word is in its memory.
     pub(crate) fn arrival(self, target: &Target) -> u64 {
         target.exchange_base_cycles + target.exchange_row_cycles * self.row as u64

@@ -45,6 +45,10 @@ pub(crate) struct Node {
     pub(crate) size: u8,
     pub(crate) span: u16,
     pub(crate) operands: [u16; 3],
+    /// For a store: whether it is part of a load's instruction.
+    pub(crate) combined: bool,
+    /// For node 0: whether the body's instructions each take a slot of their own.
+    pub(crate) unbundled: bool,
 }
 
 /// Bodies are looked up on every entry to a loop, so a node hashes as one word.
@@ -106,7 +110,16 @@ impl Recording {
         if index == MAX_NODES {
             raise(None, Fault::Unsupported("a repeat body has too many instructions to record"));
         }
-        self.nodes.push(Node { action, kind, field: 0, size: 0, span: 0, operands });
+        self.nodes.push(Node {
+            action,
+            kind,
+            field: 0,
+            size: 0,
+            span: 0,
+            operands,
+            combined: false,
+            unbundled: false,
+        });
         self.values.push(bits);
         Raw { bits: 0, id: Raw::RECORDED + index as u32, kind }
     }
@@ -242,6 +255,21 @@ impl<T: Float> VectorBody<'_, T> {
     /// Stores this trip's vector of `span`, which must be aligned as the loop's own is.
     pub fn store(&mut self, span: Span<T, Write>, value: Reg<T>) {
         self.0.access::<T>(Action::Store, span.raw, Raw::NONE, value.raw);
+    }
+
+    /// Stores a vector in the same instruction as the next trip's first load (`ldst64pace`), once in a
+    /// body. On the chip the two must lie in different memory banks, which is not checked.
+    pub fn store_paired(&mut self, span: Span<T, Write>, value: Reg<T>) {
+        if self.0.nodes.iter().any(|node| node.combined) {
+            raise(None, Fault::Unsupported("a body can pair only one store with its load"));
+        }
+        self.store(span, value);
+        self.0.nodes.last_mut().expect("just stored").combined = true;
+    }
+
+    /// Gives each instruction a slot of its own, as in a loop that nobody has scheduled.
+    pub fn unbundled(&mut self) {
+        self.0.nodes[0].unbundled = true;
     }
 
     /// Adds each lane to one of the worker's `f32` accumulators.

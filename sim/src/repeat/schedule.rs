@@ -32,15 +32,16 @@ impl Schedule {
         let mut latency = Vec::with_capacity(nodes.len());
         for index in 0..nodes.len() {
             let own = instructions(nodes, index, &last_use);
-            latency.push(main_slots(&own) + own.float);
+            latency.push(main_slots(&own) + own.float + u64::from(nodes[index].combined));
             mix += own;
         }
         let count =
             |wanted: &[Action]| nodes.iter().filter(|node| wanted.contains(&node.action)).count() as u64;
         let watches = count(&[Action::Watch]);
         let (depth, chain) = dependences(nodes, &latency);
-        let trip_slots = main_slots(&mix).max(mix.float).max(chain).max(1);
-        let pair_slots = (2 * main_slots(&mix).max(chain).max(1)).max(2 * mix.float - watches);
+        let main = main_slots(&mix) + if nodes[0].unbundled { mix.float } else { 0 };
+        let trip_slots = main.max(mix.float).max(chain).max(1);
+        let pair_slots = (2 * main.max(chain).max(1)).max(2 * mix.float - watches);
         let fill_slots = depth.saturating_sub(trip_slots) + 2 * count(&[Action::CountUp, Action::CountDown]);
         let (main_registers, aux_registers) = registers(nodes, &last_use);
         Self { mix, trip_slots, pair_slots, watches, chain, fill_slots, main_registers, aux_registers }
@@ -82,6 +83,7 @@ pub(crate) fn instructions(nodes: &[Node], index: usize, last_use: &[usize]) -> 
     let mut mix = InstructionMix::default();
     match node.action {
         Action::Nothing | Action::Invariant | Action::Immediate | Action::Carried | Action::LoadPaired => {}
+        Action::Store if node.combined => {}
         Action::Compute(op) if op.is_aux() => mix.float = 1,
         // A conditional move overwrites its last operand, so one that is still needed is copied first.
         Action::Compute(Op::Select) => {
