@@ -1,3 +1,4 @@
 //! The vertices, one a file. [`registry`] runs any of them by name and checks its result.
 
+pub mod keys;
 pub mod registry;
