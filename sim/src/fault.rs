@@ -57,6 +57,8 @@ pub enum Fault {
     Unsupported(&'static str),
     #[error("it panicked: {0}")]
     Panicked(String),
+    #[error("{0}")]
+    Trapped(&'static str),
 }
 
 /// A [`Fault`] and where it happened.

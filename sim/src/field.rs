@@ -44,11 +44,20 @@ pub struct Field {
     pub(crate) length: Length,
     pub(crate) aligned: bool,
     pub(crate) random: bool,
+    pub(crate) longest_region: usize,
 }
 
 impl Field {
     fn new(name: &'static str, role: Role, dtype: DType) -> Self {
-        Self { name, role, dtype, length: Length::Any, aligned: false, random: dtype.is_float() }
+        Self {
+            name,
+            role,
+            dtype,
+            length: Length::Any,
+            aligned: false,
+            random: dtype.is_float(),
+            longest_region: usize::MAX,
+        }
     }
 
     /// Contiguous elements to read. If the tensor is elsewhere or in pieces, the compiler brings it.
@@ -101,6 +110,11 @@ impl Field {
     /// safe as indices. Floats are always drawn from N(0, 1), and constants keep their values.
     pub fn random(self) -> Self {
         Self { random: true, ..self }
+    }
+
+    /// Has the compiler cut any region of a [list](Self::regions) into pieces of at most `len` elements.
+    pub fn longest_region(self, len: usize) -> Self {
+        Self { longest_region: len.max(1), ..self }
     }
 
     /// The field's name.

@@ -243,7 +243,7 @@ impl<'g> Lowered<'g> {
             if field.role == Role::Regions {
                 pieces
                     .iter()
-                    .try_for_each(|piece| list_regions(graph, piece, in_place, &mut self.regions))?;
+                    .try_for_each(|piece| list_regions(graph, field, piece, in_place, &mut self.regions))?;
                 needs.state +=
                     self.regions[first_region..].iter().map(|run| (run.count * WORD) as u64).sum::<u64>();
             }
@@ -359,7 +359,13 @@ fn packed_start(graph: &Graph, pieces: &[Piece]) -> Result<Option<usize>> {
 }
 
 /// Lists a piece's runs as they lie in tile memory: in their variable, or end to end in a buffer.
-fn list_regions(graph: &Graph, piece: &Piece, in_place: bool, regions: &mut Vec<RegionRun>) -> Result<()> {
+fn list_regions(
+    graph: &Graph,
+    field: &Field,
+    piece: &Piece,
+    in_place: bool,
+    regions: &mut Vec<RegionRun>,
+) -> Result<()> {
     let (layout, block) = (graph.layout(piece.variable)?, &piece.block);
     let (size, vector) = (graph.variables[piece.variable].dtype.bytes(), graph.target().data_path_bytes);
     let (len, count) = (block.run_len(), block.len() / block.run_len());
@@ -371,6 +377,11 @@ fn list_regions(graph: &Graph, piece: &Piece, in_place: bool, regions: &mut Vec<
         }
     };
     let pitch = if count > 1 { address(1).wrapping_sub(address(0)) % vector } else { 0 };
-    regions.push(RegionRun { count, len, misalignment: address(0) % vector, pitch });
+    regions.extend((0..len).step_by(field.longest_region).map(|start| RegionRun {
+        count,
+        len: field.longest_region.min(len - start),
+        misalignment: (address(0) + start * size) % vector,
+        pitch,
+    }));
     Ok(())
 }

@@ -130,7 +130,12 @@ impl Trips {
 #[derive(Clone, Copy)]
 enum Over {
     Trips(usize),
-    Vectors { lead: RawSpan, is_list: bool },
+    Vectors {
+        lead: RawSpan,
+        is_list: bool,
+    },
+    /// A trip for each element of a list of regions.
+    Listed(RawSpan),
 }
 
 impl Worker<'_, '_> {
@@ -176,6 +181,29 @@ impl Worker<'_, '_> {
             let x = recording.access(Action::Load, lead, Raw::NONE, Raw::NONE);
             body(&mut VectorBody(recording, PhantomData), state, x)
         })
+    }
+
+    /// A [`fold`](Self::fold) that loads the bits of each element of `data` into the main file, zero-extended,
+    /// and hands them to `body`. A list of regions pays for starting the loop on each.
+    #[inline]
+    pub fn fold_bits<T: Float, S: Carried>(
+        &mut self,
+        data: impl Vectors<T>,
+        start: S,
+        body: impl Fn(&mut Body, S, Reg<u32>) -> S,
+    ) -> S {
+        let (lead, is_list) = data.elements(Private(()));
+        let over = if is_list { Over::Listed(lead) } else { Over::Trips(lead.len) };
+        self.record(Kind::Word, over, start, |recording, state| {
+            let bits = recording.access(Action::Load, lead, Raw::NONE, Raw::NONE);
+            body(&mut Body(recording), state, bits)
+        })
+    }
+
+    /// How many of the regions have a length that `wanted` accepts.
+    pub fn count_regions<T>(&self, regions: Regions<T>, wanted: impl Fn(usize) -> bool) -> usize {
+        let runs = self.shared.fields[regions.all.raw.field].regions;
+        runs.iter().filter(|run| wanted(run.len)).map(|run| run.count).sum()
     }
 
     /// Reads, adds up and clears the accumulators, at one slot for each that is in use.
@@ -240,6 +268,12 @@ impl Worker<'_, '_> {
             Over::Trips(count) => {
                 trips.add(schedule, 1, count, 0);
                 (count, 1)
+            }
+            Over::Listed(lead) => {
+                for run in shared.fields[lead.field].regions {
+                    trips.add(schedule, run.count, run.len, 0);
+                }
+                (lead.len, 1)
             }
             Over::Vectors { lead, is_list } => {
                 let (field, lanes) =

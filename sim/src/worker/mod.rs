@@ -219,6 +219,14 @@ impl<'a> Worker<'_, 'a> {
         condition.raw.bits != 0
     }
 
+    /// Branches to a `trap` if `condition` is not zero, which ends the run with `reason` as its error.
+    pub fn trap_if(&mut self, condition: Reg<u32>, reason: &'static str) {
+        self.shared.mix.branch += 1;
+        if condition.raw.bits != 0 {
+            raise(None, Fault::Trapped(reason));
+        }
+    }
+
     /// A branch that does not depend on data, such as the one that closes a counted loop.
     #[inline(always)]
     pub fn jump(&mut self) {

@@ -131,3 +131,40 @@ fn a_nine_input_network_fits_the_main_registers() {
     assert_eq!(run.output::<i32>("rows"), rows);
     assert_eq!(run.listing.loops()[0].slots_per_trip(), 9.0 + 2.0 * 36.0 + 9.0);
 }
+
+#[test]
+fn a_scalar_loop_pays_for_each_region_of_a_list_and_long_regions_are_cut() {
+    let run = |longest| {
+        let data = Field::regions("data", DType::F16).longest_region(longest);
+        let negatives = Kernel::on_one(&[data, Field::output("count", DType::U32).len(1)], |tile| {
+            let (data, count) = (tile.regions::<f16>("data"), tile.output::<u32>("count"));
+            tile.each_worker(|w| {
+                let (count, zero) = (w.claim(count), w.constant(0));
+                let total = w.fold_bits(data, zero, |op, total, bits| {
+                    let sign = op.shr(bits, 15);
+                    op.iadd(total, sign)
+                });
+                w.store(count, 0, total);
+            });
+        });
+        let values = sim::HostTensor::vector(&[-1f32, 2.0, -3.0, -4.0, 5.0, 6.0, -7.0].map(f16::from_f32));
+        let run = Bench::new(negatives).regions("data", values, &[2, 5]).run().unwrap();
+        assert_eq!(run.output::<u32>("count"), [4]);
+        run.worker_slots[0]
+    };
+    assert_eq!((run(5), run(2)), (2 + 7 * 3 + 2, 2 + 7 * 3 + 4));
+}
+
+#[test]
+fn a_trap_ends_the_run_with_its_reason() {
+    let guard = Kernel::on_one(&[Field::input("flag", DType::U32)], |tile| {
+        let flag = tile.input::<u32>("flag");
+        tile.each_worker(|w| {
+            let flag = w.load(flag, 0);
+            w.trap_if(flag, "the flag is set");
+        });
+    });
+    let run = |flag: u32| Bench::new(guard.clone()).input("flag", &[flag]).run();
+    assert_eq!(run(0).unwrap().worker_slots[0], 2);
+    assert!(run(1).unwrap_err().to_string().contains("the flag is set"));
+}
