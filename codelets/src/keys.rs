@@ -173,8 +173,14 @@ impl Keys {
     /// Whether a float's bits are a NaN, in two instructions. `infinity` holds [`infinity_key`].
     #[inline]
     pub(crate) fn is_nan(self, op: &mut impl ScalarOps, bits: Reg<u32>, infinity: Reg<u32>) -> Reg<u32> {
-        let magnitude = op.iand_not(bits, self.sign.expect("floats have a sign"));
+        let magnitude = self.magnitude(op, bits);
         op.ult(infinity, magnitude)
+    }
+
+    /// The key of a float's magnitude, in one instruction.
+    #[inline]
+    pub(crate) fn magnitude(self, op: &mut impl ScalarOps, bits: Reg<u32>) -> Reg<u32> {
+        op.iand_not(bits, self.sign.expect("floats have a sign"))
     }
 
     /// Loads what [`NanLast::of`] needs: two more registers for a float.

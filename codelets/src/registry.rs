@@ -7,12 +7,22 @@ use sim::{BenchRun, DType, HostTensor, Target};
 #[rustfmt::skip]
 pub const ENTRIES: &[Entry] = &[
     // Histogram
+    crate::histogram::by_limit::ENTRY,
+    crate::histogram::by_data::ENTRY,
+    crate::histogram::regions::ENTRY,
 
     // Argmax and argmin
 
     // Median
 
     // Element by element, and sums
+    crate::basic::add_counts::ENTRY,
+    crate::basic::cast_counts::TO_FLOAT,
+    crate::basic::cast_counts::TO_INT,
+    crate::basic::cast_counts::TO_UNSIGNED,
+    crate::basic::column_sum_contiguous::ENTRY,
+    crate::basic::column_sum_general::ENTRY,
+    crate::basic::column_sum_strided::ENTRY,
 
 ];
 

@@ -1,0 +1,15 @@
+//! Vertices that work element by element, and sums.
+
+pub(crate) mod add_counts;
+pub(crate) mod cast_counts;
+pub(crate) mod column_sum_contiguous;
+pub(crate) mod column_sum_general;
+pub(crate) mod column_sum_strided;
+mod matrix;
+
+pub use add_counts::AddCounts;
+pub use cast_counts::CastCounts;
+pub use column_sum_contiguous::ColumnSumContiguous;
+pub use column_sum_general::ColumnSumGeneral;
+pub use column_sum_strided::ColumnSumStrided;
+pub use matrix::Rows;

@@ -1,0 +1,88 @@
+//! PopLibs' histogram vertex for data in pieces.
+
+use sim::Target;
+use sim::prelude::*;
+
+use super::Counting;
+use super::counter::{Counter, form_bins, with_counter};
+use super::model;
+use crate::registry::Entry;
+
+/// The most elements in one region of a Poplar vector list.
+const LONGEST_LISTED_REGION: usize = 2047;
+
+/// Counts the regions of `data` into `counts`, one more than its `levels`, on one worker.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct HistogramRegions {
+    how: Counting,
+    longest_region: usize,
+}
+
+pub(crate) const ENTRY: Entry = Entry {
+    name: "histogram_regions",
+    summary: "PopLibs' histogram: one worker scans a list of regions for every level",
+    dtypes: &[DType::F16, DType::F32],
+    has_uint_form: true,
+    check: |request| {
+        let vertex = HistogramRegions::new(model::counting(request), &request.target);
+        model::check(request, vertex, request.regions)
+    },
+};
+
+impl Vertex for HistogramRegions {
+    fn name(&self) -> &'static str {
+        ENTRY.name
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        self.how.fields_with(Field::regions("data", self.how.dtype).longest_region(self.longest_region))
+    }
+
+    fn workers(&self) -> Workers {
+        Workers::One
+    }
+
+    fn run(&self, tile: &mut Tile) {
+        with_counter!(self.how, self.count(tile))
+    }
+}
+
+impl HistogramRegions {
+    /// The vertex, with regions cut to fit a list's length field and the target's repeat count.
+    pub fn new(how: Counting, target: &Target) -> Self {
+        let lanes = target.lanes(how.dtype);
+        let repeat = target.max_repeat_count * if how.uint { 1 } else { lanes };
+        Self { how, longest_region: repeat.min(LONGEST_LISTED_REGION / lanes * lanes) }
+    }
+
+    fn count<K: Counter>(&self, tile: &mut Tile) {
+        let (data, levels) = (tile.regions::<K::Data>("data"), tile.input::<K::Data>("levels"));
+        let (how, counts) = (self.how, tile.output::<K::Count>("counts"));
+        tile.each_worker(|w| {
+            w.add_slots("loading the vertex state and leaving", how.by_type(12, 11));
+            w.add_slots("adding up the regions' lengths", 3 * data.count());
+            // The first region's pointer and length stay in registers.
+            let unpacking = (how.by_type(7, 5) * data.count()).saturating_sub(2)
+                - w.count_regions(data, |len| how.ends_in_lone_single(len));
+            let (counter, counts) = (K::new(w, how), w.claim(counts));
+            w.each(0..levels.len(), |w, level| {
+                w.add_slots("unpacking each region", unpacking);
+                let below = counter.below(w, levels, level, std::iter::once(data));
+                w.store(counts, level, below);
+            });
+            form_bins(w, counts, &[], data.elements());
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_counts_as_the_model_does() {
+        for regions in [1, 3] {
+            model::sweep(|how, _, target| HistogramRegions::new(how, target), regions);
+        }
+    }
+}
