@@ -20,9 +20,19 @@ pub struct Builder {
     pub(crate) unplaced: Vec<Tensor>,
     pub(crate) operations: Vec<OperationInfo>,
     warnings: Vec<String>,
+    checks: Vec<Check>,
     pub(crate) explain: bool,
     /// How often the steps now being added will run.
     pub(crate) runs: u64,
+}
+
+/// A warning that depends on what a tensor holds when the program ends.
+struct Check {
+    /// The output that brings the tensor to the host. The caller never sees it.
+    output: String,
+    tensor: Tensor,
+    warning: String,
+    applies: fn(&HostTensor) -> bool,
 }
 
 /// What a run produced.
@@ -38,8 +48,8 @@ impl Builder {
     /// An empty program for `target`.
     pub fn new(target: &Target) -> Result<Self> {
         let graph = Graph::new(target)?;
-        let (program, inputs, unplaced, operations, warnings) = Default::default();
-        Ok(Self { graph, program, inputs, unplaced, operations, warnings, explain: false, runs: 1 })
+        let (program, inputs, unplaced, operations, warnings, checks) = Default::default();
+        Ok(Self { graph, program, inputs, unplaced, operations, warnings, checks, explain: false, runs: 1 })
     }
 
     /// Has the planner work out every candidate's cycles and memory in full, for the profile. That takes
@@ -63,6 +73,19 @@ impl Builder {
         let warning = warning.into();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
+        }
+    }
+
+    /// Adds a warning to the profile of a run in which `applies` holds for `tensor`'s last contents.
+    pub(crate) fn warn_after_run(
+        &mut self,
+        tensor: &Tensor,
+        warning: String,
+        applies: fn(&HostTensor) -> bool,
+    ) {
+        if self.runs > 0 {
+            let output = format!("(check {})", self.checks.len() + 1);
+            self.checks.push(Check { output, tensor: tensor.clone(), warning, applies });
         }
     }
 
@@ -139,10 +162,9 @@ impl Builder {
 
     /// Checks the program and places it in tile memory. No data is needed yet.
     pub fn compile(&self, options: RunOptions) -> Result<Executable<'_>> {
-        Ok(Executable {
-            builder: self,
-            engine: Engine::with_options(&self.graph, &self.program.clone().into(), options)?,
-        })
+        let fetches = self.checks.iter().map(|check| Program::to_host(&check.output, &check.tensor));
+        let program: Vec<_> = self.program.iter().cloned().chain(fetches).collect();
+        Ok(Executable { builder: self, engine: Engine::with_options(&self.graph, &program.into(), options)? })
     }
 
     /// Compiles with the default options and runs.
@@ -170,7 +192,15 @@ impl Executable<'_> {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Outcome> {
         let run = self.engine.run_with_progress(inputs, progress)?;
-        Ok(Outcome { outputs: run.outputs, profile: self.profile(run.execution, false) })
+        let (mut outputs, mut profile) = (run.outputs, self.profile(run.execution, false));
+        for Check { output, warning, applies, .. } in &self.builder.checks {
+            if outputs.remove(output).is_some_and(|values| applies(&values))
+                && !profile.warnings.contains(warning)
+            {
+                profile.warnings.push(warning.clone());
+            }
+        }
+        Ok(Outcome { outputs, profile })
     }
 
     /// Predicts cycles and memory with no data.

@@ -43,6 +43,12 @@ pub enum Error {
     WrongType { what: &'static str, allowed: &'static str, found: DType },
     #[error("{what} must have shape {needed:?}, not {found:?}")]
     WrongShape { what: &'static str, needed: Vec<usize>, found: Vec<usize> },
+    #[error("closed bins lie between levels, so they need at least two")]
+    NoClosedBins,
+    #[error("{0} elements could overflow a u32 bin; count them as f32 in float arithmetic, or in parts")]
+    TooManyToCount(usize),
+    #[error("invalid option: {0}")]
+    InvalidOption(&'static str),
     #[error("`{0}` is not a plan; use auto, poplibs or a .ron file")]
     UnknownPlan(String),
     #[error("the plan does not suit this operation: {0}")]

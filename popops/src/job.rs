@@ -5,6 +5,9 @@ use sim::{DType, Graph, HostTensor, Program, Tensor};
 use crate::Result;
 use crate::options::{Arithmetic, Extreme};
 
+/// Every count up to this one is exact in `f32`.
+pub(crate) const EXACT_FLOAT_COUNT: usize = 1 << f32::MANTISSA_DIGITS;
+
 /// A job that PopLibs has a way of doing.
 pub(crate) trait Baseline {
     type Output;

@@ -1,3 +1,5 @@
 //! The operations, as methods of [`Builder`](crate::Builder): they check their arguments and hand a job to the planner.
 
 pub(crate) mod axes;
+pub(crate) mod histogram;
+pub(crate) mod histogram_flags;

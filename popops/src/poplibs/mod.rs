@@ -1,1 +1,5 @@
 //! What PopLibs 3.4 does for each job: the baseline that other plans are compared with.
+
+mod column_sums;
+mod histogram;
+mod tile_sums;

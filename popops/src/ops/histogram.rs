@@ -1,0 +1,212 @@
+//! The histogram, as a new tensor or into the caller's.
+
+use codelets::basic::AddCounts;
+use sim::{DType, HostTensor, Program, Tensor, f16};
+
+use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
+use crate::levels::Levels;
+use crate::options::{Arithmetic, Bins, CountType};
+use crate::profile::OperationInfo;
+use crate::{Builder, Error, Mapping, Plan, Result};
+
+/// How to take a histogram.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HistogramOptions {
+    /// Whether to compare magnitudes.
+    pub absolute: bool,
+    /// How the levels divide the number line.
+    pub bins: Bins,
+    /// The type of a new tensor of counts. [`Builder::histogram_into`] goes by the tensor that it is given.
+    pub counts: CountType,
+    /// Which instructions count and compare.
+    pub arithmetic: Arithmetic,
+    /// How the work is done.
+    pub plan: Plan,
+}
+
+/// What [`Builder::histogram_into`] does with the counts that are already there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// Overwrites them.
+    Replace,
+    /// Adds to them. A `u32` bin that would overflow stops the run with an error.
+    Add,
+}
+
+impl HistogramOptions {
+    /// How many bins `levels` make.
+    pub fn bin_count(&self, levels: &Levels) -> Result<usize> {
+        match (self.bins, levels.values().len()) {
+            (Bins::Open, levels) => Ok(levels + 1),
+            (Bins::Closed, 1) => Err(Error::NoClosedBins),
+            (Bins::Closed, levels) => Ok(levels - 1),
+        }
+    }
+}
+
+impl Builder {
+    /// Counts the elements of an `f16` or `f32` tensor into the bins between `levels`, which are first
+    /// rounded to its type.
+    pub fn histogram(
+        &mut self,
+        name: &str,
+        input: &Tensor,
+        levels: &Levels,
+        options: &HistogramOptions,
+    ) -> Result<Tensor> {
+        self.count_bins(name, input, levels, options.counts.dtype(), options)
+    }
+
+    /// [`histogram`](Self::histogram) into `counts`, a `u32` or `f32` vector with an element for each bin.
+    /// It writes that tensor's own storage, so counts accumulate over the trips of a [`repeat`](Self::repeat).
+    pub fn histogram_into(
+        &mut self,
+        name: &str,
+        input: &Tensor,
+        levels: &Levels,
+        counts: &Tensor,
+        fill: Fill,
+        options: &HistogramOptions,
+    ) -> Result<()> {
+        self.graph.check_owns(counts)?;
+        let (what, dtype, bins) = ("a histogram's counts", counts.dtype(), options.bin_count(levels)?);
+        if !matches!(dtype, DType::U32 | DType::F32) {
+            return Err(Error::WrongType { what, allowed: "u32 or f32", found: dtype });
+        } else if counts.shape() != [bins] {
+            return Err(Error::WrongShape { what, needed: vec![bins], found: counts.shape().to_vec() });
+        }
+        let new = self.count_bins(name, input, levels, dtype, options)?;
+        let step = match fill {
+            Fill::Replace => Program::copy(&new, counts).named("fill"),
+            Fill::Add => self.add_counts(&new, counts)?,
+        };
+        self.push(step.named(name));
+        if fill == Fill::Add && dtype == DType::F32 {
+            self.warn_of_rounding(name, counts);
+        }
+        Ok(())
+    }
+
+    fn count_bins(
+        &mut self,
+        name: &str,
+        input: &Tensor,
+        levels: &Levels,
+        counts: DType,
+        options: &HistogramOptions,
+    ) -> Result<Tensor> {
+        self.graph.check_owns(input)?;
+        if !input.dtype().is_float() {
+            return Err(Error::WrongType {
+                what: "a histogram's input",
+                allowed: "f16 or f32",
+                found: input.dtype(),
+            });
+        }
+        let only_floats = options.arithmetic == Arithmetic::Float && counts == DType::F32;
+        if !only_floats && u32::try_from(input.len()).is_err() {
+            return Err(Error::TooManyToCount(input.len()));
+        }
+        let (bins, rounded) = (options.bin_count(levels)?, levels.rounded(input.dtype())?);
+        rounded.warnings.into_iter().for_each(|warning| self.warn(warning));
+        let what = describe(input, rounded.values.len(), options);
+        if input.is_empty() {
+            return self.no_counts(name, what, counts, bins, &options.plan);
+        }
+
+        let closed = options.bins == Bins::Closed;
+        let last_level_inclusive = closed && rounded.values.last() == Some(&f64::INFINITY);
+        let level_values =
+            if closed && !last_level_inclusive { with_last_raised(&rounded.tensor) } else { rounded.tensor };
+        let levels = self.graph.add_constant(format!("{name} levels"), level_values.clone())?;
+        self.graph.set_tile_mapping(&levels, 0)?;
+        let HistogramOptions { absolute, arithmetic, .. } = *options;
+        let job = HistogramJob {
+            input: input.clone(),
+            levels,
+            level_values,
+            absolute,
+            last_level_inclusive,
+            arithmetic,
+            counts,
+        };
+        let all = self.planned(name, what, &job, &options.plan)?;
+        let wanted = if closed { all.range(1..bins + 1)? } else { all };
+        if (arithmetic == Arithmetic::Float || counts == DType::F32) && input.len() > EXACT_FLOAT_COUNT {
+            self.warn_of_rounding(name, &wanted);
+        }
+        Ok(wanted)
+    }
+
+    /// The histogram of nothing.
+    fn no_counts(
+        &mut self,
+        name: &str,
+        what: String,
+        dtype: DType,
+        bins: usize,
+        plan: &Plan,
+    ) -> Result<Tensor> {
+        let zeros = self.graph.add_constant("zeros", HostTensor::build(dtype, &[bins], |_| {})?)?;
+        self.graph.set_mapping(&zeros, Mapping::Linear.on(self.graph.target(), dtype, &[bins])?)?;
+        let counts = self.variable(name, dtype, &[bins], &Mapping::Linear)?;
+        self.push(Program::copy(&zeros, &counts).named("zero").named(name));
+        let (name, plan) = (name.to_owned(), plan.to_ron());
+        self.operations.push(OperationInfo { name, what, plan, floor_cycles: 0, candidates: Vec::new() });
+        Ok(counts)
+    }
+
+    /// Adds where `totals` lies. If it is scattered, one tile does it all.
+    fn add_counts(&mut self, new: &Tensor, totals: &Tensor) -> Result<Program> {
+        let ranges = match self.graph.tile_ranges(totals, self.graph.target().total_tiles())? {
+            Some(ranges) => ranges,
+            None => vec![(0..totals.len(), self.graph.tile_of(totals, 0)?)],
+        };
+        let set = self.graph.add_compute_set("update");
+        for (range, tile) in ranges {
+            let vertex = self.graph.add_vertex(set, tile, AddCounts(totals.dtype()));
+            vertex.connect("counts", &new.range(range.clone())?).connect("totals", &totals.range(range)?);
+        }
+        Ok(Program::Execute(set))
+    }
+
+    /// Counts only grow as they are summed, so one that ends below 2^24 was never rounded.
+    fn warn_of_rounding(&mut self, name: &str, counts: &Tensor) {
+        let warning = format!(
+            "{name}: a bin reached 2^24 as a float, so it may have been rounded; \
+             u32 counts in exact or uint arithmetic never are"
+        );
+        self.warn_after_run(counts, warning, |counts| {
+            let floats = counts.values::<f32>().into_iter().flatten().map(|&count| count as usize);
+            let integers = counts.values::<u32>().into_iter().flatten().map(|&count| count as usize);
+            floats.chain(integers).any(|count| count >= EXACT_FLOAT_COUNT)
+        });
+    }
+}
+
+fn describe(input: &Tensor, levels: usize, options: &HistogramOptions) -> String {
+    let (dtype, shape, arithmetic) = (input.dtype(), input.shape(), options.arithmetic);
+    let plural = if levels == 1 { "" } else { "s" };
+    let absolute = if options.absolute { ", absolute" } else { "" };
+    let closed = if options.bins == Bins::Closed { ", closed bins" } else { "" };
+    format!(
+        "histogram of {dtype}{shape:?}, {levels} level{plural}{absolute}{closed}, {arithmetic} arithmetic"
+    )
+}
+
+/// Moves the last level up to the next value of its type, so that a value equal to it counts below it.
+fn with_last_raised(levels: &HostTensor) -> HostTensor {
+    fn raised<T: sim::Element>(levels: &[T], next_up: impl Fn(T) -> T) -> HostTensor {
+        let (&last, rest) = levels.split_last().expect("there is a level");
+        HostTensor::vector(&[rest, &[next_up(last)]].concat())
+    }
+    let next_half = |level: f16| match level.to_bits() {
+        0x8000 => f16::MIN_POSITIVE_SUBNORMAL,
+        bits if level.is_sign_negative() => f16::from_bits(bits - 1),
+        bits => f16::from_bits(bits + 1),
+    };
+    match levels.values::<f16>() {
+        Some(halves) => raised(halves, next_half),
+        None => raised(levels.values::<f32>().expect("levels are floats"), f32::next_up),
+    }
+}

@@ -1,0 +1,3 @@
+//! Whole operations on simulated chips.
+
+mod histogram;
