@@ -99,6 +99,41 @@ impl Graph {
         Ok(tensor)
     }
 
+    /// A new tensor of `like`'s shape, each element on the same tile as `like`'s. A view of a whole
+    /// variable gives the same view of a new one; any other view is mapped run by run.
+    pub fn add_like(&mut self, name: impl Into<String>, dtype: DType, like: &Tensor) -> Result<Tensor> {
+        self.check_owns(like)?;
+        if let [piece] = &*like.pieces
+            && self.covers_variable(piece)
+        {
+            let Variable { len, mapping, .. } = &self.variables[piece.variable];
+            self.add_mapped(name, dtype, &[*len], mapping.clone())?;
+            let mut view = Tensor::empty(self.id, dtype, like.shape());
+            view.push(self.variables.len() - 1, piece.block.clone());
+            return Ok(view);
+        }
+        let (mut mapping, mut done) = (TileMapping::default(), 0);
+        for Piece { variable, block, .. } in &like.pieces {
+            let layout = self.layout(*variable)?;
+            block.for_each_run(|run| {
+                for_each_part(layout, &Block::range(run.clone()), |tile, places| {
+                    places.for_each_run(|held| mapping.push(done + held.start..done + held.end, tile));
+                });
+                done += run.len();
+            });
+        }
+        self.add_mapped(name, dtype, like.shape(), mapping)
+    }
+
+    /// Whether a piece holds each element of its variable once, in any order.
+    fn covers_variable(&self, Piece { variable, block, .. }: &Piece) -> bool {
+        let mut is_whole = false;
+        block.sorted(0, &mut |sorted, _, repeats| {
+            is_whole = repeats == 1 && sorted.len() == self.variables[*variable].len
+        });
+        is_whole
+    }
+
     /// A new constant, not yet mapped. It is on its tiles when the program starts.
     pub fn add_constant(&mut self, name: impl Into<String>, values: HostTensor) -> Result<Tensor> {
         let tensor = self.add_variable(name, values.dtype(), values.shape())?;
@@ -149,13 +184,9 @@ impl Graph {
     pub fn shares(&self, tensor: &Tensor) -> Result<Vec<(usize, Tensor)>> {
         self.check_owns(tensor)?;
         let mut parts = Vec::new();
-        for Piece { variable, block, .. } in &tensor.pieces {
+        for piece @ Piece { variable, block, .. } in &tensor.pieces {
             let layout = self.layout(*variable)?;
-            let mut is_whole = false;
-            block.sorted(0, &mut |sorted, _, repeats| {
-                is_whole = repeats == 1 && sorted.len() == self.variables[*variable].len
-            });
-            if is_whole {
+            if self.covers_variable(piece) {
                 layout.for_each_share(|tile, share| parts.push((tile, *variable, share)));
             } else {
                 for_each_part(layout, block, |tile, picks| {

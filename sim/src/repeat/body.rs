@@ -199,6 +199,18 @@ impl Body<'_> {
         self.0.access::<T::Value>(Action::Store, span.raw, Raw::NONE, value.raw);
     }
 
+    /// Loads this trip's two elements of `span` in one instruction. Its field should be aligned.
+    pub fn load_pair<T: Float>(&mut self, span: Span<T, impl Readable>) -> [Reg<T>; 2] {
+        let [even, odd] = span.pairs();
+        [self.load(even), self.0.access(Action::LoadPaired, odd.raw, Raw::NONE, Raw::NONE)]
+    }
+
+    /// Stores this trip's two elements of `span` in one instruction. Its field should be aligned.
+    pub fn store_pair(&mut self, span: Span<f32, Write>, values: [Reg<f32>; 2]) {
+        span.pairs().into_iter().zip(values).for_each(|(span, value)| self.store(span, value));
+        self.0.nodes.last_mut().expect("just stored").combined = true;
+    }
+
     /// Loads the element of `span` that `index` picks.
     pub fn load_at<T: Loadable>(&mut self, span: Span<T, impl Readable>, index: Reg<u32>) -> Reg<T::Value> {
         self.0.access(Action::LoadAt, span.raw, index.raw, Raw::NONE)

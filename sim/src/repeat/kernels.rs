@@ -112,7 +112,8 @@ impl Lane for u32 {
             _ if op.is_lanewise() => lanewise::<u32, u32>(level, op, out, a, b, c),
             _ => dispatch!(level, _simd => for_op!(op,
                 OP in [
-                    Widen Narrow FloatToUint FloatToInt UintToFloat IntToFloat ToMain HalfToMain IAdd ISub IMul Shl Shr Sar
+                    Widen Narrow NarrowPair FloatToUint FloatToInt UintToFloat IntToFloat ToMain HalfToMain
+                    IAdd ISub IMul Shl Shr Sar
                     IAnd IAndNot IOr IXor IEqual INotEqual ILess ULess IMin IMax PopCount LeadingZeros Select PackHalves
                 ] => apply(out, a, b, c, #[inline(always)] |a, b, c| (op::scalar(OP, a, b, c), false)),
                 else unreachable!("{op:?} has lanes")

@@ -206,6 +206,13 @@ impl Worker<'_, '_> {
         runs.iter().filter(|run| wanted(run.len)).map(|run| run.count).sum()
     }
 
+    /// A hardware repeat that stores `value` to all of `span`, a vector a trip.
+    pub fn fill<T: Float>(&mut self, span: Span<T, crate::Write>, value: Reg<T>) {
+        self.record(T::KIND, Over::Vectors { lead: span.raw, is_list: false }, (), |recording, ()| {
+            VectorBody(recording, PhantomData).store(span, value);
+        });
+    }
+
     /// Reads, adds up and clears the accumulators, at one slot for each that is in use.
     pub fn take_sum(&mut self) -> Reg<f32> {
         let Accumulators { sums, tally, used, .. } = std::mem::take(&mut self.accumulators);

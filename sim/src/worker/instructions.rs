@@ -158,6 +158,12 @@ pub trait ScalarOps: FloatOps {
         int_to_float(f32) -> f32 = IntToFloat,
     }
 
+    /// Rounds two floats to the low and high half of a word, whose bits stay in the aux file.
+    #[inline(always)]
+    fn narrow_pair(&mut self, low: Reg<f32>, high: Reg<f32>) -> Reg<f32> {
+        issue(self, Op::NarrowPair, low.raw, high.raw, Raw::NONE)
+    }
+
     /// The value as an `f32`. That is no instruction for one that already is.
     #[inline(always)]
     fn widen<T: Float>(&mut self, a: Reg<T>) -> Reg<f32> {

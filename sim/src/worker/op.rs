@@ -7,7 +7,7 @@ use half::f16;
 #[rustfmt::skip]
 pub enum Op {
     Add, Sub, Mul, MulAdd, Min, Max, AbsMax, Less, LessEqual, Equal, NotEqual, And, AndNot, Or,
-    Widen, Narrow, FloatToUint, FloatToInt, UintToFloat, IntToFloat,
+    Widen, Narrow, NarrowPair, FloatToUint, FloatToInt, UintToFloat, IntToFloat,
     ToMain, HalfToMain, IAdd, ISub, IMul, Shl, Shr, Sar, IAnd, IAndNot, IOr, IXor,
     IEqual, INotEqual, ILess, ULess, IMin, IMax, PopCount, LeadingZeros, Select, PackHalves,
 }
@@ -37,7 +37,7 @@ impl Op {
     /// The name in Graphcore's instruction set, without the type prefix of a lanewise one.
     pub(crate) fn mnemonic(self) -> &'static str {
         const NAMES: &str = "add sub mul axpy min max absmax cmplt cmple cmpeq cmpne and andc or \
-            f16tof32 f32tof16 f32toui32 f32toi32 f32fromui32 f32fromi32 \
+            f16tof32 f32tof16 f32v2tof16 f32toui32 f32toi32 f32fromui32 f32fromi32 \
             atom atom add sub mul shl shr shrs and andc or xor \
             cmpeq cmpne cmpslt cmpult min max popc clz movz sort4x16lo";
         NAMES.split(' ').nth(self as usize).expect("every instruction is named")
@@ -177,6 +177,7 @@ pub(crate) fn scalar(op: Op, a: u32, b: u32, c: u32) -> u32 {
     match op {
         Op::Widen => widen(a as u16).to_bits(),
         Op::Narrow => u16::from_f32(a.to_f32()).into(),
+        Op::NarrowPair => u32::from(u16::from_f32(a.to_f32())) | u32::from(u16::from_f32(b.to_f32())) << 16,
         Op::FloatToUint => a.to_f32() as u32,
         Op::FloatToInt => a.to_f32() as i32 as u32,
         Op::UintToFloat => (a as f32).to_bits(),

@@ -123,6 +123,15 @@ impl<T, A> Span<T, A> {
         Self::new(RawSpan { len: self.len().div_ceil(step), stride: self.raw.stride * step, ..self.raw })
     }
 
+    /// The even and the odd elements, which must be neighbours and start on a pair.
+    pub(crate) fn pairs(self) -> [Self; 2] {
+        let RawSpan { field, size, start, stride, skewed, .. } = self.raw;
+        if skewed || stride != 1 || !start.is_multiple_of(2) {
+            raise(Some(field), Fault::Misaligned { offset: start * size, needed: 2 * size });
+        }
+        [self.step_by(2), self.slice(self.len().min(1)..).step_by(2)]
+    }
+
     /// Consecutive pieces of `len` elements; the last may be shorter.
     pub fn chunks(self, len: usize) -> impl ExactSizeIterator<Item = Self> + DoubleEndedIterator + Clone {
         (0..self.len().div_ceil(len)).map(move |i| self.slice(i * len..self.len().min((i + 1) * len)))

@@ -168,3 +168,22 @@ fn a_trap_ends_the_run_with_its_reason() {
     assert_eq!(run(0).unwrap().worker_slots[0], 2);
     assert!(run(1).unwrap_err().to_string().contains("the flag is set"));
 }
+
+#[test]
+fn pairs_and_fills_take_one_instruction_for_two_floats() {
+    let fields = [Field::input("data", DType::F32).aligned(), Field::output("out", DType::F32).aligned()];
+    let swap = Kernel::on_one(&fields, |tile| {
+        let (data, out) = (tile.input::<f32>("data"), tile.output::<f32>("out"));
+        tile.each_worker(|w| {
+            let (out, seven) = (w.claim(out), w.constant(7.0));
+            w.repeat(data.len() / 2, |op| {
+                let [a, b] = op.load_pair(data);
+                op.store_pair(out, [b, a]);
+            });
+            w.fill(out.slice(data.len()..), seven);
+        });
+    });
+    let run = Bench::new(swap).input("data", &[1f32, 2.0, 3.0, 4.0]).output("out", 7).run().unwrap();
+    assert_eq!(run.output::<f32>("out"), [2.0, 1.0, 4.0, 3.0, 7.0, 7.0, 7.0]);
+    assert_eq!(run.listing.loops().iter().map(|each| each.slots_per_trip()).collect::<Vec<_>>(), [2.0, 1.0]);
+}

@@ -114,3 +114,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_tensor_like_a_view_has_its_tiles() {
+    let mut graph = Graph::new(&Target::mk2().with_tiles(TILES)).unwrap();
+    let mapping = TileMapping::cyclic(60, 4, TILES).unwrap();
+    let whole = graph.add_mapped("whole", DType::F16, &[6, 10], mapping).unwrap();
+    let part = whole.slice(1, 2..9).unwrap();
+    for view in [whole.transpose(&[1, 0]).unwrap(), part.broadcast(2).unwrap(), part, whole] {
+        let like = graph.add_like("like", DType::I64, &view).unwrap();
+        let tiles = |tensor| (0..view.len()).map(|at| graph.tile_of(tensor, at).unwrap()).collect::<Vec<_>>();
+        assert_eq!((like.dtype(), like.shape(), tiles(&like)), (DType::I64, view.shape(), tiles(&view)));
+    }
+}
