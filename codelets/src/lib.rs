@@ -1,6 +1,10 @@
 //! The vertices, one a file. [`registry`] runs any of them by name and checks its result.
 
+pub mod argmax;
 pub mod basic;
 pub mod histogram;
 pub mod keys;
+pub mod median;
+mod model;
+mod number;
 pub mod registry;

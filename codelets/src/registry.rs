@@ -12,8 +12,14 @@ pub const ENTRIES: &[Entry] = &[
     crate::histogram::regions::ENTRY,
 
     // Argmax and argmin
+    crate::argmax::argmax_gather::ENTRY,
+    crate::argmax::argmax_sparse::ENTRY,
 
     // Median
+    crate::median::compare_and_swap::ENTRY,
+    crate::median::median_grad::ENTRY,
+    crate::median::cast_halves::WIDEN,
+    crate::median::cast_halves::NARROW,
 
     // Element by element, and sums
     crate::basic::add_counts::ENTRY,

@@ -44,8 +44,27 @@ pub(crate) const TO_FLOAT: Entry = Entry {
 impl CastCounts {
     /// The vertex for `len` elements.
     pub fn new(from: DType, to: DType, len: usize) -> Self {
-        Self { from, to, workers: if len <= MOST_FOR_ONE_WORKER { Workers::One } else { Workers::All } }
+        Self { from, to, workers: cast_workers(len) }
     }
+}
+
+pub(crate) fn cast_workers(len: usize) -> Workers {
+    if len <= MOST_FOR_ONE_WORKER { Workers::One } else { Workers::All }
+}
+
+/// Charges a cast's set-up, and returns this worker's part of it.
+pub(crate) fn cast_part(
+    w: &mut Worker,
+    workers: Workers,
+    len: usize,
+    grain: usize,
+) -> std::ops::Range<usize> {
+    let (part, set_up) = match workers {
+        Workers::One => (0..len, 22),
+        Workers::All => (w.my_part(len, grain), 30),
+    };
+    w.add_slots("loading the vertex state and leaving", set_up);
+    part
 }
 
 impl Vertex for CastCounts {
@@ -70,11 +89,7 @@ impl Vertex for CastCounts {
         let from: Span<f32> = sim::with_element!(self.from, T => tile.input::<T>("from").cast());
         let to: Span<f32, Unclaimed> = sim::with_element!(self.to, T => tile.output::<T>("to").cast());
         tile.each_worker(|w| {
-            let (part, set_up) = match self.workers {
-                Workers::One => (0..from.len(), 22),
-                Workers::All => (w.my_part(from.len(), 1), 30),
-            };
-            w.add_slots("loading the vertex state and leaving", set_up);
+            let part = cast_part(w, self.workers, from.len(), 1);
             let (to, most) = (w.claim(to.slice(part.clone())), w.target().max_repeat_count);
             for (from, to) in from.slice(part).chunks(most).zip(to.chunks(most)) {
                 w.repeat(from.len(), |op| {

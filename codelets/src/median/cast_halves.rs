@@ -1,0 +1,149 @@
+//! Halves to floats and back, bit for bit. PopLibs sorts halves, and keeps their extremes, as floats.
+
+use sim::prelude::*;
+use sim::{BenchRun, HostTensor};
+
+use crate::basic::cast_counts::{cast_part, cast_workers};
+use crate::model;
+use crate::registry::{CheckError, Entry, Request, expect};
+
+pub(crate) const WIDEN: Entry = Entry {
+    name: "widen_halves",
+    summary: "Casts halves to f32",
+    dtypes: &[DType::F16],
+    has_uint_form: false,
+    check: |request| check(request, request.data()?, model::widened(request.data()?)),
+};
+
+pub(crate) const NARROW: Entry = Entry {
+    name: "narrow_halves",
+    summary: "Casts widened halves back to f16",
+    dtypes: &[DType::F16],
+    has_uint_form: false,
+    check: |request| check(request, model::widened(request.data()?), request.data()?),
+};
+
+/// Casts `from` into `to`, two elements a trip.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct CastHalves {
+    narrows: bool,
+    workers: Workers,
+}
+
+impl CastHalves {
+    /// The vertex that makes `len` elements of `f16` from `f32`, or of `f32` from `f16`.
+    pub fn to(dtype: DType, len: usize) -> Self {
+        Self { narrows: dtype == DType::F16, workers: cast_workers(len) }
+    }
+}
+
+impl Vertex for CastHalves {
+    fn name(&self) -> &'static str {
+        if self.narrows { NARROW.name } else { WIDEN.name }
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let (from, to) = if self.narrows { (DType::F32, DType::F16) } else { (DType::F16, DType::F32) };
+        vec![Field::input("from", from).aligned(), Field::output("to", to).len_of("from", 0).aligned()]
+    }
+
+    fn workers(&self) -> Workers {
+        self.workers
+    }
+
+    fn run(&self, tile: &mut Tile) {
+        if self.narrows { self.each_part(tile, narrow) } else { self.each_part(tile, widen) }
+    }
+}
+
+impl CastHalves {
+    fn each_part<A: Float, B: Float>(self, tile: &mut Tile, cast: fn(&mut Worker, Span<A>, Span<B, Write>)) {
+        let (from, to) = (tile.input::<A>("from"), tile.output::<B>("to"));
+        tile.each_worker(|w| {
+            let part = cast_part(w, self.workers, from.len(), 2);
+            let (to, longest) = (w.claim(to.slice(part.clone())), 2 * w.target().max_repeat_count);
+            from.slice(part).chunks(longest).zip(to.chunks(longest)).for_each(|(from, to)| cast(w, from, to));
+        });
+    }
+}
+
+fn widen(w: &mut Worker, halves: Span<f16>, floats: Span<f32, Write>) {
+    w.repeat(halves.len() / 2, |op| {
+        let pair = op.load_pair(halves).map(|half| op.widen(half));
+        op.store_pair(floats, pair);
+    });
+    for last in halves.len() / 2 * 2..halves.len() {
+        let half = w.load(halves, last);
+        let float = w.widen(half);
+        w.store(floats, last, float);
+    }
+}
+
+fn narrow(w: &mut Worker, floats: Span<f32>, halves: Span<f16, Write>) {
+    let pairs = floats.len() / 2;
+    let words = halves.slice(..2 * pairs).cast::<f32>();
+    w.repeat(pairs, |op| {
+        let [low, high] = op.load_pair(floats);
+        // The aux pipe has a slot to spare, and a comparison flags a NaN.
+        op.equal(low, high);
+        let word = op.narrow_pair(low, high);
+        op.store(words, word);
+    });
+    for last in 2 * pairs..floats.len() {
+        let float = w.load(floats, last);
+        w.equal(float, float);
+        let half = w.narrow(float);
+        w.store(halves, last, half);
+    }
+    let saw_nan = w.invalid_flag();
+    if w.branch(saw_nan) {
+        restore_nans(w, floats, halves.cast());
+    }
+}
+
+/// Narrowing makes a signalling NaN quiet, so this slow path moves a NaN's sign and payload by hand.
+fn restore_nans(w: &mut Worker, floats: Span<f32>, halves: Span<u16, Write>) {
+    w.each(0..floats.len(), |w, at| {
+        let float = w.load(floats, at);
+        let is_nan = w.not_equal(float, float);
+        let is_nan = w.to_main(is_nan);
+        if w.branch(is_nan) {
+            let bits = w.to_main(float);
+            let (high, payload) = (w.shr(bits, 16), w.shr(bits, 13));
+            let (sign, magnitude) = (w.iand(high, 0x8000), w.iand(payload, 0x7fff));
+            let half = w.ior(sign, magnitude);
+            w.store(halves, at, half);
+        }
+    });
+}
+
+fn check(request: &Request, from: HostTensor, to: HostTensor) -> Result<BenchRun, CheckError> {
+    let bench = Bench::new(CastHalves::to(to.dtype(), to.len())).target(&request.target);
+    expect(bench.tensor("from", from).offset("from", request.offset).run()?, "to", to)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_and_misalignment_is_right() {
+        for (entry, len) in
+            [WIDEN, NARROW].iter().flat_map(|entry| (0..30).chain([400]).map(move |len| (entry, len)))
+        {
+            let mut request = Request { offset: len % 4, ..Request::new(DType::F16, len) };
+            request.target.max_repeat_count = 15;
+            entry.run(&request).unwrap();
+        }
+    }
+
+    #[test]
+    fn every_half_comes_back_bit_for_bit() {
+        let halves = HostTensor::vector(&(0..=u16::MAX).map(f16::from_bits).collect::<Vec<_>>());
+        let there = Bench::new(CastHalves::to(DType::F32, halves.len()))
+            .tensor("from", halves.clone())
+            .run()
+            .unwrap();
+        check(&Request::new(DType::F16, halves.len()), there.outputs["to"].clone(), halves).unwrap();
+    }
+}

@@ -1,0 +1,212 @@
+//! Zeroes part of a median's gradient, and writes the upstream values that fall in it.
+
+use sim::prelude::*;
+use sim::{BenchRun, HostTensor};
+
+use crate::registry::{CheckError, Entry, Request, expect};
+
+pub(crate) const ENTRY: Entry = Entry {
+    name: "median_grad",
+    summary: "Zeros, with each row's upstream gradient at its saved index",
+    dtypes: &DType::ALL,
+    has_uint_form: false,
+    check,
+};
+
+/// Loading three pointers and the list of patches, and the exit.
+const SETUP_SLOTS: usize = 8;
+/// Loading an axis's length and strides.
+const AXIS_SLOTS: usize = 2;
+
+/// An axis of a [`Patch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Axis {
+    /// Its length in the patch.
+    pub len: usize,
+    /// Whether the median reduced it.
+    pub reduced: bool,
+}
+
+/// A box of consecutive elements of the gradient. Its kept axes count rows, and its reduced axes columns.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Patch {
+    /// The saved index that names the patch's first column.
+    pub first_column: usize,
+    /// Outermost first. At least one is reduced.
+    pub axes: Vec<Axis>,
+}
+
+impl Patch {
+    /// The elements in it.
+    pub fn elements(&self) -> usize {
+        extent(&self.axes, false) * extent(&self.axes, true)
+    }
+
+    /// The rows that cross it.
+    pub fn rows(&self) -> usize {
+        extent(&self.axes, false)
+    }
+}
+
+fn extent(axes: &[Axis], reduced: bool) -> usize {
+    axes.iter().filter(|axis| axis.reduced == reduced).map(|axis| axis.len).product()
+}
+
+/// Fills `grad`, which is its patches end to end. `indices` and `upstream` hold the rows of each patch in
+/// turn. An index that falls outside a patch writes nothing there.
+#[derive(Clone, Debug, Hash)]
+pub struct MedianGrad {
+    /// The type of the gradient.
+    pub dtype: DType,
+    /// The shape of `grad`.
+    pub patches: Vec<Patch>,
+}
+
+impl Vertex for MedianGrad {
+    fn name(&self) -> &'static str {
+        ENTRY.name
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let rows = self.patches.iter().map(Patch::rows).sum();
+        vec![
+            Field::input("indices", DType::I32).len(rows),
+            Field::input("upstream", self.dtype).len(rows),
+            Field::output("grad", self.dtype).len(self.patches.iter().map(Patch::elements).sum()),
+        ]
+    }
+
+    fn workers(&self) -> Workers {
+        Workers::One
+    }
+
+    fn run(&self, tile: &mut Tile) {
+        match self.dtype {
+            DType::F16 => self.run_as::<f16, f16>(tile),
+            DType::F32 => self.run_as::<f32, f32>(tile),
+            DType::I32 => self.run_as::<i32, f32>(tile),
+            DType::U32 => self.run_as::<u32, f32>(tile),
+            DType::I64 => self.run_as::<i64, f32>(tile),
+            DType::U64 => self.run_as::<u64, f32>(tile),
+        }
+    }
+}
+
+impl MedianGrad {
+    /// Elements of `T` are only moved, so they pass through the aux file as one or two `U`.
+    fn run_as<T: sim::Element, U: Float>(&self, tile: &mut Tile) {
+        let (indices, upstream) = (tile.input::<i32>("indices"), tile.input::<T>("upstream").cast::<U>());
+        let grad = tile.output::<T>("grad").cast::<U>();
+        tile.each_worker(|w| {
+            w.add_slots("set-up", SETUP_SLOTS);
+            let (grad, zero) = (w.claim(grad), w.constant(U::from_f32(0.0)));
+            let longest = w.target().max_repeat_count * w.target().lanes(U::DTYPE);
+            w.each(grad.chunks(longest), |w, chunk| w.fill(chunk, zero));
+            let scatter = Scatter { indices, upstream, grad, width: size_of::<T>() / size_of::<U>() };
+            let (mut element, mut row) = (0, 0);
+            w.each(&self.patches, |w, patch| {
+                scatter.visit(w, &patch.axes, element, row, patch.first_column);
+                (element, row) = (element + patch.elements(), row + patch.rows());
+            });
+        });
+    }
+}
+
+struct Scatter<U> {
+    indices: Span<i32>,
+    upstream: Span<U>,
+    grad: Span<U, Write>,
+    /// How many `U` make an element.
+    width: usize,
+}
+
+impl<U: Float> Scatter<U> {
+    /// The chip cannot divide an index into coordinates, so this loops over every axis above the last
+    /// reduced one, and tests each row's index against the columns there.
+    fn visit(&self, w: &mut Worker, axes: &[Axis], element: usize, row: usize, column: usize) {
+        let Some((axis, inner)) = axes.split_first() else { return };
+        let (rows, columns) = (extent(inner, false), extent(inner, true));
+        if inner.iter().any(|axis| axis.reduced) {
+            if axis.len == 1 {
+                return self.visit(w, inner, element, row, column);
+            }
+            w.add_slots("next axis", AXIS_SLOTS);
+            let (row_step, column_step) = if axis.reduced { (0, columns) } else { (rows, 0) };
+            return w.each(0..axis.len, |w, i| {
+                self.visit(
+                    w,
+                    inner,
+                    element + i * rows * columns,
+                    row + i * row_step,
+                    column + i * column_step,
+                );
+            });
+        }
+        let [column, len, pitch] =
+            [column, axis.len, rows * self.width].map(|value| w.constant(value as u32));
+        let mut base = w.constant((element * self.width) as u32);
+        w.each(row..row + rows, |w, row| {
+            let index = w.load(self.indices, row);
+            let offset = w.isub(index, column);
+            let is_inside = w.ult(offset, len);
+            if w.branch(is_inside) {
+                let mut at = w.imul(offset, pitch);
+                for part in 0..self.width {
+                    at = if part == 0 { w.iadd(at, base) } else { w.iadd(at, 1) };
+                    let value = w.load(self.upstream, row * self.width + part);
+                    w.store(self.grad, at, value);
+                }
+            }
+            base = w.iadd(base, self.width as u16);
+        });
+    }
+}
+
+/// `regions` rows. Every fourth one has an index past its end.
+fn check(request: &Request) -> Result<BenchRun, CheckError> {
+    let (dtype, rows) = (request.dtype, request.regions);
+    if rows == 0 || request.elements == 0 || !request.elements.is_multiple_of(rows) {
+        return Err(CheckError::BadRequest("the elements must fill one or more equal rows".into()));
+    }
+    let (columns, size) = (request.elements / rows, dtype.bytes());
+    let upstream = Request { elements: rows, ..request.clone() }.data()?;
+    let saved = |row: usize| if row % 4 == 3 { columns } else { (row + 1) * 7919 % columns };
+    let expected = HostTensor::build(dtype, &[request.elements], |bytes| {
+        bytes.fill(0);
+        for (row, value) in upstream.bytes().chunks(size).enumerate().filter(|&(row, _)| saved(row) < columns)
+        {
+            bytes[(row * columns + saved(row)) * size..][..size].copy_from_slice(value);
+        }
+    })?;
+    let axes = vec![Axis { len: rows, reduced: false }, Axis { len: columns, reduced: true }];
+    let bench = Bench::new(MedianGrad { dtype, patches: vec![Patch { first_column: 0, axes }] })
+        .target(&request.target)
+        .input("indices", &(0..rows).map(|row| saved(row) as i32).collect::<Vec<_>>())
+        .tensor("upstream", upstream)
+        .offset("grad", request.offset);
+    expect(bench.run()?, "grad", expected)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_shape_and_misalignment_is_right() {
+        for dtype in DType::ALL {
+            for (regions, columns) in [(1, 1), (1, 7), (5, 1), (4, 9), (9, 64)] {
+                for offset in 0..4 {
+                    ENTRY
+                        .run(&Request { regions, offset, ..Request::new(dtype, regions * columns) })
+                        .unwrap();
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn zeroing_takes_a_slot_a_vector() {
+        let cycles = |len| ENTRY.run(&Request::new(DType::F16, len)).unwrap().cycles;
+        assert_eq!(cycles(8000) - cycles(4000), 1000 * 6);
+    }
+}

@@ -1,0 +1,56 @@
+//! Plain host models of order, which vertices are checked against.
+
+use std::cmp::Ordering;
+
+use sim::{DType, HostTensor};
+
+/// How elements `a` and `b` compare. `None` if either is a NaN.
+pub(crate) fn compare(data: &HostTensor, a: usize, b: usize) -> Option<Ordering> {
+    sim::with_element!(data.dtype(), T => {
+        let values = data.values::<T>().expect("its own type");
+        values[a].partial_cmp(&values[b])
+    })
+}
+
+/// The elements at `positions`, bit for bit.
+pub(crate) fn pick(data: &HostTensor, positions: &[usize]) -> HostTensor {
+    sim::with_element!(data.dtype(), T => {
+        let values = data.values::<T>().expect("its own type");
+        HostTensor::vector(&positions.iter().map(|&at| values[at]).collect::<Vec<_>>())
+    })
+}
+
+/// Halves as floats, and any other type as it is.
+pub(crate) fn widened(data: HostTensor) -> HostTensor {
+    if data.dtype() != DType::F16 {
+        return data;
+    }
+    let halves = data.values::<sim::f16>().expect("its own type");
+    HostTensor::vector(&halves.iter().map(|half| half.to_f32()).collect::<Vec<_>>())
+}
+
+/// Positions as `i32` indices.
+pub(crate) fn indices(positions: impl IntoIterator<Item = usize>) -> HostTensor {
+    HostTensor::vector(&positions.into_iter().map(|at| at as i32).collect::<Vec<_>>())
+}
+
+/// Data drawn from a few values: zeros of both signs, the ends of the type and, if asked, NaNs.
+#[cfg(test)]
+pub(crate) fn awkward(dtype: DType, len: usize, with_nan: bool) -> HostTensor {
+    let floats = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, -1.5, 0.0, 2.0, f32::NAN, -f32::NAN];
+    let floats = &floats[..if with_nan { 9 } else { 7 }];
+    let wide = [0, 1, -1, i64::MIN, i64::MAX, 1 << 31, 1 << 32, (1 << 32) + (1 << 31), -(1 << 32)];
+    let words = [0, 1, -1, i32::MIN, i32::MAX];
+    let pool = match dtype {
+        DType::F16 => HostTensor::vector(&floats.iter().map(|&x| sim::f16::from_f32(x)).collect::<Vec<_>>()),
+        DType::F32 => HostTensor::vector(floats),
+        DType::I32 => HostTensor::vector(&words),
+        DType::U32 => HostTensor::vector(&words.map(|x| x as u32)),
+        DType::I64 => HostTensor::vector(&wide),
+        DType::U64 => HostTensor::vector(&wide.map(|x| x as u64)),
+    };
+    let draws =
+        sim::random::tensor(DType::U32, &[len], sim::random::Distribution::Uniform, len as u64).unwrap();
+    let draws = draws.values::<u32>().unwrap().iter();
+    pick(&pool, &draws.map(|&draw| draw as usize % pool.len()).collect::<Vec<_>>())
+}
