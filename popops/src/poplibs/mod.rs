@@ -1,5 +1,8 @@
 //! What PopLibs 3.4 does for each job: the baseline that other plans are compared with.
 
 mod column_sums;
+mod extreme;
 mod histogram;
+mod median;
+mod sort;
 mod tile_sums;

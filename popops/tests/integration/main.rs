@@ -1,3 +1,4 @@
 //! Whole operations on simulated chips.
 
 mod histogram;
+mod selection;

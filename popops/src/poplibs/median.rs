@@ -1,0 +1,57 @@
+//! The median as PopART builds it: sort a copy of each row with its indices, and slice out the middle.
+
+use codelets::median::CastHalves;
+use sim::{DType, Graph, HostTensor, Program, Tensor};
+
+use super::sort::{Pairs, sort};
+use crate::job::{Baseline, MedianJob, Picked};
+use crate::options::Arithmetic;
+use crate::{Mapping, Result};
+
+impl Baseline for MedianJob {
+    type Output = Picked;
+
+    fn input(&self) -> &Tensor {
+        &self.rows
+    }
+
+    fn poplibs(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Picked> {
+        let (dtype, rows, columns) = (self.rows.dtype(), self.rows.shape()[0], self.rows.shape()[1]);
+        let copy = Pairs {
+            keys: graph.add_like("keys", dtype, &self.rows)?,
+            indices: graph.add_like("indices", DType::I32, &self.rows)?,
+        };
+        let iota =
+            graph.add_constant("iota", HostTensor::vector(&(0..columns as i32).collect::<Vec<_>>()))?;
+        graph.set_mapping(&iota, Mapping::Linear.on(graph.target(), DType::I32, &[columns])?)?;
+        let input = Pairs { keys: self.rows.clone(), indices: iota.broadcast(rows)? };
+        program.push(input.copy_to(&copy).named("copy and number"));
+
+        let mut sorted = copy.clone();
+        if dtype == DType::F16 {
+            sorted.keys = cast(graph, program, &sorted.keys, DType::F32)?;
+        }
+        sorted = sort(graph, program, &sorted, self.arithmetic == Arithmetic::Uint)?;
+        if dtype == DType::F16 {
+            sorted.keys = cast(graph, program, &sorted.keys, dtype)?;
+        }
+        program.push(sorted.copy_to(&copy).named("copy back"));
+
+        let middle = copy.view(|matrix| Ok(matrix.index(1, (columns - 1) / 2)?))?;
+        Ok(Picked { values: Some(middle.keys), indices: middle.indices })
+    }
+}
+
+/// Casts a view of a whole variable where it lies.
+fn cast(graph: &mut Graph, program: &mut Vec<Program>, from: &Tensor, dtype: DType) -> Result<Tensor> {
+    let to = graph.add_like(format!("{dtype} keys"), dtype, from)?;
+    let set = graph.add_compute_set(format!("cast to {dtype}"));
+    for ((tile, from), (_, to)) in graph.shares(from)?.into_iter().zip(graph.shares(&to)?) {
+        graph
+            .add_vertex(set, tile, CastHalves::to(dtype, to.len()))
+            .connect("from", &from)
+            .connect("to", &to);
+    }
+    program.push(Program::Execute(set));
+    Ok(to)
+}

@@ -1,0 +1,4 @@
+//! Argmax, argmin, the median and its gradient.
+
+mod model;
+mod properties;
