@@ -2,6 +2,7 @@
 
 mod completions;
 mod diff;
+mod histogram_test;
 mod report;
 mod target;
 
@@ -22,6 +23,8 @@ pub enum Command {
     Diff(diff::Args),
     /// List the built-in machines, or print one as a file.
     Target(target::Args),
+    /// Check PopLibs' histogram against a host model, with the flags of its HistogramTest.
+    HistogramTest(histogram_test::Args),
     /// Print a completion script for a shell.
     Completions(completions::Args),
 }
@@ -32,6 +35,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Target(args) => target::run(args),
+            Self::HistogramTest(args) => histogram_test::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

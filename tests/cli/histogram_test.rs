@@ -1,0 +1,93 @@
+//! `ipusim histogram-test`.
+
+use crate::reference;
+
+/// The exit status, and all that was printed.
+fn histogram_test(flags: &str) -> (i32, String) {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ipusim"));
+    let output = command.arg("histogram-test").args(flags.split_whitespace()).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn assert_gives(flags: &str, status: i32, words: &[&str]) {
+    let (found, text) = histogram_test(flags);
+    assert!(
+        found == status && words.iter().all(|word| text.contains(word)),
+        "{flags}: status {found}\n{text}"
+    );
+}
+
+#[test]
+fn an_update_starts_each_bin_at_its_number() {
+    let flags =
+        "--inner-dim-size 50 --limits-size=3 --limits-min -4 --limits-step 4 --data-min -3 --data-range 2";
+    assert_gives(
+        &format!("{flags} --update 1"),
+        0,
+        &["-4 0 4\n", "Result (u32): 1 52 3 4\n", "Host model:   1 52 3 4\n"],
+    );
+    assert_gives(
+        &format!("{flags} --absolute=true --output-type float"),
+        0,
+        &["Result (f32): 0 0 50 0\n", "deprecates"],
+    );
+}
+
+#[test]
+fn every_device_runs_and_a_profile_lists_the_steps() {
+    for (device, target) in [("Cpu", "mk2"), ("IpuModel1", "mk1"), ("Sim2", "mk2"), ("IpuModel21", "c600")] {
+        let flags = format!(
+            "--inner-dim-size=99 --limits-size=1 --type half --two-d=true --device-type {device} --profile"
+        );
+        assert_gives(&flags, 0, &[target, "Steps in order", "histogram_regions", "Passed"]);
+    }
+}
+
+#[test]
+fn the_errors_that_options_call_for_pass() {
+    let (size, unsigned) =
+        ("--inner-dim-size=9 --limits-size=2", "--use-float-arithmetic-with-unsigned-int-output=1");
+    assert_gives(&format!("{size} {unsigned} --use-float-arithmetic=1"), 0, &["Expected invalid_option"]);
+    assert_gives(&format!("{size} --update=1 --use-float-arithmetic=1"), 0, &["Expected invalid_option"]);
+    assert_gives(&format!("{size} {unsigned} --output-type=float"), 0, &["Expected poplibs_error"]);
+}
+
+#[test]
+fn bad_flags_are_named() {
+    for (flags, cause) in [
+        ("--limits-size=0", "at least one level"),
+        ("--limits-size=99999999999", "past the limit"),
+        ("--limits-size=2 --limits-step -1", "must ascend"),
+        ("--limits-size=2 --data-min nan", "finite"),
+        ("--limits-size=2 --tiles-per-ipu 0", "tiles"),
+        ("--limits-size=2 --two-d maybe", "boolean"),
+    ] {
+        assert_gives(&format!("--inner-dim-size=9 {flags}"), 2, &[cause]);
+    }
+}
+
+#[test]
+#[ignore = "slow without optimisation"]
+fn a_rounded_count_fails_the_check() {
+    let flags = "--inner-dim-size=16777217 --limits-size=1 --type=half --data-min=0 --data-range=1 --tiles-per-ipu=128";
+    assert_gives(
+        &format!("{flags} --use-float-arithmetic=true"),
+        1,
+        &["0 16777216\n", "0 16777217\n", "Failed"],
+    );
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn poplibs_own_command_lines_give_their_outcomes() {
+    let rows = reference::table("histogram-test-matrix.csv");
+    assert_eq!(rows.len(), 35);
+    for row in rows {
+        let outcome = match (&*row["expected"], &*row["output_dtype"]) {
+            ("pass", "float") => "Result (f32)".to_owned(),
+            ("pass", _) => "Result (u32)".to_owned(),
+            (error, _) => format!("Expected {error}"),
+        };
+        assert_gives(&row["flags"], 0, &[&outcome, "Passed"]);
+    }
+}
