@@ -12,6 +12,9 @@ mod plan;
 mod planner;
 mod poplibs;
 pub mod profile;
+#[cfg(test)]
+#[path = "../../tests/reference/mod.rs"]
+mod reference;
 pub mod ron_text;
 mod split;
 pub mod workload;

@@ -197,3 +197,6 @@ fn cast_counts(graph: &mut Graph, program: &mut Vec<Program>, counts: &Tensor, t
     program.push(Program::Execute(set));
     Ok(cast)
 }
+
+#[cfg(test)]
+mod tests;

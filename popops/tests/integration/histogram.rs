@@ -279,3 +279,47 @@ fn the_profile_shows_what_short_regions_cost() {
     assert_eq!((&*linear.0, &*transposed.0), ("histogram_by_data", "histogram_regions"));
     assert!(transposed.1 > 2 * linear.1, "{transposed:?} against {linear:?}");
 }
+
+#[test]
+fn levels_are_rounded_to_the_inputs_type_and_the_run_says_what_that_merged() {
+    let (data, levels) = (tensor(DType::F16, &[2], &[0.1, 4096.0]), "0.1,4096,4097".parse().unwrap());
+    let outcome =
+        run(&Target::mk2(), &data, &Mapping::Linear, &levels, &HistogramOptions::default()).unwrap();
+    assert_eq!(numbers(&outcome.outputs["counts"]), [0.0, 1.0, 0.0, 1.0]);
+    assert!(outcome.profile.warnings[0].contains("merged 3 levels into 2"));
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_edge_cases_hold() {
+    let text = std::fs::read_to_string(crate::reference::path("cases/edge-cases.json")).unwrap();
+    let mut cases: Vec<serde_json::Value> = serde_json::from_str(&text).unwrap();
+    cases.retain(|case| case["arguments"].as_str().unwrap().starts_with("histogram"));
+    assert_eq!(cases.len(), 8);
+    for case in cases {
+        let words: Vec<_> = case["arguments"].as_str().unwrap().split(' ').collect();
+        let Ok(levels) = words[2].parse::<Levels>() else {
+            assert_eq!(case["expect"], "error");
+            continue;
+        };
+        let value = |value: &serde_json::Value| value.to_string().trim_matches('"').parse().unwrap();
+        let values: Vec<f32> = case["data"].as_array().unwrap().iter().map(value).collect();
+        let data = tensor(case["dtype"].as_str().unwrap().parse().unwrap(), &[values.len()], &values);
+        for (plan, &arithmetic) in
+            PLANS.iter().flat_map(|plan| Arithmetic::ALL.iter().map(|mode| (plan.clone(), mode)))
+        {
+            let options = HistogramOptions {
+                absolute: words.contains(&"--absolute"),
+                arithmetic,
+                plan,
+                ..HistogramOptions::default()
+            };
+            let outcome = run(&Target::mk2(), &data, &Mapping::Linear, &levels, &options).unwrap();
+            assert_eq!(
+                case["expect"]["counts"],
+                serde_json::json!(outcome.outputs["counts"].values::<u32>()),
+                "{case}"
+            );
+        }
+    }
+}

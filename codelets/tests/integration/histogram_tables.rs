@@ -1,0 +1,119 @@
+//! The histogram's vertices against PopLibs' test matrix and cycle counts.
+
+use std::collections::BTreeMap;
+
+use codelets::registry::{self, Request};
+use sim::DType;
+
+use crate::reference::{self, Row};
+
+fn dtype(name: &str) -> DType {
+    match name {
+        "half" => DType::F16,
+        "float" => DType::F32,
+        _ => DType::I32,
+    }
+}
+
+fn cycles(vertex: &str, request: &Request) -> u64 {
+    registry::find(vertex).unwrap().run(request).unwrap().cycles
+}
+
+/// Runs a row of the cycle table. Returns our cycles and those in `column`.
+fn ours_and_theirs(row: &Row, column: &str) -> (u64, u64) {
+    let number = |name: &str| row[name].parse().unwrap_or(1);
+    let request = Request {
+        levels: number("levels"),
+        regions: number("regions"),
+        absolute: row["absolute"] == "true",
+        ..Request::new(dtype(&row["dtype"]), number("elements"))
+    };
+    (cycles(&row["vertex"], &request), row[column].parse().unwrap())
+}
+
+/// Checks the rows of vertices whose names have one of `prefixes`. Returns how many there were.
+fn check_cycles(prefixes: &[&str], column: &str) -> usize {
+    let mut rows = reference::table("vertex-cycles.csv");
+    rows.retain(|row| {
+        prefixes.iter().any(|prefix| row["vertex"].starts_with(prefix)) && !row[column].is_empty()
+    });
+    let mut worst = BTreeMap::new();
+    for row in &rows {
+        let (ours, theirs) = ours_and_theirs(row, column);
+        let error = ours.abs_diff(theirs);
+        assert!(error <= 30.max(theirs * 3 / 100), "{ours} cycles for {row:?}");
+        let most = worst.entry(&row["vertex"]).or_insert(0);
+        *most = error.max(*most);
+    }
+    println!("the largest differences from {column}: {worst:?}");
+    rows.len()
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn counting_takes_as_long_as_graphcores_assembly() {
+    assert_eq!(check_cycles(&["histogram"], "assembly_cycles"), 204);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn sums_and_casts_take_as_long_as_graphcore_estimates() {
+    assert_eq!(check_cycles(&["column_sum", "cast_to"], "estimator_cycles"), 69);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn poplibs_vertex_tests_pass_at_every_misalignment() {
+    let rows = reference::table("histogram-vertex-matrix.csv");
+    assert_eq!(rows.len(), 180);
+    for row in rows {
+        let flags: BTreeMap<_, _> = row["flags"].split(' ').filter_map(|flag| flag.split_once('=')).collect();
+        let number = |flag| flags.get(flag).map_or(1, |value| value.parse().unwrap());
+        let plain = Request::new(dtype(flags["--type"]), number("--data-size"));
+        for (offset, uint) in (0..plain.target.lanes(plain.dtype)).flat_map(|at| [(at, false), (at, true)]) {
+            let (levels, absolute) = (number("--limits-size"), flags["--absolute"] == "true");
+            // Regions past the number of elements would be empty, and a tensor has no empty regions.
+            let regions = number("--data-rows").min(plain.elements);
+            let request = Request { levels, regions, absolute, offset, uint, ..plain.clone() };
+            let outcome = registry::find(&row["vertex"]).unwrap().run(&request);
+            assert!(outcome.is_ok(), "{}, offset {offset}: {:?}", row["name"], outcome.err());
+        }
+    }
+}
+
+#[test]
+fn float_counting_follows_the_slots_of_graphcores_assembly() {
+    for (dtype, lanes, half) in [(DType::F32, 2, 0), (DType::F16, 4, 1)] {
+        for (absolute, levels, vectors) in [(false, 1, 6), (true, 7, 60), (false, 31, 600)] {
+            let (request, trip) = (
+                Request { levels, absolute, ..Request::new(dtype, vectors * lanes) },
+                3 + usize::from(absolute),
+            );
+            let slots =
+                |vertex, regions| cycles(vertex, &Request { regions, ..request.clone() }) as usize / 6;
+            let by_limit = 28 + 2 * levels + levels.div_ceil(6) * (12 + 6 * half + trip * vectors);
+            let by_data = 38 + 3 * half + levels * (19 + 3 * half + trip * vectors / 6);
+            let in_three = 27 + half + levels * (5 + 2 * half + 3 * (11 + 4 * half) + trip * vectors);
+            assert_eq!(slots("histogram_by_limit", 1), by_limit);
+            assert_eq!(slots("histogram_by_data", 1), by_data);
+            assert_eq!(slots("histogram_regions", 3), in_three);
+        }
+    }
+}
+
+#[test]
+fn uint_counting_is_scalar_and_bound_by_the_main_pipe() {
+    for vertex in ["histogram_by_limit", "histogram_by_data", "histogram_regions"] {
+        for (dtype, absolute, slots) in
+            [(DType::F32, false, 7.0), (DType::F16, false, 7.0), (DType::F16, true, 4.0)]
+        {
+            let request = Request { uint: true, absolute, ..Request::new(dtype, 100) };
+            let run = registry::find(vertex).unwrap().run(&request).unwrap();
+            let counting = &run.listing.loops()[0];
+            assert_eq!(
+                (counting.slots_per_element(), counting.bound_by(), run.mix.float),
+                (slots, "main pipe", 0)
+            );
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The vertices against reference figures.
+
+mod histogram_tables;
+#[path = "../../../tests/reference/mod.rs"]
+mod reference;
