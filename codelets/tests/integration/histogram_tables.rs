@@ -7,7 +7,7 @@ use sim::DType;
 
 use crate::reference::{self, Row};
 
-fn dtype(name: &str) -> DType {
+pub fn dtype(name: &str) -> DType {
     match name {
         "half" => DType::F16,
         "float" => DType::F32,

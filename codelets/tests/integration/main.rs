@@ -3,3 +3,4 @@
 mod histogram_tables;
 #[path = "../../../tests/reference/mod.rs"]
 mod reference;
+mod selection_tables;

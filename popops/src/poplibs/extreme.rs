@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use codelets::argmax::{ArgmaxGather, ArgmaxSparse, LEAST_WORKER_SHARE, Search};
 use codelets::median::CastHalves;
-use sim::{DType, Graph, Program, Tensor, TileMapping};
+use sim::{DType, Graph, Program, Target, Tensor, TileMapping};
 
 use crate::Result;
 use crate::job::{Baseline, ExtremeJob, Picked};
@@ -75,16 +75,9 @@ impl Baseline for ExtremeJob {
     }
 }
 
-/// The first stage, which ignores where the input lies. A share has a vertex for each row that it touches.
-fn gather(
-    graph: &mut Graph,
-    program: &mut Vec<Program>,
-    input: &Tensor,
-    search: Search,
-    rows: &mut [Row],
-) -> Result<Partials> {
-    let (tiles, workers) = (graph.target().total_tiles(), graph.target().workers);
-    let (len, columns) = (input.len(), input.shape()[1]);
+/// The first stage ignores where the input lies. A share has a vertex for each row that it touches.
+fn gather_tasks(target: &Target, len: usize, columns: usize) -> Vec<Task> {
+    let (tiles, workers) = (target.total_tiles(), target.workers);
     let shares = len.div_ceil(len.div_ceil(tiles).max(LEAST_WORKER_SHARE * workers));
     let (mut tasks, mut written) = (Vec::new(), 0);
     for share in 0..shares {
@@ -96,6 +89,18 @@ fn gather(
             tasks.push(Task { tile: tiles - 1 - share, row, reads, writes });
         }
     }
+    tasks
+}
+
+fn gather(
+    graph: &mut Graph,
+    program: &mut Vec<Program>,
+    input: &Tensor,
+    search: Search,
+    rows: &mut [Row],
+) -> Result<Partials> {
+    let columns = input.shape()[1];
+    let tasks = gather_tasks(graph.target(), input.len(), columns);
     let partials = add_stage(graph, 0, search.partial_type(), &tasks, rows)?;
     let set = graph.add_compute_set("gather");
     for Task { tile, row, reads, writes } in tasks {
@@ -181,4 +186,29 @@ fn narrow(graph: &mut Graph, program: &mut Vec<Program>, wide: &Tensor, rows: &[
     }
     program.push(Program::Execute(set));
     Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference;
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn partials_match_poplibs() {
+        let table = reference::table("argmax-plan.csv");
+        assert_eq!(table.len(), 39);
+        for row in table {
+            let number = |name: &str| row[name].parse::<usize>().unwrap();
+            let target = Target::mk2().with_tiles(number("tiles"));
+            let tasks = gather_tasks(&target, number("rows") * number("columns"), number("columns"));
+            let partials = |tasks: &[Task]| tasks.iter().map(|task| task.writes.len()).sum::<usize>();
+            let most = tasks.chunk_by(|a, b| a.row == b.row).map(partials).max().unwrap();
+            assert_eq!(
+                [partials(&tasks), most],
+                ["partials_total", "partials_max_row"].map(number),
+                "{row:?}"
+            );
+        }
+    }
 }

@@ -150,3 +150,33 @@ pub(super) fn sort(
     }
     array.view(|array| Ok(array.reshape(&[columns, rows])?.transpose(&[1, 0])?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference;
+
+    fn counts(rows: usize, columns: usize) -> [usize; 2] {
+        [steps(rows, columns).count(), steps(rows, columns).map(|step| step.comparisons).sum()]
+    }
+
+    #[test]
+    fn a_power_of_two_compares_every_element_in_every_step() {
+        assert_eq!((counts(3, 1), counts(3, 1024)), ([0, 0], [55, 55 * 3 * 512]));
+    }
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn steps_and_comparisons_match_poplibs() {
+        let table = reference::table("sort-compute.csv");
+        assert_eq!(table.len(), 36);
+        for row in table {
+            let number = |name: &str| row[name].parse::<usize>().unwrap();
+            assert_eq!(
+                counts(number("rows"), number("columns")),
+                ["steps", "comparisons"].map(number),
+                "{row:?}"
+            );
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Whole operations on simulated chips.
 
 mod histogram;
+mod mappings;
 #[path = "../../../tests/reference/mod.rs"]
 pub mod reference;
 mod selection;

@@ -1,4 +1,6 @@
 //! Argmax, argmin, the median and its gradient.
 
+mod cases;
 mod model;
+mod plans;
 mod properties;
