@@ -6,6 +6,7 @@ mod machine;
 mod onnx;
 mod output;
 mod report;
+mod run;
 
 use std::io::Write;
 use std::process::ExitCode;

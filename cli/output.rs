@@ -25,18 +25,25 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
 
 /// Replaces the file at `path`, or the one that it links to. Devices and pipes are written in place.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let contents = contents.as_ref();
+    write_parts(path, &[contents.as_ref()])
+}
+
+/// [`write`], for contents in pieces.
+pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
     let written = destination(path).and_then(|destination| match destination {
-        Destination::Stdout => stream(io::stdout().lock(), contents),
-        Destination::Stream => stream(OpenOptions::new().append(true).open(path)?, contents),
+        Destination::Stdout => parts.iter().try_for_each(|part| stream(io::stdout().lock(), part)),
+        Destination::Stream => {
+            let file = OpenOptions::new().append(true).open(path)?;
+            parts.iter().try_for_each(|part| stream(&file, part))
+        }
         Destination::File(path) => {
             let mut file = AtomicWriteFile::open(path)?;
-            file.write_all(contents)?;
+            parts.iter().try_for_each(|part| file.write_all(part))?;
             file.commit()
         }
     });
     written.with_context(|| format!("cannot write {}", path.display()))?;
-    tracing::info!(path = %path.display(), bytes = contents.len(), "wrote");
+    tracing::info!(path = %path.display(), "wrote");
     Ok(())
 }
 

@@ -1,10 +1,16 @@
 //! The subcommands, one a module.
 
+mod arg_extreme;
 mod completions;
 mod diff;
 mod histogram_test;
+mod histogram;
+mod median;
 mod report;
+mod run;
 mod target;
+
+use popops::workload::Step;
 
 /// How a command ended, if its input was good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +23,16 @@ pub enum Outcome {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Count a tensor's values between levels.
+    Histogram(histogram::Args),
+    /// Find where the largest values are.
+    Argmax(arg_extreme::Args),
+    /// Find where the smallest values are.
+    Argmin(arg_extreme::Args),
+    /// Find medians and their indices, and optionally their gradient.
+    Median(median::Args),
+    /// Run a workload or an ONNX model.
+    Run(run::Args),
     /// Explain a profile, in the terminal, as a page or as a trace.
     Report(report::Args),
     /// Compare two profiles, and optionally fail on a regression.
@@ -32,6 +48,11 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
+            Self::Histogram(args) => histogram::run(args),
+            Self::Argmax(args) => arg_extreme::run(args, Step::ArgMax),
+            Self::Argmin(args) => arg_extreme::run(args, Step::ArgMin),
+            Self::Median(args) => median::run(args),
+            Self::Run(args) => run::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Target(args) => target::run(args),

@@ -1,6 +1,7 @@
 //! Tensor files. Opening one reads headers alone; [`StoredTensor::load`] reads one tensor's data.
 
 mod convert;
+mod loader;
 mod npy;
 mod npz;
 mod reorder;
@@ -17,8 +18,9 @@ use prost::bytes::Bytes;
 use sim::{DType, ShapeError};
 
 pub use convert::StoredType;
+pub use loader::FileLoader;
 pub use npy::npy_header;
-pub use stored::{Data, Loaded, StoredTensor};
+pub use stored::{Data, StoredTensor};
 
 /// Tensors named in one message.
 const LISTED: usize = 500;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use prost::bytes::Bytes;
-use sim::{DType, HostTensor};
+use sim::{DType, Element, HostTensor};
 
 use super::{FileError, Problem, StoredType, convert, map_range, npz, open_regular, reorder, require_bytes};
 
@@ -73,12 +73,6 @@ impl StoredTensor {
         }
     }
 
-    /// Values written in the workload at `path`, to be converted like those of a file.
-    pub fn inline(path: &Path, name: &str, values: &[f64], shape: Option<Vec<usize>>) -> Self {
-        let data = Data::Memory(values.iter().flat_map(|value| value.to_le_bytes()).collect());
-        Self::new(path, name, Ok(StoredType::F64), shape.unwrap_or(vec![values.len()]), data)
-    }
-
     /// The type that [`Self::load`] would give. Checks the shape and the length, and reads no data.
     pub fn dtype(&self, wanted: Option<DType>) -> Result<DType, FileError> {
         let (stored, _) = self.checked().map_err(|problem| self.error(problem))?;
@@ -88,6 +82,22 @@ impl StoredTensor {
     /// Reads the data as `wanted`, or as the chip's nearest type.
     pub fn load(&self, wanted: Option<DType>) -> Result<Loaded, FileError> {
         self.read(wanted).map_err(|problem| self.error(problem))
+    }
+
+    /// Reads the data as f64, so that levels are rounded only once.
+    pub fn load_doubles(&self) -> Result<Vec<f64>, FileError> {
+        fn widen<T: Element>(loaded: Loaded, to_f64: impl Fn(T) -> f64) -> Vec<f64> {
+            loaded.tensor.values().into_iter().flatten().map(|&value| to_f64(value)).collect()
+        }
+        if self.stored == Ok(StoredType::F64) {
+            let bits = Self { stored: Ok(StoredType::U64), ..self.clone() };
+            return Ok(widen(bits.load(None)?, f64::from_bits));
+        }
+        Ok(match self.dtype(None)? {
+            DType::F16 | DType::F32 => widen::<f32>(self.load(Some(DType::F32))?, f64::from),
+            DType::U64 => widen(self.load(None)?, |value: u64| value as f64),
+            _ => widen(self.load(Some(DType::I64))?, |value: i64| value as f64),
+        })
     }
 
     /// The file that holds the data, which no output may replace.

@@ -103,7 +103,10 @@ fn lying_headers_are_refused() {
 
 #[test]
 fn conversions_count_rounding_and_refuse_loss() {
-    let convert = |values: &[f64], to| StoredTensor::inline(Path::new("w"), "x", values, None).load(Some(to));
+    let convert = |values: &[f64], to| {
+        let data = Data::Memory(values.iter().flat_map(|value| value.to_le_bytes()).collect());
+        StoredTensor::new(Path::new("w"), "x", Ok(StoredType::F64), vec![values.len()], data).load(Some(to))
+    };
     for to in [DType::F16, DType::F32] {
         let notes = convert(&[0.1, 0.5, f64::NAN, f64::INFINITY], to).unwrap().notes;
         assert!(notes[0].ends_with(&format!("f64 to {to}, which rounded 1 of 4 values")), "{notes:?}");

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use popops::levels::{Levels, LevelsError};
 use popops::options::Bins;
-use popops::workload::{ArgExtreme, Axis, Histogram, Median, Step};
+use popops::workload::{ArgExtreme, Axis, Histogram, LevelSource, Median, Step};
 use sim::DType;
 
 use super::proto::{Attribute, Node};
@@ -114,7 +114,9 @@ impl<'a> Lowering<'a> {
                     input,
                     output: Some(output),
                     update: None,
-                    levels: Levels::sorted(levels.floats.iter().map(|&x| x.into()).collect::<Vec<f64>>())?,
+                    levels: LevelSource::Given(Levels::sorted(Vec::from_iter(
+                        levels.floats.iter().map(|&x| x.into()),
+                    ))?),
                     absolute: flag("absoluteOfInput", false)?,
                     bins: Bins::Open,
                     counts: None,

@@ -49,7 +49,7 @@ fn graphcores_operators_sort_levels_and_tell_absent_axes_from_empty() {
     };
     let levels = Attribute { name: "levels".into(), floats: vec![7.0, 0.5, 7.0], ..Attribute::default() };
     assert!(
-        matches!(step("ai.graphcore.Histogram", vec![levels]), Step::Histogram(op) if op.levels.values() == [0.5, 7.0, 7.0])
+        matches!(step("ai.graphcore.Histogram", vec![levels]), Step::Histogram(op) if matches!(&op.levels, popops::workload::LevelSource::Given(levels) if levels.values() == [0.5, 7.0, 7.0]))
     );
     let empty = Attribute { name: "axes".into(), ..Attribute::default() };
     assert!(

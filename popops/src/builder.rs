@@ -215,6 +215,7 @@ impl Executable<'_> {
             simulator: env!("CARGO_PKG_VERSION").to_owned(),
             estimated,
             target: graph.target().clone(),
+            workload: None,
             inputs: inputs.clone(),
             operations: operations.clone(),
             warnings: warnings.clone(),

@@ -33,6 +33,12 @@ pub enum Error {
     UnknownMapping(String),
     #[error("axis {axis} is out of range for a tensor of rank {rank}")]
     AxisOutOfRange { axis: i64, rank: usize },
+    #[error("position {position} is out of range for an axis of length {len}")]
+    PositionOutOfRange { position: i64, len: usize },
+    #[error("axis {axis} has length {len}, so it cannot be squeezed")]
+    NotSqueezable { axis: usize, len: usize },
+    #[error("shape {from:?} cannot become {to:?}")]
+    Reshape { from: Vec<usize>, to: Vec<i64> },
     #[error("axis {0} is named more than once")]
     RepeatedAxis(usize),
     #[error("axis {0} has length 0, so it cannot be reduced")]

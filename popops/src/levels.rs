@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use serde::de::{Error as _, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
 use sim::{DType, HostTensor, f16};
 
 /// The most levels that a histogram takes, so that its bins number at most `u16::MAX`.
@@ -29,9 +27,8 @@ pub enum LevelsError {
     Type(DType),
 }
 
-/// Ascending levels, not yet rounded to an input's type. In RON: a list, or a string as on the command line.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(transparent)]
+/// Ascending levels, not yet rounded to an input's type.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Levels(Vec<f64>);
 
 /// Levels in an input's type.
@@ -161,29 +158,6 @@ impl FromStr for Levels {
             }
         };
         Self::new(values)
-    }
-}
-
-impl<'de> Deserialize<'de> for Levels {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Spelling;
-        impl<'de> Visitor<'de> for Spelling {
-            type Value = Levels;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a list of levels, or a string such as \"pow2:-24:14\"")
-            }
-
-            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Levels, E> {
-                text.parse().map_err(E::custom)
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Levels, A::Error> {
-                let values = Vec::<f64>::deserialize(serde::de::value::SeqAccessDeserializer::new(items))?;
-                Levels::new(values).map_err(A::Error::custom)
-            }
-        }
-        deserializer.deserialize_any(Spelling)
     }
 }
 

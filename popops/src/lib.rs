@@ -15,6 +15,7 @@ pub mod profile;
 #[cfg(test)]
 #[path = "../../tests/reference/mod.rs"]
 mod reference;
+mod ron_seek;
 pub mod ron_text;
 mod split;
 pub mod workload;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sim::{DType, Execution, PerTile, Target};
 
 use crate::ron_text::{self, RonError};
+use crate::workload::Workload;
 
 /// The format version that this build writes.
 pub const VERSION: u32 = 1;
@@ -34,6 +35,8 @@ pub struct Profile {
     pub estimated: bool,
     /// The machine.
     pub target: Target,
+    /// The workload that ran, with any overrides. A program made with a `Builder` has none.
+    pub workload: Option<Workload>,
     /// The tensors that came from the host.
     pub inputs: Vec<InputInfo>,
     /// The operations, in program order.
@@ -100,8 +103,7 @@ impl Profile {
     /// Reads the profile at `path`, as [`parse`](Self::parse) does.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ProfileError> {
         let path = path.as_ref();
-        let text =
-            std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
+        let text = ron_text::read_text(path)?;
         Self::parse(&text, &path.display().to_string())
     }
 

@@ -8,6 +8,8 @@ use ron::extensions::Extensions;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::ron_seek::Seek;
+
 /// One level of a nested program spends several of ron's.
 const RECURSION_LIMIT: usize = 8 * sim::limits::NESTING;
 
@@ -27,8 +29,18 @@ pub enum RonError {
 /// Reads the RON file at `path`.
 pub fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, RonError> {
     let path = path.as_ref();
-    let text = std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
-    parse(&text, &path.display().to_string())
+    parse(&read_text(path)?, &path.display().to_string())
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, RonError> {
+    std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })
+}
+
+/// The mistake that `seek` describes, if `text` has its place.
+pub(crate) fn underline(text: &str, origin: &str, seek: Seek) -> Option<RonError> {
+    let text = text.trim_start_matches('\u{feff}');
+    let error = options().from_str_seed(text, seek).err()?;
+    matches!(error.code, ron::Error::Message(_)).then(|| locate(&error, text, origin))
 }
 
 /// Parses `text`, which errors call `origin`. A byte-order mark and `Some(...)` are optional.

@@ -1,5 +1,6 @@
 //! Seeded tensors that are the same on every host and for any number of threads.
 
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex};
@@ -87,10 +88,24 @@ pub fn tensor(
     })
 }
 
+thread_local! {
+    /// The most threads that [`for_each_chunk`] may use when this thread calls it; 0 for all.
+    static THREADS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs `work`, with [`tensor`] and [`for_each_chunk`] kept to `threads` host threads; 0 takes all.
+pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    let before = THREADS.replace(threads);
+    let outcome = work();
+    THREADS.set(before);
+    outcome
+}
+
 /// Calls `work` with the index and the items of each `chunk_len` items, on the host's cores.
 pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let threads = match items.len().div_ceil(chunk_len) {
         0 | 1 => 1,
+        chunks if THREADS.get() > 0 => THREADS.get().min(chunks),
         chunks => std::thread::available_parallelism().map_or(1, usize::from).min(chunks),
     };
     let chunks = Mutex::new(items.chunks_mut(chunk_len).enumerate());

@@ -5,6 +5,12 @@ use sim::Tensor;
 use crate::options::Arithmetic;
 use crate::{Error, Result};
 
+/// An axis that may count from the end, counted from the start.
+pub(crate) fn resolve(axis: i64, rank: usize) -> Result<usize> {
+    let from_start = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
+    from_start.ok().filter(|&axis| axis < rank).ok_or(Error::AxisOutOfRange { axis, rank })
+}
+
 /// Which axes of a shape are reduced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reduction {
@@ -16,12 +22,8 @@ impl Reduction {
     /// `axes` may be in any order, and negative from the end. `None` means all.
     pub fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
         let rank = shape.len();
-        let resolve = |&axis: &i64| {
-            let from_start = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
-            from_start.ok().filter(|&axis| axis < rank).ok_or(Error::AxisOutOfRange { axis, rank })
-        };
         let mut reduced = match axes {
-            Some(axes) => axes.iter().map(resolve).collect::<Result<Vec<_>>>()?,
+            Some(axes) => axes.iter().map(|&axis| resolve(axis, rank)).collect::<Result<Vec<_>>>()?,
             None => (0..rank).collect(),
         };
         reduced.sort_unstable();

@@ -11,24 +11,38 @@
 //!     outputs: ["counts"],
 //! )"#;
 //! let workload = popops::workload::Workload::parse(text, "example.ron")?;
-//! assert_eq!(workload.steps[0].writes(), ["counts"]);
-//! # Ok::<(), popops::workload::WorkloadError>(())
+//! let outcome = workload.run(&std::collections::BTreeMap::new())?;
+//! let counts = outcome.outputs["counts"].values::<u32>().unwrap();
+//! assert_eq!(counts.iter().sum::<u32>(), 4 * 8 * 1000);
+//! assert_eq!(outcome.profile.operations[1].name, "histogram_2");
+//! # Ok::<(), popops::workload::RunError>(())
 //! ```
 
+mod data;
+mod execute;
+mod level_source;
+mod lower;
+mod number;
+mod overrides;
 mod source;
 mod step;
 mod validate;
+mod views;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sim::DType;
 use sim::random::Distribution;
 
+pub use data::{InputProblem, LoadError, Loader};
+pub use execute::{Built, Compiled, RunError};
+pub use level_source::LevelSource;
+pub use number::Number;
 pub use source::{BadSource, Source};
 pub use step::{ArgExtreme, Axis, Histogram, Median, MedianGrad, Step};
-pub use validate::{Problem, WorkloadError};
+pub use validate::{Place, Problem, WorkloadError};
 
 use crate::options::Arithmetic;
 use crate::ron_text;
@@ -73,7 +87,7 @@ pub struct Input {
     /// A file, or a random tensor.
     pub source: Option<Source>,
     /// The elements in row-major order: an f32 vector unless `dtype` and `shape` say otherwise.
-    pub values: Option<Vec<f64>>,
+    pub values: Option<Vec<Number>>,
     /// Which tensor to take from a file of several.
     pub tensor: Option<String>,
     /// The type to convert to on loading.
@@ -91,40 +105,73 @@ pub struct Input {
 impl Workload {
     /// Reads and validates a file. The paths in it are taken from the file's folder.
     pub fn read(path: &Path) -> Result<Self, WorkloadError> {
-        let mut workload = Self::checked(ron_text::read(path), || ron_text::read(path).ok())?;
+        let mut workload = Self::parse(&ron_text::read_text(path)?, &path.display().to_string())?;
         workload.rebase(path.parent().unwrap_or(path));
         Ok(workload)
     }
 
     /// Parses and validates `text`, which errors call `origin`.
     pub fn parse(text: &str, origin: &str) -> Result<Self, WorkloadError> {
-        Self::checked(ron_text::parse(text, origin), || ron_text::parse(text, origin).ok())
-    }
-
-    /// A newer file may not parse at all, and then its version is the better explanation.
-    fn checked(
-        parsed: Result<Self, ron_text::RonError>,
-        peek: impl FnOnce() -> Option<VersionOnly>,
-    ) -> Result<Self, WorkloadError> {
-        let workload = parsed.map_err(|mistake| match peek() {
-            Some(VersionOnly { version }) if version > VERSION => WorkloadError::Version(version),
-            _ => mistake.into(),
-        })?;
-        workload.validate()?;
+        // A newer file may not parse at all, and then its version is the better explanation.
+        let workload: Self =
+            ron_text::parse(text, origin).map_err(|mistake| match ron_text::parse(text, origin) {
+                Ok(VersionOnly { version }) if version > VERSION => WorkloadError::Version(version),
+                _ => mistake.into(),
+            })?;
+        workload.validate().map_err(|error| error.shown_in(text, origin))?;
         Ok(workload)
     }
 
     /// Puts `folder` before every relative path.
     pub fn rebase(&mut self, folder: &Path) {
-        rebase_setting(&mut self.target, folder);
-        rebase_setting(&mut self.plan, folder);
+        self.target.iter_mut().chain(&mut self.plan).for_each(|setting| rebase_setting(setting, folder));
         for input in &mut self.inputs {
-            rebase_setting(&mut input.mapping, folder);
+            input.mapping.iter_mut().for_each(|mapping| rebase_setting(mapping, folder));
             if let Some(Source::File(path)) = &mut input.source {
                 *path = folder.join(&path);
             }
         }
-        rebase_plans(&mut self.steps, folder);
+        self.for_each_step(&mut |step| {
+            if let Some((Some(plan), _)) = step.settings() {
+                rebase_setting(plan, folder);
+            }
+            if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
+                *path = folder.join(&path);
+            }
+        });
+    }
+
+    /// Every file that the workload names.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut settings = Vec::from_iter(self.plan.clone());
+        let mut files = Vec::from_iter(crate::Machine::from(self).file().map(PathBuf::from));
+        for input in &self.inputs {
+            settings.extend(input.mapping.clone());
+            if let Some(Source::File(path)) = &input.source {
+                files.push(path.clone());
+            }
+        }
+        for step in self.leaves() {
+            settings.extend(step.plan().cloned().flatten());
+            if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
+                files.push(path.clone());
+            }
+        }
+        files.extend(settings.into_iter().filter(|setting| names_file(setting)).map(PathBuf::from));
+        files
+    }
+
+    /// The steps in order, with each loop replaced by its own.
+    pub fn leaves(&self) -> impl Iterator<Item = &Step> {
+        let mut pending: Vec<_> = self.steps.iter().rev().collect();
+        std::iter::from_fn(move || {
+            loop {
+                match pending.pop()? {
+                    Step::Repeat { steps, .. } => pending.extend(steps.iter().rev()),
+                    step => return Some(step),
+                }
+            }
+        })
     }
 
     /// The source that `--input NAME=...` gives to each input that it names.
@@ -141,6 +188,10 @@ impl Workload {
         }
         for input in &mut self.inputs {
             if let Some(source) = bound.remove(&input.name) {
+                match source {
+                    Source::File(_) => (input.seed, input.distribution) = (None, None),
+                    Source::Random { .. } => input.tensor = None,
+                }
                 (input.source, input.values) = (Some(source), None);
             }
         }
@@ -154,22 +205,13 @@ struct VersionOnly {
     version: u32,
 }
 
-fn rebase_setting(setting: &mut Option<String>, folder: &Path) {
-    if let Some(file) = setting.as_mut().filter(|text| text.ends_with(".ron")) {
-        *file = folder.join(&file).display().to_string();
-    }
+/// Whether a target, plan or mapping is a file rather than a word.
+pub(crate) fn names_file(setting: &str) -> bool {
+    setting.to_lowercase().ends_with(".ron")
 }
 
-fn rebase_plans(steps: &mut [Step], folder: &Path) {
-    for step in steps {
-        match step {
-            Step::Histogram(Histogram { plan, .. })
-            | Step::ArgMax(ArgExtreme { plan, .. })
-            | Step::ArgMin(ArgExtreme { plan, .. })
-            | Step::Median(Median { plan, .. })
-            | Step::MedianGrad(MedianGrad { plan, .. }) => rebase_setting(plan, folder),
-            Step::Repeat { steps, .. } => rebase_plans(steps, folder),
-            _ => {}
-        }
+pub(crate) fn rebase_setting(setting: &mut String, folder: &Path) {
+    if names_file(setting) {
+        *setting = folder.join(&setting).display().to_string();
     }
 }

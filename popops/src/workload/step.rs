@@ -11,7 +11,7 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sim::DType;
 
-use crate::levels::Levels;
+use super::LevelSource;
 use crate::options::{Arithmetic, Bins, CountType};
 
 /// An operation, a view or a loop.
@@ -110,7 +110,7 @@ pub struct Histogram {
     pub input: String,
     pub output: Option<String>,
     pub update: Option<String>,
-    pub levels: Levels,
+    pub levels: LevelSource,
     #[serde(default)]
     pub absolute: bool,
     #[serde(default)]
@@ -166,8 +166,6 @@ pub struct MedianGrad {
     pub upstream: String,
     pub output: String,
     pub axes: Option<Vec<i64>>,
-    pub plan: Option<String>,
-    pub arithmetic: Option<Arithmetic>,
 }
 
 impl Step {
@@ -193,6 +191,17 @@ impl Step {
             | Self::Squeeze { input, output, .. }
             | Self::Unsqueeze { input, output, .. }
             | Self::Identity { input, output } => (vec![input], vec![output]),
+        }
+    }
+
+    /// The `plan` field, if this is an operation that is planned.
+    pub fn plan(&self) -> Option<&Option<String>> {
+        match self {
+            Self::Histogram(Histogram { plan, .. })
+            | Self::ArgMax(ArgExtreme { plan, .. })
+            | Self::ArgMin(ArgExtreme { plan, .. })
+            | Self::Median(Median { plan, .. }) => Some(plan),
+            _ => None,
         }
     }
 

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use sim::{ShapeError, limits};
 
 use super::{Input, Source, Step, VERSION, Workload};
-use crate::ron_text::RonError;
+use crate::ron_seek::{Key, Seek};
+use crate::ron_text::{self, RonError};
 
 /// Loops inside loops. Each takes a few of the simulator's levels of nesting.
 const LOOP_DEPTH: usize = 16;
@@ -19,11 +20,48 @@ pub enum WorkloadError {
     #[error("this workload has format version {0}, and this ipusim reads version {VERSION}")]
     Version(u32),
     #[error("{place}: {problem}")]
-    Invalid { place: String, problem: Problem },
+    Invalid { place: Place, problem: Problem },
     #[error("there is no input `{name}`; the inputs are {inputs:?}")]
     UnknownInput { name: String, inputs: Vec<String> },
     #[error("input `{0}` is given twice")]
     BoundTwice(String),
+}
+
+impl WorkloadError {
+    /// This error, underlined in the text that the workload came from.
+    pub(super) fn shown_in(self, text: &str, origin: &str) -> Self {
+        let Self::Invalid { place, problem } = &self else { return self };
+        let word = match problem {
+            Problem::Unknown(name) | Problem::Repeated(name) => Some(name.as_str()),
+            _ => None,
+        };
+        let seek = Seek { path: &place.0, word, message: &self.to_string() };
+        ron_text::underline(text, origin, seek).map_or(self, Self::Ron)
+    }
+}
+
+/// An input, a step or the outputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place(Vec<Key>);
+
+impl Place {
+    fn item(&self, list: &'static str, index: usize) -> Self {
+        Self([&self.0[..], &[Key::Field(list), Key::Item(index)]].concat())
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        for (depth, key) in self.0.iter().enumerate() {
+            match key {
+                Key::Field(_) if depth > 0 => f.write_str(".")?,
+                Key::Field(list) if self.0.len() == 1 => f.write_str(list)?,
+                Key::Field(list) => write!(f, "{} ", list.trim_end_matches('s'))?,
+                Key::Item(index) => write!(f, "{}", index + 1)?,
+            }
+        }
+        Ok(())
+    }
 }
 
 /// What is wrong with one input, step or output.
@@ -57,19 +95,20 @@ impl Workload {
         let mut scope = Scope::default();
         for (index, input) in self.inputs.iter().enumerate() {
             let checked = scope.define(&input.name).and_then(|()| check_input(input));
-            checked.map_err(at(format!("input {} (`{}`)", index + 1, input.name)))?;
+            checked.map_err(at(Place::default().item("inputs", index)))?;
         }
-        scope.check_steps(&self.steps, "step ", 0, 1)?;
+        scope.check_steps(&self.steps, &Place::default(), 0, 1)?;
         let mut returned = Scope::default();
-        for output in &self.outputs {
-            scope.find(output).and_then(|()| returned.define(output)).map_err(at("outputs".into()))?;
+        for (index, output) in self.outputs.iter().enumerate() {
+            let place = Place::default().item("outputs", index);
+            scope.find(output).and_then(|()| returned.define(output)).map_err(at(place))?;
         }
         require(!self.outputs.is_empty(), Problem::Fields("name at least one tensor"))
-            .map_err(at("outputs".into()))
+            .map_err(at(Place(vec![Key::Field("outputs")])))
     }
 }
 
-fn at(place: String) -> impl FnOnce(Problem) -> WorkloadError {
+fn at(place: Place) -> impl FnOnce(Problem) -> WorkloadError {
     |problem| WorkloadError::Invalid { place, problem }
 }
 
@@ -111,19 +150,19 @@ impl<'a> Scope<'a> {
     fn check_steps(
         &mut self,
         steps: &'a [Step],
-        prefix: &str,
+        within: &Place,
         depth: usize,
         trips: u64,
     ) -> Result<(), WorkloadError> {
         for (index, step) in steps.iter().enumerate() {
-            let place = format!("{prefix}{}", index + 1);
+            let place = within.item("steps", index);
             self.check_step(step).map_err(at(place.clone()))?;
             if let Step::Repeat { times, steps, .. } = step {
                 let trips = trips.saturating_mul(*times);
                 require(depth < LOOP_DEPTH, Problem::Nesting)
                     .and(require((1..=limits::TRIPS).contains(&trips), Problem::Trips))
                     .map_err(at(place.clone()))?;
-                self.check_steps(steps, &(place + "."), depth + 1, trips)?;
+                self.check_steps(steps, &place, depth + 1, trips)?;
             }
         }
         Ok(())
@@ -169,9 +208,16 @@ mod tests {
     }
 
     #[test]
+    fn a_wrong_name_is_underlined() {
+        let steps = "Abs(input: \"x\", output: \"y\"), Repeat(times: 2, steps: [\nCast(to: f16,\ninput: \"zz\", output: \"w\")])";
+        let error = with_steps(steps).unwrap_err().to_string();
+        assert!(error.contains("step 2.1: no input") && error.contains("w:3:"), "{error}");
+    }
+
+    #[test]
     fn mistakes_say_where_they_are() {
         for (steps, message) in [
-            ("", "outputs: no input or earlier step is named `y`"),
+            ("", "output 1: no input or earlier step is named `y`"),
             (r#"Abs(input: "x", output: "x")"#, "step 1: the name `x` is used twice"),
             (r#"Histogram(input: "x", levels: [1])"#, "step 1: give either"),
             (r#"ArgMax(input: "x", output: "y", axes: 1)"#, "`axes`"),

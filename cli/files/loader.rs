@@ -1,0 +1,93 @@
+//! Gives workloads their files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use popops::levels::{LevelsError, MAX_LEVELS};
+use popops::workload::{Input, InputProblem, LoadError, Loader, Source, Workload};
+use prost::bytes::Bytes;
+use sim::{DType, HostTensor};
+
+use super::{Data, FileError, StoredTensor, TensorFile};
+
+/// Reads each file's headers once.
+#[derive(Default)]
+pub struct FileLoader {
+    /// What the inputs of these names hold if they have no source.
+    constants: BTreeMap<String, StoredTensor>,
+    opened: Mutex<HashMap<PathBuf, Arc<TensorFile>>>,
+}
+
+impl FileLoader {
+    pub fn with_constants(constants: BTreeMap<String, StoredTensor>) -> Self {
+        Self { constants, ..Self::default() }
+    }
+
+    /// Every file that `workload` reads, external ONNX data included.
+    pub fn files(&self, workload: &Workload) -> Vec<PathBuf> {
+        let stored = workload.inputs.iter().filter_map(|input| self.stored(input).ok()?);
+        stored.filter_map(|tensor| tensor.data_path().ok()).chain(workload.files()).collect()
+    }
+
+    /// The tensor in a file that `input` stands for, if it does.
+    pub fn stored(&self, input: &Input) -> Result<Option<StoredTensor>, FileError> {
+        Ok(match &input.source {
+            Some(Source::File(path)) => Some(self.open(path)?.tensor(input.tensor.as_deref())?.clone()),
+            Some(Source::Random { .. }) => None,
+            None => self.constants.get(&input.name).cloned(),
+        })
+    }
+
+    fn open(&self, path: &Path) -> Result<Arc<TensorFile>, FileError> {
+        let mut opened = self.opened.lock().expect("no panic under this lock");
+        if !opened.contains_key(path) {
+            opened.insert(path.into(), TensorFile::open(path)?.into());
+        }
+        Ok(opened[path].clone())
+    }
+}
+
+/// Lets a tensor in memory be converted as one in a file is.
+struct TensorBytes(HostTensor);
+
+impl AsRef<[u8]> for TensorBytes {
+    fn as_ref(&self) -> &[u8] {
+        self.0.bytes()
+    }
+}
+
+impl Loader for FileLoader {
+    fn describe(&self, input: &Input) -> Result<Option<(DType, Vec<usize>)>, LoadError> {
+        let Some(stored) = self.stored(input)? else { return Ok(None) };
+        Ok(Some((stored.dtype(input.dtype)?, stored.shape)))
+    }
+
+    fn load(&self, input: &Input) -> Result<(HostTensor, Vec<String>), LoadError> {
+        let stored = match input.draw().transpose()? {
+            Some(drawn) => {
+                let (stored, shape) = (Ok(drawn.dtype().into()), drawn.shape().to_vec());
+                let data = Data::Memory(Bytes::from_owner(TensorBytes(drawn)));
+                StoredTensor::new(Path::new("random data"), &input.name, stored, shape, data)
+            }
+            None => self.stored(input)?.ok_or(InputProblem::Unbound)?,
+        };
+        let loaded = stored.load(input.dtype)?;
+        Ok((loaded.tensor, loaded.notes))
+    }
+
+    fn levels(&self, path: &Path) -> Result<Vec<f64>, LoadError> {
+        let file = self.open(path)?;
+        let stored = file.tensor(None)?;
+        let problem = match stored.shape[..] {
+            [count] if count > MAX_LEVELS => LevelsError::TooMany(count).to_string(),
+            [] | [_] => return Ok(stored.load_doubles()?),
+            _ => format!("levels must be a vector, not of shape {:?}", stored.shape),
+        };
+        Err(format!("{}: {problem}", path.display()).into())
+    }
+
+    fn tensor_names(&self, path: &Path) -> Result<Vec<String>, LoadError> {
+        Ok(self.open(path)?.tensors().iter().map(|tensor| tensor.name.clone()).collect())
+    }
+}

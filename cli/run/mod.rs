@@ -1,0 +1,89 @@
+//! The one path that operations, workloads and models take: check, build, run, write, print.
+
+mod args;
+mod job;
+mod progress;
+mod results;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use popops::profile::Profile;
+use popops::{Outcome, Plan};
+
+pub use args::{InputArgs, RunArgs};
+pub use job::Job;
+pub use progress::progress;
+
+use crate::files::npy_header;
+use crate::output;
+use crate::report::terminal;
+
+/// Runs or estimates `job` as the flags say.
+pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
+    args.apply(&mut job.workload)?;
+    let result_paths = checked_outputs(&job, args)?;
+    let built = job.workload.build(&job.loader, args.explain)?;
+    let compiled = built.compile(args.threads.map_or(0, NonZeroUsize::get))?;
+    let mut outcome = if args.estimate {
+        Outcome { outputs: Default::default(), profile: compiled.estimate()? }
+    } else {
+        compiled.run(&mut progress("steps"))?
+    };
+    outcome.profile.warnings.extend(job.notes.iter().cloned());
+
+    if let Some(folder) = &args.out {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    for (name, path) in job.workload.outputs.iter().zip(&result_paths) {
+        let tensor = &outcome.outputs[name];
+        output::write_parts(path, &[&npy_header(tensor), tensor.bytes()])?;
+    }
+    if let Some(path) = &args.profile {
+        output::write(path, outcome.profile.to_ron()?)?;
+    }
+    if let Some(path) = &args.save_plan {
+        output::write(path, plan_that_ran(&outcome.profile) + "\n")?;
+    }
+    if args.json {
+        output::print_json(&results::json(&built, &outcome))?;
+    } else {
+        let plans = if args.explain { terminal::explain(&outcome.profile) } else { String::new() };
+        output::print(results::summary(&job.workload, &built, &outcome) + &plans)?;
+    }
+    // The process is about to end, and freeing a full chip's graph piece by piece would delay that.
+    std::mem::forget(compiled);
+    std::mem::forget((built, outcome));
+    Ok(())
+}
+
+/// Refuses outputs that cannot be written, before any work is done. Returns the path of each result.
+fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
+    let planned = job.workload.leaves().filter(|step| step.plan().is_some()).count();
+    ensure!(
+        args.save_plan.is_none() || planned == 1,
+        "--save-plan needs exactly one histogram, argmax, argmin or median, and there are {planned}; \
+         --profile holds the plan of each"
+    );
+    let mut results = Vec::new();
+    if let Some(folder) = &args.out {
+        ensure!(
+            folder.is_dir() || !folder.exists(),
+            "--out needs a folder, and {} is a file",
+            folder.display()
+        );
+        results = output::paths_in(folder, &job.workload.outputs, "npy")?;
+    }
+    let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
+    if !outputs.is_empty() {
+        output::check_paths(job.files(), outputs)?;
+    }
+    Ok(results)
+}
+
+/// An operation with nothing to do, such as one on an empty tensor, has no plan; any suits it.
+fn plan_that_ran(profile: &Profile) -> String {
+    let mut plans = profile.operations.iter().map(|operation| &operation.plan);
+    plans.find(|plan| !plan.is_empty()).cloned().unwrap_or_else(|| Plan::Auto.to_ron())
+}

@@ -1,0 +1,122 @@
+//! From a workload to its results and profile: build, compile, then run or estimate.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use sim::RunOptions;
+
+use super::lower::Lowering;
+use super::{InputProblem, LoadError, Loader, Workload, WorkloadError};
+use crate::levels::RoundedLevels;
+use crate::options::Bins;
+use crate::profile::Profile;
+use crate::{Builder, Error, Executable, Machine, Mapping, Outcome};
+
+/// Why a workload could not be built or run.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum RunError {
+    #[error(transparent)]
+    Workload(#[from] WorkloadError),
+    #[error("input `{name}`: {problem}")]
+    Input { name: String, problem: InputProblem },
+    #[error("{0}")]
+    Load(LoadError),
+    #[error("{place}: {cause}")]
+    At { place: String, cause: Box<Error> },
+    #[error(transparent)]
+    Program(#[from] Error),
+}
+
+impl From<LoadError> for RunError {
+    fn from(cause: LoadError) -> Self {
+        Self::Load(cause)
+    }
+}
+
+impl RunError {
+    pub(super) fn at(place: impl ToString) -> impl FnOnce(Error) -> Self {
+        move |cause| Self::At { place: place.to_string(), cause: cause.into() }
+    }
+}
+
+/// A workload whose operations have been planned. No data has been read.
+pub struct Built<'w> {
+    workload: &'w Workload,
+    loader: &'w dyn Loader,
+    builder: Builder,
+    bins: BTreeMap<String, (RoundedLevels, Bins)>,
+}
+
+/// A workload that has been placed in tile memory. No data has been read.
+pub struct Compiled<'b> {
+    built: &'b Built<'b>,
+    executable: Executable<'b>,
+    threads: usize,
+}
+
+impl Workload {
+    /// Builds, compiles and runs on all host threads.
+    pub fn run(&self, loader: &dyn Loader) -> Result<Outcome, RunError> {
+        self.build(loader, false)?.compile(0)?.run(&mut |_, _| {})
+    }
+
+    /// Plans every operation. `explain` is as for [`Builder::explain`].
+    pub fn build<'w>(&'w self, loader: &'w dyn Loader, explain: bool) -> Result<Built<'w>, RunError> {
+        self.validate()?;
+        let mut builder = Builder::new(&Machine::from(self).resolve().map_err(Error::from)?)?;
+        builder.explain(explain);
+        let mut lowering = Lowering::new(self, loader);
+        for input in &self.inputs {
+            let (dtype, shape) = input.describe(loader)?;
+            let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
+                .and_then(|mapping| builder.input(&input.name, dtype, &shape, &mapping));
+            let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name)))?;
+            lowering.tensors.insert(&input.name, tensor);
+        }
+        lowering.steps(&mut builder, &self.steps, "")?;
+        for name in &self.outputs {
+            builder.output(name, &lowering.tensors[name.as_str()]);
+        }
+        Ok(Built { workload: self, loader, builder, bins: lowering.bins })
+    }
+}
+
+impl Built<'_> {
+    /// Refuses a program that does not fit, unless the workload allows that. Runs will use at most
+    /// `threads` host threads, or all of them if that is 0.
+    pub fn compile(&self, threads: usize) -> Result<Compiled<'_>, RunError> {
+        let allow_oversize = self.workload.allow_oversize.unwrap_or(false);
+        let executable =
+            self.builder.compile(RunOptions { threads, allow_oversize, ..Default::default() })?;
+        Ok(Compiled { built: self, executable, threads })
+    }
+
+    /// The levels and the convention of the last histogram to count into the tensor `name`.
+    pub fn bins(&self, name: &str) -> Option<&(RoundedLevels, Bins)> {
+        self.bins.get(name)
+    }
+}
+
+impl Compiled<'_> {
+    /// Loads the inputs and runs, calling `progress` with the steps done so far and the steps expected.
+    pub fn run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
+        let Built { workload, loader, .. } = self.built;
+        let (mut inputs, mut notes) = (Vec::new(), Vec::new());
+        for input in &workload.inputs {
+            let (tensor, conversions) = sim::random::with_threads(self.threads, || input.load(*loader))?;
+            inputs.push((input.name.as_str(), tensor));
+            notes.extend(conversions);
+        }
+        let mut outcome = self.executable.run_with_progress(&inputs, progress)?;
+        outcome.profile.warnings.splice(0..0, notes);
+        outcome.profile.workload = Some(Workload::clone(workload));
+        Ok(outcome)
+    }
+
+    /// Predicts cycles and memory with no data.
+    pub fn estimate(&self) -> Result<Profile, RunError> {
+        let profile = sim::random::with_threads(self.threads, || self.executable.estimate())?;
+        Ok(Profile { workload: Some(self.built.workload.clone()), ..profile })
+    }
+}
