@@ -3,8 +3,8 @@
 mod arg_extreme;
 mod completions;
 mod diff;
-mod histogram_test;
 mod histogram;
+mod histogram_test;
 mod median;
 mod report;
 mod run;

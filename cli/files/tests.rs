@@ -29,7 +29,7 @@ unsafe impl GlobalAlloc for Watched {
     }
 }
 
-fn load(name: &str, bytes: &[u8], dtype: Option<DType>) -> Result<Loaded, FileError> {
+fn load(name: &str, bytes: &[u8], dtype: Option<DType>) -> Result<stored::Loaded, FileError> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();

@@ -82,8 +82,9 @@ fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
     Ok(results)
 }
 
-/// An operation with nothing to do, such as one on an empty tensor, has no plan; any suits it.
+/// Operations with nothing to choose, such as a cast or one on an empty tensor, have the plan `Auto`.
 fn plan_that_ran(profile: &Profile) -> String {
+    let auto = Plan::Auto.to_ron();
     let mut plans = profile.operations.iter().map(|operation| &operation.plan);
-    plans.find(|plan| !plan.is_empty()).cloned().unwrap_or_else(|| Plan::Auto.to_ron())
+    plans.find(|&plan| *plan != auto).unwrap_or(&auto).clone()
 }

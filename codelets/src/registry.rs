@@ -22,6 +22,8 @@ pub const ENTRIES: &[Entry] = &[
     crate::median::cast_halves::NARROW,
 
     // Element by element, and sums
+    crate::basic::abs::ENTRY,
+    crate::basic::cast::ENTRY,
     crate::basic::add_counts::ENTRY,
     crate::basic::cast_counts::TO_FLOAT,
     crate::basic::cast_counts::TO_INT,

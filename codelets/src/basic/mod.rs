@@ -1,13 +1,18 @@
 //! Vertices that work element by element, and sums.
 
+pub(crate) mod abs;
 pub(crate) mod add_counts;
+pub(crate) mod cast;
 pub(crate) mod cast_counts;
 pub(crate) mod column_sum_contiguous;
 pub(crate) mod column_sum_general;
 pub(crate) mod column_sum_strided;
+mod elementwise;
 mod matrix;
 
+pub use abs::Abs;
 pub use add_counts::AddCounts;
+pub use cast::Cast;
 pub use cast_counts::CastCounts;
 pub use column_sum_contiguous::ColumnSumContiguous;
 pub use column_sum_general::ColumnSumGeneral;

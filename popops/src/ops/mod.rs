@@ -2,6 +2,7 @@
 
 pub(crate) mod arg_extreme;
 pub(crate) mod axes;
+mod elementwise;
 pub(crate) mod histogram;
 pub(crate) mod histogram_flags;
 pub(crate) mod median;

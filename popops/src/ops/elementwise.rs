@@ -1,0 +1,101 @@
+//! Operations that map each element to another, on the tile that holds it.
+
+use codelets::basic::{Abs, Cast};
+use sim::{DType, Program, Tensor, TileRanges, Vertex};
+
+use crate::profile::OperationInfo;
+use crate::{Builder, Plan, Result};
+
+impl Builder {
+    /// `input` as `dtype`. Floats round to nearest and truncate to integers, and integers wrap. A float
+    /// outside an integer type's range gives no particular value.
+    pub fn cast(&mut self, name: &str, input: &Tensor, dtype: DType) -> Result<Tensor> {
+        if dtype == input.dtype() {
+            return Ok(self.graph.check_owns(input).map(|()| input.clone())?);
+        }
+        let what = format!("cast of {}{:?} to {dtype}", input.dtype(), input.shape());
+        self.map(name, what, input, dtype, Cast { from: input.dtype(), to: dtype })
+    }
+
+    /// The magnitudes of `input`. The most negative integer stays as it is.
+    pub fn abs(&mut self, name: &str, input: &Tensor) -> Result<Tensor> {
+        match input.dtype() {
+            dtype @ (DType::U32 | DType::U64) => self.cast(name, input, dtype),
+            dtype => self.map(name, format!("abs of {dtype}{:?}", input.shape()), input, dtype, Abs(dtype)),
+        }
+    }
+
+    fn map(
+        &mut self,
+        name: &str,
+        what: String,
+        input: &Tensor,
+        dtype: DType,
+        vertex: impl Vertex + Copy + 'static,
+    ) -> Result<Tensor> {
+        let graph = &mut self.graph;
+        let result = graph.add_like(name, dtype, input)?;
+        // A result that has no ranges is the same view as the input, of a variable mapped alike.
+        let ranges = graph.tile_ranges(&result, usize::MAX)?;
+        let shares = |tensor| match &ranges {
+            Some(ranges) => gathered(tensor, ranges.clone()),
+            None => Ok(graph.shares(tensor)?),
+        };
+        let parts = shares(input)?.into_iter().zip(shares(&result)?);
+        let set = graph.add_compute_set(vertex.name());
+        for ((tile, from), (_, to)) in parts {
+            graph.add_vertex(set, tile, vertex).connect("from", &from).connect("to", &to);
+        }
+        self.push(Program::Execute(set).named(name));
+        let (plan, floor_cycles) = (Plan::Auto.to_ron(), self.floor_cycles(input).saturating_mul(self.runs));
+        self.operations.push(OperationInfo {
+            name: name.into(),
+            what,
+            plan,
+            floor_cycles,
+            candidates: Vec::new(),
+        });
+        Ok(result)
+    }
+}
+
+/// Each tile's ranges of `tensor`, joined.
+fn gathered(tensor: &Tensor, mut ranges: TileRanges) -> Result<Vec<(usize, Tensor)>> {
+    ranges.sort_by_key(|&(_, tile)| tile);
+    let mut shares = Vec::new();
+    for ranges in ranges.chunk_by(|a, b| a.1 == b.1) {
+        let parts = ranges.iter().map(|(range, _)| Ok(tensor.range(range.clone())?));
+        shares.push((ranges[0].1, Tensor::concat(&parts.collect::<Result<Vec<_>>>()?, 0)?));
+    }
+    Ok(shares)
+}
+
+#[cfg(test)]
+mod tests {
+    use sim::{HostTensor, Target};
+
+    use super::*;
+    use crate::Mapping;
+
+    #[test]
+    fn any_view_is_mapped_with_no_exchange() {
+        let values = Vec::from_iter((0..7 * 45).map(|x| 100 - x));
+        for mapping in [Mapping::Linear, Mapping::Transposed, Mapping::Cyclic(3), Mapping::Tile(2)] {
+            for (axis, range) in [(0, 0..7), (0, 2..5), (1, 1..44), (1, 3..3)] {
+                let mut builder = Builder::new(&Target { tiles: 5, ..Target::mk2() }).unwrap();
+                let input = builder.input("x", DType::I32, &[7, 45], &mapping).unwrap();
+                let view = input.slice(axis, range).unwrap().transpose(&[axis, 1 - axis]).unwrap();
+                let halves = builder.cast("halves", &view, DType::F16).unwrap();
+                let magnitudes = builder.abs("magnitudes", &halves).unwrap();
+                let wide = builder.cast("wide", &magnitudes, DType::I64).unwrap();
+                builder.output("view", &view);
+                builder.output("wide", &wide);
+                let run = builder.run(&[("x", HostTensor::new(&[7, 45], &values).unwrap())]).unwrap();
+                let expected =
+                    run.outputs["view"].values::<i32>().unwrap().iter().map(|&x| i64::from(x).abs());
+                assert_eq!(run.outputs["wide"].values::<i64>().unwrap(), Vec::from_iter(expected));
+                assert!(run.profile.execution.cycles.exchange == 0, "{mapping}");
+            }
+        }
+    }
+}
