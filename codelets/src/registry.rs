@@ -31,6 +31,16 @@ pub const ENTRIES: &[Entry] = &[
     crate::basic::column_sum_contiguous::ENTRY,
     crate::basic::column_sum_general::ENTRY,
     crate::basic::column_sum_strided::ENTRY,
+    crate::basic::add::ENTRY,
+    crate::basic::add_unbundled::ENTRY,
+    crate::basic::copy::ENTRY,
+    crate::basic::dot_product::ENTRY,
+    crate::basic::pointer_chase::ENTRY,
+    crate::basic::read_bandwidth::ENTRY,
+    crate::basic::rotation::ENTRY,
+    crate::basic::scaled_add::ENTRY,
+    crate::basic::serial_sum::ENTRY,
+    crate::basic::sum_arrays::ENTRY,
 
 ];
 
