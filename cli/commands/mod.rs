@@ -3,12 +3,15 @@
 mod arg_extreme;
 mod completions;
 mod diff;
+mod exchange;
 mod histogram;
 mod histogram_test;
 mod median;
 mod report;
 mod run;
 mod target;
+mod validate;
+mod vertex;
 
 use popops::workload::Step;
 
@@ -37,6 +40,12 @@ pub enum Command {
     Report(report::Args),
     /// Compare two profiles, and optionally fail on a regression.
     Diff(diff::Args),
+    /// List the vertices, or show or run one.
+    Vertex(vertex::Args),
+    /// Run a standard exchange pattern, and check the bytes that arrive.
+    Exchange(exchange::Args),
+    /// Compare the simulator with published timings of real IPUs.
+    Validate(validate::Args),
     /// List the built-in machines, or print one as a file.
     Target(target::Args),
     /// Check PopLibs' histogram against a host model, with the flags of its HistogramTest.
@@ -55,6 +64,9 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Vertex(args) => vertex::run(args),
+            Self::Exchange(args) => exchange::run(args),
+            Self::Validate(args) => validate::run(args),
             Self::Target(args) => target::run(args),
             Self::HistogramTest(args) => histogram_test::run(args),
             Self::Completions(args) => completions::run(args),

@@ -26,6 +26,8 @@ pub enum Error {
     #[error(transparent)]
     Ron(#[from] RonError),
     #[error(transparent)]
+    Traffic(#[from] crate::traffic::TrafficError),
+    #[error(transparent)]
     Machine(#[from] crate::MachineError),
     #[error(
         "`{0}` is not a mapping; use linear, transposed, permuted:AXES, tile:N, cyclic:GRAIN, best or a .ron file"

@@ -18,6 +18,8 @@ mod reference;
 mod ron_seek;
 pub mod ron_text;
 mod split;
+pub mod traffic;
+pub mod validation;
 pub mod workload;
 
 pub use builder::{Builder, Executable, Outcome};

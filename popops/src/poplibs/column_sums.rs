@@ -27,7 +27,7 @@ impl Columns {
 }
 
 /// Sums the rows of a `[rows, width]` variable into a new tensor. Each tile's rows are consecutive.
-pub(super) fn column_sums(graph: &mut Graph, program: &mut Vec<Program>, rows: &Tensor) -> Result<Tensor> {
+pub(crate) fn column_sums(graph: &mut Graph, program: &mut Vec<Program>, rows: &Tensor) -> Result<Tensor> {
     let (shares, dtype, width) = (graph.shares(rows)?, rows.dtype(), rows.shape()[1]);
     let mut partials = rows.clone();
     if shares.len() == 1 || shares.len() < rows.shape()[0] {

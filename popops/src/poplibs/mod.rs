@@ -6,3 +6,5 @@ mod histogram;
 mod median;
 mod sort;
 mod tile_sums;
+
+pub(crate) use column_sums::column_sums;

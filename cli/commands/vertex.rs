@@ -1,0 +1,176 @@
+//! `ipusim vertex`.
+
+use anyhow::{Context, bail};
+use codelets::registry::{self, CheckError, ENTRIES, Entry, Request};
+use popops::options::Arithmetic;
+use serde_json::{Value, json};
+use sim::{BenchRun, DType, Target};
+
+use super::Outcome;
+use crate::machine::MachineArgs;
+use crate::output;
+use crate::report::table::{Table, grouped};
+
+/// The most elements, levels or regions. A Mk2 tile holds less than a tenth as many halves.
+const MAX_COUNT: usize = 1 << 22;
+/// The most that elements and regions, times levels, may come to: the work of a histogram.
+const MAX_WORK: usize = 1 << 29;
+/// Enough for every loop to reach its pace, and divisible in many ways.
+const SHOWN_ELEMENTS: usize = 1440;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ipusim vertex list\n  ipusim vertex show add --dtype f16\n  \
+                        ipusim vertex run histogram_by_data --dtype f16 --elements 4096 --levels 8")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Print one JSON object.
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List every vertex.
+    List,
+    /// Print a vertex's fields, and its loops as recorded from the code.
+    Show(RunArgs),
+    /// Run a vertex on seeded data, check its result and print its cycles.
+    Run(RunArgs),
+}
+
+#[derive(clap::Args)]
+struct RunArgs {
+    /// A name from `ipusim vertex list`.
+    name: String,
+    /// The type of the data [default: f32 if the vertex takes it, else its first].
+    #[arg(long, value_name = "T")]
+    dtype: Option<DType>,
+    /// Elements of data in all.
+    #[arg(long, value_name = "N", default_value_t = SHOWN_ELEMENTS)]
+    elements: usize,
+    /// Histogram levels, or the columns of a matrix.
+    #[arg(long, value_name = "L", default_value_t = 1)]
+    levels: usize,
+    /// How many regions or rows the data is cut into.
+    #[arg(long, value_name = "R", default_value_t = 1)]
+    regions: usize,
+    /// Compare magnitudes.
+    #[arg(long)]
+    absolute: bool,
+    /// How far apart the elements of a compare-and-swap are.
+    #[arg(long, value_name = "D", default_value_t = 1)]
+    distance: usize,
+    /// Start the data this many elements past a vector boundary.
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    offset: usize,
+    /// exact or float run a vertex's usual form, and uint its integer form.
+    #[arg(long, value_name = "MODE", default_value = "exact")]
+    arithmetic: Arithmetic,
+    /// Seeds the data.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
+
+pub fn run(Args { action, json }: Args) -> anyhow::Result<Outcome> {
+    let (args, is_shown) = match action {
+        Action::List => return list(json).map(|()| Outcome::Success),
+        Action::Show(args) => (args, true),
+        Action::Run(args) => (args, false),
+    };
+    let entry = registry::find(&args.name).with_context(|| {
+        format!("there is no vertex {:?}; `ipusim vertex list` names them all", args.name)
+    })?;
+    let request = request(entry, &args)?;
+    let run = match entry.run(&request) {
+        Err(wrong @ CheckError::WrongResult { .. }) => {
+            output::print(format!("{} FAILED: {wrong}\n", entry.name))?;
+            return Ok(Outcome::FailedCheck);
+        }
+        outcome => outcome?,
+    };
+    if json {
+        output::print_json(&as_json(entry, &request, &run))?;
+    } else if is_shown {
+        output::print(format!("{}\n{}\n{}", entry.summary, headline(entry, &request, &run), run.listing))?;
+    } else {
+        let slots = &run.worker_slots;
+        let checked = "The result matches a plain host model.";
+        output::print(format!(
+            "{}Slots of each worker: {slots:?}\n{checked}\n",
+            headline(entry, &request, &run)
+        ))?;
+    }
+    Ok(Outcome::Success)
+}
+
+fn request(entry: &Entry, args: &RunArgs) -> anyhow::Result<Request> {
+    let &RunArgs { elements, levels, regions, absolute, distance, offset, seed, .. } = args;
+    for (flag, count, least) in
+        [("elements", elements, 0), ("levels", levels, 1), ("regions", regions, 1), ("distance", distance, 1)]
+    {
+        if !(least..=MAX_COUNT).contains(&count) {
+            bail!("--{flag} must be from {least} to {MAX_COUNT}, not {count}");
+        }
+    }
+    if (elements + regions) * levels > MAX_WORK {
+        bail!(
+            "{elements} elements in {regions} regions, times {levels} levels, is past the limit of {MAX_WORK}"
+        );
+    }
+    let usual = if entry.dtypes.contains(&DType::F32) { DType::F32 } else { entry.dtypes[0] };
+    let (dtype, uint) = (args.dtype.unwrap_or(usual), args.arithmetic == Arithmetic::Uint);
+    if uint && dtype.is_float() && !entry.has_uint_form {
+        bail!("{} has no uint form", entry.name);
+    } else if args.arithmetic == Arithmetic::Float && !dtype.is_float() {
+        bail!("float arithmetic needs float data, not {dtype}");
+    }
+    let target: Target = args.machine.settings().resolve()?;
+    let offset = offset % target.lanes(dtype);
+    Ok(Request { target, dtype, elements, levels, regions, absolute, uint, distance, offset, seed })
+}
+
+fn headline(entry: &Entry, request: &Request, run: &BenchRun) -> String {
+    let (elements, cycles) = (grouped(request.elements as u64), grouped(run.cycles));
+    format!("{} on {elements} {} elements: {cycles} cycles, without its launch\n", entry.name, request.dtype)
+}
+
+fn as_json(entry: &Entry, request: &Request, run: &BenchRun) -> Value {
+    let loops = run.listing.loops().iter().map(|body| {
+        json!({
+            "slots_per_trip": body.slots_per_trip(),
+            "slots_per_element": body.slots_per_element(),
+            "bound_by": body.bound_by(),
+        })
+    });
+    json!({
+        "vertex": entry.name,
+        "dtype": request.dtype.name(),
+        "elements": request.elements,
+        "cycles": { "total": run.cycles },
+        "worker_slots": run.worker_slots,
+        "instructions": run.mix,
+        "loops": loops.collect::<Vec<_>>(),
+    })
+}
+
+fn list(json: bool) -> anyhow::Result<()> {
+    let types = |entry: &Entry| entry.dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>();
+    if json {
+        let describe = |entry: &Entry| json!({ "name": entry.name, "dtypes": types(entry), "uint_form": entry.has_uint_form, "summary": entry.summary });
+        return output::print_json(&json!({ "vertices": ENTRIES.iter().map(describe).collect::<Vec<_>>() }));
+    }
+    let cells = |entry: &Entry| {
+        let uint = if entry.has_uint_form { "yes" } else { "" };
+        vec![entry.name.to_owned(), types(entry).join(" "), uint.to_owned(), entry.summary.to_owned()]
+    };
+    let table = Table::new(
+        "Vertices",
+        &["name", "types", "uint form", "what it does"],
+        &[],
+        ENTRIES.iter().map(cells),
+    );
+    output::print(table.to_string().trim_start())
+}
