@@ -3,7 +3,6 @@
 pub(crate) mod abs;
 pub(crate) mod add;
 pub(crate) mod add_counts;
-pub(crate) mod add_counts;
 pub(crate) mod add_unbundled;
 mod blocks;
 pub(crate) mod cast;
@@ -25,7 +24,6 @@ pub(crate) mod sum_arrays;
 
 pub use abs::Abs;
 pub use add::Add;
-pub use add_counts::AddCounts;
 pub use add_counts::AddCounts;
 pub use add_unbundled::AddUnbundled;
 pub use cast::Cast;
