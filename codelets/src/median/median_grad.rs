@@ -13,8 +13,10 @@ pub(crate) const ENTRY: Entry = Entry {
     check,
 };
 
-/// Loading three pointers and the list of patches, and the exit.
-const SETUP_SLOTS: usize = 8;
+/// Loading three pointers, finding the worker's list of patches, and the exit.
+const SETUP_SLOTS: usize = 12;
+/// Loading where a patch's rows start, and moving two pointers there.
+const PATCH_SLOTS: usize = 3;
 /// Loading an axis's length and strides.
 const AXIS_SLOTS: usize = 2;
 
@@ -30,6 +32,8 @@ pub struct Axis {
 /// A box of consecutive elements of the gradient. Its kept axes count rows, and its reduced axes columns.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Patch {
+    /// Where its first row is in the vertex's `indices` and `upstream`.
+    pub first_row: usize,
     /// The saved index that names the patch's first column.
     pub first_column: usize,
     /// Outermost first. At least one is reduced.
@@ -52,14 +56,18 @@ fn extent(axes: &[Axis], reduced: bool) -> usize {
     axes.iter().filter(|axis| axis.reduced == reduced).map(|axis| axis.len).product()
 }
 
-/// Fills `grad`, which is its patches end to end. `indices` and `upstream` hold the rows of each patch in
-/// turn. An index that falls outside a patch writes nothing there.
+/// Fills `grad`, which is its patches end to end, from the `indices` and `upstream` of their rows. An index
+/// that falls outside a patch writes nothing there.
 #[derive(Clone, Debug, Hash)]
 pub struct MedianGrad {
     /// The type of the gradient.
     pub dtype: DType,
-    /// The shape of `grad`.
-    pub patches: Vec<Patch>,
+    /// The patches of each worker that has any. No two workers may share a word.
+    pub shares: Vec<Vec<Patch>>,
+}
+
+fn elements(shares: &[Vec<Patch>]) -> usize {
+    shares.iter().flatten().map(Patch::elements).sum()
 }
 
 impl Vertex for MedianGrad {
@@ -68,16 +76,11 @@ impl Vertex for MedianGrad {
     }
 
     fn fields(&self) -> Vec<Field> {
-        let rows = self.patches.iter().map(Patch::rows).sum();
         vec![
-            Field::input("indices", DType::I32).len(rows),
-            Field::input("upstream", self.dtype).len(rows),
-            Field::output("grad", self.dtype).len(self.patches.iter().map(Patch::elements).sum()),
+            Field::input("indices", DType::I32),
+            Field::input("upstream", self.dtype).len_of("indices", 0),
+            Field::output("grad", self.dtype).len(elements(&self.shares)).aligned(),
         ]
-    }
-
-    fn workers(&self) -> Workers {
-        Workers::One
     }
 
     fn run(&self, tile: &mut Tile) {
@@ -96,17 +99,19 @@ impl MedianGrad {
     /// Elements of `T` are only moved, so they pass through the aux file as one or two `U`.
     fn run_as<T: sim::Element, U: Float>(&self, tile: &mut Tile) {
         let (indices, upstream) = (tile.input::<i32>("indices"), tile.input::<T>("upstream").cast::<U>());
-        let grad = tile.output::<T>("grad").cast::<U>();
+        let (grad, width) = (tile.output::<T>("grad").cast::<U>(), size_of::<T>() / size_of::<U>());
         tile.each_worker(|w| {
             w.add_slots("set-up", SETUP_SLOTS);
-            let (grad, zero) = (w.claim(grad), w.constant(U::from_f32(0.0)));
+            let Some(patches) = self.shares.get(w.id()) else { return };
+            let [start, end] = [w.id(), w.id() + 1].map(|worker| width * elements(&self.shares[..worker]));
+            let (grad, zero) = (w.claim(grad.slice(start..end)), w.constant(U::from_f32(0.0)));
             let longest = w.target().max_repeat_count * w.target().lanes(U::DTYPE);
             w.each(grad.chunks(longest), |w, chunk| w.fill(chunk, zero));
-            let scatter = Scatter { indices, upstream, grad, width: size_of::<T>() / size_of::<U>() };
-            let (mut element, mut row) = (0, 0);
-            w.each(&self.patches, |w, patch| {
-                scatter.visit(w, &patch.axes, element, row, patch.first_column);
-                (element, row) = (element + patch.elements(), row + patch.rows());
+            let (scatter, mut element) = (Scatter { indices, upstream, grad, width }, 0);
+            w.each(patches, |w, patch| {
+                w.add_slots("next patch", PATCH_SLOTS);
+                scatter.visit(w, &patch.axes, element, patch.first_row, patch.first_column);
+                element += patch.elements();
             });
         });
     }
@@ -162,7 +167,7 @@ impl<U: Float> Scatter<U> {
     }
 }
 
-/// `regions` rows. Every fourth one has an index past its end.
+/// `regions` rows, dealt to the workers in pairs. Every fourth one has an index past its end.
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (dtype, rows) = (request.dtype, request.regions);
     if rows == 0 || request.elements == 0 || !request.elements.is_multiple_of(rows) {
@@ -178,8 +183,12 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
             bytes[(row * columns + saved(row)) * size..][..size].copy_from_slice(value);
         }
     })?;
-    let axes = vec![Axis { len: rows, reduced: false }, Axis { len: columns, reduced: true }];
-    let bench = Bench::new(MedianGrad { dtype, patches: vec![Patch { first_column: 0, axes }] })
+    let share = rows.div_ceil(request.target.workers).next_multiple_of(2);
+    let patch = |first_row: usize| {
+        let kept = Axis { len: share.min(rows - first_row), reduced: false };
+        vec![Patch { first_row, first_column: 0, axes: vec![kept, Axis { len: columns, reduced: true }] }]
+    };
+    let bench = Bench::new(MedianGrad { dtype, shares: (0..rows).step_by(share).map(patch).collect() })
         .target(&request.target)
         .input("indices", &(0..rows).map(|row| saved(row) as i32).collect::<Vec<_>>())
         .tensor("upstream", upstream)

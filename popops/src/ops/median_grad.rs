@@ -11,9 +11,6 @@ use crate::profile::OperationInfo;
 use crate::split::split;
 use crate::{Builder, Error, Mapping, Plan, Result};
 
-/// A worker takes at least this many vectors, so that a small part is not mostly launches.
-const LEAST_VECTORS: usize = 16;
-
 impl Builder {
     /// Zeros of `input_shape`, mapped linearly, with each element of `upstream` at the index that the
     /// [`median`](Self::median) over `axes` saved for it.
@@ -52,19 +49,14 @@ impl Builder {
         let (axes, target) = (merged_axes(input_shape, reduction.axes()), self.graph.target().clone());
         let (set, lanes) = (self.graph.add_compute_set("scatter"), target.lanes(dtype));
         for (tile, part) in linear_parts(&target, dtype, len).enumerate() {
-            for share in split(part.len(), lanes, target.workers, LEAST_VECTORS * lanes) {
-                let elements = part.start + share.start..part.start + share.end;
-                let (patches, rows) = patches(&axes, elements.clone());
-                let of_patches = |tensor: &Tensor| -> Result<Tensor> {
-                    let parts = rows.iter().map(|rows| tensor.range(rows.clone()));
-                    Ok(Tensor::concat(&parts.collect::<std::result::Result<Vec<_>, _>>()?, 0)?)
-                };
-                self.graph
-                    .add_vertex(set, tile, MedianGrad { dtype, patches })
-                    .connect("indices", &of_patches(indices)?)
-                    .connect("upstream", &of_patches(upstream)?)
-                    .connect("grad", &result.range(elements)?);
-            }
+            let cut = |share: Range<usize>| patches(&axes, part.start + share.start..part.start + share.end);
+            let mut shares: Vec<_> = split(part.len(), lanes, target.workers, 0).map(cut).collect();
+            let rows = pack_rows(&mut shares);
+            self.graph
+                .add_vertex(set, tile, MedianGrad { dtype, shares })
+                .connect("indices", &indices.ranges(rows.iter().cloned())?)
+                .connect("upstream", &upstream.ranges(rows)?)
+                .connect("grad", &result.range(part)?);
         }
         self.push(Program::Execute(set).named(name));
         self.operations.push(OperationInfo {
@@ -90,17 +82,17 @@ fn merged_axes(shape: &[usize], reduced: &[usize]) -> Vec<Axis> {
     axes
 }
 
-/// Cuts row-major `elements` into the largest boxes, each with the consecutive rows that cross it.
-fn patches(axes: &[Axis], mut elements: Range<usize>) -> (Vec<Patch>, Vec<Range<usize>>) {
-    let (mut patches, mut rows) = (Vec::new(), Vec::new());
+/// Cuts row-major `elements` into the largest boxes. The rows that cross each are consecutive.
+fn patches(axes: &[Axis], mut elements: Range<usize>) -> Vec<Patch> {
+    let mut patches = Vec::new();
     while !elements.is_empty() {
         let mut stride: usize = axes.iter().map(|axis| axis.len).product();
-        let (mut patch, mut first_row) = (Patch { first_column: 0, axes: Vec::new() }, 0);
+        let mut patch = Patch { first_row: 0, first_column: 0, axes: Vec::new() };
         let mut is_inside = false;
         for axis in axes {
             stride /= axis.len;
             let at = elements.start / stride % axis.len;
-            let first = if axis.reduced { &mut patch.first_column } else { &mut first_row };
+            let first = if axis.reduced { &mut patch.first_column } else { &mut patch.first_row };
             *first = *first * axis.len + at;
             // The box is one deep down to the first axis that it can step along, and whole below that.
             let fits = elements.start.is_multiple_of(stride) && elements.len() >= stride;
@@ -113,8 +105,22 @@ fn patches(axes: &[Axis], mut elements: Range<usize>) -> (Vec<Patch>, Vec<Range<
             patch.axes.push(Axis { len, ..*axis });
         }
         elements.start += patch.elements();
-        rows.push(first_row..first_row + patch.rows());
         patches.push(patch);
     }
-    (patches, rows)
+    patches
+}
+
+/// The rows that a tile's patches need, each once. Renumbers the patches' rows to match.
+fn pack_rows(shares: &mut [Vec<Patch>]) -> Vec<Range<usize>> {
+    let mut patches: Vec<&mut Patch> = shares.iter_mut().flatten().collect();
+    patches.sort_by_key(|patch| patch.first_row);
+    let (mut ranges, mut end, mut skipped) = (Vec::new(), 0, 0);
+    for patch in patches {
+        skipped += patch.first_row.saturating_sub(end);
+        let start = end.max(patch.first_row);
+        end = end.max(patch.first_row + patch.rows());
+        ranges.push(start..end);
+        patch.first_row -= skipped;
+    }
+    ranges
 }

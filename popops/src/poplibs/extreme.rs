@@ -169,16 +169,16 @@ fn add_stage(
 /// Casts each row's value back to a half, on the tile that found it.
 fn narrow(graph: &mut Graph, program: &mut Vec<Program>, wide: &Tensor, rows: &[Row]) -> Result<Tensor> {
     let (mut ranges, mut start) = (Vec::new(), 0);
-    let mut held: BTreeMap<usize, Vec<Tensor>> = BTreeMap::new();
+    let mut held: BTreeMap<usize, Vec<Range<usize>>> = BTreeMap::new();
     for run in rows.chunk_by(|a, b| a.tile == b.tile) {
-        held.entry(run[0].tile).or_default().push(wide.range(start..start + run.len())?);
+        held.entry(run[0].tile).or_default().push(start..start + run.len());
         ranges.push((start..start + run.len(), run[0].tile));
         start += run.len();
     }
     let values = graph.add_mapped("values", DType::F16, &[rows.len()], TileMapping::ranges(ranges))?;
     let set = graph.add_compute_set("narrow");
     for (tile, halves) in graph.shares(&values)? {
-        let floats = Tensor::concat(&held[&tile], 0)?;
+        let floats = wide.ranges(held[&tile].iter().cloned())?;
         graph
             .add_vertex(set, tile, CastHalves::to(DType::F16, halves.len()))
             .connect("from", &floats)

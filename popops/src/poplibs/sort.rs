@@ -97,9 +97,7 @@ impl Step {
     fn in_order(&self, buffer: &Tensor) -> Result<Tensor> {
         let (busy, short) = (2 * self.comparisons, self.comparisons % self.distance);
         let gap_end = busy + if short == 0 { 0 } else { self.distance - short };
-        let parts = [0..busy - short, busy..gap_end, busy - short..busy, gap_end..buffer.len()];
-        let parts = parts.into_iter().map(|part| buffer.range(part));
-        Ok(Tensor::concat(&parts.collect::<std::result::Result<Vec<_>, _>>()?, 0)?)
+        Ok(buffer.ranges([0..busy - short, busy..gap_end, busy - short..busy, gap_end..buffer.len()])?)
     }
 }
 
@@ -133,10 +131,7 @@ pub(super) fn sort(
         };
         let set = graph.add_compute_set("compare and swap");
         for (tile, share) in step.shares(tiles).enumerate() {
-            let held = buffer.view(|buffer| {
-                let parts = step.places(share.clone()).map(|places| buffer.range(places));
-                Ok(Tensor::concat(&parts.collect::<std::result::Result<Vec<_>, _>>()?, 0)?)
-            })?;
+            let held = buffer.view(|buffer| Ok(buffer.ranges(step.places(share.clone()))?))?;
             let comparisons = Comparisons::new(share, step.distance, step.period);
             graph
                 .add_vertex(set, tile, CompareAndSwap { dtype, uint, comparisons })

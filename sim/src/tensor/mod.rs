@@ -93,6 +93,16 @@ impl Tensor {
         Ok(self.view(range.start, &[Dim { len: range.len(), stride: 1 }]))
     }
 
+    /// Several [`range`](Self::range)s, end to end.
+    pub fn ranges(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self, ViewError> {
+        let mut joined = Self::empty(self.graph, self.dtype, &[0]);
+        for range in ranges {
+            self.range(range)?.pieces.into_iter().for_each(|piece| joined.push(piece.variable, piece.block));
+        }
+        joined.shape[0] = joined.len();
+        Ok(joined)
+    }
+
     /// The part in `range` along `axis`.
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<Self, ViewError> {
         let mut dims = self.dims();
