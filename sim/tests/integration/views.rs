@@ -127,3 +127,12 @@ fn a_tensor_like_a_view_has_its_tiles() {
         assert_eq!((like.dtype(), like.shape(), tiles(&like)), (DType::I64, view.shape(), tiles(&view)));
     }
 }
+
+#[test]
+fn ranges_are_joined_in_the_order_given() {
+    let mut graph = Graph::new(&Target::mk2()).unwrap();
+    let x = graph.add_variable("x", DType::U32, &[3, 4]).unwrap();
+    let parts = [x.range(7..9).unwrap(), x.range(0..5).unwrap()];
+    assert_eq!(x.ranges([7..9, 3..3, 0..2, 2..5]), Tensor::concat(&parts, 0));
+    assert!(x.ranges([0..1, 11..13]).is_err());
+}
