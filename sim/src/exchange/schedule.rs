@@ -58,8 +58,12 @@ pub(crate) fn schedule(target: &Target, streams: &[Stream], tiles: usize) -> Pha
     let (multicasts, mut singles): (Vec<&Stream>, Vec<&Stream>) =
         streams.iter().partition(|stream| stream.to.len() > 1);
     multicasts.into_iter().for_each(|stream| scheduler.send(stream));
-    singles.sort_by_key(|stream| stream.to[0]);
+    singles.sort_by_key(|stream| (stream.to[0], stream.from));
     let mut waiting: Vec<&mut [&Stream]> = singles.chunk_by_mut(|a, b| a.to[0] == b.to[0]).collect();
+    // Receivers that share senders each start at a different one, so that a regular pattern never collides.
+    for (rank, queue) in waiting.iter_mut().enumerate() {
+        queue.rotate_left(rank % queue.len());
+    }
     while !waiting.is_empty() {
         for queue in &mut waiting {
             let free = scheduler.ports[queue[0].to[0] as usize].heard_until;

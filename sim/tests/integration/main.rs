@@ -1,5 +1,11 @@
 //! Tests that use `sim` as another crate does.
 
+mod exchange;
+mod faults;
 mod kernels;
+mod memory;
+mod programs;
+mod rig;
 mod support;
+mod targets;
 mod views;
