@@ -128,6 +128,9 @@ fn request(entry: &Entry, args: &RunArgs) -> anyhow::Result<Request> {
         bail!("float arithmetic needs float data, not {dtype}");
     }
     let target: Target = args.machine.settings().resolve()?;
+    if (elements * dtype.bytes()) as u64 > target.tile_bytes {
+        bail!("{elements} {dtype} elements do not fit in a tile's {} bytes", target.tile_bytes);
+    }
     let offset = offset % target.lanes(dtype);
     Ok(Request { target, dtype, elements, levels, regions, absolute, uint, distance, offset, seed })
 }

@@ -8,6 +8,8 @@ use crate::{Builder, Error, Result};
 
 /// The most bytes that one pattern may deliver. A whole Mk2 chip holds less than half of this.
 pub const MAX_BYTES: usize = 1 << 31;
+/// The most messages in one pattern: an all-to-all among five Mk2 chips has fewer.
+pub const MAX_MESSAGES: usize = 1 << 26;
 const WORD: usize = 4;
 
 /// Who sends what to whom.
@@ -35,6 +37,8 @@ pub enum TrafficError {
     Empty,
     #[error("{messages} messages of {bytes} bytes are more than the limit of {MAX_BYTES} bytes in all")]
     TooLarge { messages: usize, bytes: usize },
+    #[error("{0} messages are more than the limit of {MAX_MESSAGES}")]
+    TooMany(usize),
     #[error("message {0} did not arrive as it was sent")]
     Garbled(usize),
 }
@@ -91,7 +95,9 @@ impl Traffic {
         let (messages, bytes) = (self.messages(), self.bytes);
         if bytes == 0 {
             return Err(TrafficError::Empty.into());
-        } else if messages.saturating_mul(bytes.max(WORD)) > MAX_BYTES {
+        } else if messages > MAX_MESSAGES {
+return Err(TrafficError::TooMany(messages).into());
+} else if messages.saturating_mul(bytes) > MAX_BYTES {
             return Err(TrafficError::TooLarge { messages, bytes }.into());
         }
         let mut builder = Builder::new(target)?;

@@ -3,4 +3,5 @@
 mod histogram_tables;
 #[path = "../../../tests/reference/mod.rs"]
 mod reference;
+mod registry;
 mod selection_tables;

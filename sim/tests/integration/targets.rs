@@ -17,6 +17,7 @@ fn tour(target: &Target) -> Result<Execution, String> {
     let messages = [
         (word.clone(), vec![0]),
         (word.clone(), vec![620]),
+        (word.clone(), vec![1200]),
         (word.clone(), vec![chip]),
         (word, vec![last]),
         (block.clone(), vec![0]),
