@@ -9,7 +9,7 @@ use sim::{BenchRun, DType, Target};
 use super::Outcome;
 use crate::machine::MachineArgs;
 use crate::output;
-use crate::report::table::{Table, grouped};
+use crate::report::table::{Table, grouped, lines};
 
 /// The most elements, levels or regions. A Mk2 tile holds less than a tenth as many halves.
 const MAX_COUNT: usize = 1 << 22;
@@ -128,16 +128,20 @@ fn request(entry: &Entry, args: &RunArgs) -> anyhow::Result<Request> {
         bail!("float arithmetic needs float data, not {dtype}");
     }
     let target: Target = args.machine.settings().resolve()?;
-    if (elements * dtype.bytes()) as u64 > target.tile_bytes {
-        bail!("{elements} {dtype} elements do not fit in a tile's {} bytes", target.tile_bytes);
-    }
     let offset = offset % target.lanes(dtype);
     Ok(Request { target, dtype, elements, levels, regions, absolute, uint, distance, offset, seed })
+}
+
+/// The bench runs any size, so that a loop's pace can be seen, but a real tile would not.
+fn warnings(Request { target, elements, dtype, .. }: &Request) -> Vec<String> {
+    let fits = (elements * dtype.bytes()) as u64 <= target.tile_bytes;
+    Vec::from_iter((!fits).then(|| format!("the data does not fit in a tile's {} bytes", target.tile_bytes)))
 }
 
 fn headline(entry: &Entry, request: &Request, run: &BenchRun) -> String {
     let (elements, cycles) = (grouped(request.elements as u64), grouped(run.cycles));
     format!("{} on {elements} {} elements: {cycles} cycles, without its launch\n", entry.name, request.dtype)
+        + &lines("Warning: ", &warnings(request))
 }
 
 fn as_json(entry: &Entry, request: &Request, run: &BenchRun) -> Value {
@@ -155,6 +159,7 @@ fn as_json(entry: &Entry, request: &Request, run: &BenchRun) -> Value {
         "cycles": { "total": run.cycles },
         "worker_slots": run.worker_slots,
         "instructions": run.mix,
+        "warnings": warnings(request),
         "loops": loops.collect::<Vec<_>>(),
     })
 }

@@ -96,8 +96,8 @@ impl Traffic {
         if bytes == 0 {
             return Err(TrafficError::Empty.into());
         } else if messages > MAX_MESSAGES {
-return Err(TrafficError::TooMany(messages).into());
-} else if messages.saturating_mul(bytes) > MAX_BYTES {
+            return Err(TrafficError::TooMany(messages).into());
+        } else if messages.saturating_mul(bytes) > MAX_BYTES {
             return Err(TrafficError::TooLarge { messages, bytes }.into());
         }
         let mut builder = Builder::new(target)?;

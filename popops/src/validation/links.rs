@@ -113,7 +113,9 @@ fn from_host(target: &Target, tiles: usize, words: usize) -> Result<(f64, usize)
 }
 
 /// A pattern's id and table, then its microseconds for each of [`NEIGHBOURS`] and of [`LADDERS`].
-const COLLECTIVES: [(Pattern, &str, &str, [f64; 3], [f64; 3]); 3] = [
+type Collective = (Pattern, &'static str, &'static str, [f64; 3], [f64; 3]);
+
+const COLLECTIVES: [Collective; 3] = [
     (Broadcast, "bcast", "table 4.8", [0.747, 0.637, 0.896], [0.900, 1.231, 1.921]),
     (Gather, "gather", "table 4.11", [4.929, 3.205, 6.693], [8.995, 12.377, 25.159]),
     (Scatter, "scatter", "table 4.13", [1.361, 1.275, 1.404], [3.707, 7.115, 13.729]),

@@ -116,7 +116,7 @@ pub fn run(set: &[String]) -> Result<Vec<Group>> {
         Targets { mk1: target("mk1")?, mk2: target("mk2")?, bow: target("bow")?, c600: target("c600")? };
     let worst = |most| Bound { worst: Some(most), ..Bound::default() };
     let mean = |most| Bound { mean: Some(most), ..Bound::default() };
-    let groups: [(_, _, fn(&Targets) -> Result<Vec<Row>>); 8] = [
+    let groups: [(_, _, Rerun); 8] = [
         ("tile-to-tile latency", worst(0.0), exchange::hops),
         ("on-chip exchange patterns", Bound { median: Some(5.0), ..mean(10.0) }, exchange::patterns),
         ("kernels", worst(12.0), kernels::small_kernels),
@@ -128,6 +128,8 @@ pub fn run(set: &[String]) -> Result<Vec<Group>> {
     ];
     groups.into_iter().map(|(name, bound, rows)| Ok(Group { name, bound, rows: rows(&targets)? })).collect()
 }
+
+type Rerun = fn(&Targets) -> Result<Vec<Row>>;
 
 struct Targets {
     mk1: Target,
