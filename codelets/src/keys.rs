@@ -170,17 +170,23 @@ impl Keys {
         op.select(is_negative, negated, bits)
     }
 
+    /// The bits of the float that has `key`.
+    pub(crate) fn bits_of(self, w: &mut Worker, key: Reg<u32>) -> Reg<u32> {
+        let (negated, is_negative) = (w.isub(self.sign.expect("floats have a sign"), key), w.shr(key, 31));
+        w.select(is_negative, negated, key)
+    }
+
+    /// The key of a float's magnitude, under which NaN is above infinity.
+    #[inline]
+    pub(crate) fn magnitude(self, op: &mut impl ScalarOps, bits: Reg<u32>) -> Reg<u32> {
+        op.iand_not(bits, self.sign.expect("floats have a sign"))
+    }
+
     /// Whether a float's bits are a NaN, in two instructions. `infinity` holds [`infinity_key`].
     #[inline]
     pub(crate) fn is_nan(self, op: &mut impl ScalarOps, bits: Reg<u32>, infinity: Reg<u32>) -> Reg<u32> {
         let magnitude = self.magnitude(op, bits);
         op.ult(infinity, magnitude)
-    }
-
-    /// The key of a float's magnitude, in one instruction.
-    #[inline]
-    pub(crate) fn magnitude(self, op: &mut impl ScalarOps, bits: Reg<u32>) -> Reg<u32> {
-        op.iand_not(bits, self.sign.expect("floats have a sign"))
     }
 
     /// Loads what [`NanLast::of`] needs: two more registers for a float.

@@ -10,12 +10,23 @@ pub const ENTRIES: &[Entry] = &[
     crate::histogram::by_limit::ENTRY,
     crate::histogram::by_data::ENTRY,
     crate::histogram::regions::ENTRY,
+    crate::histogram::binned::ENTRY,
+    crate::histogram::settled::ENTRY,
+    crate::basic::count_sums::ENTRY,
 
     // Argmax and argmin
+    crate::argmax::rows::ENTRY,
     crate::argmax::argmax_gather::ENTRY,
     crate::argmax::argmax_sparse::ENTRY,
 
     // Median
+    crate::median::rows::ENTRY,
+    crate::median::shared::ENTRY,
+    crate::median::digits::ENTRY,
+    crate::median::decide::ENTRY,
+    crate::median::census::ENTRY,
+    crate::median::locate::ENTRY,
+    crate::median::unpack::ENTRY,
     crate::median::compare_and_swap::ENTRY,
     crate::median::median_grad::ENTRY,
     crate::median::cast_halves::WIDEN,
@@ -136,9 +147,59 @@ impl Request {
         }
     }
 
+    /// The length of each of `regions` equal rows.
+    pub(crate) fn row_len(&self) -> Result<usize, CheckError> {
+        if self.elements == 0 || !self.elements.is_multiple_of(self.regions) {
+            return Err(CheckError::BadRequest(
+                "the elements must divide into one or more equal rows".into(),
+            ));
+        }
+        Ok(self.elements / self.regions)
+    }
+
+    /// A bench with `data` in the field of that name, at the offset asked for.
+    pub(crate) fn bench<V: sim::Vertex + Clone + 'static>(
+        &self,
+        vertex: V,
+        data: HostTensor,
+    ) -> sim::Bench<V> {
+        sim::Bench::new(vertex).target(&self.target).tensor("data", data).offset("data", self.offset)
+    }
+
     /// Seeded data: N(0, 1) floats, or integers that span their type.
     pub(crate) fn data(&self) -> Result<HostTensor, CheckError> {
         Ok(random::tensor(self.dtype, &[self.elements], Distribution::Normal, self.seed)?)
+    }
+}
+
+#[cfg(test)]
+impl Entry {
+    /// Checks each type and form at every misalignment, on two unlike machines. A size is a row's
+    /// length, and a count that serves as both the rows and the levels.
+    pub(crate) fn sweep(&self, sizes: &[(usize, usize)]) {
+        let odd = Target { workers: 4, data_path_bytes: 16, max_repeat_count: 40, ..Target::mk2() };
+        for (target, &dtype) in [Target::mk2(), odd]
+            .iter()
+            .flat_map(|target| self.dtypes.iter().map(move |dtype| (target, dtype)))
+        {
+            for (&(len, count), form) in sizes.iter().flat_map(|size| (0..4).map(move |form| (size, form))) {
+                let (absolute, uint) = (form & 1 != 0, form & 2 != 0 && self.has_uint_form);
+                for offset in 0..target.lanes(dtype) {
+                    let (target, base) = (target.clone(), Request::new(dtype, len * count));
+                    let request = Request {
+                        target,
+                        levels: count,
+                        regions: count,
+                        absolute,
+                        uint,
+                        offset,
+                        seed: form,
+                        ..base
+                    };
+                    self.run(&request).unwrap_or_else(|error| panic!("{error}\n{request:?}"));
+                }
+            }
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
 
-use crate::job::Baseline;
+use crate::planner::Plannable;
 use crate::profile::{self, InputInfo, OperationInfo, Profile};
 use crate::{Mapping, Plan, Result, planner};
 
@@ -138,17 +138,19 @@ impl Builder {
     }
 
     /// Plans a job, appends its steps under `name`, and lists it in the profile as `what`.
-    pub(crate) fn planned<J: Baseline>(
+    pub(crate) fn planned<J: Plannable>(
         &mut self,
         name: &str,
         what: String,
         job: &J,
         plan: &Plan,
     ) -> Result<J::Output> {
-        let planned = planner::plan(&mut self.graph, job, plan)?;
+        let unplaced = self.unplaced.iter().position(|input| self.graph.is_all_of(job.input(), input));
+        let unplaced = unplaced.map(|at| self.unplaced.remove(at));
+        let planned = planner::plan(&mut self.graph, job, plan, unplaced.as_ref(), self.explain)?;
         self.push(Program::from(planned.program).named(name));
         let (plan, candidates) = (planned.plan.to_ron(), planned.candidates);
-        let floor_cycles = self.floor_cycles(job.input()).saturating_mul(self.runs);
+        let floor_cycles = self.floor_cycles(job.input());
         self.operations.push(OperationInfo { name: name.to_owned(), what, plan, floor_cycles, candidates });
         Ok(planned.output)
     }

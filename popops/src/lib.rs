@@ -31,4 +31,4 @@ pub use ops::axes::Reduction;
 pub use ops::histogram::{Fill, HistogramOptions};
 pub use ops::histogram_flags::PoplibsHistogramFlags;
 pub use ops::median::{MedianOptions, Medians};
-pub use plan::Plan;
+pub use plan::{Count, Layout, Plan, Search, Select};

@@ -15,6 +15,104 @@ pub enum Plan {
     Auto,
     /// What Graphcore's library does.
     Poplibs,
+    /// Each tile counts its share, and a tree adds up the counts.
+    Histogram {
+        /// Where the counting is done. `InPlace` or `Spread`.
+        layout: Layout,
+        /// How a tile counts.
+        count: Count,
+        /// The most rows of counts that one node of the tree adds.
+        fan_in: usize,
+    },
+    /// An argmax or argmin. Each tile searches its share, and a tree combines rows that span tiles.
+    Extreme {
+        /// Where the searching is done.
+        layout: Layout,
+        /// How a worker searches.
+        search: Search,
+        /// Whether workers take whole rows, rather than even parts of the tile's share.
+        by_row: bool,
+        /// The most partial results that one node of the tree combines.
+        fan_in: usize,
+    },
+    /// Each row's median is selected on one tile.
+    Median {
+        /// The most tiles to use.
+        tiles: usize,
+        /// How a tile selects.
+        select: Select,
+    },
+    /// Each row's median is settled a digit at a time, by rounds of counting across tiles.
+    MedianRounds {
+        /// Where the counting is done. `InPlace`, for one row, or `Spread`.
+        layout: Layout,
+        /// The most bits of the key that a round settles. Only 1 can compare floats.
+        bits: u32,
+        /// The most rows of counts that one node of the tree adds.
+        fan_in: usize,
+    },
+}
+
+/// Where an operation's first stage works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Layout {
+    /// Where the input lies.
+    InPlace,
+    /// Where the input lies, with the reduced axis strided and every tile holding some of each row.
+    Strided,
+    /// After an exchange that divides the input evenly between tiles.
+    Spread {
+        /// The most tiles to use.
+        tiles: usize,
+    },
+}
+
+/// How a tile counts for a histogram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Count {
+    /// A pass over the data for each level.
+    Passes,
+    /// The same, after skipping blocks that are all below the first level.
+    Settle {
+        /// Vectors in each worker's first block.
+        first_block: usize,
+    },
+    /// A binary search of the levels for each element.
+    Search,
+    /// The bin is computed from evenly spaced levels.
+    Even,
+    /// The bin is the exponent, for levels that are consecutive powers of two.
+    Exponent,
+}
+
+/// How a worker searches for an extreme.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Search {
+    /// An element at a time.
+    Scalar,
+    /// The vector extreme of each block, then a search of the best block. For floats.
+    Vector {
+        /// Elements in a block.
+        block: usize,
+    },
+}
+
+/// How a tile selects medians.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Select {
+    /// A network in registers, a row to a worker.
+    Network,
+    /// Counting the elements below each element, a row to a worker.
+    Ranks,
+    /// Counting to settle each bit, a row to a worker.
+    Bisection,
+    /// `Ranks`, with all workers on one row.
+    SharedRanks,
+    /// `Bisection`, with all workers on one row.
+    SharedBisection,
 }
 
 impl Plan {

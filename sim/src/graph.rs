@@ -173,6 +173,32 @@ impl Graph {
         self.layout(piece.variable).map(drop)
     }
 
+    /// Replaces the mapping of the variable that `view` is all of, in any order. Tile `i` gets the `i`th
+    /// of the flattened view's consecutive parts, which have the given `ends`.
+    pub fn map_in_order(&mut self, view: &Tensor, ends: impl IntoIterator<Item = usize>) -> Result<()> {
+        self.check_owns(view)?;
+        let Some(piece) = view.pieces.first() else { return Ok(()) };
+        let mut mapping = Err(MappingError::Invalid("`map_in_order` takes a view of a whole variable"));
+        if view.pieces.len() == 1 && self.covers_variable(piece) {
+            let mut order: Vec<usize> = (0..piece.block.dims.len()).collect();
+            order.sort_by_key(|&axis| std::cmp::Reverse(piece.block.dims[axis].stride));
+            let shape: Vec<usize> = order.iter().map(|&axis| piece.block.dims[axis].len).collect();
+            let axes: Vec<usize> =
+                (0..order.len()).filter_map(|axis| order.iter().position(|&at| at == axis)).collect();
+            mapping = TileMapping::permuted(&shape, &axes, ends);
+        }
+        let variable = &mut self.variables[piece.variable];
+        (variable.mapping, variable.layout) =
+            (mapping.map_err(|problem| variable.badly_mapped(problem))?, OnceLock::new());
+        Ok(())
+    }
+
+    /// Whether `view` holds each element of the variable `whole` once, in any order.
+    pub fn is_all_of(&self, view: &Tensor, whole: &Tensor) -> bool {
+        let same = |a: &Piece, b: &Piece| a.variable == b.variable && self.covers_variable(a);
+        view.graph == self.id && matches!((&*view.pieces, &*whole.pieces), ([a], [b]) if same(a, b))
+    }
+
     /// Whether `tensor` is all of one variable, in order.
     pub fn is_variable(&self, tensor: &Tensor) -> bool {
         let is_all = |piece: &Piece| piece.block.as_range() == Some(0..self.variables[piece.variable].len);

@@ -17,20 +17,40 @@ pub(super) fn check<V: Vertex + Clone + 'static>(
     vertex: V,
     regions: usize,
 ) -> Result<BenchRun, CheckError> {
-    let most_levels = usize::from(u16::MAX) - 1;
-    if !(1..=most_levels).contains(&request.levels) {
-        return Err(CheckError::BadRequest(format!("a histogram takes 1 to {most_levels} levels")));
-    } else if !(1..=request.elements.max(1)).contains(&regions) {
+    let levels = floats(request.dtype, even_levels(request, -2.0)?.into_iter());
+    if !(1..=request.elements.max(1)).contains(&regions) {
         return Err(CheckError::BadRequest(
             "there must be at least one region, and an element for each".into(),
         ));
     }
-    let level = |index| 4.0 * index as f32 / request.levels as f32 - 2.0;
-    let levels = floats(request.dtype, (0..request.levels).map(level));
     let data = request.data()?;
     let expected = counts(counting(request), &data, &levels);
     let bench = bench(vertex, data, levels, regions).target(&request.target).offset("data", request.offset);
     expect(bench.run()?, "counts", expected)
+}
+
+/// The request's number of levels, spread evenly over a width of 4 and rounded to its type.
+pub(super) fn even_levels(request: &Request, first: f32) -> Result<Vec<f32>, CheckError> {
+    let most_levels = usize::from(u16::MAX) - 1;
+    if !(1..=most_levels).contains(&request.levels) {
+        return Err(CheckError::BadRequest(format!("a histogram takes 1 to {most_levels} levels")));
+    }
+    let level = |index| 4.0 * index as f32 / request.levels as f32 + first;
+    Ok(widened(&floats(request.dtype, (0..request.levels).map(level))))
+}
+
+/// Runs a vertex whose `counts` are `u32`, padded to `width`.
+pub(super) fn check_padded<V: Vertex + Clone + 'static>(
+    request: &Request,
+    vertex: V,
+    levels: &[f32],
+    width: usize,
+) -> Result<BenchRun, CheckError> {
+    let (data, levels) = (request.data()?, floats(request.dtype, levels.iter().copied()));
+    let expected = counts(Counting { uint: true, ..counting(request) }, &data, &levels);
+    let mut padded = expected.values::<u32>().unwrap_or_default().to_vec();
+    padded.resize(width, 0);
+    expect(request.bench(vertex, data).tensor("levels", levels).run()?, "counts", HostTensor::vector(&padded))
 }
 
 /// The last region takes the remainder.

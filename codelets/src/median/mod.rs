@@ -1,11 +1,28 @@
 //! Vertices for the median and its gradient.
 
 pub(crate) mod cast_halves;
+pub(crate) mod census;
 pub(crate) mod compare_and_swap;
 mod comparisons;
+mod counting;
+pub(crate) mod decide;
+pub(crate) mod digits;
+pub(crate) mod locate;
 pub(crate) mod median_grad;
+mod network;
+pub(crate) mod rows;
+pub(crate) mod shared;
+pub(crate) mod unpack;
 
 pub use cast_halves::CastHalves;
+pub use census::{CENSUS_WORDS, MedianCensus};
 pub use compare_and_swap::CompareAndSwap;
 pub use comparisons::Comparisons;
+pub use counting::Order;
+pub use decide::MedianDecide;
+pub use digits::{Digit, MedianDigits};
+pub use locate::MedianLocate;
 pub use median_grad::{Axis, MedianGrad, Patch};
+pub use rows::{MedianRows, Selection};
+pub use shared::MedianShared;
+pub use unpack::MedianUnpack;

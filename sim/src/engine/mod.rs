@@ -88,6 +88,11 @@ impl<'g> Engine<'g> {
         Ok(Self { graph, compiled, options })
     }
 
+    /// Tile memory, which is known without running.
+    pub fn memory(&self) -> &Memory {
+        &self.compiled.memory
+    }
+
     /// Runs the program on the named inputs.
     pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Run> {
         self.run_with_progress(inputs, &mut |_, _| {})

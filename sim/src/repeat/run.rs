@@ -326,9 +326,9 @@ fn store<L: Lane>(field: &mut FieldMemory, span: &RawSpan, column: &[L]) {
     }
 }
 
-/// Whether indexed accesses can go straight to a slice of words, with no check but its bounds.
+/// Whether indexed accesses can go straight to a slice, with no check but its bounds.
 fn is_plain_table(field: &FieldMemory, span: &RawSpan) -> bool {
-    span.stride == 1 && span.size == 4 && field.first_unwritten(span.extent()).is_none()
+    span.stride == 1 && field.first_unwritten(span.extent()).is_none()
 }
 
 fn out_of_bounds(span: &RawSpan, index: usize) -> ! {
@@ -336,14 +336,19 @@ fn out_of_bounds(span: &RawSpan, index: usize) -> ! {
 }
 
 fn gather<L: Lane>(field: &FieldMemory, span: &RawSpan, indices: &[L], out: &mut [L]) {
-    let pairs = out.iter_mut().zip(indices.iter().map(|index| index.extend() as usize));
-    if is_plain_table(field, span) {
-        let table: &[u32] = bytemuck::cast_slice(&field.bytes()[span.extent()]);
-        pairs.for_each(|(lane, index)| {
-            *lane = L::truncate(*table.get(index).unwrap_or_else(|| out_of_bounds(span, index)))
-        });
-    } else {
-        pairs.for_each(|(lane, index)| *lane = L::truncate(field.load(span, index)));
+    fn from_table<L: Lane, M: FloatBits>(table: &[M], span: &RawSpan, indices: &[L], out: &mut [L]) {
+        for (lane, index) in out.iter_mut().zip(indices.iter().map(|index| index.extend() as usize)) {
+            *lane = L::truncate(table.get(index).unwrap_or_else(|| out_of_bounds(span, index)).extend());
+        }
+    }
+    let bytes = &field.bytes()[span.extent()];
+    match (is_plain_table(field, span), span.size) {
+        (true, 2) => from_table::<L, u16>(bytemuck::cast_slice(bytes), span, indices, out),
+        (true, _) => from_table::<L, u32>(bytemuck::cast_slice(bytes), span, indices, out),
+        _ => out
+            .iter_mut()
+            .zip(indices)
+            .for_each(|(lane, index)| *lane = L::truncate(field.load(span, index.extend() as usize))),
     }
 }
 

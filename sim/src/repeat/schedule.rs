@@ -89,7 +89,7 @@ pub(crate) fn instructions(nodes: &[Node], index: usize, last_use: &[usize]) -> 
         Action::Compute(Op::Select) => {
             mix.integer = 1 + u64::from(last_use[usize::from(node.operands[2])] > index)
         }
-        Action::Compute(_) => mix.integer = 1,
+        Action::Compute(_) => mix.integer = u64::from(!is_address_offset(nodes, index)),
         Action::Store | Action::StoreAt if usize::from(node.size) < WORD && nodes[0].kind == Kind::Word => {
             (mix.memory, mix.integer) = (2, 1);
         }
@@ -98,6 +98,18 @@ pub(crate) fn instructions(nodes: &[Node], index: usize, last_use: &[usize]) -> 
         Action::CountUp | Action::CountDown | Action::Accumulate | Action::Watch => mix.float = 1,
     }
     mix
+}
+
+/// Whether a node only adds a fixed amount to an index. A load or store adds a base, a register and
+/// an offset, so that takes no instruction.
+fn is_address_offset(nodes: &[Node], index: usize) -> bool {
+    let node = &nodes[index];
+    let indexes = |user: &Node| {
+        matches!(user.action, Action::LoadAt | Action::StoreAt) && usize::from(user.operands[1]) != index
+    };
+    matches!(node.action, Action::Compute(Op::IAdd | Op::ISub))
+        && super::passes::is_fixed(&nodes[usize::from(node.operands[1])])
+        && nodes.iter().filter(|user| user.operands.contains(&(index as u16))).all(indexes)
 }
 
 /// Whether a stepping pointer can stand for this trip counter.

@@ -1,0 +1,259 @@
+//! `argmax_rows`: the extreme of every row, or part of a row, that a tile holds.
+
+use std::ops::Range;
+
+use sim::prelude::*;
+use sim::{BenchRun, HostTensor};
+
+use super::scan::{Goal, Scan};
+use crate::keys::{Bits, result_words, words_each};
+use crate::registry::{CheckError, Entry, Request, expect};
+
+/// Pointers and lengths of the fields, the layout of the rows, and the exit.
+const STATE_SLOTS: usize = 10;
+/// Where a row starts, how long it is, and the index of its first element.
+const ROW_SLOTS: usize = 4;
+
+/// How rows lie in the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rows {
+    /// One after another. The first and the last may be parts of rows.
+    Consecutive {
+        /// Elements of the first row.
+        first: usize,
+        /// Elements of a whole row.
+        len: usize,
+    },
+    /// Each row is a column of a row-major matrix. The data holds some of every one.
+    Interleaved {
+        /// The number of rows.
+        count: usize,
+        /// The row that the first element is in.
+        skew: usize,
+    },
+}
+
+impl Rows {
+    /// How many rows `elements` elements touch.
+    pub fn count(self, elements: usize) -> usize {
+        match self {
+            Self::Consecutive { first, len } => 1 + elements.saturating_sub(first).div_ceil(len),
+            Self::Interleaved { count, .. } => count,
+        }
+    }
+
+    /// Where consecutive row `row` starts.
+    fn start(first: usize, len: usize, row: usize) -> usize {
+        if row == 0 { 0 } else { first + (row - 1) * len }
+    }
+}
+
+/// How a tile's workers share its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sharing {
+    /// One worker does them all.
+    Alone,
+    /// Each worker takes some whole rows.
+    ByRow,
+    /// Each worker takes an even part of the elements, and they then combine what they found.
+    ByElement,
+}
+
+/// Writes the value and the index of each row's extreme.
+///
+/// `values` has [`words_each`] words for each row. `first_index` is the index in its row of the first
+/// element of `data`. With `partials`, `data` is instead the `values` of earlier vertices, and
+/// `data_indices` their indices.
+#[derive(Clone, Debug, Hash)]
+pub struct ArgmaxRows {
+    /// What to look for.
+    pub goal: Goal,
+    /// How to compare. Only consecutive rows that are not partials can use vectors.
+    pub scan: Scan,
+    /// How the rows lie.
+    pub rows: Rows,
+    /// Elements, or partials, in `data`.
+    pub elements: usize,
+    /// Only consecutive rows can be shared by element.
+    pub sharing: Sharing,
+    /// The target's workers.
+    pub workers: usize,
+    /// Whether this combines the results of earlier vertices.
+    pub partials: bool,
+}
+
+/// Where results go: a row's value, in whole words, and its index.
+#[derive(Clone, Copy)]
+struct Results {
+    values: Span<u32, Unclaimed>,
+    indices: Span<u32, Unclaimed>,
+}
+
+/// What gives a position in the data its index.
+#[derive(Clone, Copy)]
+enum Indices {
+    From(Reg<u32>),
+    Table(Span<u32>),
+}
+
+impl Vertex for ArgmaxRows {
+    fn name(&self) -> &'static str {
+        "argmax_rows"
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
+        let per_result = words_each(dtype) * 4 / dtype.bytes();
+        let mut fields = Vec::with_capacity(6);
+        fields.extend([
+            Field::input("data", dtype)
+                .len(self.elements * if self.partials { per_result } else { 1 })
+                .random(),
+            if self.partials {
+                Field::input("data_indices", DType::I32).len(self.elements)
+            } else {
+                Field::parameter("first_index")
+            },
+            Field::output("values", dtype).len(rows * per_result),
+            Field::output("indices", DType::I32).len(rows),
+        ]);
+        if self.sharing == Sharing::ByElement {
+            let slots = rows + self.workers;
+            fields.push(Field::scratch("worker_values", DType::U32, slots * words_each(dtype)));
+            fields.push(Field::scratch("worker_indices", DType::U32, slots));
+        }
+        fields
+    }
+
+    fn workers(&self) -> Workers {
+        if self.sharing == Sharing::Alone { Workers::One } else { Workers::All }
+    }
+
+    fn run(&self, tile: &mut Tile) {
+        let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
+        let mut data = Bits::input(tile, "data", dtype);
+        if self.partials && dtype == DType::F16 {
+            data = data.column(0, 2);
+        }
+        let table = self.partials.then(|| tile.input::<i32>("data_indices").cast::<u32>());
+        let first_index = (!self.partials).then(|| tile.parameter("first_index"));
+        let results = Results {
+            values: result_words(tile, "values", dtype),
+            indices: tile.output::<i32>("indices").cast(),
+        };
+        // The indices of `range` of the data. `skipped` elements of its row come before it here, and
+        // more on other tiles if the row `continues` from them.
+        let indices =
+            |w: &mut Worker, range: Range<usize>, skipped: usize, continues: bool| match (table, first_index)
+            {
+                (Some(table), _) => Indices::Table(table.slice(range)),
+                (_, Some(first)) if continues => {
+                    let (first, skipped) = (w.parameter(first), w.constant(skipped as u32));
+                    Indices::From(w.iadd(first, skipped))
+                }
+                _ => Indices::From(w.constant(skipped as u32)),
+            };
+
+        let (Rows::Consecutive { first, len }, Sharing::ByElement) = (self.rows, self.sharing) else {
+            return tile.each_worker(|w| {
+                w.add_slots("load the vertex state and exit", STATE_SLOTS);
+                let mine = if w.count() == 1 { 0..rows } else { w.my_part(rows, 1) };
+                w.each(mine, |w, row| {
+                    let (part, indices) = match self.rows {
+                        Rows::Consecutive { first, len } => {
+                            let range = Rows::start(first, len, row)
+                                ..self.elements.min(Rows::start(first, len, row + 1));
+                            (data.slice(range.clone()), indices(w, range, 0, row == 0))
+                        }
+                        Rows::Interleaved { count, skew } => (
+                            data.column((row + count - skew) % count, count),
+                            indices(w, 0..0, usize::from(row < skew), true),
+                        ),
+                    };
+                    self.pick(w, self.scan, part, indices, results, row);
+                });
+            });
+        };
+
+        // Worker `w` leaves what it found in row `r` in slot `r + w`, which no other pair shares.
+        let scratch =
+            Results { values: tile.output("worker_values"), indices: tile.output("worker_indices") };
+        let grain = tile.target().lanes(dtype);
+        let each = self.elements.div_ceil(grain).div_ceil(self.workers) * grain;
+        let row_of = |element: usize| self.rows.count(element + 1) - 1;
+        let extent =
+            |row: usize| Rows::start(first, len, row)..self.elements.min(Rows::start(first, len, row + 1));
+        tile.each_worker(|w| {
+            w.add_slots("load the vertex state and exit", STATE_SLOTS);
+            let mine = w.my_part(self.elements, grain);
+            let touched = if mine.is_empty() { 0..0 } else { row_of(mine.start)..row_of(mine.end - 1) + 1 };
+            w.each(touched, |w, row| {
+                let range = extent(row).start.max(mine.start)..extent(row).end.min(mine.end);
+                let indices = indices(w, range.clone(), range.start - extent(row).start, row == 0);
+                self.pick(w, self.scan, data.slice(range), indices, scratch, row + w.id());
+            });
+        });
+        let scan = if self.scan == Scan::Keys { Scan::Keys } else { Scan::Floats };
+        tile.each_worker(|w| {
+            w.each((w.id()..rows).step_by(w.count()), |w, row| {
+                let slots = row + extent(row).start / each..row + (extent(row).end - 1) / each + 1;
+                let words = words_each(dtype);
+                let values = w.share(scratch.values.slice(slots.start * words..slots.end * words));
+                let table = w.share(scratch.indices.slice(slots));
+                self.pick(w, scan, Bits::in_words(values, dtype), Indices::Table(table), results, row);
+            });
+        });
+    }
+}
+
+impl ArgmaxRows {
+    fn pick(&self, w: &mut Worker, scan: Scan, part: Bits, indices: Indices, results: Results, slot: usize) {
+        w.add_slots("find the row", ROW_SLOTS);
+        let at = self.goal.find(w, scan, part);
+        let (value, index) = (
+            w.claim(results.values.row(slot, words_each(self.goal.dtype))),
+            w.claim(results.indices.row(slot, 1)),
+        );
+        part.copy(w, at, value);
+        let found = match indices {
+            Indices::From(first) => w.iadd(first, at),
+            Indices::Table(table) => w.load(table, at),
+        };
+        w.store(index, 0, found);
+    }
+}
+
+pub(crate) const ENTRY: Entry = Entry {
+    name: "argmax_rows",
+    summary: "the extreme of each row on a tile, by vector maximum and search (rows: --regions)",
+    dtypes: &DType::ALL,
+    has_uint_form: true,
+    check,
+};
+
+fn check(request: &Request) -> Result<BenchRun, CheckError> {
+    let (data, len) = (request.data()?, request.row_len()?);
+    let vertex = ArgmaxRows {
+        goal: Goal { dtype: request.dtype, smallest: false, last: false },
+        scan: if request.uint { Scan::Keys } else { Scan::Vectors(256) },
+        rows: Rows::Consecutive { first: len, len },
+        elements: request.elements,
+        sharing: if request.regions < request.target.workers { Sharing::ByElement } else { Sharing::ByRow },
+        workers: request.target.workers,
+        partials: false,
+    };
+    let expected: Vec<i32> = sim::with_element!(request.dtype, T => {
+        let rows = data.values::<T>().unwrap_or_default().chunks(len);
+        rows.map(|row| (0..len).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as i32).collect()
+    });
+    let run = request.bench(vertex, data).parameter("first_index", 0).run()?;
+    expect(run, "indices", HostTensor::vector(&expected))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn finds_each_rows_extreme() {
+        super::ENTRY.sweep(&[(1, 1), (7, 1), (90, 2), (33, 13), (4000, 1), (700, 7)]);
+    }
+}

@@ -1,0 +1,89 @@
+//! `count_sums`: one node of the tree that adds up tiles' counts.
+
+use sim::prelude::*;
+use sim::{BenchRun, HostTensor};
+
+use crate::histogram::tile_counts::CountTypes;
+use crate::keys::result_words;
+use crate::registry::{CheckError, Entry, Request, expect};
+
+/// Pointers and lengths of the fields, and the exit.
+const STATE_SLOTS: usize = 8;
+
+/// Sums the `rows` rows of `data` into `sums`, converting them on the way out if asked to.
+#[derive(Clone, Debug, Hash)]
+pub struct CountSums {
+    /// The number of rows.
+    pub rows: usize,
+    /// The types of `data` and of `sums`.
+    pub types: CountTypes,
+    /// Whether the columns are worth dividing between workers.
+    pub workers: Workers,
+}
+
+impl Vertex for CountSums {
+    fn name(&self) -> &'static str {
+        "count_sums"
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        vec![Field::input("data", self.types.inside), Field::output("sums", self.types.output)]
+    }
+
+    fn workers(&self) -> Workers {
+        self.workers
+    }
+
+    fn run(&self, tile: &mut Tile) {
+        let is_float = self.types.inside == DType::F32;
+        let data = if is_float { tile.input::<f32>("data").cast() } else { tile.input::<u32>("data") };
+        let sums = result_words(tile, "sums", self.types.output);
+        let grain = if is_float { tile.target().lanes(DType::F32) } else { 1 };
+        tile.each_worker(|w| {
+            w.add_slots("load the vertex state and exit", STATE_SLOTS);
+            let columns = if w.count() == 1 { 0..sums.len() } else { w.my_part(sums.len(), grain) };
+            if columns.is_empty() {
+                return;
+            }
+            let (matrix, mine) = (data.slice(columns.start..), w.claim(sums.slice(columns)));
+            if is_float {
+                w.sum_rows(matrix.cast::<f32>(), self.rows, sums.len(), mine.cast());
+            } else {
+                w.sum_rows(matrix, self.rows, sums.len(), mine);
+            }
+            self.types.convert(w, mine);
+        });
+    }
+}
+
+pub(crate) const ENTRY: Entry = Entry {
+    name: "count_sums",
+    summary: "sums rows of counts, and converts the sums to u32 (rows: --regions)",
+    dtypes: &[DType::F32, DType::U32],
+    has_uint_form: false,
+    check,
+};
+
+fn check(request: &Request) -> Result<BenchRun, CheckError> {
+    let width = request.row_len()?;
+    let counts: Vec<u32> = (0..request.elements as u32).map(|index| index % 97).collect();
+    let expected: Vec<u32> = (0..width).map(|column| counts[column..].iter().step_by(width).sum()).collect();
+    let data = match request.dtype {
+        DType::F32 => HostTensor::vector(&counts.iter().map(|&count| count as f32).collect::<Vec<_>>()),
+        _ => HostTensor::vector(&counts),
+    };
+    let vertex = CountSums {
+        rows: request.regions,
+        types: CountTypes { inside: request.dtype, output: DType::U32 },
+        workers: Workers::All,
+    };
+    expect(request.bench(vertex, data).output("sums", width).run()?, "sums", HostTensor::vector(&expected))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sums_each_column() {
+        super::ENTRY.sweep(&[(1, 1), (2, 38), (3, 5), (41, 7)]);
+    }
+}

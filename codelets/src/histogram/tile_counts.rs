@@ -1,0 +1,123 @@
+//! What the planner's counting vertices share: a row of counts for each worker, summed into one.
+
+use sim::Read;
+use sim::prelude::*;
+
+/// How counts are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CountTypes {
+    /// `f32` or `u32`, while counting.
+    pub inside: DType,
+    /// `f32` or `u32`, in the output.
+    pub output: DType,
+}
+
+impl CountTypes {
+    /// Converts words in place, if the output's type differs.
+    pub(crate) fn convert(self, w: &mut Worker, counts: Span<u32, Write>) {
+        if self.inside == self.output {
+            return;
+        }
+        for piece in counts.cast::<f32>().chunks(w.target().max_repeat_count) {
+            w.repeat(piece.len(), |op| {
+                let count = op.load(piece);
+                let count =
+                    if self.inside == DType::F32 { op.float_to_uint(count) } else { op.uint_to_float(count) };
+                op.store(piece, count);
+            });
+        }
+    }
+
+    /// Adds one to a bin, on the pipe that the counts belong to.
+    pub(crate) fn incrementer(
+        self,
+        w: &mut Worker,
+        bins: Span<u32, Write>,
+    ) -> impl Fn(&mut Body, Reg<u32>) + Copy + use<> {
+        let one = (self.inside == DType::F32).then(|| w.constant(1f32));
+        move |op, bin| match one {
+            Some(one) => {
+                let count = op.load_at(bins.cast::<f32>(), bin);
+                let count = op.add(count, one);
+                op.store_at(bins.cast::<f32>(), bin, count);
+            }
+            None => {
+                let count = op.load_at(bins, bin);
+                let count = op.iadd(count, 1);
+                op.store_at(bins, bin, count);
+            }
+        }
+    }
+}
+
+/// The fields `counts`, of `width` counts, and `rows`, with as many for each worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TileCounts {
+    /// The types of the counts.
+    pub types: CountTypes,
+    /// Bins, padded with zeros to a whole number of vectors.
+    pub width: usize,
+    /// The target's workers.
+    pub workers: usize,
+}
+
+impl TileCounts {
+    /// For `bins` bins on `target`.
+    pub fn new(target: &sim::Target, bins: usize, types: CountTypes) -> Self {
+        Self { types, width: bins.next_multiple_of(target.lanes(DType::F32)), workers: target.workers }
+    }
+
+    pub(crate) fn fields(self) -> [Field; 2] {
+        [
+            Field::output("counts", self.types.output).len(self.width).aligned(),
+            Field::scratch("rows", DType::U32, self.workers * self.width),
+        ]
+    }
+
+    /// Has each worker `count` into a zeroed row of its own, then sums the rows.
+    pub(crate) fn run(self, tile: &mut Tile, count: impl Fn(&mut Worker, Span<u32, Write>)) {
+        let (rows, counts) =
+            (tile.output::<u32>("rows"), crate::keys::result_words(tile, "counts", self.types.output));
+        let lanes = tile.target().lanes(DType::F32);
+        let most = tile.target().max_repeat_count;
+        tile.each_worker(|w| {
+            let (row, zero) = (w.claim(rows.row(w.id(), self.width)), w.constant(0f32));
+            row.cast().chunks(most * lanes).for_each(|piece| w.fill(piece, zero));
+            count(w, row);
+        });
+        tile.each_worker(|w| {
+            let columns = w.my_part(self.width, lanes);
+            for start in columns.clone().step_by(most / lanes * lanes) {
+                let piece = start..columns.end.min(start + most / lanes * lanes);
+                let sums = w.claim(counts.slice(piece.clone()));
+                let terms: Vec<_> = (0..self.workers)
+                    .map(|row| w.share(rows.row(row, self.width).slice(piece.clone())))
+                    .collect();
+                add_rows(w, &terms, sums, self.types.inside);
+                self.types.convert(w, sums);
+            }
+        });
+    }
+}
+
+/// Sums a few rows in one repeat, with a load for each.
+fn add_rows(w: &mut Worker, rows: &[Span<u32, Read>], sums: Span<u32, Write>, dtype: DType) {
+    if dtype == DType::F32 {
+        w.repeat_over(rows[0].cast::<f32>(), |op, first| {
+            let sum = rows[1..].iter().fold(first, |sum, row| {
+                let term = op.load(row.cast::<f32>());
+                op.add(sum, term)
+            });
+            op.store(sums.cast(), sum);
+        });
+    } else {
+        w.repeat(sums.len(), |op| {
+            let first = op.load(rows[0]);
+            let sum = rows[1..].iter().fold(first, |sum, &row| {
+                let term = op.load(row);
+                op.iadd(sum, term)
+            });
+            op.store(sums, sum);
+        });
+    }
+}

@@ -1,0 +1,285 @@
+//! The passes that selection is made of: counting the elements that pass a test, and finding one of them.
+//!
+//! The median of a row is the largest key with no more than `rank` elements below it. Its index is
+//! that of the right one among the elements that equal it.
+
+use std::ops::Range;
+
+use sim::prelude::*;
+
+use crate::keys::{Bits, Keys, LOWEST_KEY, NAN_KEY, infinity_key};
+
+/// What a selecting vertex works on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Order {
+    /// The elements' type.
+    pub dtype: DType,
+    /// Whether floats are compared as floats rather than as integer keys.
+    pub on_floats: bool,
+}
+
+impl Order {
+    /// Bits in a key: in each of the two, for a 64-bit type.
+    pub fn key_bits(self) -> u32 {
+        if self.dtype == DType::F16 { 16 } else { 32 }
+    }
+
+    /// Keys that an element has: a high and a low one, for a 64-bit type.
+    pub fn key_words(self) -> usize {
+        self.dtype.bytes().div_ceil(4)
+    }
+
+    pub(crate) fn lowest_key(self) -> u32 {
+        u32::MAX << (self.key_bits() - 1)
+    }
+
+    /// Whether keys take instructions to make, so that it pays to store them.
+    pub(crate) fn stores_keys(self) -> bool {
+        !self.on_floats && self.dtype != DType::I32
+    }
+}
+
+/// Which key of an element is meant.
+#[derive(Clone, Copy)]
+pub(crate) enum Word {
+    /// Its only one, or its high one.
+    High,
+    /// Its low one, or the least or greatest key if its high one is below or above this.
+    Low(Reg<u32>),
+    /// -1, 0 or 1 as it is below, at or above these high and low keys.
+    Against(Reg<u32>, Reg<u32>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Test {
+    Below(Reg<u32>),
+    Equal(Reg<u32>),
+    Nan,
+}
+
+/// Some elements of a row, seen as keys.
+#[derive(Clone, Copy)]
+pub(crate) struct Column {
+    pub(crate) order: Order,
+    pub(crate) data: Bits,
+    pub(crate) word: Word,
+}
+
+impl Column {
+    pub(crate) fn new(order: Order, data: Bits) -> Self {
+        Self { order, data, word: Word::High }
+    }
+
+    pub(crate) fn slice(self, range: Range<usize>) -> Self {
+        Self { data: self.data.slice(range), ..self }
+    }
+
+    /// The column whose elements equal the one with these `keys` exactly when they equal the key returned.
+    pub(crate) fn against(self, w: &mut Worker, keys: &[Reg<u32>]) -> (Self, Reg<u32>) {
+        match *keys {
+            [high, low] => (Self { word: Word::Against(high, low), ..self }, w.constant(0)),
+            _ => (self, keys[0]),
+        }
+    }
+
+    /// Loads constants, and returns what loads a trip's key from a piece of the data. A NaN's is [`NAN_KEY`].
+    pub(crate) fn loader(self, w: &mut Worker) -> impl Fn(&mut Body, Bits) -> Reg<u32> + Copy + use<> {
+        let keys = Keys::new(w, self.order.dtype).nan_last(w);
+        let sign = (!matches!(self.word, Word::High)).then(|| w.constant(LOWEST_KEY));
+        move |op, piece| {
+            let bits = piece.load(op);
+            let high = keys.of(op, bits, None);
+            let (Bits::Pairs { low, .. }, Some(sign), Word::Low(wanted) | Word::Against(wanted, _)) =
+                (piece, sign, self.word)
+            else {
+                return high;
+            };
+            let low = op.load(low);
+            let (low, same) = (op.ixor(low, sign), op.ieq(high, wanted));
+            if let Word::Against(_, wanted_low) = self.word {
+                let (ours, theirs) = (op.select(same, low, high), op.select(same, wanted_low, wanted));
+                let (above, below) = (op.ilt(theirs, ours), op.ilt(ours, theirs));
+                return op.isub(above, below);
+            }
+            let above = op.ilt(wanted, high);
+            let bound = op.isub(sign, above);
+            op.select(same, low, bound)
+        }
+    }
+
+    /// Writes the keys to `scratch` if that pays, and returns the column to count in.
+    pub(crate) fn prepared(self, w: &mut Worker, scratch: Option<Span<u32, Write>>) -> Self {
+        let Some(scratch) = scratch.map(|scratch| scratch.slice(..self.data.len())) else { return self };
+        let key_of = self.loader(w);
+        for (piece, out) in self.data.repeats(w).zip(scratch.chunks(w.target().max_repeat_count)) {
+            w.repeat(piece.len(), |op| {
+                let key = key_of(op, piece);
+                op.store(out, key);
+            });
+        }
+        Self::stored(scratch.read_only())
+    }
+
+    pub(crate) fn stored(keys: Span<u32>) -> Self {
+        Self::new(Order { dtype: DType::I32, on_floats: false }, Bits::Words(keys))
+    }
+
+    /// One element's key. The column must hold floats or stored keys.
+    pub(crate) fn key_at(self, w: &mut Worker, index: usize) -> Reg<u32> {
+        let bits = self.data.fetch(w, index);
+        Keys::new(w, self.order.dtype).of(w, bits)
+    }
+
+    /// How many elements pass `test`.
+    pub(crate) fn count(self, w: &mut Worker, test: Test) -> Reg<u32> {
+        match (self.order.on_floats, self.order.dtype, test) {
+            (_, dtype, Test::Nan) if !dtype.is_float() => w.constant(0),
+            (true, DType::F16, _) => self.count_floats::<f16>(w, test),
+            (true, ..) => self.count_floats::<f32>(w, test),
+            (false, ..) => {
+                let (passes, mut count) = (self.key_test(w, test), w.constant(0));
+                w.each(self.data.repeats(w), |w, piece| {
+                    count = w.fold(piece.len(), count, |op, count| {
+                        let passes = passes(op, piece);
+                        op.iadd(count, passes)
+                    });
+                });
+                count
+            }
+        }
+    }
+
+    fn key_test(self, w: &mut Worker, test: Test) -> impl Fn(&mut Body, Bits) -> Reg<u32> + Copy + use<> {
+        let (key_of, pivot) = match test {
+            Test::Below(key) | Test::Equal(key) => (self.loader(w), key),
+            Test::Nan => (self.loader(w), w.constant(NAN_KEY)),
+        };
+        move |op, piece| {
+            let key = key_of(op, piece);
+            if matches!(test, Test::Below(_)) { op.ilt(key, pivot) } else { op.ieq(key, pivot) }
+        }
+    }
+
+    /// Turns the test's key back into a float, and returns what gives the mask of the test.
+    fn float_test<T: Float>(self, w: &mut Worker, test: Test) -> FloatTest<T> {
+        let (Test::Below(key) | Test::Equal(key)) = test else { return FloatTest(test, None) };
+
+        let bits = Keys::new(w, self.order.dtype).bits_of(w, key);
+        FloatTest(test, Some(w.to_aux(bits)))
+    }
+
+    fn count_floats<T: Float>(self, w: &mut Worker, test: Test) -> Reg<u32> {
+        let (mask, one) = (self.float_test::<T>(w, test), w.constant(T::from_f32(1.0)));
+        let longest = w.target().max_repeat_count * w.target().lanes(self.order.dtype);
+        w.each(self.data.floats::<T>().chunks(longest), |w, piece| {
+            w.repeat_over(piece, |op, x| {
+                let mask = mask.of(op, x);
+                let ones = op.and(mask, one);
+                op.accumulate(ones);
+            });
+        });
+        let count = w.take_sum();
+        let count = w.float_to_uint(count);
+        let count = w.to_main(count);
+        let Test::Below(key) = test else { return count };
+        // Keys past infinity's are NaNs, which nothing is below. Every number is below such a key.
+        let (infinity, all) =
+            (w.constant(infinity_key(self.order.dtype)), w.constant(self.data.len() as u32));
+        let is_past = w.ilt(infinity, key);
+        w.select(is_past, all, count)
+    }
+
+    /// How many elements come before the one that is number `skip`, from 0, of those that pass `test`.
+    /// That is none if `skip` is negative, and all if too few pass.
+    pub(crate) fn position(self, w: &mut Worker, test: Test, skip: Reg<u32>) -> Reg<u32> {
+        match (self.order.on_floats, self.order.dtype) {
+            (true, DType::F16) => self.position_among_floats::<f16>(w, test, skip),
+            (true, _) => self.position_among_floats::<f32>(w, test, skip),
+            (false, _) => {
+                let passes = self.key_test(w, test);
+                self.count_down(w, skip, |op, left, piece| {
+                    let passes = passes(op, piece);
+                    op.isub(left, passes)
+                })
+            }
+        }
+    }
+
+    fn position_among_floats<T: Float>(self, w: &mut Worker, test: Test, skip: Reg<u32>) -> Reg<u32> {
+        let mask = self.float_test::<T>(w, test);
+        self.count_down(w, skip, |op, left, piece| {
+            let x = op.load(piece.floats::<T>());
+            let mask = mask.of(op, x);
+            let minus_one = op.to_main(mask);
+            op.iadd(left, minus_one)
+        })
+    }
+
+    /// The length, less one for each element after which `left` is negative.
+    fn count_down(
+        self,
+        w: &mut Worker,
+        skip: Reg<u32>,
+        next: impl Fn(&mut Body, Reg<u32>, Bits) -> Reg<u32>,
+    ) -> Reg<u32> {
+        let mut state = (skip, w.constant(self.data.len() as u32));
+        w.each(self.data.repeats(w), |w, piece| {
+            state = w.fold(piece.len(), state, |op, (left, position)| {
+                let left = next(op, left, piece);
+                let is_past = op.sar(left, 31);
+                (left, op.iadd(position, is_past))
+            });
+        });
+        state.1
+    }
+
+    /// Not zero if the column holds a NaN. For floats that is one compare a vector, and the flag.
+    pub(crate) fn has_nan(self, w: &mut Worker) -> Reg<u32> {
+        fn compare<T: Float>(w: &mut Worker, data: Span<T>) {
+            w.each(data.chunks(w.target().max_repeat_count * w.target().lanes(T::DTYPE)), |w, piece| {
+                w.repeat_over(piece, |op, x| _ = op.equal(x, x))
+            });
+        }
+        if !self.order.on_floats {
+            return self.count(w, Test::Nan);
+        }
+        w.clear_flags();
+        if self.order.dtype == DType::F16 {
+            compare::<f16>(w, self.data.floats())
+        } else {
+            compare::<f32>(w, self.data.floats())
+        }
+        w.invalid_flag()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct FloatTest<T>(Test, Option<Reg<T>>);
+
+impl<T: Float> FloatTest<T> {
+    fn of(self, op: &mut impl FloatOps, x: Reg<T>) -> Reg<T> {
+        match self {
+            Self(Test::Below(_), Some(pivot)) => op.less_than(x, pivot),
+            Self(_, Some(pivot)) => op.equal(x, pivot),
+            Self(_, None) => op.not_equal(x, x),
+        }
+    }
+}
+
+/// The larger of `best` and `pivot` if no more than `rank` elements are `below` the pivot; else `best`.
+pub(crate) fn raise(
+    w: &mut Worker,
+    best: Reg<u32>,
+    pivot: Reg<u32>,
+    below: Reg<u32>,
+    rank: Reg<u32>,
+) -> Reg<u32> {
+    let (too_high, higher) = (w.ult(rank, below), w.imax(best, pivot));
+    w.select(too_high, best, higher)
+}
+
+/// The key that is tried to settle bit `bit`, when those above it are settled in `best`.
+pub(crate) fn with_bit(w: &mut Worker, best: Reg<u32>, bit: u32) -> Reg<u32> {
+    let step = w.constant(1u32 << bit);
+    w.iadd(best, step)
+}

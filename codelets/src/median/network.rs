@@ -1,0 +1,169 @@
+//! Medians of tiny rows, a whole row in each trip of one repeat.
+
+use sim::prelude::*;
+
+use super::counting::Column;
+use super::rows::first_nan;
+use crate::keys::{Bits, Keys};
+
+/// What a network compares: floats in the aux file, or keys in the main one.
+trait Compared: Copy {
+    type Value: Copy;
+
+    fn load(self, op: &mut Body, column: Bits) -> Self::Value;
+    fn min(op: &mut Body, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn max(op: &mut Body, a: Self::Value, b: Self::Value) -> Self::Value;
+    /// `count`, less one if `a` is below `b` or, with `equal`, if they are equal.
+    fn discount(op: &mut Body, count: Reg<u32>, a: Self::Value, b: Self::Value, equal: bool) -> Reg<u32>;
+}
+
+#[derive(Clone, Copy)]
+struct Floats<T>(std::marker::PhantomData<T>);
+
+impl<T: Float> Compared for Floats<T> {
+    type Value = Reg<T>;
+
+    fn load(self, op: &mut Body, column: Bits) -> Reg<T> {
+        op.load(column.floats::<T>())
+    }
+
+    fn min(op: &mut Body, a: Reg<T>, b: Reg<T>) -> Reg<T> {
+        op.min(a, b)
+    }
+
+    fn max(op: &mut Body, a: Reg<T>, b: Reg<T>) -> Reg<T> {
+        op.max(a, b)
+    }
+
+    fn discount(op: &mut Body, count: Reg<u32>, a: Reg<T>, b: Reg<T>, equal: bool) -> Reg<u32> {
+        let mask = if equal { op.equal(a, b) } else { op.less_than(a, b) };
+        let minus_one = op.to_main(mask);
+        op.iadd(count, minus_one)
+    }
+}
+
+impl Compared for Keys {
+    type Value = Reg<u32>;
+
+    fn load(self, op: &mut Body, column: Bits) -> Reg<u32> {
+        let bits = column.load(op);
+        self.of(op, bits)
+    }
+
+    fn min(op: &mut Body, a: Reg<u32>, b: Reg<u32>) -> Reg<u32> {
+        op.imin(a, b)
+    }
+
+    fn max(op: &mut Body, a: Reg<u32>, b: Reg<u32>) -> Reg<u32> {
+        op.imax(a, b)
+    }
+
+    fn discount(op: &mut Body, count: Reg<u32>, a: Reg<u32>, b: Reg<u32>, equal: bool) -> Reg<u32> {
+        let holds = if equal { op.ieq(a, b) } else { op.ilt(a, b) };
+        op.isub(count, holds)
+    }
+}
+
+/// Writes the median of each row, and its index. There is a row for each index.
+pub(crate) fn medians(w: &mut Worker, rows: Column, values: Span<u32, Write>, indices: Span<u32, Write>) {
+    let (dtype, len, most) = (rows.order.dtype, rows.data.len() / indices.len(), w.target().max_repeat_count);
+    w.each((0..indices.len()).step_by(most), |w, first| {
+        let end = indices.len().min(first + most);
+        let (rows, values, indices) =
+            (rows.slice(first * len..end * len), values.slice(first..end), indices.slice(first..end));
+        match (rows.order.on_floats, dtype) {
+            (true, DType::F16) => find_indices(w, Floats::<f16>(Default::default()), rows.data, indices),
+            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows.data, indices),
+            (false, _) => {
+                let keys = Keys::new(w, dtype);
+                find_indices(w, keys, rows.data, indices);
+            }
+        }
+        if dtype.is_float() {
+            // Every float has been compared, so the flag knows.
+            let has_nan = if rows.order.on_floats { w.invalid_flag() } else { rows.has_nan(w) };
+            if w.branch(has_nan) {
+                w.each(0..indices.len(), |w, row| {
+                    if let Some(index) = first_nan(w, rows.slice(row * len..(row + 1) * len)) {
+                        w.store(indices, row, index);
+                    }
+                });
+            }
+        }
+        let start = w.constant(0);
+        w.fold(indices.len(), start, |op, start| {
+            let index = op.load(indices);
+            let at = op.iadd(start, index);
+            let value = match rows.data {
+                Bits::Halves(halves) => {
+                    let half = op.load_at(halves, at);
+                    op.pack_halves(half, half)
+                }
+                Bits::Words(words) | Bits::Pairs { high: words, .. } => op.load_at(words, at),
+            };
+            op.store(values, value);
+            op.iadd(start, len as u16)
+        });
+    });
+}
+
+fn find_indices<C: Compared>(w: &mut Worker, compared: C, data: Bits, indices: Span<u32, Write>) {
+    let len = data.len() / indices.len();
+    let (rank, last) = (w.constant((len as u32 - 1) / 2), w.constant(len as u32 - 1));
+    w.repeat(indices.len(), |op| {
+        let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));
+        let median = select::<C>(op, len, load);
+        let mut left = (0..len).fold(rank, |left, column| {
+            let x = load(op, column);
+            C::discount(op, left, x, median, false)
+        });
+        // `left` equal elements come before the median. The last element needs no test.
+        let mut index = last;
+        for column in 0..len - 1 {
+            let x = load(op, column);
+            left = C::discount(op, left, x, median, true);
+            let is_past = op.sar(left, 31);
+            index = op.iadd(index, is_past);
+        }
+        op.store(indices, index);
+    });
+}
+
+/// Keeps just over half of the row in registers. The least of those has too many above it to be the
+/// median, and the greatest too many below, so both can go to make room for the next.
+fn select<C: Compared>(op: &mut Body, len: usize, load: impl Fn(&mut Body, usize) -> C::Value) -> C::Value {
+    let (mut below, mut above) = ((len - 1) / 2, len / 2);
+    let (mut window, mut next) = (Vec::with_capacity(above + 2), 0);
+    loop {
+        while next < len && window.len() < above + 2 {
+            window.push(load(op, next));
+            next += 1;
+        }
+        if above == 0 {
+            return window[0];
+        }
+        // After ordering pairs, the least is among the firsts and the greatest among the seconds.
+        let size = window.len();
+        let order = |op: &mut Body, window: &mut [C::Value], low: usize, high: usize, keep: [bool; 2]| {
+            let (a, b) = (window[low], window[high]);
+            if keep[0] {
+                window[low] = C::min(op, a, b);
+            }
+            if keep[1] {
+                window[high] = C::max(op, a, b);
+            }
+        };
+        (0..size / 2).for_each(|low| order(op, &mut window, low, size - 1 - low, [true, true]));
+        let (lows, highs) = (1..if below > 0 { size.div_ceil(2) } else { 0 }, size / 2..size - 1);
+        lows.clone().for_each(|other| order(op, &mut window, 0, other, [other + 1 < lows.end, true]));
+        highs
+            .clone()
+            .for_each(|other| order(op, &mut window, other, size - 1, [true, other + 1 < highs.end]));
+        window.pop();
+        above -= 1;
+        if below > 0 {
+            window.remove(0);
+            below -= 1;
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Adds up rows of counts that lie on many tiles.
+
+use std::ops::Range;
+
+use codelets::basic::CountSums;
+use codelets::histogram::CountTypes;
+use sim::{DType, Target, Tensor, Workers};
+
+use super::Sketch;
+use crate::Result;
+use crate::split::split;
+
+/// Cuts `len` neighbours into even groups of at most `fan_in`. If it takes more than one group, none
+/// spans two chips unless each chip is down to one.
+pub(super) fn groups(
+    target: &Target,
+    len: usize,
+    fan_in: usize,
+    tile_of: impl Fn(usize) -> usize,
+) -> Vec<Range<usize>> {
+    let even = |range: Range<usize>| {
+        split(range.len(), 1, range.len().div_ceil(fan_in), 1)
+            .map(move |part| range.start + part.start..range.start + part.end)
+    };
+    let mut starts = vec![0];
+    if target.chips > 1 && len > fan_in {
+        starts.extend((1..len).filter(|&at| tile_of(at) / target.tiles != tile_of(at - 1) / target.tiles));
+    }
+    if starts.len() > len / 2 {
+        starts.truncate(1);
+    }
+    starts.push(len);
+    starts.windows(2).flat_map(|pair| even(pair[0]..pair[1])).collect()
+}
+
+#[derive(Clone)]
+pub(super) struct Node {
+    /// Rows of the level below.
+    pub(super) children: Range<usize>,
+    leaves: Range<usize>,
+}
+
+/// The shape of some sums, each over the same number of consecutive leaves.
+pub(super) struct SumTree {
+    /// Each leaf's tile.
+    tiles: Vec<usize>,
+    pub(super) levels: Vec<Vec<Node>>,
+}
+
+impl SumTree {
+    pub(super) fn new(target: &Target, tiles: Vec<usize>, sums: usize, fan_in: usize) -> Self {
+        let (per_sum, fan_in) = (tiles.len() / sums, fan_in.min(target.max_repeat_count));
+        let mut below: Vec<Range<usize>> = (0..tiles.len()).map(|leaf| leaf..leaf + 1).collect();
+        let mut levels = Vec::new();
+        while below.len() > sums {
+            let (mut level, mut start) = (Vec::new(), 0);
+            for rows in below.chunk_by(|a, b| a.start / per_sum == b.start / per_sum) {
+                for group in groups(target, rows.len(), fan_in, |row| tiles[rows[row].start]) {
+                    let leaves = rows[group.start].start..rows[group.end - 1].end;
+                    level.push(Node { children: start + group.start..start + group.end, leaves });
+                }
+                start += rows.len();
+            }
+            below = level.iter().map(|node| node.leaves.clone()).collect();
+            levels.push(level);
+        }
+        Self { tiles, levels }
+    }
+
+    /// Adds a level that only converts, if there is none.
+    pub(super) fn at_least_one_level(&mut self) {
+        if self.levels.is_empty() {
+            self.levels.push(
+                (0..self.tiles.len())
+                    .map(|leaf| Node { children: leaf..leaf + 1, leaves: leaf..leaf + 1 })
+                    .collect(),
+            );
+        }
+    }
+
+    /// The most leaves under one node of a level.
+    pub(super) fn widest(&self, level: usize) -> usize {
+        self.levels[level].iter().map(|node| node.leaves.len()).max().unwrap_or(0)
+    }
+
+    /// Sums `leaves`, a matrix with a row for each. `output_of` gives each level's type. Returns the
+    /// leaves and then each level, as matrices.
+    ///
+    /// A node's columns are divided between the tiles under it, which share the receiving.
+    pub(super) fn sum(
+        &self,
+        sketch: &mut Sketch,
+        leaves: Tensor,
+        output_of: impl Fn(usize) -> DType,
+    ) -> Result<Vec<Tensor>> {
+        let (width, target) = (leaves.shape()[1], sketch.graph.target().clone());
+        let mut matrices = vec![leaves];
+        for (number, level) in self.levels.iter().enumerate() {
+            let below = &matrices[number];
+            let types = CountTypes { inside: below.dtype(), output: output_of(number) };
+            let grain = if types.inside == DType::F32 { target.lanes(DType::F32) } else { 1 };
+            let least = if width <= grain * target.workers { width } else { grain };
+            let mut pieces = Vec::new();
+            for (row, node) in level.iter().enumerate() {
+                let columns = split(width, grain, node.leaves.len(), least);
+                let tile =
+                    |piece: usize| self.tiles[node.leaves.start + piece * node.leaves.len() / columns.len()];
+                pieces
+                    .extend(columns.clone().enumerate().map(|(piece, columns)| (row, columns, tile(piece))));
+            }
+            let sums = sketch.variable(
+                "sums",
+                types.output,
+                pieces.iter().map(|(_, columns, tile)| (columns.len(), *tile)),
+            )?;
+            let set = sketch.stage(format!("sum {}", number + 1));
+            for index in sketch.pick(
+                pieces.iter().map(|(row, columns, tile)| (*tile, columns.len() * level[*row].children.len())),
+            ) {
+                let (row, columns, tile) = pieces[index].clone();
+                let (children, workers) = (
+                    level[row].children.clone(),
+                    if columns.len() > grain { Workers::All } else { Workers::One },
+                );
+                let vertex =
+                    sketch.graph.add_vertex(set, tile, CountSums { rows: children.len(), types, workers });
+                let own = sums.range(row * width + columns.start..row * width + columns.end)?;
+                vertex.connect("data", &below.slice(0, children)?.slice(1, columns)?).connect("sums", &own);
+            }
+            matrices.push(sums.reshape(&[level.len(), width])?);
+        }
+        Ok(matrices)
+    }
+}
