@@ -109,7 +109,7 @@ pub(crate) fn medians(w: &mut Worker, rows: Column, values: Span<u32, Write>, in
 
 fn find_indices<C: Compared>(w: &mut Worker, compared: C, data: Bits, indices: Span<u32, Write>) {
     let len = data.len() / indices.len();
-    let (rank, last) = (w.constant((len as u32 - 1) / 2), w.constant(len as u32 - 1));
+    let rank = w.constant((len as u32 - 1) / 2);
     w.repeat(indices.len(), |op| {
         let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));
         let median = select::<C>(op, len, load);
@@ -118,7 +118,7 @@ fn find_indices<C: Compared>(w: &mut Worker, compared: C, data: Bits, indices: S
             C::discount(op, left, x, median, false)
         });
         // `left` equal elements come before the median. The last element needs no test.
-        let mut index = last;
+        let mut index = op.iadd(rank, (len / 2) as u16);
         for column in 0..len - 1 {
             let x = load(op, column);
             left = C::discount(op, left, x, median, true);
