@@ -7,6 +7,7 @@ mod onnx;
 mod output;
 mod report;
 mod run;
+mod study;
 
 use std::io::Write;
 use std::process::ExitCode;

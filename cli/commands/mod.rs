@@ -9,6 +9,7 @@ mod histogram_test;
 mod median;
 mod report;
 mod run;
+mod study;
 mod target;
 mod validate;
 mod vertex;
@@ -36,6 +37,8 @@ pub enum Command {
     Median(median::Args),
     /// Run a workload or an ONNX model.
     Run(run::Args),
+    /// Sweep a workload over shapes, plans and machines, and plot the results.
+    Study(study::Args),
     /// Explain a profile, in the terminal, as a page or as a trace.
     Report(report::Args),
     /// Compare two profiles, and optionally fail on a regression.
@@ -62,6 +65,7 @@ impl Command {
             Self::Argmin(args) => arg_extreme::run(args, Step::ArgMin),
             Self::Median(args) => median::run(args),
             Self::Run(args) => run::run(args),
+            Self::Study(args) => study::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Vertex(args) => vertex::run(args),

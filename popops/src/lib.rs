@@ -18,6 +18,7 @@ mod reference;
 mod ron_seek;
 pub mod ron_text;
 mod split;
+pub mod study;
 pub mod traffic;
 pub mod validation;
 pub mod workload;

@@ -51,7 +51,16 @@ pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, RonErro
 
 /// Indented text that ends in a newline.
 pub fn to_text<T: Serialize>(value: &T) -> Result<String, RonError> {
-    let layout = ron::ser::PrettyConfig::new().new_line("\n").depth_limit(3);
+    indented(value, 3)
+}
+
+/// [`to_text`], with one line for each item of a field's list.
+pub fn to_shallow_text<T: Serialize>(value: &T) -> Result<String, RonError> {
+    indented(value, 2)
+}
+
+fn indented<T: Serialize>(value: &T, depth: usize) -> Result<String, RonError> {
+    let layout = ron::ser::PrettyConfig::new().new_line("\n").depth_limit(depth);
     options().to_string_pretty(value, layout).map(|text| text + "\n").map_err(RonError::Write)
 }
 
