@@ -149,3 +149,32 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_zip_member_that_lies_about_its_size_is_not_given_the_memory() {
+    let noise = sim::random::tensor(DType::U32, &[1 << 18], Default::default(), 0).unwrap();
+    // Deflate could expand this member to the first size, but not to the second.
+    for claimed in [900u32 << 20, 3 << 30] {
+        let header = npy("<u4", "False", &format!("{},", claimed / 4), &[]);
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        archive
+            .start_file("w.npy", zip::write::SimpleFileOptions::default().compression_method(Deflated))
+            .unwrap();
+        archive.write_all(&[&header, noise.bytes()].concat()).unwrap();
+        let mut bytes = archive.finish().unwrap().into_inner();
+        let directory = bytes.windows(4).rposition(|signature| signature == b"PK\x01\x02").unwrap();
+        for size in [22, directory + 24] {
+            bytes[size..size + 4].copy_from_slice(&(claimed + header.len() as u32).to_le_bytes());
+        }
+        LARGEST_ALLOCATION.set(0);
+        let problem = load("lie.npz", &bytes, None).unwrap_err().problem;
+        assert_eq!(matches!(problem, Problem::Length { .. }), claimed > 1 << 30, "{problem}");
+        assert!(LARGEST_ALLOCATION.get() < 4 << 20);
+    }
+    // A mapping bypasses the allocator, so check the pages that the process has ever held too.
+    if cfg!(target_os = "linux") {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let peak = status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1).unwrap();
+        assert!(peak.parse::<u32>().unwrap() < 450 << 10, "{peak} kB");
+    }
+}

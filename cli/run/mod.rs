@@ -6,7 +6,7 @@ mod progress;
 mod results;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use popops::profile::Profile;
@@ -77,7 +77,13 @@ fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
     }
     let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
     if !outputs.is_empty() {
-        output::check_paths(job.files(), outputs)?;
+        let new_folder = args.out.iter().filter(|folder| !folder.exists());
+        output::check_paths(job.files(), new_folder.chain(outputs))?;
+    }
+    for path in args.profile.iter().chain(&args.save_plan) {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let will_exist = folder.is_dir() || args.out.as_ref().is_some_and(|out| out.starts_with(folder));
+        ensure!(will_exist, "cannot write {}: there is no folder {}", path.display(), folder.display());
     }
     Ok(results)
 }
