@@ -3,7 +3,7 @@
 use popops::profile::Profile;
 use serde_json::{Value, json};
 
-use super::breakdown::{self, cycles_of, device_steps};
+use super::breakdown::{self, cycles_of};
 use super::findings;
 use super::table::{Table, grouped, lines, printable, share};
 
@@ -31,11 +31,7 @@ pub(super) fn totals(profile: &Profile) -> Vec<(&'static str, String, String)> {
         ("Host cycles", grouped(cycles.host), format!("{}, not in the total", time(cycles.host))),
         ("Peak bytes", grouped(memory.peak_tile_bytes), format!("{full} of tile {}", memory.peak_tile)),
     ];
-    // A floor is for one run, so an operation in a loop has one for each of its runs.
-    let floors = profile.operations.iter().map(|operation| {
-        let steps = device_steps(profile).filter(|step| step.operation == operation.name);
-        operation.floor_cycles.saturating_mul(steps.map(|step| step.runs).min().unwrap_or(0))
-    });
+    let floors = profile.operations.iter().map(|operation| operation.floor_cycles);
     let floor = floors.fold(0, u64::saturating_add);
     if floor > 0 {
         let remark =

@@ -71,7 +71,7 @@ pub struct OperationInfo {
     pub what: String,
     /// The plan that ran, as the RON that `--plan` reads.
     pub plan: String,
-    /// Cycles for every tile to read its share of the input once.
+    /// Cycles for every tile to read its share of the input once, in each run of the operation.
     pub floor_cycles: u64,
     /// The plans that were priced, best first.
     pub candidates: Vec<Candidate>,
