@@ -64,7 +64,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "FILE.ron", help_heading = "The plan")]
     pub save_plan: Option<PathBuf>,
     /// Predict cycles and memory with no data.
-    #[arg(long, conflicts_with_all = ["out", "seed", "distribution"], help_heading = "The plan")]
+    #[arg(long, conflicts_with = "out", help_heading = "The plan")]
     pub estimate: bool,
     /// Run a program that does not fit in tile memory, and report the excess.
     #[arg(long, help_heading = "The plan")]
@@ -85,6 +85,12 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
+    /// Says when a flag has no effect.
+    pub fn warning(&self) -> Option<String> {
+        let shapes_data = self.seed.is_some() || self.distribution.is_some();
+        (self.estimate && shapes_data).then(|| "an estimate ignores --seed and --distribution".to_owned())
+    }
+
     /// Lets the flags win over the workload's own settings. Each command applies `--mapping` itself.
     pub fn apply(&self, workload: &mut Workload) -> Result<()> {
         workload.set_machine(self.machine.settings());

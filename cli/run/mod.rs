@@ -31,7 +31,7 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     } else {
         compiled.run(&mut progress("steps"))?
     };
-    outcome.profile.warnings.extend(job.notes.iter().cloned());
+    outcome.profile.warnings.extend(job.notes.iter().cloned().chain(args.warning()));
 
     if let Some(folder) = &args.out {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;

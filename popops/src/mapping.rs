@@ -65,7 +65,7 @@ impl Mapping {
             (_, Some(("permuted", axes))) => {
                 Self::Permuted(axes.split(',').map(number).collect::<Result<_>>()?)
             }
-            _ if text.to_lowercase().ends_with(".ron") => Self::Regions(ron_text::read(&folder.join(text))?),
+            _ if text.to_lowercase().ends_with(".ron") => Self::Regions(ron_text::read(folder.join(text))?),
             _ => return Err(Error::UnknownMapping(text.to_owned())),
         })
     }

@@ -100,6 +100,7 @@ fn an_estimate_has_cycles_and_no_results() {
     let (run, estimate) = (folder.json(command), folder.json(&format!("{command} --estimate")));
     assert_eq!((&estimate["cycles"], &estimate["results"]), (&run["cycles"], &json!({})));
     assert_eq!(estimate["estimated"], true);
+    assert!(folder.run(&format!("{command} --estimate --seed 1")).contains("ignores --seed"));
 }
 
 #[test]

@@ -46,8 +46,8 @@ impl Vertex for Cast {
     fn run(&self, tile: &mut Tile) {
         match (self.from, self.to) {
             (from, to) if !from.is_float() && !to.is_float() => self.between_integers(tile),
-            (DType::F16, DType::I64 | DType::U64) => self.to_wide::<f16>(tile),
-            (_, DType::I64 | DType::U64) => self.to_wide::<f32>(tile),
+            (DType::F16, DType::I64 | DType::U64) => self.float_to_wide::<f16>(tile),
+            (_, DType::I64 | DType::U64) => self.float_to_wide::<f32>(tile),
             (DType::I64 | DType::U64, _) => self.wide_to_float(tile),
             (DType::F16, DType::F16) => self.in_aux::<f16, f16>(tile, |op, x| op.narrow(x)),
             (DType::F16, _) => self.in_aux::<f16, f32>(tile, |_, x| x),
@@ -104,7 +104,7 @@ impl Cast {
     }
 
     /// Splits the magnitude at 2^32. Both parts are exact.
-    fn to_wide<F: Float>(&self, tile: &mut Tile) {
+    fn float_to_wide<F: Float>(&self, tile: &mut Tile) {
         let (from, to) = self.spans::<F, u32>(tile);
         in_pieces(tile, (from, 1), (to, 2), |w, from, to| {
             let (down, up) = (w.constant(1.0 / TWO_TO_32), w.constant(TWO_TO_32));
