@@ -36,15 +36,42 @@ pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
             let file = OpenOptions::new().append(true).open(path)?;
             parts.iter().try_for_each(|part| stream(&file, part))
         }
-        Destination::File(path) => {
-            let mut file = AtomicWriteFile::open(path)?;
-            parts.iter().try_for_each(|part| file.write_all(part))?;
-            file.commit()
-        }
+        Destination::File(path) => replace(&path, parts),
     });
     written.with_context(|| format!("cannot write {}", path.display()))?;
     tracing::info!(path = %path.display(), "wrote");
     Ok(())
+}
+
+fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if replace_without_sync(path, parts).is_ok() {
+        return Ok(());
+    }
+    // Some file systems lack unnamed files. Any other failure recurs here, and is reported.
+    let mut file = AtomicWriteFile::open(path)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.commit()
+}
+
+/// `AtomicWriteFile` waits for the disk three times, which can take longer than a whole run. The file
+/// has no name until it is complete, so a process that is killed or runs out of space leaves nothing.
+#[cfg(target_os = "linux")]
+fn replace_without_sync(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, OFlags, linkat};
+    use std::os::{fd::AsRawFd, unix::fs::OpenOptionsExt};
+
+    let folder = path.parent().unwrap_or(path);
+    let mut file = OpenOptions::new().write(true).custom_flags(OFlags::TMPFILE.bits() as i32).open(folder)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    let Ok(old) = fs::metadata(path) else { return link(path) };
+    file.set_permissions(old.permissions())?;
+    // A link cannot replace a file, but a rename can.
+    let beside = folder.join(format!(".ipusim-{}", std::process::id()));
+    link(&beside)?;
+    fs::rename(&beside, path).inspect_err(|_| drop(fs::remove_file(&beside)))
 }
 
 /// Refuses an output that is a folder, an input or another output, however each is spelled.

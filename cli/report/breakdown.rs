@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-use popops::profile::Profile;
+use popops::profile::{OperationInfo, Profile};
 use sim::{MemoryCategory, PerTile, Step, StepKind, VertexUse};
 
+use super::folding::Fold;
 use super::table::{Table, grouped, share};
 
 const BANDS: u64 = 8;
@@ -45,7 +46,12 @@ pub fn phase(step: &Step) -> &'static str {
 }
 
 pub fn label(step: &Step) -> String {
-    match (step.operation.as_str(), step.name.as_str()) {
+    joined(step, &step.name)
+}
+
+/// The label that `step` would have with another name.
+pub fn joined(step: &Step, name: &str) -> String {
+    match (step.operation.as_str(), name) {
         ("", "") => kind(step).into(),
         (name, "") | ("", name) => name.into(),
         (operation, name) => format!("{operation}/{name}"),
@@ -53,7 +59,13 @@ pub fn label(step: &Step) -> String {
 }
 
 pub fn operation(step: &Step) -> &str {
-    if step.operation.is_empty() { "(unnamed)" } else { &step.operation }
+    if step.operation.is_empty() { "(no operation)" } else { &step.operation }
+}
+
+/// What an operation computes, after its name if that adds anything.
+pub fn described(operation: &OperationInfo) -> String {
+    let OperationInfo { name, what, .. } = operation;
+    if what.starts_with(name) { what.clone() } else { format!("{name}: {what}") }
 }
 
 pub fn category(category: MemoryCategory) -> &'static str {
@@ -77,19 +89,6 @@ pub fn cycles_of(steps: &[&Step]) -> u64 {
     steps.iter().map(|step| step.cycles).sum()
 }
 
-/// Device steps of one kind and name together, the costliest group first.
-pub fn costliest(profile: &Profile) -> Vec<Vec<&Step>> {
-    let mut groups = folded(device_steps(profile));
-    groups.sort_by_key(|steps| Reverse(cycles_of(steps)));
-    groups
-}
-
-/// Steps of one kind and name together, in program order.
-pub fn folded<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Vec<&'a Step>> {
-    let groups = group_by(steps, |&step| (step.kind, &step.operation, &step.name));
-    groups.into_iter().map(|(_, steps)| steps).collect()
-}
-
 /// Each tile's sum of `figures`, in time that grows with their runs and not with their tiles.
 pub fn tile_sums<'a>(profile: &Profile, figures: impl Iterator<Item = &'a PerTile>) -> Vec<u64> {
     let mut changes = vec![0i128; profile.target.total_tiles() + 1];
@@ -109,21 +108,25 @@ pub fn tile_sums<'a>(profile: &Profile, figures: impl Iterator<Item = &'a PerTil
     changes.into_iter().scan(0, add).collect()
 }
 
-/// The first tile that computes and exchanges for longest, and its cycles.
-pub fn slowest_tile(profile: &Profile) -> (usize, u64) {
+/// The cycles that each tile spends computing and exchanging.
+pub fn busy_cycles(profile: &Profile) -> Vec<u64> {
     let working = device_steps(profile).filter(|step| step.kind != StepKind::Sync);
-    let busy = tile_sums(profile, working.map(|step| &step.tile_cycles));
-    busy.into_iter().enumerate().min_by_key(|&(_, cycles)| Reverse(cycles)).unwrap_or_default()
+    tile_sums(profile, working.map(|step| &step.tile_cycles))
 }
 
-/// A row for each group. Balance is that of the group's costliest step.
-pub fn steps(title: &str, profile: &Profile, groups: &[Vec<&Step>]) -> Table {
-    let rows = groups.iter().filter_map(|steps| {
-        let main = steps.iter().max_by_key(|step| step.cycles)?;
-        let sum = |figure: fn(&Step) -> u64| grouped(steps.iter().map(|step| figure(step)).sum());
-        let of_total = share(cycles_of(steps), profile.execution.cycles.total);
-        Some(vec![
-            label(main),
+/// The first tile with the most cycles, and those cycles.
+pub fn slowest(cycles: &[u64]) -> (usize, u64) {
+    cycles.iter().copied().enumerate().min_by_key(|&(_, cycles)| Reverse(cycles)).unwrap_or_default()
+}
+
+/// A row for each fold. Tiles and balance are those of its costliest step.
+pub fn steps(title: &str, profile: &Profile, folds: &[Fold]) -> Table {
+    let rows = folds.iter().map(|fold| {
+        let main = fold.costliest();
+        let sum = |figure: fn(&Step) -> u64| grouped(fold.steps.iter().map(|step| figure(step)).sum());
+        let of_total = share(fold.cycles(), profile.execution.cycles.total);
+        vec![
+            fold.label.clone(),
             kind(main).into(),
             sum(|step| step.cycles),
             if main.kind == StepKind::Host { "-".into() } else { of_total },
@@ -131,7 +134,7 @@ pub fn steps(title: &str, profile: &Profile, groups: &[Vec<&Step>]) -> Table {
             grouped(main.active_tiles as u64),
             format!("{:.2}", main.balance),
             sum(|step| step.bytes),
-        ])
+        ]
     });
     Table::new(title, &["Step", "Kind"], &["Cycles", "Share", "Runs", "Tiles", "Balance", "Bytes"], rows)
 }
@@ -172,7 +175,7 @@ pub fn vertices(profile: &Profile) -> Table {
 
 pub fn memory(profile: &Profile) -> [Table; 3] {
     let memory = &profile.execution.memory;
-    let by_category = memory.categories.iter().map(|(held, bytes)| {
+    let by_category = memory.categories.iter().filter(|(_, bytes)| bytes.max() > 0).map(|(held, bytes)| {
         let fullest = bytes.iter().nth(memory.peak_tile).unwrap_or(0);
         let all = bytes.0.iter().map(|&(tiles, value)| u64::from(tiles) * value).sum();
         vec![category(*held).into(), grouped(fullest), share(fullest, memory.peak_tile_bytes), grouped(all)]
@@ -199,7 +202,7 @@ pub fn plans(profile: &Profile) -> Vec<Table> {
             let peak = candidate.peak_tile_bytes.map_or("-".into(), grouped);
             vec![candidate.plan.clone(), candidate.verdict.clone() + note, grouped(candidate.cycles), peak]
         });
-        let title = format!("Plans for {}: {}", operation.name, operation.what);
+        let title = format!("Plans for {}", described(operation));
         let mut table = Table::new(title, &["Plan", "Verdict"], &["Cycles", "Peak bytes"], rows);
         if table.rows.is_empty() {
             table.rows.push(vec![operation.plan.clone(), "no rival priced".into(), "-".into(), "-".into()]);

@@ -1,17 +1,21 @@
 //! Two profiles side by side, and the regression gate.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, bail};
 use askama::Template;
 use popops::profile::Profile;
 use sim::{Step, Target};
 
-use super::breakdown::{category, device_steps, group_by, kind, label, operation, phase};
+use super::breakdown::{category, device_steps, group_by, kind, operation, phase};
+use super::folding::Folding;
 use super::table::{Table, grouped, lines};
 
 /// What changed from one profile to another.
 #[derive(Template)]
 #[template(path = "diff.html")]
 pub struct Diff {
+    headline: String,
     notes: Vec<String>,
     failures: Vec<String>,
     tables: Vec<Table>,
@@ -37,9 +41,14 @@ impl Diff {
             let show = |values: Vec<String>| if values.is_empty() { "-".into() } else { values.join(", ") };
             vec![name, show(old), show(new)]
         });
-        let steps_by = |key: fn(&Step) -> String| {
-            both.map(|profile| device_steps(profile).map(|step| (key(step), step.cycles)).collect())
+        let steps_by = |key: &dyn Fn(&Step) -> String| {
+            let sides =
+                both.map(|profile| device_steps(profile).map(|step| (key(step), step.cycles)).collect());
+            let mut rows = sums(sides);
+            rows.sort_by_key(|(_, [old, new])| Reverse(old.unwrap_or(0).abs_diff(new.unwrap_or(0))));
+            rows
         };
+        let folding = Folding::new(&both);
         let tables = vec![
             Table::new(
                 "Changes to the target, inputs and plans",
@@ -47,17 +56,27 @@ impl Diff {
                 &[],
                 settings,
             ),
-            figures("Totals", "Figure", both.map(totals)),
-            figures("Cycles by operation", "Operation", steps_by(|step| operation(step).into())),
+            figures("Totals", "Figure", sums(both.map(totals))),
+            figures("Cycles by operation", "Operation", steps_by(&|step| operation(step).into())),
             figures(
                 "Cycles by phase",
                 "Phase",
-                steps_by(|step| format!("{} {}", operation(step), phase(step))),
+                steps_by(&|step| format!("{} ({})", operation(step), phase(step))),
             ),
-            figures("Cycles by step", "Step", steps_by(|step| format!("{} ({})", label(step), kind(step)))),
-            figures("Bytes on the fullest tile", "Category", both.map(fullest_tile)),
+            figures(
+                "Cycles by step, largest change first",
+                "Step",
+                steps_by(&|step| format!("{} ({})", folding.label(step), kind(step))),
+            ),
+            figures("Bytes on the fullest tile", "Category", sums(both.map(fullest_tile))),
         ];
-        Ok(Self { notes, failures, tables })
+        if tables[0].rows.is_empty() {
+            notes.insert(0, "The target, the inputs and the plans are the same.".into());
+        }
+        let [cycles, bytes] = gated(before, after).map(|(name, old, new)| {
+            format!("{name} {} to {} ({})", grouped(old), grouped(new), relative(Some(old), Some(new)))
+        });
+        Ok(Self { headline: format!("From before to after: {cycles}; {bytes}."), notes, failures, tables })
     }
 
     pub fn failed(&self) -> bool {
@@ -66,7 +85,12 @@ impl Diff {
 
     pub fn text(&self) -> String {
         let tables = String::from_iter(self.tables.iter().map(Table::to_string));
-        let text = format!("{tables}\n{}{}", lines("", &self.notes), lines("Failed: ", &self.failures));
+        let text = format!(
+            "{tables}\n{}\n{}{}",
+            self.headline,
+            lines("", &self.notes),
+            lines("Failed: ", &self.failures)
+        );
         format!("{}\n", text.trim())
     }
 
@@ -76,29 +100,37 @@ impl Diff {
 }
 
 fn mismatch(before: &Profile, after: &Profile) -> Option<String> {
-    let [old, new] = [before, after].map(|profile| {
-        let inputs = profile.inputs.iter().map(|input| format!("{}{:?}", input.dtype, input.shape));
-        Vec::from_iter(inputs).join(", ")
-    });
     if before.estimated != after.estimated {
         return Some("one is an estimate and the other a run".into());
     }
+    // Inputs pair up by name, or by position if any was renamed.
+    let listed = [before, after].map(|profile| Vec::from_iter(&profile.inputs));
+    let mut sorted = listed.clone();
+    sorted.iter_mut().for_each(|inputs| inputs.sort_by_key(|input| &input.name));
+    let same_names = sorted[0].iter().map(|input| &input.name).eq(sorted[1].iter().map(|input| &input.name));
+    let [old, new] = if same_names { sorted } else { listed }.map(|inputs| {
+        Vec::from_iter(inputs.iter().map(|input| format!("{}{:?}", input.dtype, input.shape))).join(", ")
+    });
     (old != new).then(|| format!("the inputs were ({old}) and are now ({new})"))
 }
 
-fn regressions(before: &Profile, after: &Profile, limit: f64) -> Vec<String> {
+/// The figures that the gate watches, each with its values before and after.
+fn gated(before: &Profile, after: &Profile) -> [(&'static str, u64, u64); 2] {
     let (old, new) = (&before.execution, &after.execution);
-    let gated = [
+    [
         ("total cycles", old.cycles.total, new.cycles.total),
         ("peak tile bytes", old.memory.peak_tile_bytes, new.memory.peak_tile_bytes),
-    ];
-    let risen = gated.into_iter().filter(|&(_, old, new)| new > old && rise(old, new) > limit);
+    ]
+}
+
+fn regressions(before: &Profile, after: &Profile, limit: f64) -> Vec<String> {
+    let risen = gated(before, after).into_iter().filter(|&(_, old, new)| new > old && rise(old, new) > limit);
     let mut found: Vec<String> = risen
         .map(|(name, old, new)| {
             format!("{name} rose from {} to {}, by more than {limit}%.", grouped(old), grouped(new))
         })
         .collect();
-    if old.memory.excess_bytes == 0 && new.memory.excess_bytes > 0 {
+    if before.execution.memory.excess_bytes == 0 && after.execution.memory.excess_bytes > 0 {
         found.push("the program no longer fits.".into());
     }
     found
@@ -119,19 +151,32 @@ fn line_up<T>([old, new]: [Vec<(String, T)>; 2]) -> impl Iterator<Item = (String
     })
 }
 
-fn figures(title: &str, header: &str, sides: [Vec<(String, u64)>; 2]) -> Table {
-    let rows = line_up(sides).map(|(name, sides)| {
-        let [old, new] = sides.map(|values| values.into_iter().reduce(|a, b| a + b));
-        let (from, to) = (old.unwrap_or(0), new.unwrap_or(0));
-        let sign = ["-", "", "+"][(to.cmp(&from) as i8 + 1) as usize];
-        let relative = match (old, new) {
-            (_, None) => "gone".into(),
-            _ if old == new => "same".into(),
-            (None | Some(0), _) => "new".into(),
-            _ => format!("{:+.1}%", rise(from, to)),
+/// A name and its figure before and after, where it has one.
+type Row = (String, [Option<u64>; 2]);
+
+fn sums(sides: [Vec<(String, u64)>; 2]) -> Vec<Row> {
+    let sum = |values: Vec<u64>| values.into_iter().reduce(|a, b| a + b);
+    line_up(sides).map(|(name, sides)| (name, sides.map(sum))).collect()
+}
+
+fn relative(old: Option<u64>, new: Option<u64>) -> String {
+    match (old, new) {
+        (_, None) => "gone".into(),
+        _ if old == new => "same".into(),
+        (None | Some(0), _) => "new".into(),
+        (Some(old), Some(new)) => format!("{:+.1}%", rise(old, new)),
+    }
+}
+
+fn figures(title: &str, header: &str, rows: Vec<Row>) -> Table {
+    let rows = rows.into_iter().map(|(name, [old, new])| {
+        let change = match (old.unwrap_or(0), new.unwrap_or(0)) {
+            (from, to) if to > from => format!("+{}", grouped(to - from)),
+            (from, to) if to < from => format!("-{}", grouped(from - to)),
+            _ => "0".into(),
         };
         let show = |value: Option<u64>| value.map_or("-".into(), grouped);
-        vec![name, show(old), show(new), format!("{sign}{}", grouped(from.abs_diff(to))), relative]
+        vec![name, show(old), show(new), change, relative(old, new)]
     });
     Table::new(title, &[header], &["Before", "After", "Change", "Relative"], rows)
 }
@@ -143,7 +188,7 @@ fn settings(profile: &Profile) -> Vec<(String, String)> {
     all.extend(Target::FIELDS.iter().filter_map(|&field| Some((field.into(), target.get(field)?))));
     for input in &profile.inputs {
         all.push((
-            format!("input {}", input.name),
+            format!("tensor {}", input.name),
             format!("{}{:?}, {}", input.dtype, input.shape, input.mapping),
         ));
     }
@@ -171,5 +216,6 @@ fn totals(profile: &Profile) -> Vec<(String, u64)> {
 fn fullest_tile(profile: &Profile) -> Vec<(String, u64)> {
     let memory = &profile.execution.memory;
     let on_tile = |bytes: &sim::PerTile| bytes.iter().nth(memory.peak_tile).unwrap_or(0);
-    memory.categories.iter().map(|(held, bytes)| (category(*held).into(), on_tile(bytes))).collect()
+    let held = memory.categories.iter().map(|(held, bytes)| (category(*held).into(), on_tile(bytes)));
+    held.filter(|&(_, bytes)| bytes > 0).collect()
 }

@@ -5,6 +5,7 @@ use popops::profile::Profile;
 use serde_json::{Value, json};
 
 use super::breakdown::{self, category, kind, label, phase};
+use super::folding::folds;
 use super::table::Table;
 use super::timeline::Timeline;
 use super::{findings, terminal};
@@ -22,6 +23,7 @@ struct Page {
     findings: Vec<String>,
     steps: Table,
     tables: Vec<Table>,
+    memory: [Table; 2],
     data: Value,
 }
 
@@ -42,24 +44,26 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
         "steps": Value::from_iter(spans),
         "memory": Value::from_iter(memory.map(|(held, bytes)| json!({"name": category(*held), "bytes": bytes}))),
     });
-    let mut tables = Vec::from(breakdown::memory(profile));
+    let mut tables = breakdown::plans(profile);
     tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
-    tables.extend(breakdown::plans(profile));
+    // The page draws the peak of every tile, so it needs no table of them.
+    let [by_category, _, largest] = breakdown::memory(profile);
     let inputs =
         profile.inputs.iter().map(|i| format!(" · {}: {}{:?}, {}", i.name, i.dtype, i.shape, i.mapping));
-    let steps = breakdown::folded(profile.execution.steps.iter());
     let page = Page {
         title: match &profile.operations[..] {
             [only] => only.what.clone(),
             [] => "Profile".into(),
+            [first, second] => format!("{} and {}", first.name, second.name),
             several => format!("Profile of {} operations", several.len()),
         },
         subtitle: terminal::machine(profile) + &String::from_iter(inputs.take(4)),
         totals: terminal::totals(profile),
         caveats: terminal::caveats(profile),
         findings: findings(profile),
-        steps: breakdown::steps("Steps", profile, &steps),
+        steps: breakdown::steps("Steps, repeats folded", profile, &folds(profile)),
         tables,
+        memory: [by_category, largest],
         data,
     };
     page.render()

@@ -3,6 +3,7 @@
 mod breakdown;
 mod diff;
 mod findings;
+mod folding;
 mod html;
 pub mod table;
 pub mod terminal;

@@ -1,11 +1,13 @@
 //! What the commands print.
 
+use std::collections::HashMap;
+
 use popops::profile::Profile;
 use serde_json::{Value, json};
 
-use super::breakdown::{self, cycles_of};
-use super::findings;
+use super::breakdown::{self, described, device_steps};
 use super::table::{Table, grouped, lines, printable, share};
+use super::{findings, folding};
 
 const COSTLIEST: usize = 5;
 
@@ -31,14 +33,26 @@ pub(super) fn totals(profile: &Profile) -> Vec<(&'static str, String, String)> {
         ("Host cycles", grouped(cycles.host), format!("{}, not in the total", time(cycles.host))),
         ("Peak bytes", grouped(memory.peak_tile_bytes), format!("{full} of tile {}", memory.peak_tile)),
     ];
-    let floors = profile.operations.iter().map(|operation| operation.floor_cycles);
-    let floor = floors.fold(0, u64::saturating_add);
+    let floor = floor_cycles(profile);
     if floor > 0 {
-        let remark =
-            format!("to read the input once; the total is {:.1}x", cycles.total as f64 / floor as f64);
+        let remark = format!("to read the input; the total is {:.1}x", cycles.total as f64 / floor as f64);
         totals.push(("Floor cycles", grouped(floor), remark));
     }
     totals
+}
+
+/// An operation's floor is for one run, and it ran as often as the step of it that ran least.
+fn floor_cycles(profile: &Profile) -> u64 {
+    let mut runs = HashMap::new();
+    for step in device_steps(profile) {
+        let least = runs.entry(&step.operation).or_insert(step.runs);
+        *least = step.runs.min(*least);
+    }
+    let floors = profile
+        .operations
+        .iter()
+        .filter_map(|operation| Some(operation.floor_cycles.saturating_mul(*runs.get(&operation.name)?)));
+    floors.fold(0, u64::saturating_add)
 }
 
 /// What qualifies the figures.
@@ -65,9 +79,8 @@ pub fn summary(profile: &Profile) -> String {
     for (name, value, remark) in totals(profile) {
         text += &format!("  {name:<13}{value:>13}  {remark}\n");
     }
-    let mut costliest = breakdown::costliest(profile);
+    let mut costliest = folding::costliest(profile);
     costliest.truncate(COSTLIEST);
-    costliest.retain(|steps| cycles_of(steps) > 0);
     text += &breakdown::steps("Costliest steps", profile, &costliest).to_string();
     let caveats = lines("", &caveats(profile));
     if caveats.is_empty() { text } else { format!("{text}\n{caveats}") }
@@ -80,18 +93,15 @@ pub fn explain(profile: &Profile) -> String {
 
 /// The whole report.
 pub fn full(profile: &Profile, with_steps: bool) -> String {
-    let operations =
-        profile.operations.iter().map(|operation| format!("{}: {}", operation.name, operation.what));
-    let mut text = lines("", &Vec::from_iter(operations)) + &summary(profile);
-    let (tile, busy) = breakdown::slowest_tile(profile);
-    let part = share(busy, profile.execution.cycles.total);
-    text += &format!("\nFindings\n{}", lines("  - ", &findings(profile)));
-    text += &format!("  - The slowest tile is {tile}, busy for {} cycles ({part}).\n", grouped(busy));
+    let mut text = lines("", &Vec::from_iter(profile.operations.iter().map(described))) + &summary(profile);
+    let findings = findings(profile);
+    if !findings.is_empty() {
+        text += &format!("\nFindings\n{}", lines("  - ", &findings));
+    }
     let mut tables = vec![breakdown::operations(profile), breakdown::vertices(profile)];
     tables.extend(breakdown::memory(profile));
     if with_steps {
-        let steps = breakdown::folded(profile.execution.steps.iter());
-        tables.push(breakdown::steps("Steps in order, repeats folded", profile, &steps));
+        tables.push(breakdown::steps("Steps in order, repeats folded", profile, &folding::folds(profile)));
     }
     text.extend(tables.iter().map(Table::to_string));
     text + &explain(profile)

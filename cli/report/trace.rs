@@ -13,7 +13,7 @@ const TILES: usize = 2;
 /// Track numbers start above the process numbers, which Perfetto takes for main threads.
 const FIRST_TILE_TRACK: usize = 10;
 
-/// A track for the critical path and one for each tile shown.
+/// A track for the critical path, one for memory in use, and one for each tile shown.
 pub fn trace(profile: &Profile) -> String {
     let timeline = Timeline::new(profile, SLICES);
     // Both ends are rounded to whole nanoseconds, as Perfetto keeps them, so that slices never overlap.
@@ -41,6 +41,9 @@ pub fn trace(profile: &Profile) -> String {
     for span in &timeline.spans {
         if span.step.cycles > 0 {
             events.push(slice(PROGRAM, PROGRAM, span.step, span.start, span.step.cycles));
+            let live = json!({"ph": "C", "pid": PROGRAM, "name": "Fullest tile",
+                "ts": nanoseconds(span.start) / 1e3, "args": {"bytes": span.step.live_bytes}});
+            events.push(live.to_string());
         }
         for ((&tile, clock), cycles) in timeline.tiles.iter().zip(&mut clocks).zip(span.cycles.iter()) {
             if cycles > 0 {

@@ -13,26 +13,33 @@ function ticks([from, to], count) {
   return Array.from({ length: Math.ceil(high / step) - first }, (_, i) => (first + i) * step);
 }
 
-// Clears a canvas and draws its axes. The ranges run left to right and top to bottom.
-function axes(canvas, xRange, yRange, xLabel, yLabel) {
-  const width = Math.max(canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
-  const height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
+// Clears a canvas, and gives a pen whose origin is inside the margins.
+function cleared(canvas) {
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = canvas.clientHeight * devicePixelRatio;
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.translate(MARGIN.left, MARGIN.top);
+  pen.font = "11px system-ui";
+  return pen;
+}
+
+// Starts a chart. The ranges run left to right and top to bottom; `yShift` centres labels on lanes.
+function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0) {
+  const width = Math.max(canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
+  const height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
+  const pen = cleared(canvas);
   const x = value => ((value - xRange[0]) / (xRange[1] - xRange[0])) * width;
   const y = value => ((value - yRange[0]) / (yRange[1] - yRange[0])) * height;
-  Object.assign(pen, { font: "11px system-ui", fillStyle: colour("muted"), textAlign: "center" });
+  Object.assign(pen, { fillStyle: colour("muted"), textAlign: "center" });
   for (const value of ticks(xRange, width / 120)) {
     pen.fillRect(x(value), height, 1, 4);
     pen.fillText(xLabel(value), x(value), height + 17);
   }
   pen.textAlign = "right";
   for (const value of ticks(yRange, height / 30)) {
-    pen.fillRect(-4, y(value), 4, 1);
-    pen.fillText(yLabel(value), -8, y(value) + 4);
+    pen.fillRect(-4, y(value + yShift), 4, 1);
+    pen.fillText(yLabel(value), -8, y(value + yShift) + 4);
   }
   pen.rect(0, 0, width, height);
   pen.clip();

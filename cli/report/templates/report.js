@@ -1,5 +1,6 @@
 const { tiles, steps } = profile;
 const PHASES = ["compute", "exchange", "sync"];
+const phases = Uint8Array.from(steps, step => PHASES.indexOf(step.phase));
 
 function expand(runs, length) {
   const values = new Float64Array(length);
@@ -21,31 +22,71 @@ const peaks = Array.from({ length: profile.allTiles }, (_, tile) => memory.reduc
 const whole = { time: [0, finish], lanes: [0, tiles.length] };
 let view = whole;
 
-// Painted by pixel, so that the cost follows the canvas and not the profile.
+// How much of each pixel column a tile spends in each phase, as cover[3 * column + phase].
+function measure(lane, cover) {
+  const columns = cover.length / 3;
+  const scale = columns / (view.time[1] - view.time[0]);
+  cover.fill(0);
+  for (let step = 0, from = -view.time[0] * scale; step < steps.length && from < columns; step++) {
+    const to = (lane[step] - view.time[0]) * scale;
+    // A hairline tells a wide step from the next.
+    const end = Math.min(to - from > 12 ? to - 1 : to, columns);
+    for (let column = Math.max(Math.floor(from), 0); column < end; column++) {
+      cover[3 * column + phases[step]] += Math.min(end, column + 1) - Math.max(from, column);
+    }
+    from = to;
+  }
+}
+
+// Painted by pixel. Steps that share one are blended; of tiles that share one the busiest is shown,
+// so that a lone slow tile is not lost.
 function drawTimeline() {
-  const { pen, width, height } = axes(byId("timeline"), view.time, view.lanes, grouped, lane => "tile " + tiles[lane]);
-  const inks = PHASES.map(phase => {
-    pen.fillStyle = colour(phase);
-    return new Uint32Array(Uint8Array.from((pen.fillStyle + "ff").match(/\w\w/g), hex => parseInt(hex, 16)).buffer)[0];
+  const { pen, y, width, height } = axes(byId("timeline"), view.time, view.lanes, grouped, lane => "tile " + tiles[lane], 0.5);
+  const [compute, exchange, sync, card] = [...PHASES, "card"].map(name => {
+    pen.fillStyle = colour(name);
+    return pen.fillStyle.match(/\w\w/g).map(hex => parseInt(hex, 16));
   });
-  const stepInks = steps.map(step => inks[PHASES.indexOf(step.phase)]);
   const image = new ImageData(Math.ceil(width * devicePixelRatio), Math.ceil(height * devicePixelRatio));
-  const pixels = new Uint32Array(image.data.buffer);
-  const cyclesPerPixel = (view.time[1] - view.time[0]) / image.width;
+  const pixels = image.data;
+  const [cover, busiest] = [new Float32Array(3 * image.width), new Float32Array(image.width)];
   const lanesPerPixel = (view.lanes[1] - view.lanes[0]) / image.height;
   for (let row = 0; row < image.height; row++) {
     const first = Math.floor(view.lanes[0] + row * lanesPerPixel);
     const last = Math.max(first + 1, Math.floor(view.lanes[0] + (row + 1) * lanesPerPixel));
-    // Where tiles share a pixel, work covers waiting, so that a lone slow tile shows.
+    busiest.fill(-1);
     for (const lane of ends.slice(first, last)) {
-      for (let column = 0, step = 0; column < image.width; column++) {
-        while (step < steps.length && lane[step] <= view.time[0] + (column + 0.5) * cyclesPerPixel) step++;
-        const at = row * image.width + column;
-        if (step < steps.length && (!pixels[at] || pixels[at] === inks[2])) pixels[at] = stepInks[step];
+      measure(lane, cover);
+      for (let column = 0, at = 4 * row * image.width; column < busiest.length; column++, at += 4) {
+        const c = cover[3 * column], e = cover[3 * column + 1], s = cover[3 * column + 2];
+        if (c + e <= busiest[column]) continue;
+        busiest[column] = c + e;
+        for (let i = 0; i < 3; i++) {
+          pixels[at + i] = c * compute[i] + e * exchange[i] + s * sync[i] + (1 - c - e - s) * card[i];
+        }
+        pixels[at + 3] = 255;
       }
     }
   }
   pen.putImageData(image, MARGIN.left * devicePixelRatio, MARGIN.top * devicePixelRatio);
+  if (y(1) - y(0) < 5) return;
+  pen.fillStyle = colour("card");
+  for (let lane = view.lanes[0] + 1; lane < view.lanes[1]; lane++) pen.fillRect(0, Math.round(y(lane)), width, 1);
+}
+
+// Names the steps on the critical path, where there is room.
+function drawPath() {
+  const pen = cleared(byId("path"));
+  const { x, width } = byId("timeline").chart;
+  pen.textAlign = "center";
+  for (const step of steps) {
+    const [from, to] = [step.start, step.start + step.cycles].map(cycle => clamp(x(cycle), 0, width));
+    if (to - from < 4) continue;
+    pen.fillStyle = colour(step.phase);
+    pen.fillRect(from, 14, to - from - 1, 4);
+    const names = step.phase === "compute" ? [step.name, step.name.split("/").at(-1)] : [step.kind];
+    pen.fillStyle = colour("text");
+    pen.fillText(names.find(name => pen.measureText(name).width < to - from - 4) ?? "", (from + to) / 2, 9);
+  }
 }
 
 function drawLive() {
@@ -81,6 +122,7 @@ function drawMemory() {
 function show(next) {
   view = next;
   drawTimeline();
+  drawPath();
   drawLive();
 }
 
@@ -137,7 +179,13 @@ timeline.onmousedown = down => {
 for (const phase of PHASES) addToLegend("phases", phase === "sync" ? "sync and waiting" : phase, phase);
 memory.forEach(({ name }, index) => addToLegend("categories", name, "series-" + (index % 7)));
 if (tiles.length < profile.allTiles) {
-  byId("sampled").textContent = `${tiles.length} of ${profile.allTiles} tiles are shown, the slowest among them.`;
+  byId("remarks").append(`${tiles.length} of ${profile.allTiles} tiles are shown, the slowest among them. `);
+}
+if (steps.some(step => step.runs > 1)) byId("remarks").append("A step in a loop is drawn once, as long as all its runs.");
+for (const cell of document.querySelectorAll("td.figure")) {
+  if (!cell.textContent.endsWith("%")) continue;
+  cell.classList.add("bar");
+  cell.style.setProperty("--part", cell.textContent);
 }
 onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   show(view);
