@@ -198,14 +198,21 @@ pub fn memory(profile: &Profile) -> [Table; 3] {
 pub fn plans(profile: &Profile) -> Vec<Table> {
     let tables = profile.operations.iter().map(|operation| {
         let rows = operation.candidates.iter().map(|candidate| {
-            let note = if candidate.data_dependent { " (depends on the data)" } else { "" };
+            let varies = if candidate.data_dependent { "yes" } else { "no" };
             let peak = candidate.peak_tile_bytes.map_or("-".into(), grouped);
-            vec![candidate.plan.clone(), candidate.verdict.clone() + note, grouped(candidate.cycles), peak]
+            vec![
+                candidate.plan.clone(),
+                candidate.verdict.clone(),
+                varies.into(),
+                grouped(candidate.cycles),
+                peak,
+            ]
         });
         let title = format!("Plans for {}", described(operation));
-        let mut table = Table::new(title, &["Plan", "Verdict"], &["Cycles", "Peak bytes"], rows);
+        let mut table =
+            Table::new(title, &["Plan", "Verdict", "Data-dependent"], &["Cycles", "Peak bytes"], rows);
         if table.rows.is_empty() {
-            table.rows.push(vec![operation.plan.clone(), "no rival priced".into(), "-".into(), "-".into()]);
+            table.rows.push([&operation.plan, "no rival priced", "-", "-", "-"].map(String::from).into());
         }
         table
     });

@@ -1,12 +1,16 @@
 //! End-to-end tests of the `ipusim` command.
 
+mod diffs;
 mod edge_cases;
 mod examples;
 mod folder;
 mod histogram_test;
 mod machine;
 mod operations;
+#[cfg(unix)]
+mod outputs;
 #[path = "../reference/mod.rs"]
 mod reference;
+mod reports;
 mod studies;
 mod workloads;

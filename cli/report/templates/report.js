@@ -80,9 +80,9 @@ function drawPath() {
   pen.textAlign = "center";
   for (const step of steps) {
     const [from, to] = [step.start, step.start + step.cycles].map(cycle => clamp(x(cycle), 0, width));
-    if (to - from < 4) continue;
     pen.fillStyle = colour(step.phase);
-    pen.fillRect(from, 14, to - from - 1, 4);
+    pen.fillRect(from, 14, to - from > 12 ? to - from - 1 : to - from, 4);
+    if (to - from < 20) continue;
     const names = step.phase === "compute" ? [step.name, step.name.split("/").at(-1)] : [step.kind];
     pen.fillStyle = colour("text");
     pen.fillText(names.find(name => pen.measureText(name).width < to - from - 4) ?? "", (from + to) / 2, 9);
