@@ -3,6 +3,7 @@
 use askama::Template;
 use popops::profile::Profile;
 use serde_json::{Value, json};
+use sim::PerTile;
 
 use super::breakdown::{self, category, kind, label, phase};
 use super::folding::folds;
@@ -34,7 +35,7 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
         let step = span.step;
         json!({"name": label(step), "kind": kind(step), "phase": phase(step), "start": span.start,
             "cycles": step.cycles, "runs": step.runs, "active": step.active_tiles, "balance": step.balance,
-            "live": step.live_bytes, "tileCycles": span.cycles})
+            "live": step.live_bytes, "tileCycles": flat(&span.cycles)})
     });
     let memory = profile.execution.memory.categories.iter();
     let data = json!({
@@ -42,7 +43,7 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
         "allTiles": profile.target.total_tiles(),
         "tileBytes": profile.target.tile_bytes,
         "steps": Value::from_iter(spans),
-        "memory": Value::from_iter(memory.map(|(held, bytes)| json!({"name": category(*held), "bytes": bytes}))),
+        "memory": Value::from_iter(memory.map(|(held, bytes)| json!({"name": category(*held), "bytes": flat(bytes)}))),
     });
     let mut tables = breakdown::plans(profile);
     tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
@@ -67,4 +68,9 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
         data,
     };
     page.render()
+}
+
+/// Runs as one list, which a browser parses much faster than a list of pairs.
+fn flat(figure: &PerTile) -> Value {
+    figure.0.iter().flat_map(|&(tiles, value)| [u64::from(tiles), value]).collect()
 }

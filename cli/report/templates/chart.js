@@ -32,7 +32,7 @@ function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0) {
   const x = value => ((value - xRange[0]) / (xRange[1] - xRange[0])) * width;
   const y = value => ((value - yRange[0]) / (yRange[1] - yRange[0])) * height;
   Object.assign(pen, { fillStyle: colour("muted"), textAlign: "center" });
-  for (const value of ticks(xRange, width / 120)) {
+  for (const value of ticks(xRange, Math.max(width / 120, 3))) {
     pen.fillRect(x(value), height, 1, 4);
     pen.fillText(xLabel(value), x(value), height + 17);
   }

@@ -1,20 +1,22 @@
+const profile = JSON.parse(byId("data").textContent);
 const { tiles, steps } = profile;
 const PHASES = ["compute", "exchange", "sync"];
 const phases = Uint8Array.from(steps, step => PHASES.indexOf(step.phase));
 
+// Runs are flat: tiles, value, tiles, value.
 function expand(runs, length) {
   const values = new Float64Array(length);
-  let at = 0;
-  for (const [count, value] of runs) values.fill(value, at, (at += count));
+  for (let run = 0, at = 0; run < runs.length; run += 2) {
+    for (let left = runs[run]; left > 0; left--) values[at++] = runs[run + 1];
+  }
   return values;
 }
 
 // ends[lane][step] is the cycle at which a tile leaves a step.
 const ends = tiles.map(() => new Float64Array(steps.length));
 steps.forEach((step, index) => {
-  expand(step.tileCycles, tiles.length).forEach((cycles, lane) => {
-    ends[lane][index] = (index ? ends[lane][index - 1] : 0) + cycles;
-  });
+  const cycles = expand(step.tileCycles, tiles.length);
+  for (let lane = 0; lane < cycles.length; lane++) ends[lane][index] = (index ? ends[lane][index - 1] : 0) + cycles[lane];
 });
 const finish = ends.reduce((last, lane) => Math.max(last, lane.at(-1) ?? 0), 1);
 const memory = profile.memory.map(({ name, bytes }) => ({ name, bytes: expand(bytes, profile.allTiles) }));
