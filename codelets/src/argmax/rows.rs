@@ -9,9 +9,12 @@ use super::scan::{Goal, Scan};
 use crate::keys::{Bits, result_words, words_each};
 use crate::registry::{CheckError, Entry, Request, expect};
 
-/// Pointers and lengths of the fields, the layout of the rows, and the exit.
-const STATE_SLOTS: usize = 10;
-/// Where a row starts, how long it is, and the index of its first element.
+/// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
+/// out, a worker's fixed cost is then no less than in PopLibs' argmax vertices.
+const STATE_SLOTS: usize = 8;
+/// Fetching the two ends of a worker's part from the work list, and turning them into a pointer and a length.
+const WORK_LIST_SLOTS: usize = 5;
+/// Where a further row starts, how long it is, and where its results go.
 const ROW_SLOTS: usize = 4;
 
 /// How rows lie in the data.
@@ -178,14 +181,15 @@ impl Vertex for ArgmaxRows {
         // Worker `w` leaves what it found in row `r` in slot `r + w`, which no other pair shares.
         let scratch =
             Results { values: tile.output("worker_values"), indices: tile.output("worker_indices") };
-        let grain = tile.target().lanes(dtype);
-        let each = self.elements.div_ceil(grain).div_ceil(self.workers) * grain;
+        let cuts = self.cuts(first, len, tile.target().lanes(dtype));
+        let worker_of = |element: usize| cuts.partition_point(|&cut| cut <= element) - 1;
         let row_of = |element: usize| self.rows.count(element + 1) - 1;
         let extent =
             |row: usize| Rows::start(first, len, row)..self.elements.min(Rows::start(first, len, row + 1));
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            let mine = w.my_part(self.elements, grain);
+            w.add_slots("read the work list", WORK_LIST_SLOTS);
+            let mine = cuts[w.id()]..cuts[w.id() + 1];
             let touched = if mine.is_empty() { 0..0 } else { row_of(mine.start)..row_of(mine.end - 1) + 1 };
             w.each(touched, |w, row| {
                 let range = extent(row).start.max(mine.start)..extent(row).end.min(mine.end);
@@ -196,7 +200,7 @@ impl Vertex for ArgmaxRows {
         let scan = if self.scan == Scan::Keys { Scan::Keys } else { Scan::Floats };
         tile.each_worker(|w| {
             w.each((w.id()..rows).step_by(w.count()), |w, row| {
-                let slots = row + extent(row).start / each..row + (extent(row).end - 1) / each + 1;
+                let slots = row + worker_of(extent(row).start)..row + worker_of(extent(row).end - 1) + 1;
                 let words = words_each(dtype);
                 let values = w.share(scratch.values.slice(slots.start * words..slots.end * words));
                 let table = w.share(scratch.indices.slice(slots));
@@ -207,8 +211,34 @@ impl Vertex for ArgmaxRows {
 }
 
 impl ArgmaxRows {
+    /// The work list: where each worker's part starts, and where the last ends. Starting on a row counts
+    /// as some elements, so that a worker whose part has two rows gets a shorter part. Parts that are
+    /// empty come last.
+    fn cuts(&self, first: usize, len: usize, lanes: usize) -> Vec<usize> {
+        let per_row = match self.scan {
+            Scan::Vectors(block) if block * self.workers < self.elements => 30 * lanes + 2 * block,
+            Scan::Vectors(_) => 12 * lanes,
+            _ => 8,
+        };
+        let (first, total) =
+            (first.min(self.elements), self.elements + per_row * (self.rows.count(self.elements) - 1));
+        let element_at = |work: usize| match work.checked_sub(first) {
+            None => work / lanes * lanes,
+            Some(past) => {
+                let row_start = first + past / (per_row + len) * len;
+                row_start.max((row_start + (past % (per_row + len)).saturating_sub(per_row)) / lanes * lanes)
+            }
+        };
+        let mut cuts: Vec<usize> = (0..self.workers)
+            .map(|worker| element_at(worker * total.div_ceil(self.workers)).min(self.elements))
+            .collect();
+        cuts.dedup();
+        cuts.resize(self.workers + 1, self.elements);
+        cuts
+    }
+
     fn pick(&self, w: &mut Worker, scan: Scan, part: Bits, indices: Indices, results: Results, slot: usize) {
-        w.add_slots("find the row", ROW_SLOTS);
+        w.add_slots("find the row", if self.rows.count(self.elements) > 1 { ROW_SLOTS } else { 0 });
         let at = self.goal.find(w, scan, part);
         let (value, index) = (
             w.claim(results.values.row(slot, words_each(self.goal.dtype))),

@@ -7,6 +7,9 @@ use crate::keys::{Bits, Keys, LOWEST_KEY};
 /// Halves count exactly to here, so no longer block can be searched with a vector of positions.
 const LONGEST_BLOCK: usize = 2048;
 
+/// Up to this many elements are quicker compared one at a time than in two vector loops.
+const SHORTEST_IN_VECTORS: usize = 12;
+
 /// How elements are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scan {
@@ -74,6 +77,9 @@ impl Goal {
     }
 
     fn among_vectors<T: Float>(self, w: &mut Worker, data: Bits, block: usize) -> Reg<u32> {
+        if data.len() <= SHORTEST_IN_VECTORS {
+            return self.among_floats::<T>(w, data);
+        }
         let (span, worst) = (data.floats::<T>(), self.worst::<T>(w));
         let block = block.min(LONGEST_BLOCK).min(w.target().max_repeat_count * w.target().lanes(self.dtype));
         if span.len() <= block {

@@ -28,10 +28,12 @@ impl<'t> Copies<'t> {
             2 * runs
         } else if alignment >= vector {
             runs * run_bytes.div_ceil(vector as u64) + (runs - 1) * RUN_SLOTS
-        } else if alignment >= WORD {
-            runs * 2 * words + (runs - 1) * RUN_SLOTS
         } else {
-            runs * (3 * words + EDGE_SLOTS) + (runs - 1) * RUN_SLOTS
+            // A load and a store for each vector, with the aux pipe shifting it into place meanwhile.
+            let edges = if alignment >= WORD { 2 } else { EDGE_SLOTS };
+            let by_vector = 2 * run_bytes.div_ceil(vector as u64) + edges;
+            runs * if alignment >= WORD { by_vector.min(2 * words) } else { by_vector }
+                + (runs - 1) * RUN_SLOTS
         };
         if self.slots.len() <= tile {
             self.slots.resize(tile + 1, 0);
