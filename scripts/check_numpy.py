@@ -62,8 +62,7 @@ def histogram(seed: int, plan: str, command: Command) -> None:
         flags += f" --update {command.save('before', before)}"
         counts = counts + before
     results = command.results(
-        f"histogram {command.save('x', x)} --levels {command.save('levels', levels)}"
-        f"{flags} {settings(pick, x, plan)}"
+        f"histogram {command.save('x', x)} --levels {command.save('levels', levels)}{flags} {settings(pick, x, plan)}"
     )
     same(results["counts"], counts.astype(np.uint32))
 
@@ -74,9 +73,7 @@ def extreme(seed: int, plan: str, command: Command) -> None:
     name, axis = pick.choice(["argmax", "argmin"]), pick.randrange(-x.ndim, x.ndim + 1)
     along = None if axis == x.ndim else axis
     keepdims, last = pick.random() < 0.5, pick.random() < 0.5
-    found = getattr(np, name)(
-        np.flip(x, along) if last else x, along, keepdims=keepdims
-    )
+    found = getattr(np, name)(np.flip(x, along) if last else x, along, keepdims=keepdims)
     expected = np.size(x, along) - 1 - found if last else found
     results = command.results(
         f"{name} {command.save('x', x)} --axis {'all' if along is None else axis}"
@@ -92,9 +89,7 @@ def median(seed: int, plan: str, command: Command) -> None:
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     order, keepdims = kept + sorted(axes), pick.random() < 0.5
     rows = x.transpose(order).reshape(math.prod(x.shape[axis] for axis in kept), -1)
-    shape = [
-        x.shape[a] if a in kept else 1 for a in (range(x.ndim) if keepdims else kept)
-    ]
+    shape = [x.shape[a] if a in kept else 1 for a in (range(x.ndim) if keepdims else kept)]
     upstream = np.arange(1, len(rows) + 1, dtype=np.float32)
     spelled = ",".join(str(axis - pick.choice([0, x.ndim])) for axis in axes) or "none"
     results = command.results(
@@ -130,9 +125,7 @@ def median(seed: int, plan: str, command: Command) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the ipusim command")
-    parser.add_argument(
-        "--cases", type=int, default=50, help="for each operation and plan"
-    )
+    parser.add_argument("--cases", type=int, default=50, help="for each operation and plan")
     parser.add_argument("--seed", type=int, default=0, help="of the first case")
     args = parser.parse_args()
     checks = [

@@ -17,9 +17,7 @@ GRAPHCORE = "ai.graphcore"
 TYPES = ["float16", "float32", "int32", "uint32", "int64", "uint64"]
 
 
-def model(
-    nodes: Sequence[NodeProto], x: Array | None, constants: Sequence[TensorProto] = ()
-) -> onnx.ModelProto:
+def model(nodes: Sequence[NodeProto], x: Array | None, constants: Sequence[TensorProto] = ()) -> onnx.ModelProto:
     """A model whose input is `x` and whose outputs are those of its last node."""
     inputs = []
     if x is not None:
@@ -57,9 +55,7 @@ def popart_histogram(dtype: str, absolute: int, command: Command) -> None:
     same(run(command, model([node], x), x)["y"], np.array(expected, np.uint32))
 
 
-def reduce_median(
-    axes: list[int] | None, keepdims: int | None, command: Command
-) -> None:
+def reduce_median(axes: list[int] | None, keepdims: int | None, command: Command) -> None:
     x = shuffled(3, 4, 5)
     node = helper.make_node(
         "ReduceMedian",
@@ -69,9 +65,7 @@ def reduce_median(
         keepdims=keepdims,
     )
     if axes is not None:
-        node.attribute.append(
-            helper.make_attribute("axes", axes, attr_type=AttributeProto.INTS)
-        )
+        node.attribute.append(helper.make_attribute("axes", axes, attr_type=AttributeProto.INTS))
     reduced = [0, 1, 2] if axes is None else sorted(axis % 3 for axis in axes)
     kept = [axis for axis in range(3) if axis not in reduced]
     rows = x.transpose(kept + reduced).reshape([x.shape[axis] for axis in kept] + [-1])
@@ -100,18 +94,14 @@ def pytorch_export(command: Command) -> None:
             dynamo=False,
         )
     results = command.results(f"run model.onnx --input x={command.save('x', x)}")
-    for name, expected in zip(
-        ["best", "least"], Greedy()(torch.tensor(x)), strict=True
-    ):
+    for name, expected in zip(["best", "least"], Greedy()(torch.tensor(x)), strict=True):
         same(results[name], expected.numpy())
 
 
 def halves_in_int32_data(command: Command) -> None:
     halves = np.array([1.5, -2, 65504, 6e-8], np.float16)
     bits = halves.view(np.uint16).tolist()
-    constant = TensorProto(
-        name="w", data_type=TensorProto.FLOAT16, dims=[4], int32_data=bits
-    )
+    constant = TensorProto(name="w", data_type=TensorProto.FLOAT16, dims=[4], int32_data=bits)
     made = model([helper.make_node("Identity", ["w"], ["y"])], None, [constant])
     onnx.save(made, command.folder / "model.onnx")
     same(command.results("run model.onnx")["y"], halves)
@@ -134,9 +124,7 @@ def external_data(command: Command) -> None:
 def glue(command: Command) -> None:
     x = shuffled(2, 3, 8)
     lists = {"shape": [0, -1, 4], "axes": [-1, 1], "axis": [1]}
-    constants = [
-        numpy_helper.from_array(np.array(v), name) for name, v in lists.items()
-    ]
+    constants = [numpy_helper.from_array(np.array(v), name) for name, v in lists.items()]
     nodes = [
         helper.make_node("Reshape", ["x", "shape"], ["a"]),
         helper.make_node("Transpose", ["a"], ["b"], perm=[2, 0, 1]),
@@ -152,9 +140,7 @@ def glue(command: Command) -> None:
 
 def cast(source: str, to: str, command: Command) -> None:
     x = (np.abs(shuffled(7, 9)) * 33.3).astype(source)
-    node = helper.make_node(
-        "Cast", ["x"], ["y"], to=helper.np_dtype_to_tensor_dtype(np.dtype(to))
-    )
+    node = helper.make_node("Cast", ["x"], ["y"], to=helper.np_dtype_to_tensor_dtype(np.dtype(to)))
     same(run(command, model([node], x), x)["y"], x.astype(to))
 
 

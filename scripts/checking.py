@@ -61,8 +61,7 @@ def require(holds: bool, problem: str) -> None:
 def same(found: Array, expected: Array) -> None:
     """Requires equal types, shapes and values. NaN equals NaN."""
     require(
-        found.dtype == expected.dtype
-        and np.array_equal(found, expected, equal_nan=True),
+        found.dtype == expected.dtype and np.array_equal(found, expected, equal_nan=True),
         f"found {found!r}, expected {expected!r}",
     )
 

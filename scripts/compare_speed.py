@@ -151,9 +151,7 @@ def compare(ipusim: str, workload: Workload, folder: Path) -> tuple[float, float
 
     run("--out", str(folder))
     answer = np.load(folder / f"{workload.output}.npy").ravel()
-    right = {
-        name: way for name, way in workload.ways.items() if np.array_equal(np.ravel(way(np.load(path))), answer)
-    }
+    right = {name: way for name, way in workload.ways.items() if np.array_equal(np.ravel(way(np.load(path))), answer)}
     if not right:
         sys.exit(f"no peer agrees with {' '.join(command)}")
     name = min(right, key=lambda name: min(peer(right[name]) for _ in range(2)))

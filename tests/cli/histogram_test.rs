@@ -68,7 +68,7 @@ fn bad_flags_are_named() {
 
 #[test]
 #[ignore = "slow without optimisation"]
-fn a_rounded_count_fails_the_check() {
+fn slow_a_rounded_count_fails_the_check() {
     let flags = "--inner-dim-size=16777217 --limits-size=1 --type=half --data-min=0 --data-range=1 --tiles-per-ipu=128";
     assert_gives(
         &format!("{flags} --use-float-arithmetic=true"),
