@@ -107,9 +107,11 @@ fn is_address_offset(nodes: &[Node], index: usize) -> bool {
     let indexes = |user: &Node| {
         matches!(user.action, Action::LoadAt | Action::StoreAt) && usize::from(user.operands[1]) != index
     };
+    let mut users = nodes.iter().filter(|user| user.operands.contains(&(index as u16)));
     matches!(node.action, Action::Compute(Op::IAdd | Op::ISub))
         && super::passes::is_fixed(&nodes[usize::from(node.operands[1])])
-        && nodes.iter().filter(|user| user.operands.contains(&(index as u16))).all(indexes)
+        && users.next().is_some_and(indexes)
+        && users.all(indexes)
 }
 
 /// Whether a stepping pointer can stand for this trip counter.
