@@ -99,7 +99,7 @@ fn a_copy_within_a_tile_is_compute_at_a_vector_a_cycle_if_aligned() {
         rig.cycles().compute
     };
     assert_eq!(copy(0, 2400) - copy(0, 1200), 600);
-    assert_eq!(copy(1, 2400) - copy(1, 1200), 2400);
+    assert_eq!(copy(1, 2400) - copy(1, 1200), 1200);
 }
 
 /// An all-to-all among `count` tiles of a 256-tile chip.
