@@ -28,7 +28,7 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     write_parts(path, &[contents.as_ref()])
 }
 
-/// [`write`], for contents in pieces.
+/// [`write()`], for contents in pieces.
 pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
     let written = destination(path).and_then(|destination| match destination {
         Destination::Stdout => parts.iter().try_for_each(|part| stream(io::stdout().lock(), part)),
