@@ -81,7 +81,11 @@ fn locate(error: &SpannedError, text: &str, origin: &str) -> RonError {
     // ron's span may begin with the white space before the mistake.
     let start = end - text[start..end].trim_start().len();
     let snippet = Snippet::source(text).path(origin).annotation(AnnotationKind::Primary.span(start..end));
-    let group = Level::ERROR.no_name().primary_title(error.code.to_string()).element(snippet);
+    let title = match &error.code {
+        ron::Error::ExceededRecursionLimit => "the text nests too deeply".to_owned(),
+        code => code.to_string(),
+    };
+    let group = Level::ERROR.no_name().primary_title(title).element(snippet);
     let before = &text[..start];
     RonError::Mistake {
         origin: origin.to_owned(),

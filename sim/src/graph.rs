@@ -247,6 +247,16 @@ impl Graph {
         Ok((ranges.len() <= most).then_some(ranges))
     }
 
+    /// The most bytes that one tile holds of any variable that `tensor` is a view of.
+    pub fn largest_share(&self, tensor: &Tensor) -> Result<u64> {
+        self.check_owns(tensor)?;
+        let mut most = 0;
+        for piece in &tensor.pieces {
+            most = self.layout(piece.variable)?.held.iter().fold(most, |most, &(_, len)| most.max(len));
+        }
+        Ok((most * tensor.dtype().bytes()) as u64)
+    }
+
     /// The tile that holds element `index` of the flattened tensor.
     pub fn tile_of(&self, tensor: &Tensor, index: usize) -> Result<usize> {
         self.check_owns(tensor)?;

@@ -4,6 +4,8 @@
 pub const RANK: usize = 32;
 /// Elements in a tensor.
 pub const ELEMENTS: usize = 1 << 34;
+/// Strided boxes in a concatenation. On any axis but the first, each row of each part is one.
+pub const BOXES: usize = 1 << 22;
 /// Tiles on a chip.
 pub const TILES_PER_CHIP: usize = 1 << 14;
 /// Chips in a machine.

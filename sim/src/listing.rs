@@ -43,11 +43,11 @@ impl LoopListing {
         self.slots_per_trip() / self.lanes as f64
     }
 
-    /// What sets the pace: `main pipe`, `aux pipe`, `both pipes`, `loop-carried chain` or `lack of bundles`.
+    /// What sets the pace: `main pipe`, `aux pipe`, `two pipes`, `loop-carried chain` or `lack of bundles`.
     pub fn bound_by(&self) -> &'static str {
         let Schedule { mix, pair_slots, watches, .. } = &self.schedule;
         match (2 * main_slots(mix) == *pair_slots, 2 * mix.float - watches == *pair_slots) {
-            (true, true) => "both pipes",
+            (true, true) => "two pipes",
             (true, false) => "main pipe",
             (false, true) => "aux pipe",
             (false, false) if self.nodes[0].unbundled => "lack of bundles",

@@ -5,6 +5,7 @@ mod edge_cases;
 mod examples;
 mod folder;
 mod histogram_test;
+mod limits;
 mod machine;
 mod operations;
 #[cfg(unix)]

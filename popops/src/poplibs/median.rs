@@ -21,8 +21,10 @@ impl Baseline for MedianJob {
             keys: graph.add_like("keys", dtype, &self.rows)?,
             indices: graph.add_like("indices", DType::I32, &self.rows)?,
         };
-        let iota =
-            graph.add_constant("iota", HostTensor::vector(&(0..columns as i32).collect::<Vec<_>>()))?;
+        let numbers = HostTensor::build(DType::I32, &[columns], |bytes| {
+            bytes.as_chunks_mut().0.iter_mut().zip(0i32..).for_each(|(word, n)| *word = n.to_ne_bytes());
+        });
+        let iota = graph.add_constant("iota", numbers.map_err(sim::Error::from)?)?;
         graph.set_mapping(&iota, Mapping::Linear.on(graph.target(), DType::I32, &[columns])?)?;
         let input = Pairs { keys: self.rows.clone(), indices: iota.broadcast(rows)? };
         program.push(input.copy_to(&copy).named("copy and number"));

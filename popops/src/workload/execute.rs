@@ -72,6 +72,11 @@ impl Workload {
             let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
                 .and_then(|mapping| builder.input(&input.name, dtype, &shape, &mapping));
             let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name)))?;
+            // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
+            let graph = builder.graph();
+            if graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes {
+                builder.compile(self.run_options(0))?;
+            }
             lowering.tensors.insert(&input.name, tensor);
         }
         lowering.steps(&mut builder, &self.steps, "")?;
@@ -80,15 +85,17 @@ impl Workload {
         }
         Ok(Built { workload: self, loader, builder, bins: lowering.bins })
     }
+
+    fn run_options(&self, threads: usize) -> RunOptions {
+        RunOptions { threads, allow_oversize: self.allow_oversize.unwrap_or(false), ..Default::default() }
+    }
 }
 
 impl Built<'_> {
     /// Refuses a program that does not fit, unless the workload allows that. Runs will use at most
     /// `threads` host threads, or all of them if that is 0.
     pub fn compile(&self, threads: usize) -> Result<Compiled<'_>, RunError> {
-        let allow_oversize = self.workload.allow_oversize.unwrap_or(false);
-        let executable =
-            self.builder.compile(RunOptions { threads, allow_oversize, ..Default::default() })?;
+        let executable = self.builder.compile(self.workload.run_options(threads))?;
         Ok(Compiled { built: self, executable, threads })
     }
 

@@ -1,5 +1,6 @@
 //! Places everything in tile memory, so that what is never live together shares space.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::CompiledStep;
@@ -23,13 +24,12 @@ pub(crate) struct Resident {
     pub(crate) vertex_state: u64,
 }
 
+/// Ranges of steps, for the variables that a program uses. A graph may have many more.
+type Lives = BTreeMap<usize, Vec<RangeInclusive<usize>>>;
+
 /// When each variable holds a value that a later step may read.
-pub(crate) fn lifetimes(
-    graph: &Graph,
-    steps: &[CompiledStep],
-    loops: &[RangeInclusive<usize>],
-) -> Vec<Vec<RangeInclusive<usize>>> {
-    let mut lives: Vec<Vec<RangeInclusive<usize>>> = vec![Vec::new(); graph.variables.len()];
+pub(crate) fn lifetimes(graph: &Graph, steps: &[CompiledStep], loops: &[RangeInclusive<usize>]) -> Lives {
+    let mut lives = Lives::new();
     let replaces = |step: &CompiledStep, variable: usize| {
         !step.conditional
             && !step.uses.reads.contains(&variable)
@@ -37,9 +37,10 @@ pub(crate) fn lifetimes(
     };
     for (index, step) in steps.iter().enumerate() {
         for variable in step.uses.variables() {
-            match lives[variable].last_mut() {
+            let ranges = lives.entry(variable).or_default();
+            match ranges.last_mut() {
                 Some(life) if !replaces(step, variable) => *life = *life.start()..=step.needs_until,
-                _ => lives[variable].push(index..=step.needs_until),
+                _ => ranges.push(index..=step.needs_until),
             }
         }
     }
@@ -49,11 +50,11 @@ pub(crate) fn lifetimes(
         for step in &steps[body.clone()] {
             let carried =
                 step.uses.variables().filter(|&variable| seen.insert(variable) && !replaces(step, variable));
-            carried.for_each(|variable| lives[variable].push(body.clone()));
+            carried.for_each(|variable| lives.entry(variable).or_default().push(body.clone()));
         }
     }
-    for (life, variable) in lives.iter_mut().zip(&graph.variables) {
-        if variable.constant.is_some() && !life.is_empty() {
+    for (&variable, life) in &mut lives {
+        if graph.variables[variable].constant.is_some() {
             life.push(0..=steps.len() - 1);
         }
         life.sort_by_key(|steps| *steps.start());
@@ -69,9 +70,10 @@ pub(crate) fn lifetimes(
 }
 
 /// Turns variables' lifetimes into allocations.
-pub(crate) fn of_variables(graph: &Graph, lives: &[Vec<RangeInclusive<usize>>]) -> Result<Vec<Allocation>> {
+pub(crate) fn of_variables(graph: &Graph, lives: &Lives) -> Result<Vec<Allocation>> {
     let mut allocations = Vec::new();
-    for (index, (variable, life)) in graph.variables.iter().zip(lives).enumerate() {
+    for (&index, life) in lives {
+        let variable = &graph.variables[index];
         for steps in life {
             let held = graph.layout(index)?.held.iter();
             let tile_bytes =

@@ -143,8 +143,8 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program) -> Result<Compile
     let flow = compiler.block(program, 0, false)?;
     let Compiler { mut steps, sets, loops, mut allocations, resident, .. } = compiler;
     let lives = memory::lifetimes(graph, &steps, &loops);
-    for (variable, life) in
-        lives.iter().enumerate().filter(|&(variable, _)| graph.variables[variable].constant.is_none())
+    for (&variable, life) in
+        lives.iter().filter(|&(&variable, _)| graph.variables[variable].constant.is_none())
     {
         let ends =
             life.iter().map(|steps| *steps.end()).filter(|end| !loops.iter().any(|body| body.contains(end)));

@@ -12,7 +12,7 @@ use crate::tensor::Piece;
 use crate::vertex::{Tile, Timing};
 use crate::worker::Shared;
 use crate::worker::memory::{Bytes, FieldMemory, WORD};
-use crate::{InstructionMix, Result, Target, Workers};
+use crate::{InstructionMix, Result, ShapeError, Target, Workers};
 
 /// Where a vertex's fields get their data.
 #[derive(Clone, Copy)]
@@ -74,7 +74,10 @@ impl Workspace {
         };
         let all = || declared.iter().zip(bounds);
         let staged = || all().filter(|(field, bound)| direct(field, bound).is_none());
-        let staged_words = staged().map(|(field, bound)| len(field, bound).div_ceil(8)).sum();
+        let staged_words: usize = staged().map(|(field, bound)| len(field, bound).div_ceil(8)).sum();
+        self.staging
+            .try_reserve(staged_words.saturating_sub(self.staging.len()))
+            .map_err(|_| ShapeError::HostMemory(8 * staged_words))?;
         self.staging.resize(self.staging.len().max(staged_words), 0);
         self.marks.clear();
         self.marks.resize(all().flat_map(|(field, bound)| marks(field, bound)).sum(), 0);

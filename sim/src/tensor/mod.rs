@@ -9,6 +9,7 @@ use std::ops::Range;
 use block::{Block, Dim, reach};
 use smallvec::SmallVec;
 
+use crate::limits;
 use crate::{DType, element_count};
 
 /// A view that cannot be taken.
@@ -166,6 +167,10 @@ impl Tensor {
             Ok(_) => shape[..axis].iter().product(),
             Err(error) => return first.refuse("concatenate", error.to_string()),
         };
+        if parts.iter().map(|part| part.pieces.len().max(rows)).sum::<usize>() > limits::BOXES {
+            return first
+                .refuse("concatenate", format!("the view is past the limit of {} pieces", limits::BOXES));
+        }
         let mut joined = Self::empty(first.graph, first.dtype, &shape);
         for row in 0..rows {
             for part in parts.iter().filter(|part| !part.is_empty()) {

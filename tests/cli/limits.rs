@@ -1,0 +1,84 @@
+//! Input past a limit of `docs/limits.md` is refused, and the message names the limit.
+
+use crate::folder::Folder;
+
+const ARGMAX: &str = r#"ArgMax(input: "x", output: "y")"#;
+
+fn workload(steps: &str) -> Folder {
+    let folder = Folder::new();
+    let input = r#"(name: "x", source: "random:f32:64")"#;
+    folder.write("w.ron", format!(r#"(tiles: 4, inputs: [{input}], steps: [{steps}], outputs: ["y"])"#));
+    folder
+}
+
+fn nested(depth: usize, times: u64, steps: &str) -> String {
+    format!("Repeat(times: {times}, steps: [").repeat(depth) + steps + &"])".repeat(depth)
+}
+
+#[test]
+fn tensors_levels_and_machines() {
+    let folder = Folder::new();
+    folder.run(&format!("argmax random:f32:{}2", "1x".repeat(31)));
+    for (line, cause) in [
+        (&*format!("argmax random:f32:{}2", "1x".repeat(32)), "limit of 32"),
+        ("argmax random:f32:17179869185", "limit of 17179869184 elements"),
+        ("argmax random:f32:4294967296x4294967296", "limit of 17179869184 elements"),
+        ("histogram random:f32:8 --levels even:0:1:65535", "limit of 65534"),
+        ("median random:f32:8 --tiles 16385", "from 1 to 16384"),
+        ("median random:f32:8 --chips 65", "from 1 to 64"),
+        ("median random:f32:8 --chips 9 --tiles 16384", "131072 tiles in all"),
+    ] {
+        folder.refuses(line, cause);
+    }
+}
+
+#[test]
+fn an_input_larger_than_its_tiles_is_refused_before_planning() {
+    for flags in ["--plan poplibs", "--mapping best", "--mapping tile:0", "--mapping transposed"] {
+        Folder::new()
+            .refuses(&format!("median random:f16:131072x131072 --axes 1 {flags}"), "step `input from host`");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_oversize_run_that_the_host_has_no_room_for() {
+    for line in [
+        "argmax random:f32:40000x40000 --axis 1",
+        "argmax random:f32:2000000000 --mapping tile:0 --tiles 1 --estimate",
+        "median random:f16:2000000000 --plan poplibs --estimate",
+    ] {
+        let script = format!("ulimit -v 2000000; exec \"$0\" {line} --allow-oversize --threads 1");
+        let output = std::process::Command::new("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")])
+            .output()
+            .unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains("no room"), "{line}: {message}");
+    }
+}
+
+#[test]
+fn repeats() {
+    workload(&nested(16, 1, ARGMAX)).run("run w.ron");
+    workload(&nested(17, 1, ARGMAX)).refuses("run w.ron", "limit of 16");
+    workload(&nested(10_000, 1, ARGMAX)).refuses("run w.ron", "nests too deeply");
+    workload(&nested(2, 1001, ARGMAX)).refuses("run w.ron", "from 1 to 1000000 times");
+    let many = String::from_iter((0..100).map(|n| format!(r#"Abs(input: "x", output: "y{n}"),"#)));
+    workload(&nested(1, 1_000_000, &(many + ARGMAX))).refuses("run w.ron", "more than 100000000 steps");
+}
+
+#[test]
+fn a_concatenation_of_too_many_pieces() {
+    let folder = workload(r#"Concat(inputs: ["x", "x"], output: "y", axis: 1)"#);
+    folder.refuses("run w.ron --input x=random:f16:3000000x2 --tiles 64", "limit of 4194304 pieces");
+}
+
+#[test]
+fn study_points() {
+    let values = Vec::from_iter(1..=317);
+    let axes = format!(r#"Tiles({values:?}), Set(field: "branch_cycles", values: {values:?})"#);
+    let folder = workload(ARGMAX);
+    folder.write("s.ron", format!(r#"(workload: "w.ron", axes: [{axes}])"#));
+    folder.refuses("study s.ron --out out", "limit of 100000 points");
+}
