@@ -7,6 +7,7 @@ mod folder;
 mod histogram_test;
 mod limits;
 mod machine;
+mod manual;
 mod operations;
 #[cfg(unix)]
 mod outputs;
