@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::repeat::Trips;
-use crate::repeat::body::{Action, Node};
+use crate::repeat::charge::Trips;
+use crate::repeat::recording::{Action, Node};
 use crate::repeat::schedule::{Schedule, instructions, last_uses, main_slots};
 use crate::worker::op::{Kind, Op};
 use crate::{Field, InstructionMix};

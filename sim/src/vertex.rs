@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::fault::{Fault, Raised, raise};
 use crate::field::{Field, Role};
 use crate::repeat::Accumulators;
+use crate::worker::memory::FieldMemory;
 use crate::worker::span::{RawSpan, Regions, Span, Unclaimed};
 use crate::worker::{Parameter, Shared, Worker};
 use crate::{Element, InstructionMix};
@@ -139,7 +140,7 @@ impl<'a> Tile<'a> {
         if self.started {
             let slowest = self.clocks.iter().copied().max().unwrap_or(0);
             self.clocks.fill(slowest);
-            self.shared.fields.iter_mut().for_each(|field| field.owners.fill(0));
+            self.shared.fields.iter_mut().for_each(FieldMemory::settle);
         }
         std::mem::replace(&mut self.started, true)
     }

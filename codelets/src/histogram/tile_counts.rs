@@ -1,6 +1,5 @@
 //! What the planner's counting vertices share: a row of counts for each worker, summed into one.
 
-use sim::Read;
 use sim::prelude::*;
 
 /// How counts are kept.
@@ -86,38 +85,35 @@ impl TileCounts {
             count(w, row);
         });
         tile.each_worker(|w| {
-            let columns = w.my_part(self.width, lanes);
+            let (columns, rows) = (w.my_part(self.width, lanes), w.share(rows));
             for start in columns.clone().step_by(most / lanes * lanes) {
-                let piece = start..columns.end.min(start + most / lanes * lanes);
-                let sums = w.claim(counts.slice(piece.clone()));
-                let terms: Vec<_> = (0..self.workers)
-                    .map(|row| w.share(rows.row(row, self.width).slice(piece.clone())))
-                    .collect();
-                add_rows(w, &terms, sums, self.types.inside);
+                let sums = w.claim(counts.slice(start..columns.end.min(start + most / lanes * lanes)));
+                self.add_rows(w, rows.slice(start..), sums);
                 self.types.convert(w, sums);
             }
         });
     }
-}
 
-/// Sums a few rows in one repeat, with a load for each.
-fn add_rows(w: &mut Worker, rows: &[Span<u32, Read>], sums: Span<u32, Write>, dtype: DType) {
-    if dtype == DType::F32 {
-        w.repeat_over(rows[0].cast::<f32>(), |op, first| {
-            let sum = rows[1..].iter().fold(first, |sum, row| {
-                let term = op.load(row.cast::<f32>());
-                op.add(sum, term)
+    /// Sums the workers' rows in one repeat, with a load for each.
+    fn add_rows(self, w: &mut Worker, rows: Span<u32>, sums: Span<u32, Write>) {
+        let row = |worker: usize| rows.slice(worker * self.width..worker * self.width + sums.len());
+        if self.types.inside == DType::F32 {
+            w.repeat_over(row(0).cast::<f32>(), |op, first| {
+                let sum = (1..self.workers).fold(first, |sum, worker| {
+                    let term = op.load(row(worker).cast::<f32>());
+                    op.add(sum, term)
+                });
+                op.store(sums.cast(), sum);
             });
-            op.store(sums.cast(), sum);
-        });
-    } else {
-        w.repeat(sums.len(), |op| {
-            let first = op.load(rows[0]);
-            let sum = rows[1..].iter().fold(first, |sum, &row| {
-                let term = op.load(row);
-                op.iadd(sum, term)
+        } else {
+            w.repeat(sums.len(), |op| {
+                let first = op.load(row(0));
+                let sum = (1..self.workers).fold(first, |sum, worker| {
+                    let term = op.load(row(worker));
+                    op.iadd(sum, term)
+                });
+                op.store(sums, sum);
             });
-            op.store(sums, sum);
-        });
+        }
     }
 }

@@ -27,12 +27,14 @@ impl Vertex for MedianCensus {
     }
 
     fn fields(&self) -> Vec<Field> {
+        let [board, other_board] = Board::fields(self.workers);
         vec![
             Field::input("data", self.order.dtype).random(),
             Field::input("keys", DType::U32).len(self.order.key_words()),
             Field::output("census", DType::U32).len(CENSUS_WORDS),
             Field::output("worker_census", DType::U32).len(CENSUS_WORDS * self.workers),
-            Board::field(self.workers),
+            board,
+            other_board,
         ]
     }
 

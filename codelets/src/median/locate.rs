@@ -31,6 +31,7 @@ impl Vertex for MedianLocate {
     }
 
     fn fields(&self) -> Vec<Field> {
+        let [board, other_board] = Board::fields(self.workers);
         vec![
             Field::input("data", self.order.dtype).random(),
             Field::input("keys", DType::U32).len(self.order.key_words()),
@@ -38,7 +39,8 @@ impl Vertex for MedianLocate {
             Field::input("earlier", DType::U32),
             Field::input("worker_census", DType::U32).len(CENSUS_WORDS * self.workers),
             Field::output("share", DType::U32).len(1 + words_each(self.order.dtype)),
-            Board::field(self.workers),
+            board,
+            other_board,
         ]
     }
 

@@ -11,36 +11,36 @@ use crate::registry::{CheckError, Entry, Request};
 /// Words that each worker posts for the others in one round.
 const POSTED: usize = 3;
 
-/// Where workers post words for each other. Rounds alternate between two halves, so that one meeting a
+/// Where workers post words for each other. Rounds alternate between two boards, so that one meeting a
 /// round is enough. Registers last from round to round on the chip, but here go through memory too.
 #[derive(Clone, Copy)]
 pub(crate) struct Board {
-    words: Span<u32, Unclaimed>,
-    half: usize,
+    current: Span<u32, Unclaimed>,
+    previous: Span<u32, Unclaimed>,
 }
 
 impl Board {
-    pub(crate) fn field(workers: usize) -> Field {
-        Field::scratch("board", DType::U32, 2 * POSTED * workers)
+    pub(crate) fn fields(workers: usize) -> [Field; 2] {
+        ["board", "other_board"].map(|name| Field::scratch(name, DType::U32, POSTED * workers))
     }
 
     pub(crate) fn new(tile: &Tile) -> Self {
-        Self { words: tile.output("board"), half: 0 }
+        Self { current: tile.output("board"), previous: tile.output("other_board") }
     }
 
     /// Runs a round. `body` can read what was posted in the round before.
     pub(crate) fn round(&mut self, tile: &mut Tile, body: impl Fn(&mut Worker, Self)) {
-        self.half ^= 1;
+        std::mem::swap(&mut self.current, &mut self.previous);
         tile.each_worker(|w| body(w, *self));
     }
 
     pub(crate) fn post(self, w: &mut Worker, words: &[Reg<u32>]) {
-        let mine = w.claim(self.words.row(self.half * w.count() + w.id(), POSTED));
+        let mine = w.claim(self.current.row(w.id(), POSTED));
         words.iter().enumerate().for_each(|(at, &word)| w.store(mine, at, word));
     }
 
     fn last_round(self, w: &mut Worker) -> Span<u32> {
-        w.share(self.words.row(self.half ^ 1, w.count() * POSTED))
+        w.share(self.previous)
     }
 
     pub(crate) fn own(self, w: &mut Worker, word: usize) -> Reg<u32> {
@@ -122,7 +122,8 @@ impl Vertex for MedianShared {
 
     fn fields(&self) -> Vec<Field> {
         let mut fields = row_fields(self.order.dtype, self.rows, self.len);
-        fields.extend([Board::field(self.workers), Field::scratch("found", DType::U32, 2 * self.workers)]);
+        fields.extend(Board::fields(self.workers));
+        fields.push(Field::scratch("found", DType::U32, 2 * self.workers));
         fields.extend(self.order.stores_keys().then(|| Field::scratch("keys", DType::U32, self.len)));
         fields
     }
@@ -143,7 +144,7 @@ impl Vertex for MedianShared {
             let row = Column::new(self.order, data.slice(number * self.len..(number + 1) * self.len));
             for word in 0..self.order.key_words() {
                 let column = |w: &mut Worker| Column {
-                    word: keys(w, word).first().map_or(Word::High, |&high| Word::Low(high)),
+                    word: if word == 0 { Word::High } else { Word::Low(keys(w, 1)[0]) },
                     ..row
                 };
                 self.select(tile, &mut board, column, |w, key| {

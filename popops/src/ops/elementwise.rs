@@ -47,7 +47,7 @@ impl Builder {
             graph.add_vertex(set, tile, vertex).connect("from", &from).connect("to", &to);
         }
         self.push(Program::Execute(set).named(name));
-        let (plan, floor_cycles) = (Plan::Auto.to_ron(), self.floor_cycles(input).saturating_mul(self.runs));
+        let (plan, floor_cycles) = (Plan::Auto.to_ron(), self.floor_cycles(input));
         self.operations.push(OperationInfo {
             name: name.into(),
             what,

@@ -63,7 +63,7 @@ impl Builder {
             name: name.to_owned(),
             what: reduction.describe("median gradient", &result),
             plan: Plan::Auto.to_ron(),
-            floor_cycles: self.floor_cycles(&result).saturating_mul(self.runs),
+            floor_cycles: self.floor_cycles(&result),
             candidates: Vec::new(),
         });
         Ok(result)

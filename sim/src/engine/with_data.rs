@@ -123,6 +123,7 @@ impl<'e> WithData<'e> {
         let failures = Mutex::new(BTreeMap::new());
         let listings = std::iter::once(self.listing.as_deref_mut()).chain(std::iter::repeat_with(|| None));
         threads::for_each(self.workspaces[..threads].iter_mut().zip(listings), |(workspace, mut listing)| {
+            workspace.read_ahead.forget();
             let next = || turns.lock().expect("no panic holds the lock").next();
             while let Some((order, (jobs, timings))) = next() {
                 let outcome = jobs.iter().zip(timings).try_for_each(|(job, timing)| {

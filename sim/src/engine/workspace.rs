@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::store::{Lent, scaled};
-use super::strided;
+use super::strided::ReadAhead;
 use crate::compile::compute_set::{Bound, Job, Lowered};
 use crate::field::{Field, Role};
 use crate::listing::Listing;
@@ -11,8 +11,8 @@ use crate::repeat::LoopRunner;
 use crate::tensor::Piece;
 use crate::vertex::{Tile, Timing};
 use crate::worker::Shared;
-use crate::worker::memory::{Bytes, FieldMemory, WORD};
 use crate::{InstructionMix, Result, ShapeError, Target, Workers};
+use crate::worker::memory::{Bytes, Claims, FieldMemory, WORD};
 
 /// Where a vertex's fields get their data.
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ type Fill<'f> = dyn Fn(&Field, &[Piece], &mut [u8]) + 'f;
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub(crate) loops: LoopRunner,
+    pub(crate) read_ahead: ReadAhead,
     /// Scratch, and fields that are not contiguous on the host.
     staging: Vec<u64>,
     marks: Vec<u8>,
@@ -101,7 +102,7 @@ impl Workspace {
                     let buffer = &mut bytemuck::cast_slice_mut(words)[..len(field, bound)];
                     match source {
                         Source::Variables(lent) if field.role.reads() => {
-                            gather(lent, field, set.pieces(bound), buffer)
+                            gather(lent, &mut self.read_ahead, field, set.pieces(bound), buffer)
                         }
                         Source::Synthetic(fill) if field.role.reads() => {
                             fill(field, set.pieces(bound), buffer)
@@ -114,7 +115,14 @@ impl Workspace {
             let [written, owners] =
                 marks(field, bound).map(|len| all_marks.split_off_mut(..len).expect("sized above"));
             let regions = &set.regions[bound.regions.clone()];
-            fields.push(FieldMemory { bytes, misalignment: bound.misalignment, regions, written, owners });
+            fields.push(FieldMemory {
+                bytes,
+                misalignment: bound.misalignment,
+                regions,
+                written,
+                owners,
+                claims: Claims::None,
+            });
         }
         let mix = InstructionMix::default();
         let shared = Shared {
@@ -154,12 +162,14 @@ impl Workspace {
 }
 
 #[allow(unsafe_code)]
-fn gather(lent: &Lent, field: &Field, pieces: &[Piece], mut out: &mut [u8]) {
+fn gather(lent: &Lent, read_ahead: &mut ReadAhead, field: &Field, pieces: &[Piece], mut out: &mut [u8]) {
     let size = field.dtype.bytes();
     for piece in pieces {
         let mut next = |elements: usize| out.split_off_mut(..elements * size).expect("room for the field");
         match lent.read_only(piece.variable) {
-            Some(variable) => strided::gather(size, variable, &piece.block, next(piece.block.len())),
+            Some(variable) => {
+                read_ahead.gather(size, (piece.variable, variable), &piece.block, next(piece.block.len()))
+            }
             // SAFETY: other threads may be writing this variable, but not this field's elements.
             None => piece.block.for_each_run(|run| {
                 next(run.len()).copy_from_slice(unsafe { lent.shared(piece.variable, scaled(&run, size)) })

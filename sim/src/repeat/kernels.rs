@@ -1,10 +1,13 @@
 //! One instruction over a column of trips, on the widest SIMD that the host has.
 //!
-//! Each loop here does one simple thing to whole slices, which compilers vectorise reliably.
+//! Each loop here does one simple thing to chunks of a fixed length, which compilers vectorise reliably.
 
 use fearless_simd::{Level, dispatch};
 
 use crate::worker::op::{self, FloatBits, Kind, Op};
+
+/// Columns are padded to a multiple of this many trips, so that no kernel has a scalar tail.
+pub(crate) const CHUNK: usize = 32;
 
 /// Expands `$body` once for each listed instruction, with `$OP` a constant.
 macro_rules! for_op {
@@ -34,23 +37,35 @@ fn apply<L: FloatBits>(
     c: &[L],
     each: impl Fn(L, L, L) -> (L, bool),
 ) -> bool {
-    let mut invalid = L::mask(false);
-    let (a, c) = (&a[..out.len()], &c[..out.len()]);
+    let mut invalid = [L::mask(false); CHUNK];
+    let chunks =
+        out.as_chunks_mut::<CHUNK>().0.iter_mut().zip(a.as_chunks::<CHUNK>().0).zip(c.as_chunks::<CHUNK>().0);
+    macro_rules! chunk {
+        ($out:expr, $a:expr, $b:expr, $c:expr) => {{
+            let (a, b, c): ([L; CHUNK], [L; CHUNK], [L; CHUNK]) = (*$a, $b, *$c);
+            let mut results = a;
+            for lane in 0..CHUNK {
+                let (result, flag) = each(a[lane], b[lane], c[lane]);
+                (results[lane], invalid[lane]) = (result, invalid[lane] | L::mask(flag));
+            }
+            *$out = results;
+            // Stops the compiler vectorising across chunks, with gathers, rather than within each.
+            std::hint::black_box(());
+        }};
+    }
     match b {
         Second::Column(b) => {
-            for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
-                let (result, flag) = each(a, b, c);
-                (*out, invalid) = (result, invalid | L::mask(flag));
+            for (((out, a), c), b) in chunks.zip(b.as_chunks::<CHUNK>().0) {
+                chunk!(out, a, *b, c);
             }
         }
         Second::Fixed(b) => {
-            for ((out, &a), &c) in out.iter_mut().zip(a).zip(c) {
-                let (result, flag) = each(a, b, c);
-                (*out, invalid) = (result, invalid | L::mask(flag));
+            for ((out, a), c) in chunks {
+                chunk!(out, a, [b; CHUNK], c);
             }
         }
     }
-    invalid != L::mask(false)
+    invalid.iter().fold(L::mask(false), |any, &lane| any | lane) != L::mask(false)
 }
 
 /// A float instruction on lanes of `B` that are kept in columns of `L`. Returns the invalid flag.
@@ -64,7 +79,7 @@ fn lanewise<L: FloatBits, B: FloatBits>(
     c: &[L],
 ) -> bool {
     dispatch!(level, _simd => for_op!(op,
-        OP in [Add Sub Mul MulAdd Min Max AbsMax Less LessEqual Equal NotEqual And AndNot Or] => apply(out, a, b, c,
+        OP in [Add Sub Mul MulAdd Min Max AbsMax Abs Less LessEqual Equal NotEqual And AndNot Or] => apply(out, a, b, c,
             #[inline(always)]
             |a, b, c| {
                 let narrow = |lane: L| B::truncate(lane.extend());
@@ -143,13 +158,30 @@ pub(crate) fn reduce<L: FloatBits>(level: Level, op: Op, kind: Kind, state: u32,
 /// The keys that stand for "nothing yet" are those of NaNs, so a column of NaNs gives a NaN.
 fn extreme<L: FloatBits, B: FloatBits>(level: Level, op: Op, column: &[L]) -> u32 {
     let lanes = || column.iter().map(|lane| B::truncate(lane.extend()));
-    let key_or = |lane: B, nothing| if lane.is_nan() { nothing } else { lane.total_key() };
+    // Masks, since compilers do not vectorise a reduction that has a condition in it.
+    let key_or = |lane: B, nothing| {
+        ((lane & !B::mask(lane.is_nan())) | (B::from_total_key(nothing) & B::mask(lane.is_nan()))).total_key()
+    };
     let key = dispatch!(level, _simd => match op {
         Op::Min => lanes().fold(B::HIGHEST_KEY, |least, lane| least.min(key_or(lane, B::HIGHEST_KEY))),
         Op::Max => lanes().fold(B::LOWEST_KEY, |most, lane| most.max(key_or(lane, B::LOWEST_KEY))),
         _ => lanes().fold(B::LOWEST_KEY, |most, lane| most.max(key_or(lane.magnitude(), B::LOWEST_KEY))),
     });
     B::from_total_key(key).extend()
+}
+
+/// Adds each row to `totals` in turn. Returns whether any total is a NaN.
+pub(crate) fn add_rows<'r>(level: Level, totals: &mut [f32], rows: impl Iterator<Item = &'r [f32]>) -> bool {
+    dispatch!(level, _simd => {
+        for row in rows {
+            totals.iter_mut().zip(row).for_each(|(total, term)| *total += term);
+        }
+        totals.iter().fold(false, |any, total| any | total.is_nan())
+    })
+}
+
+pub(crate) fn largest<L: FloatBits>(level: Level, column: &[L]) -> u32 {
+    dispatch!(level, _simd => column.iter().fold(0, |most, lane| most.max(lane.extend())))
 }
 
 /// How many masks in a column are set. A column is far shorter than 2^16.
@@ -163,13 +195,12 @@ pub(crate) fn any_non_finite<L: FloatBits>(level: Level, column: &[L]) -> bool {
     dispatch!(level, _simd => column.iter().fold(none, |any, lane| any | L::mask(!lane.is_finite()))) != none
 }
 
-/// Fills a column with the floats `first`, `first + step` and so on, none of them below 1.
+/// Fills a column with the floats `first`, `first + step` and so on.
 pub(crate) fn count<L: FloatBits>(level: Level, out: &mut [L], first: i32, step: i32) {
     dispatch!(level, _simd => {
         for (lane, index) in out.iter_mut().zip(0i32..) {
-            let single = (first.wrapping_add(index.wrapping_mul(step)).max(1) as f32).to_bits();
-            // Small whole numbers are exact halves, so narrowing only moves the exponent.
-            *lane = L::truncate(if size_of::<L>() == 2 { (single >> 13) - ((127 - 15) << 10) } else { single });
+            let kind = if size_of::<L>() == 2 { Kind::Half } else { Kind::Single };
+            *lane = L::truncate(op::whole(kind, first.wrapping_add(index.wrapping_mul(step)) as u32));
         }
     })
 }
@@ -179,30 +210,50 @@ pub(crate) fn extend<L: FloatBits>(level: Level, out: &mut [L], halves: &[u16]) 
     dispatch!(level, _simd => out.iter_mut().zip(halves).for_each(|(lane, &half)| *lane = L::truncate(half.into())))
 }
 
-/// Runs carried state down a column, keeping its value before and after each trip. `place` is the
-/// operand that the state is. Returns the invalid flag.
-pub(crate) fn scan<L: FloatBits>(
+/// Runs carried state down whole chunks of a column, of which `len` trips count, keeping its value before
+/// and after each trip. `place` is the operand that the state is. Returns the invalid flag.
+pub(crate) fn scan<L: Lane>(
+    level: Level,
     (op, kind, place): (Op, Kind, usize),
-    state: &mut u32,
+    (state, len): (&mut u32, usize),
     [before, after]: [&mut [L]; 2],
-    [a, b, c]: [&[L]; 3],
+    inputs: [&[L]; 3],
 ) -> bool {
-    let mut invalid = false;
-    let mut now = *state;
-    macro_rules! run {
-        ($op:expr, $kind:expr) => {
-            for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
-                let pick = |at: usize, lane: &L| if at == place { now } else { lane.extend() };
-                let (next, flag) = op::evaluate($op, $kind, [pick(0, a), pick(1, b), pick(2, c)]);
-                (*before, *after, invalid) = (L::truncate(now), L::truncate(next), invalid | flag);
-                now = next;
+    let (mut invalid, mut now, mut is_settled) = (false, *state, true);
+    for first in (0..len).step_by(2 * CHUNK) {
+        let range = first..after.len().min(first + 2 * CHUNK);
+        let (before, after) = (&mut before[range.clone()], &mut after[range.clone()]);
+        let inputs @ [a, b, c] = inputs.map(|input| &input[range.clone()]);
+        let start = now;
+        // A running extreme or a count of rare things seldom changes, which one pass over the chunk shows.
+        if is_settled {
+            before.fill(L::truncate(now));
+            let mut inputs = inputs;
+            inputs[place] = before;
+            let flag = L::compute(level, op, kind, after, inputs[0], Second::Column(inputs[1]), inputs[2]);
+            if bytemuck::cast_slice::<L, u8>(before) == bytemuck::cast_slice(after) {
+                invalid |= flag;
+                continue;
             }
-        };
+        }
+        macro_rules! run {
+            ($op:expr, $kind:expr) => {
+                for ((((before, after), a), b), c) in
+                    before.iter_mut().zip(after).zip(a).zip(b).zip(c).take(len - first)
+                {
+                    let pick = |at: usize, lane: &L| if at == place { now } else { lane.extend() };
+                    let (next, flag) = op::evaluate($op, $kind, [pick(0, a), pick(1, b), pick(2, c)]);
+                    (*before, *after, invalid) = (L::truncate(now), L::truncate(next), invalid | flag);
+                    now = next;
+                }
+            };
+        }
+        for_op!(op,
+            OP in [Min Max Add IAdd ISub IMin IMax Select] => if kind == Kind::Half { run!(OP, Kind::Half) } else { run!(OP, Kind::Single) },
+            else run!(op, kind)
+        );
+        is_settled = !matches!(op, Op::Add | Op::IAdd | Op::ISub) || now.abs_diff(start) < 2;
     }
-    for_op!(op,
-        OP in [Min Max Add IAdd ISub IMin IMax Select] => if kind == Kind::Half { run!(OP, Kind::Half) } else { run!(OP, Kind::Single) },
-        else run!(op, kind)
-    );
     *state = now;
     invalid
 }

@@ -3,36 +3,35 @@
 //! A body is called once, to record it. The recording gives both the loop's cost on the chip
 //! ([`schedule`]) and its results ([`run`]), so the two cannot disagree.
 
+mod access;
 pub(crate) mod body;
+pub(crate) mod charge;
+mod idioms;
 mod kernels;
+mod known;
 mod passes;
+pub(crate) mod recording;
 mod run;
 pub(crate) mod schedule;
 mod sum_rows;
 
 use std::marker::PhantomData;
 
-use body::{Action, Body, Node, Recording, VectorBody};
+use body::{Body, VectorBody};
+use charge::Over;
 use fearless_simd::Level;
-use passes::{Pass, Passes};
-use run::Run;
-use rustc_hash::FxHashMap;
-use schedule::Schedule;
+use known::Known;
+use recording::{Action, Recording};
 
-use crate::fault::{Fault, raise};
 use crate::worker::Worker;
-use crate::worker::memory::WORD;
-use crate::worker::op::{Kind, Op};
+use crate::worker::op::Kind;
 use crate::worker::register::{Carried, Float, Private, Raw, Reg};
-use crate::worker::span::{RawSpan, Readable, RegionRun, Regions, Span};
-
-/// Whole numbers up to here are exact halves.
-const LARGEST_HALF_COUNT: usize = 2048;
+use crate::worker::span::{RawSpan, Readable, Regions, Span};
 
 /// What a host thread keeps from one loop to the next.
 pub(crate) struct LoopRunner {
     pub(crate) level: Level,
-    recording: Recording,
+    recording: Box<Recording>,
     known: Known,
     columns: Vec<u64>,
 }
@@ -41,7 +40,7 @@ impl Default for LoopRunner {
     fn default() -> Self {
         Self {
             level: Level::new(),
-            recording: Recording::default(),
+            recording: Recording::new(),
             known: Known::default(),
             columns: Vec::new(),
         }
@@ -86,56 +85,6 @@ impl<T: Copy> Vectors<T> for Regions<T> {
     fn elements(self, _: Private) -> (RawSpan, bool) {
         (self.all.raw, true)
     }
-}
-
-/// How often a loop goes round.
-#[derive(Default)]
-pub(crate) struct Trips {
-    pub(crate) entries: u64,
-    pub(crate) whole: u64,
-    /// Trips on part of a vector, for heads and tails.
-    pub(crate) partial: u64,
-    pub(crate) slots: u64,
-    longest: usize,
-}
-
-impl Trips {
-    fn add(&mut self, schedule: &Schedule, entries: usize, whole: usize, partial: u32) {
-        let (entries, partial) = (entries as u64, u64::from(partial));
-        self.entries += entries;
-        self.whole += entries * whole as u64;
-        self.partial += entries * partial;
-        self.slots +=
-            entries * (schedule.fill_slots + schedule.slots(whole as u64) + partial * schedule.trip_slots);
-        self.longest = self.longest.max(whole);
-    }
-
-    /// Heads and tails are done a power of two of the lanes at a time.
-    fn add_regions(&mut self, schedule: &Schedule, run: &RegionRun, size: usize, lanes: usize) {
-        for phase in 0..run.count.min(lanes) {
-            let misaligned = (run.misalignment + phase * run.pitch) / size;
-            let head = run.len.min(misaligned.wrapping_neg() & (lanes - 1));
-            let (whole, tail) = ((run.len - head) >> lanes.ilog2(), (run.len - head) & (lanes - 1));
-            self.add(
-                schedule,
-                (run.count - phase).div_ceil(lanes),
-                whole,
-                head.count_ones() + tail.count_ones(),
-            );
-        }
-    }
-}
-
-/// The shape of one entry to a loop.
-#[derive(Clone, Copy)]
-enum Over {
-    Trips(usize),
-    Vectors {
-        lead: RawSpan,
-        is_list: bool,
-    },
-    /// A trip for each element of a list of regions.
-    Listed(RawSpan),
 }
 
 impl Worker<'_, '_> {
@@ -214,6 +163,7 @@ impl Worker<'_, '_> {
     }
 
     /// Reads, adds up and clears the accumulators, at one slot for each that is in use.
+    #[inline]
     pub fn take_sum(&mut self) -> Reg<f32> {
         let Accumulators { sums, tally, used, .. } = std::mem::take(&mut self.accumulators);
         self.shared.mix.float += used.max(1) as u64;
@@ -223,6 +173,7 @@ impl Worker<'_, '_> {
 
     /// Not zero if a loop has [watched](VectorBody::watch) a NaN or an infinity since the last call.
     /// It sums the accumulators, classifies the sum and moves the answer across.
+    #[inline]
     pub fn saw_non_finite(&mut self) -> Reg<u32> {
         let seen = self.accumulators.non_finite;
         self.take_sum();
@@ -231,7 +182,7 @@ impl Worker<'_, '_> {
         Reg::new(self.register(Kind::Word, seen.into()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn record<S: Carried>(
         &mut self,
         vectors: Kind,
@@ -240,7 +191,7 @@ impl Worker<'_, '_> {
         body: impl FnOnce(&mut Recording, S) -> S,
     ) -> S {
         let key = Private(());
-        let recording = &mut self.shared.loops.recording;
+        let recording = &mut *self.shared.loops.recording;
         recording.restart(vectors);
         let state =
             start.map(&mut |first| recording.push(Action::Carried, first.kind, [0; 3], first.bits), &key);
@@ -248,12 +199,13 @@ impl Worker<'_, '_> {
         body(recording, state).map(
             &mut |next| {
                 carried += 1;
-                recording.nodes[carried].operands[0] = recording.node_of(next);
+                let update = recording.node_of(next);
+                recording.nodes()[carried].0 |= u64::from(update);
                 next
             },
             &key,
         );
-        self.charge_and_run(over, carried as u64);
+        self.charge_and_run(over);
         let mut carried = 0;
         start.map(
             &mut |first| {
@@ -263,153 +215,4 @@ impl Worker<'_, '_> {
             &key,
         )
     }
-
-    fn charge_and_run(&mut self, over: Over, carried: u64) {
-        let before = self.shared.slots();
-        let shared = &mut *self.shared;
-        let LoopRunner { level, recording, known, columns } = &mut *shared.loops;
-        let (schedule, passes) = analysed(known, &recording.nodes);
-        let target = shared.target;
-        let mut trips = Trips::default();
-        let (elements, lanes) = match over {
-            Over::Trips(count) => {
-                trips.add(schedule, 1, count, 0);
-                (count, 1)
-            }
-            Over::Listed(lead) => {
-                for run in shared.fields[lead.field].regions {
-                    trips.add(schedule, run.count, run.len, 0);
-                }
-                (lead.len, 1)
-            }
-            Over::Vectors { lead, is_list } => {
-                let (field, lanes) =
-                    (&shared.fields[lead.field], target.data_path_bytes >> lead.size.ilog2());
-                let misalignment = field.misalignment + lead.start * lead.size;
-                let one = [RegionRun { count: 1, len: lead.len, misalignment, pitch: 0 }];
-                for run in if is_list { field.regions } else { &one } {
-                    trips.add_regions(schedule, run, lead.size, lanes);
-                }
-                (lead.len, lanes)
-            }
-        };
-        check_limits(schedule, &trips, target);
-        for node in &recording.nodes {
-            match node.action {
-                Action::Accumulate | Action::Watch => {
-                    let (accumulators, watching) = (&mut self.accumulators, node.action == Action::Watch);
-                    if accumulators.used > 0 && accumulators.watching != watching {
-                        raise(
-                            None,
-                            Fault::Unsupported("`watch` and `accumulate` need the same accumulators"),
-                        );
-                    }
-                    accumulators.watching = watching;
-                    accumulators.used = accumulators.used.max(lanes << u8::from(watching));
-                }
-                Action::CountUp | Action::CountDown
-                    if node.kind == Kind::Half && elements > LARGEST_HALF_COUNT =>
-                {
-                    raise(None, Fault::Unsupported("halves count exactly only to 2048"));
-                }
-                _ => {}
-            }
-            if let (Over::Vectors { lead, is_list }, true) = (over, node.streams()) {
-                let span = recording.spans[usize::from(node.span)];
-                let address =
-                    |span: &RawSpan| shared.fields[span.field].misalignment + span.start * span.size;
-                let in_step = !is_list
-                    && address(&span).wrapping_sub(address(&lead)) & (target.data_path_bytes - 1) == 0;
-                if elements > 1 && (span.stride != 1 || (span != lead && !in_step)) {
-                    raise(
-                        Some(span.field),
-                        Fault::Misaligned { offset: span.start * span.size, needed: target.data_path_bytes },
-                    );
-                }
-                if node.stores() && span.size < WORD {
-                    // A lone half at either end is merged into its word.
-                    trips.slots += 2 * (address(&span) / 2 % 2 + (address(&span) / 2 + elements) % 2) as u64;
-                }
-            }
-        }
-
-        let all = trips.whole + trips.partial;
-        let mix = &mut shared.mix;
-        mix.memory += all * schedule.mix.memory;
-        mix.integer += all * schedule.mix.integer;
-        mix.float += all * schedule.mix.float - trips.whole / 2 * schedule.watches;
-        mix.branch += trips.entries;
-        let mut slots = trips.slots + trips.entries;
-        if lanes > 1 {
-            // Each entry counts its vectors, and tests for a head and for each size of tail. Each
-            // carried register is spread over the lanes first, and folded across them last.
-            let sizes = u64::from(lanes.ilog2());
-            mix.integer += trips.entries * (1 + sizes);
-            mix.branch += trips.entries * (1 + sizes);
-            mix.float += carried * 2 * sizes;
-            slots += trips.entries * 2 * (1 + sizes) + carried * 2 * sizes;
-        }
-        if let Some(listing) = &mut shared.listing {
-            listing.add_loop(&recording.nodes, schedule, lanes, &trips);
-        }
-        if elements > 0 {
-            let (accumulators, invalid) = (&mut self.accumulators, &mut self.invalid);
-            let fields = &mut *shared.fields;
-            Run {
-                recording,
-                fields,
-                accumulators,
-                invalid,
-                level: *level,
-                elements,
-                lanes,
-                lane_sums: Vec::new(),
-            }
-            .all(passes, columns);
-        }
-        shared.settle(before + slots);
-    }
-}
-
-/// The bodies seen so far. A vertex enters the same few again and again.
-#[derive(Default)]
-struct Known {
-    places: FxHashMap<Box<[Node]>, usize>,
-    analyses: Vec<(Schedule, Passes)>,
-}
-
-fn analysed<'k>(known: &'k mut Known, nodes: &[Node]) -> &'k (Schedule, Passes) {
-    let place = known.places.get(nodes).copied().unwrap_or_else(|| {
-        known.analyses.push(analyse(nodes));
-        known.places.insert(nodes.into(), known.analyses.len() - 1);
-        known.analyses.len() - 1
-    });
-    &known.analyses[place]
-}
-
-fn analyse(nodes: &[Node]) -> (Schedule, Passes) {
-    let passes = Passes::of(nodes);
-    let folds = |pass: &&Pass| matches!(pass, Pass::Reduce { op, .. } if Op::is_lanewise(*op));
-    let carried = nodes.iter().filter(|node| node.action == Action::Carried).count();
-    if nodes[0].kind != Kind::Word && passes.order.iter().flatten().filter(folds).count() != carried {
-        let rule = "a vector loop can only carry a register that one min, max, abs_max, add, and or or updates \
-                    and nothing else reads; use a scalar loop";
-        raise(None, Fault::Unsupported(rule));
-    }
-    (Schedule::of(nodes), passes)
-}
-
-fn check_limits(schedule: &Schedule, trips: &Trips, target: &crate::Target) {
-    let fault = if trips.longest > target.max_repeat_count {
-        Fault::RepeatCount { trips: trips.longest, limit: target.max_repeat_count }
-    } else if schedule.bundles() > target.max_repeat_body as u64 {
-        Fault::RepeatBody { bundles: schedule.bundles() as usize, limit: target.max_repeat_body }
-    } else if schedule.main_registers > target.main_registers {
-        Fault::Registers { file: "main", needed: schedule.main_registers, limit: target.main_registers }
-    } else if schedule.aux_registers > target.aux_registers {
-        Fault::Registers { file: "aux", needed: schedule.aux_registers, limit: target.aux_registers }
-    } else {
-        return;
-    };
-    raise(None, fault)
 }

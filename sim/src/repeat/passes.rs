@@ -1,6 +1,6 @@
 //! Turns a recorded body into passes that each do one instruction for many trips at once.
 
-use super::body::{Action, Node};
+use super::recording::{Action, Node};
 use crate::worker::op::{Kind, Op};
 
 /// One sweep over a block of trips. Each names the node whose column it fills or whose effect it has.

@@ -5,23 +5,25 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::Accumulators;
-use super::body::{Action, Node, Recording};
-use super::kernels::{self, Lane, Second};
+use super::access::{bump, gather, load, store};
+use super::kernels::{self, CHUNK, Lane, Second};
 use super::passes::{Pass, Passes, is_fixed};
-use crate::fault::{Fault, raise};
+use super::recording::{Action, Node};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 use crate::worker::span::RawSpan;
 
-/// Columns are padded to this, so that no kernel has a scalar tail.
-const VECTOR_BYTES: usize = 64;
+/// Columns start on a cache line.
+const LINE_BYTES: usize = 64;
 /// All columns of a block should fit the first-level cache.
-const BLOCK_BYTES: usize = 24 << 10;
+const BLOCK_BYTES: usize = 16 << 10;
 const COLUMN_BYTES: Range<usize> = 256..4096;
 
 /// One entry to a loop.
 pub(crate) struct Run<'r, 'a> {
-    pub(crate) recording: &'r mut Recording,
+    pub(crate) nodes: &'r [Node],
+    pub(crate) values: &'r mut [u32],
+    pub(crate) spans: &'r [RawSpan],
     pub(crate) fields: &'r mut [FieldMemory<'a>],
     pub(crate) accumulators: &'r mut Accumulators,
     pub(crate) invalid: &'r mut bool,
@@ -35,7 +37,7 @@ pub(crate) struct Run<'r, 'a> {
 
 impl Run<'_, '_> {
     pub(crate) fn all(mut self, passes: &Passes, columns: &mut Vec<u64>) {
-        let Recording { nodes, values, spans, .. } = &*self.recording;
+        let (nodes, values, spans) = (self.nodes, &*self.values, self.spans);
         let overlap = |&(a, b): &(usize, usize)| {
             let (a, b) = (spans[a].extent(), spans[b].extent());
             a.start < b.end && b.start < a.end
@@ -51,10 +53,13 @@ impl Run<'_, '_> {
             }
             _ => self.trip_by_trip(),
         }
+        if self.lane_sums.is_empty() {
+            return;
+        }
         for (carried, sums) in self.lane_sums.chunks(self.lanes).enumerate() {
-            let node = self.recording.nodes[carried];
-            if is_lane_sum(&self.recording.nodes, &node) {
-                let state = &mut self.recording.values[carried];
+            let node = self.nodes[carried];
+            if is_lane_sum(self.nodes, &node) {
+                let state = &mut self.values[carried];
                 *state =
                     sums.iter().fold(*state, |sum, &lane| op::evaluate(Op::Add, node.kind, [sum, lane, 0]).0);
             }
@@ -66,20 +71,17 @@ impl Run<'_, '_> {
             self.lane_sums.resize((carried + 1) * self.lanes, 0);
         }
         let sum = &mut self.lane_sums[carried * self.lanes + element % self.lanes];
-        *sum = op::evaluate(Op::Add, self.recording.nodes[carried].kind, [*sum, bits, 0]).0;
+        *sum = op::evaluate(Op::Add, self.nodes[carried].kind, [*sum, bits, 0]).0;
     }
 
     fn trip_by_trip(&mut self) {
         let mut next = Vec::new();
         for element in 0..self.elements {
-            let Recording { nodes, values, spans, .. } = &mut *self.recording;
+            let (nodes, values, spans) = (self.nodes, &mut *self.values, self.spans);
             for (index, node) in nodes.iter().enumerate() {
                 let [a, b, c] = node.operands.map(|operand| values[usize::from(operand)]);
                 let at = if node.streams() { element } else { a as usize };
-                let float = |count: usize| match node.kind {
-                    Kind::Half => u16::from_f32(count as f32).into(),
-                    _ => (count as f32).to_bits(),
-                };
+                let float = |count: usize| op::whole(node.kind, count as u32);
                 match node.action {
                     Action::Nothing | Action::Invariant | Action::Immediate | Action::Carried => {}
                     Action::Compute(op) => {
@@ -111,27 +113,26 @@ impl Run<'_, '_> {
             );
             for (carried, &(bits, is_sum)) in (1..).zip(&next) {
                 if is_sum {
-                    let update = self.recording.nodes[usize::from(self.recording.nodes[carried].operands[0])];
+                    let update = self.nodes[usize::from(self.nodes[carried].operands[0])];
                     let term = update.inputs().find(|&input| input != carried).unwrap_or(carried);
-                    self.add_to_lane(carried, element, self.recording.values[term]);
+                    self.add_to_lane(carried, element, self.values[term]);
                 } else {
-                    self.recording.values[carried] = bits;
+                    self.values[carried] = bits;
                 }
             }
         }
     }
 
     fn in_blocks<L: Lane>(&mut self, order: &[Pass], broadcast: &[usize], storage: &mut Vec<u64>) {
-        let vector = VECTOR_BYTES / size_of::<L>();
-        let count = self.recording.nodes.len();
-        let longest =
-            (BLOCK_BYTES / order.len().max(1)).clamp(COLUMN_BYTES.start, COLUMN_BYTES.end) / size_of::<L>();
-        let block = self.elements.min(longest).next_multiple_of(vector);
-        let words = (count * block * size_of::<L>() + VECTOR_BYTES) / 8;
+        let count = self.nodes.len();
+        let longest = (BLOCK_BYTES >> order.len().max(1).ilog2()).clamp(COLUMN_BYTES.start, COLUMN_BYTES.end)
+            / size_of::<L>();
+        let block = self.elements.min(longest).next_multiple_of(CHUNK);
+        let words = (count * block * size_of::<L>() + LINE_BYTES) / 8;
         if storage.len() < words {
             storage.resize(words, 0);
         }
-        let aligned = storage.as_ptr().addr().wrapping_neg() % VECTOR_BYTES / 8;
+        let aligned = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / 8;
         let mut columns = Columns {
             all: bytemuck::cast_slice_mut(&mut storage[aligned..]),
             block,
@@ -139,12 +140,12 @@ impl Run<'_, '_> {
             padded: block,
         };
         for &node in broadcast {
-            columns.split(node).0.fill(L::truncate(self.recording.values[node]));
+            columns.split(node).0.fill(L::truncate(self.values[node]));
         }
         let mut first = 0;
         while first < self.elements {
             columns.len = block.min(self.elements - first);
-            columns.padded = columns.len.next_multiple_of(vector);
+            columns.padded = columns.len.next_multiple_of(CHUNK);
             for &pass in order {
                 self.pass(pass, first, &mut columns);
             }
@@ -154,7 +155,7 @@ impl Run<'_, '_> {
 
     #[inline(always)]
     fn pass<L: Lane>(&mut self, pass: Pass, first: usize, columns: &mut Columns<L>) {
-        let Recording { nodes, values, spans, .. } = &mut *self.recording;
+        let (nodes, values, spans) = (self.nodes, &mut *self.values, self.spans);
         match pass {
             Pass::Plain(index) => self.plain(index, first, columns),
             Pass::Reduce { carried, op: Op::Add, input } => {
@@ -172,16 +173,21 @@ impl Run<'_, '_> {
                     unreachable!()
                 };
                 let place = operands.iter().position(|&operand| usize::from(operand) == carried).unwrap_or(0);
-                let (len, block) = (columns.len, columns.block);
+                let (len, padded, block) = (columns.len, columns.padded, columns.block);
                 let (earlier, after) = columns.all.split_at_mut(update * block);
                 let (lowest, rest) = earlier.split_at_mut(carried * block);
                 let (before, between) = rest.split_at_mut(block);
                 let inputs = operands.map(usize::from).map(|node| match node.checked_sub(carried + 1) {
-                    Some(past) => &between[past * block..][..len],
-                    None => &lowest[node % carried * block..][..len],
+                    Some(past) => &between[past * block..][..padded],
+                    None => &lowest[node % carried * block..][..padded],
                 });
-                *self.invalid |=
-                    kernels::scan((op, kind, place), &mut values[carried], [before, after], inputs);
+                *self.invalid |= kernels::scan(
+                    self.level,
+                    (op, kind, place),
+                    (&mut values[carried], len),
+                    [&mut before[..padded], &mut after[..padded]],
+                    inputs,
+                );
                 columns.pad(carried);
                 columns.pad(update);
             }
@@ -194,6 +200,7 @@ impl Run<'_, '_> {
             Pass::Bump { store, op, amount } => {
                 let span = &spans[usize::from(nodes[store].span)];
                 bump(
+                    self.level,
                     &mut self.fields[span.field],
                     span,
                     columns.exact(nodes[store].operands[0].into()),
@@ -206,8 +213,8 @@ impl Run<'_, '_> {
 
     #[inline(always)]
     fn plain<L: Lane>(&mut self, index: usize, first: usize, columns: &mut Columns<L>) {
-        let Recording { nodes, values, spans, .. } = &*self.recording;
-        let node = nodes[index];
+        let (nodes, values, spans) = (self.nodes, &*self.values, self.spans);
+        let node = &nodes[index];
         let [a, b, c] = node.operands.map(usize::from);
         let (len, block) = (columns.len, columns.block);
         let (out, earlier) = columns.split(index);
@@ -283,9 +290,12 @@ impl<L: Copy> Columns<'_, L> {
 
     #[inline(always)]
     fn pad(&mut self, node: usize) {
-        let len = self.len;
-        let (trips, padding) = self.split(node).0.split_at_mut(len);
-        padding.fill(trips[len - 1]);
+        let (len, padded) = (self.len, self.padded);
+        if len < padded {
+            let last = &mut self.split(node).0[padded - CHUNK..];
+            let (trips, padding) = last.split_at_mut(len % CHUNK);
+            padding.fill(trips[trips.len() - 1]);
+        }
     }
 }
 
@@ -298,74 +308,4 @@ fn is_lane_sum(nodes: &[Node], node: &Node) -> bool {
 
 fn as_f32(kind: Kind, bits: u32) -> f32 {
     if kind == Kind::Half { (bits as u16).to_f32() } else { bits.to_f32() }
-}
-
-#[inline(always)]
-fn load<L: Lane>(level: Level, field: &FieldMemory, span: &RawSpan, out: &mut [L]) {
-    fn strided<L: Lane, M: FloatBits>(memory: &[M], stride: usize, out: &mut [L]) {
-        out.iter_mut()
-            .zip(memory.chunks(stride))
-            .for_each(|(lane, from)| *lane = L::truncate(from[0].extend()));
-    }
-    field.check_written(span);
-    let bytes = &field.bytes()[span.extent()];
-    match (span.stride, span.size) {
-        (1, size) if size == size_of::<L>() => bytemuck::cast_slice_mut(out).copy_from_slice(bytes),
-        (1, _) => kernels::extend(level, out, bytemuck::cast_slice(bytes)),
-        (stride, 2) => strided::<L, u16>(bytemuck::cast_slice(bytes), stride, out),
-        (stride, _) => strided::<L, u32>(bytemuck::cast_slice(bytes), stride, out),
-    }
-}
-
-fn store<L: Lane>(field: &mut FieldMemory, span: &RawSpan, column: &[L]) {
-    if span.stride == 1 && span.size == size_of::<L>() {
-        field.bytes_mut()[span.extent()].copy_from_slice(bytemuck::cast_slice(column));
-        field.mark_written(span);
-    } else {
-        column.iter().enumerate().for_each(|(index, lane)| field.store(span, index, lane.extend()));
-    }
-}
-
-/// Whether indexed accesses can go straight to a slice, with no check but its bounds.
-fn is_plain_table(field: &FieldMemory, span: &RawSpan) -> bool {
-    span.stride == 1 && field.first_unwritten(span.extent()).is_none()
-}
-
-fn out_of_bounds(span: &RawSpan, index: usize) -> ! {
-    raise(Some(span.field), Fault::OutOfBounds { index, len: span.len })
-}
-
-fn gather<L: Lane>(field: &FieldMemory, span: &RawSpan, indices: &[L], out: &mut [L]) {
-    fn from_table<L: Lane, M: FloatBits>(table: &[M], span: &RawSpan, indices: &[L], out: &mut [L]) {
-        for (lane, index) in out.iter_mut().zip(indices.iter().map(|index| index.extend() as usize)) {
-            *lane = L::truncate(table.get(index).unwrap_or_else(|| out_of_bounds(span, index)).extend());
-        }
-    }
-    let bytes = &field.bytes()[span.extent()];
-    match (is_plain_table(field, span), span.size) {
-        (true, 2) => from_table::<L, u16>(bytemuck::cast_slice(bytes), span, indices, out),
-        (true, _) => from_table::<L, u32>(bytemuck::cast_slice(bytes), span, indices, out),
-        _ => out
-            .iter_mut()
-            .zip(indices)
-            .for_each(|(lane, index)| *lane = L::truncate(field.load(span, index.extend() as usize))),
-    }
-}
-
-fn bump<L: Lane>(field: &mut FieldMemory, span: &RawSpan, indices: &[L], op: Op, amount: u32) {
-    let indices = indices.iter().map(|index| index.extend() as usize);
-    if !is_plain_table(field, span) {
-        return indices.for_each(|at| {
-            field.store(span, at, op::evaluate(op, Kind::Single, [field.load(span, at), amount, 0]).0)
-        });
-    }
-    let table: &mut [u32] = bytemuck::cast_slice_mut(&mut field.bytes_mut()[span.extent()]);
-    for index in indices {
-        let cell = table.get_mut(index).unwrap_or_else(|| out_of_bounds(span, index));
-        *cell = if op == Op::IAdd {
-            cell.wrapping_add(amount)
-        } else {
-            (cell.to_f32() + amount.to_f32()).to_bits()
-        };
-    }
 }

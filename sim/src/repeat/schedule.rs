@@ -1,6 +1,6 @@
 //! What a recorded body costs on the chip: slots a trip, filling and draining, and registers.
 
-use super::body::{Action, Node};
+use super::recording::{Action, Node};
 use crate::InstructionMix;
 use crate::worker::memory::WORD;
 use crate::worker::op::{Kind, Op};

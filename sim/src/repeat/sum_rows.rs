@@ -1,8 +1,7 @@
 //! The one nested loop that the worker has whole: summing the rows of a matrix.
 
-use super::body::{Action, Recording};
-use super::schedule::Schedule;
-use super::{Trips, check_limits};
+use super::charge::{Trips, check_limits};
+use super::recording::{Action, Recording};
 use crate::fault::{Fault, raise};
 use crate::worker::Worker;
 use crate::worker::memory::WORD;
@@ -34,22 +33,25 @@ impl Worker<'_, '_> {
         let matrix = matrix.slice(..(rows - 1) * pitch + width).raw;
         self.charge_sum_rows(is_float, &matrix, rows, pitch, &sums.raw);
 
-        let columns = &mut self.shared.loops.columns;
+        let (level, columns) = (self.shared.loops.level, &mut self.shared.loops.columns);
         columns.resize(columns.len().max(width.div_ceil(2)), 0);
         let totals: &mut [u32] = &mut bytemuck::cast_slice_mut(columns)[..width];
         totals.fill(0);
         let field = &self.shared.fields[matrix.field];
         let words: &[u32] = bytemuck::cast_slice(&field.bytes()[matrix.extent()]);
-        for row in 0..rows {
-            field.check_written(&matrix.slice(row * pitch..row * pitch + width));
-            let pairs = totals.iter_mut().zip(&words[row * pitch..]);
-            if is_float {
-                pairs.for_each(|(total, word)| *total = (total.to_f32() + word.to_f32()).to_bits());
-            } else {
-                pairs.for_each(|(total, word)| *total = total.wrapping_add(*word));
-            }
+        if field.first_unwritten(matrix.extent()).is_some() {
+            (0..rows).for_each(|row| field.check_written(&matrix.slice(row * pitch..row * pitch + width)));
         }
-        if is_float {
+        let terms = (0..rows).map(|row| &words[row * pitch..][..width]);
+        if !is_float {
+            terms.for_each(|row| {
+                totals.iter_mut().zip(row).for_each(|(total, word)| *total = total.wrapping_add(*word))
+            });
+        } else if super::kernels::add_rows(
+            level,
+            bytemuck::cast_slice_mut(totals),
+            terms.map(bytemuck::cast_slice),
+        ) {
             totals.iter_mut().for_each(|total| *total = if total.is_nan() { u32::NAN } else { *total });
         }
         let field = &mut self.shared.fields[sums.raw.field];
@@ -80,10 +82,13 @@ impl Worker<'_, '_> {
         let body: &mut Recording = &mut loops.recording;
         body.restart(if lanes > 1 { kind } else { Kind::Word });
         body.push(Action::Carried, kind, [3, 0, 0], 0);
-        body.access::<u32>(Action::Load, *matrix, Raw::NONE, Raw::NONE);
-        body.nodes[2].kind = kind;
+        if is_float {
+            body.access::<f32>(Action::Load, *matrix, Raw::NONE, Raw::NONE);
+        } else {
+            body.access::<u32>(Action::Load, *matrix, Raw::NONE, Raw::NONE);
+        }
         body.push(Action::Compute(add), kind, [1, 2, 0], 0);
-        let (schedule, _): &(Schedule, _) = super::analysed(&mut loops.known, &body.nodes);
+        let super::known::Analysis { nodes, schedule, .. } = loops.known.analysis(body.nodes());
 
         let mut trips = Trips::default();
         trips.add(schedule, repeats, rows, 0);
@@ -94,7 +99,7 @@ impl Worker<'_, '_> {
         mix.integer += trips.entries;
         mix.branch += 2 * trips.entries;
         if let Some(listing) = &mut shared.listing {
-            listing.add_loop(&body.nodes, schedule, lanes, &trips);
+            listing.add_loop(nodes, schedule, lanes, &trips);
         }
         shared.settle(before + trips.slots + 5 * trips.entries);
     }

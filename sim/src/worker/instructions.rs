@@ -82,7 +82,7 @@ pub trait FloatOps: Issue {
     /// The magnitude.
     #[inline(always)]
     fn abs<T: Float>(&mut self, a: Reg<T>) -> Reg<T> {
-        self.abs_max(a, a)
+        issue(self, Op::Abs, a.raw, Raw::NONE, Raw::NONE)
     }
 
     /// `scale * x + y`.

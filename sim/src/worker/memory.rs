@@ -27,6 +27,16 @@ pub(crate) struct FieldMemory<'a> {
     pub(crate) written: &'a mut [u8],
     /// For each word, the worker that claimed it plus one. Empty if nothing can race.
     pub(crate) owners: &'a mut [u8],
+    pub(crate) claims: Claims,
+}
+
+/// A summary of the claims on a field since the workers last met.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Claims {
+    None,
+    /// All of it is being read, which `owners` does not show.
+    AllShared,
+    InOwners,
 }
 
 impl FieldMemory<'_> {
@@ -80,9 +90,9 @@ impl FieldMemory<'_> {
     }
 
     /// Faults unless all of `span` has been written.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_written(&self, span: &RawSpan) {
-        if self.first_unwritten(span.extent()).is_some() {
+        if !self.written.is_empty() && self.first_unwritten(span.extent()).is_some() {
             // The gaps of a strided span may be unwritten; loading finds out.
             (0..span.len).for_each(|index| _ = self.load(span, index));
         }
@@ -94,17 +104,45 @@ impl FieldMemory<'_> {
         }
         for bytes in runs(span) {
             self.written[bytes.start.div_ceil(WORD)..bytes.end / WORD].fill(WHOLE);
-            for edge in [bytes.start, bytes.end - 2] {
+            for edge in [bytes.start, bytes.end - 2].into_iter().filter(|_| span.size < WORD) {
                 self.written[edge / WORD] |= halves(edge, 2);
             }
         }
     }
 
     /// Gives `span` to `worker` to write, or to all workers to read.
+    #[inline(always)]
     pub(crate) fn claim(&mut self, span: &RawSpan, worker: usize, writes: bool) {
         if self.owners.is_empty() {
             return;
+        } else if !writes
+            && (self.claims == Claims::AllShared
+                || (self.claims == Claims::None && span.len * span.size == self.bytes().len()))
+        {
+            return self.claims = Claims::AllShared;
+        } else if std::mem::replace(&mut self.claims, Claims::InOwners) == Claims::AllShared {
+            self.owners.fill(SHARED);
         }
+        // A lone result is the commonest claim.
+        match self.owners.get_mut(span.start) {
+            Some(owner @ &mut UNCLAIMED) if writes && (span.len, span.size) == (1, WORD) => {
+                *owner = worker as u8 + 1
+            }
+            _ => self.claim_words(span, worker, writes),
+        }
+    }
+
+    /// The workers meet: claims start afresh, and a field that is all written needs no more watching.
+    pub(crate) fn settle(&mut self) {
+        if std::mem::replace(&mut self.claims, Claims::None) == Claims::InOwners {
+            self.owners.fill(UNCLAIMED);
+        }
+        if all_equal(self.written, WHOLE) {
+            self.written = &mut [];
+        }
+    }
+
+    fn claim_words(&mut self, span: &RawSpan, worker: usize, writes: bool) {
         let mine = worker as u8 + 1;
         let skew = self.misalignment % WORD;
         for bytes in runs(span) {
@@ -112,6 +150,8 @@ impl FieldMemory<'_> {
             let owners = &mut self.owners[range.clone()];
             if all_equal(owners, UNCLAIMED) {
                 owners.fill(if writes { mine } else { SHARED });
+                continue;
+            } else if !writes && all_equal(owners, SHARED) {
                 continue;
             }
             for (owner, word) in owners.iter_mut().zip(range) {
@@ -144,10 +184,12 @@ fn words(bytes: &Range<usize>) -> Range<usize> {
     bytes.start / WORD..bytes.end.div_ceil(WORD)
 }
 
-/// With no early exit, so that it vectorises.
 #[inline]
 fn all_equal(marks: &[u8], wanted: u8) -> bool {
-    marks.iter().fold(0, |differences, &mark| differences | (mark ^ wanted)) == 0
+    let (words, rest) = marks.as_chunks::<8>();
+    let differences =
+        words.iter().fold(0, |any, word| any | (u64::from_ne_bytes(*word) ^ u64::from_ne_bytes([wanted; 8])));
+    differences == 0 && rest.iter().all(|&mark| mark == wanted)
 }
 
 /// The span's unbroken, non-empty ranges of bytes.

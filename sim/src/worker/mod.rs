@@ -39,6 +39,7 @@ pub(crate) struct Shared<'a> {
 
 impl Shared<'_> {
     /// The slots of all workers so far, not counting waits.
+    #[inline(always)]
     pub(crate) fn slots(&self) -> u64 {
         let InstructionMix { memory, integer, branch, float, added } = self.mix;
         (memory + integer + branch + float + added).wrapping_sub(self.overlapped as u64)
@@ -105,16 +106,19 @@ impl<'a> Worker<'_, 'a> {
     }
 
     /// This worker's number, from 0.
+    #[inline]
     pub fn id(&self) -> usize {
         self.id
     }
 
     /// How many workers run this vertex.
+    #[inline]
     pub fn count(&self) -> usize {
         self.count
     }
 
     /// The machine.
+    #[inline]
     pub fn target(&self) -> &'a Target {
         self.shared.target
     }
@@ -129,6 +133,7 @@ impl<'a> Worker<'_, 'a> {
     }
 
     /// This worker's part of `0..len`, cut at multiples of `grain`. Takes 7 slots.
+    #[inline]
     pub fn my_part(&mut self, len: usize, grain: usize) -> Range<usize> {
         self.shared.mix.integer += SPLIT_SLOTS;
         let each = len.div_ceil(grain).div_ceil(self.count) * grain;
@@ -136,12 +141,14 @@ impl<'a> Worker<'_, 'a> {
     }
 
     /// Takes `span` for this worker to write. Until the next join, no other may touch its words.
+    #[inline]
     pub fn claim<T>(&mut self, span: Span<T, Unclaimed>) -> Span<T, Write> {
         self.shared.fields[span.raw.field].claim(&span.raw, self.id, true);
         Span::new(span.raw)
     }
 
     /// Takes part of a writable field to read. Until the next join, no worker may write it.
+    #[inline]
     pub fn share<T>(&mut self, span: Span<T, Unclaimed>) -> Span<T> {
         self.shared.fields[span.raw.field].claim(&span.raw, self.id, false);
         Span::new(span.raw)
@@ -263,6 +270,7 @@ impl<'a> Worker<'_, 'a> {
 
     /// Not zero if a comparison has met a NaN since the launch or the last clearing. Takes 3 slots:
     /// reading the status register, moving it across and masking it.
+    #[inline]
     pub fn invalid_flag(&mut self) -> Reg<u32> {
         self.shared.mix.float += 1;
         self.shared.mix.integer += 2;

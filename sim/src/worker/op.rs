@@ -2,14 +2,25 @@
 
 use half::f16;
 
-/// An instruction that reads and writes only registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[rustfmt::skip]
-pub enum Op {
-    Add, Sub, Mul, MulAdd, Min, Max, AbsMax, Less, LessEqual, Equal, NotEqual, And, AndNot, Or,
-    Widen, Narrow, NarrowPair, FloatToUint, FloatToInt, UintToFloat, IntToFloat,
-    ToMain, HalfToMain, IAdd, ISub, IMul, Shl, Shr, Sar, IAnd, IAndNot, IOr, IXor,
-    IEqual, INotEqual, ILess, ULess, IMin, IMax, PopCount, LeadingZeros, Select, PackHalves,
+macro_rules! ops {
+    ($($name:ident)*) => {
+        /// An instruction that reads and writes only registers.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op {
+            $($name),*
+        }
+
+        impl Op {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+ops! {
+    Add Sub Mul MulAdd Min Max AbsMax Abs Less LessEqual Equal NotEqual And AndNot Or
+    Widen Narrow NarrowPair FloatToUint FloatToInt UintToFloat IntToFloat
+    ToMain HalfToMain IAdd ISub IMul Shl Shr Sar IAnd IAndNot IOr IXor
+    IEqual INotEqual ILess ULess IMin IMax PopCount LeadingZeros Select PackHalves
 }
 
 /// What a register holds, and so which file it is in.
@@ -22,10 +33,12 @@ pub enum Kind {
 
 impl Op {
     /// Whether it works lane by lane on floats, and so has a vector form.
+    #[inline(always)]
     pub(crate) const fn is_lanewise(self) -> bool {
         self as u8 <= Self::Or as u8
     }
 
+    #[inline(always)]
     pub(crate) const fn is_aux(self) -> bool {
         (self as u8) < Self::ToMain as u8
     }
@@ -36,7 +49,7 @@ impl Op {
 
     /// The name in Graphcore's instruction set, without the type prefix of a lanewise one.
     pub(crate) fn mnemonic(self) -> &'static str {
-        const NAMES: &str = "add sub mul axpy min max absmax cmplt cmple cmpeq cmpne and andc or \
+        const NAMES: &str = "add sub mul axpy min max absmax absmax cmplt cmple cmpeq cmpne and andc or \
             f16tof32 f32tof16 f32v2tof16 f32toui32 f32toi32 f32fromui32 f32fromi32 \
             atom atom add sub mul shl shr shrs and andc or xor \
             cmpeq cmpne cmpslt cmpult min max popc clz movz sort4x16lo";
@@ -141,6 +154,13 @@ fn widen(half: u16) -> f32 {
     f32::from_bits(if magnitude < 0x400 { subnormal } else { normal } | u32::from(half & 0x8000) << 16)
 }
 
+/// The bits of a whole number, of at most 2048 for a half. It is exact, so narrowing only moves the exponent.
+#[inline(always)]
+pub(crate) fn whole(kind: Kind, number: u32) -> u32 {
+    let single = (number as i32 as f32).to_bits();
+    if kind == Kind::Half { (single >> 13).saturating_sub((127 - 15) << 10) } else { single }
+}
+
 /// A lanewise instruction's result, and whether it sets the invalid flag.
 #[inline(always)]
 pub(crate) fn lanewise<B: FloatBits>(op: Op, a: B, b: B, c: B) -> (B, bool) {
@@ -160,6 +180,7 @@ pub(crate) fn lanewise<B: FloatBits>(op: Op, a: B, b: B, c: B) -> (B, bool) {
         Op::AbsMax => {
             extreme(a.magnitude(), b.magnitude(), a.magnitude().total_key() > b.magnitude().total_key())
         }
+        Op::Abs => (a.magnitude(), false),
         Op::Less => compared(a.compare_key() < b.compare_key()),
         Op::LessEqual => compared(a.compare_key() <= b.compare_key()),
         Op::Equal => compared(a.compare_key() == b.compare_key()),

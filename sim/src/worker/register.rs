@@ -163,28 +163,33 @@ pub trait Carried: Copy {
 }
 
 impl Carried for () {
+    #[inline(always)]
     fn map(self, _: &mut impl FnMut(Raw) -> Raw, _: &Private) {}
 }
 
 impl<T> Carried for Reg<T> {
+    #[inline(always)]
     fn map(self, each: &mut impl FnMut(Raw) -> Raw, _: &Private) -> Self {
         Self::new(each(self.raw))
     }
 }
 
 impl<A: Carried, B: Carried> Carried for (A, B) {
+    #[inline(always)]
     fn map(self, each: &mut impl FnMut(Raw) -> Raw, key: &Private) -> Self {
         (self.0.map(each, key), self.1.map(each, key))
     }
 }
 
 impl<A: Carried, B: Carried, C: Carried> Carried for (A, B, C) {
+    #[inline(always)]
     fn map(self, each: &mut impl FnMut(Raw) -> Raw, key: &Private) -> Self {
         (self.0.map(each, key), self.1.map(each, key), self.2.map(each, key))
     }
 }
 
 impl<A: Carried, const N: usize> Carried for [A; N] {
+    #[inline(always)]
     fn map(self, each: &mut impl FnMut(Raw) -> Raw, key: &Private) -> Self {
         self.map(|item| item.map(each, key))
     }

@@ -3,6 +3,7 @@
 mod exchange;
 mod faults;
 mod kernels;
+mod loops;
 mod memory;
 mod programs;
 mod rig;

@@ -1,0 +1,211 @@
+//! One entry to a loop: its checks, its cost, and the call that runs it.
+
+use super::LoopRunner;
+use super::known::Analysis;
+use super::run::Run;
+use super::schedule::Schedule;
+use crate::Target;
+use crate::fault::{Fault, raise};
+use crate::worker::Worker;
+use crate::worker::memory::{FieldMemory, WORD};
+use crate::worker::span::{RawSpan, RegionRun};
+
+/// Whole numbers up to here are exact halves.
+const LARGEST_HALF_COUNT: usize = 2048;
+
+/// How often a loop goes round.
+#[derive(Default)]
+pub(crate) struct Trips {
+    pub(crate) entries: u64,
+    pub(crate) whole: u64,
+    /// Trips on part of a vector, for heads and tails.
+    pub(crate) partial: u64,
+    pub(crate) slots: u64,
+    longest: usize,
+}
+
+impl Trips {
+    #[inline(always)]
+    pub(super) fn add(&mut self, schedule: &Schedule, entries: usize, whole: usize, partial: u32) {
+        let (entries, partial) = (entries as u64, u64::from(partial));
+        self.entries += entries;
+        self.whole += entries * whole as u64;
+        self.partial += entries * partial;
+        self.slots +=
+            entries * (schedule.fill_slots + schedule.slots(whole as u64) + partial * schedule.trip_slots);
+        self.longest = self.longest.max(whole);
+    }
+
+    /// Heads and tails are done a power of two of the lanes at a time.
+    #[inline(always)]
+    fn add_regions(&mut self, schedule: &Schedule, run: &RegionRun, size: usize, lanes: usize) {
+        for phase in 0..run.count.min(lanes) {
+            let misaligned = (run.misalignment + phase * run.pitch) >> size.ilog2();
+            let head = run.len.min(misaligned.wrapping_neg() & (lanes - 1));
+            let (whole, tail) = ((run.len - head) >> lanes.ilog2(), (run.len - head) & (lanes - 1));
+            self.add(
+                schedule,
+                (run.count - phase + lanes - 1) >> lanes.ilog2(),
+                whole,
+                head.count_ones() + tail.count_ones(),
+            );
+        }
+    }
+}
+
+/// The shape of one entry to a loop.
+#[derive(Clone, Copy)]
+pub(super) enum Over {
+    Trips(usize),
+    Vectors {
+        lead: RawSpan,
+        is_list: bool,
+    },
+    /// A trip for each element of a list of regions.
+    Listed(RawSpan),
+}
+
+impl Worker<'_, '_> {
+    pub(super) fn charge_and_run(&mut self, over: Over) {
+        let shared = &mut *self.shared;
+        let LoopRunner { level, recording, known, columns } = &mut *shared.loops;
+        let (analysis, target) = (known.analysis(recording.nodes()), shared.target);
+        let schedule = &analysis.schedule;
+        let mut trips = Trips::default();
+        let (elements, lanes) = match over {
+            Over::Trips(count) => {
+                trips.add(schedule, 1, count, 0);
+                (count, 1)
+            }
+            Over::Listed(lead) => {
+                shared.fields[lead.field]
+                    .regions
+                    .iter()
+                    .for_each(|run| trips.add(schedule, run.count, run.len, 0));
+                (lead.len, 1)
+            }
+            Over::Vectors { lead, is_list } => {
+                let (field, lanes) =
+                    (&shared.fields[lead.field], target.data_path_bytes >> lead.size.ilog2());
+                if is_list {
+                    field.regions.iter().for_each(|run| trips.add_regions(schedule, run, lead.size, lanes));
+                } else {
+                    let misalignment = field.misalignment + lead.start * lead.size;
+                    trips.add_regions(
+                        schedule,
+                        &RegionRun { count: 1, len: lead.len, misalignment, pitch: 0 },
+                        lead.size,
+                        lanes,
+                    );
+                }
+                if recording.spans.len() > 1 || lead.stride != 1 || analysis.stores {
+                    trips.slots +=
+                        check_in_step(analysis, &recording.spans, (lead, is_list), shared.fields, target);
+                }
+                (lead.len, lanes)
+            }
+        };
+        check_limits(schedule, &trips, target);
+        if analysis.counts_halves && elements > LARGEST_HALF_COUNT {
+            raise(None, Fault::Unsupported("halves count exactly only to 2048"));
+        }
+        if analysis.accumulates || schedule.watches > 0 {
+            let (accumulators, watching) = (&mut self.accumulators, schedule.watches > 0);
+            if (watching && analysis.accumulates)
+                || (accumulators.used > 0 && accumulators.watching != watching)
+            {
+                raise(None, Fault::Unsupported("`watch` and `accumulate` need the same accumulators"));
+            }
+            accumulators.watching = watching;
+            accumulators.used = accumulators.used.max(lanes << u8::from(watching));
+        }
+
+        // Each entry to a vector loop counts its vectors, and tests for a head and for each size of tail.
+        // Each carried register is spread over the lanes first, and folded across them last.
+        let (all, sizes) = (trips.whole + trips.partial, u64::from(lanes.ilog2()));
+        let (tests, folds) =
+            (if lanes > 1 { trips.entries * (1 + sizes) } else { 0 }, analysis.carried * 2 * sizes);
+        let (memory, integer) = (all * schedule.mix.memory, all * schedule.mix.integer);
+        let float = all * schedule.mix.float - trips.whole / 2 * schedule.watches;
+        shared.mix.memory += memory;
+        shared.mix.integer += integer + tests;
+        shared.mix.float += float + folds;
+        shared.mix.branch += trips.entries + tests;
+        shared.overlapped += (memory + integer + float).wrapping_sub(trips.slots) as i64;
+        if let Some(listing) = &mut shared.listing {
+            listing.add_loop(&analysis.nodes, schedule, lanes, &trips);
+        }
+        if elements > 0 {
+            let (accumulators, invalid) = (&mut self.accumulators, &mut self.invalid);
+            let (nodes, values, spans) =
+                (&*analysis.host_nodes, &mut recording.values[..analysis.nodes.len()], &*recording.spans);
+            let (fields, level) = (&mut *shared.fields, *level);
+            if !analysis
+                .idiom
+                .is_some_and(|idiom| idiom.run(level, fields, spans, values, accumulators, columns))
+            {
+                let lane_sums = Vec::new();
+                Run {
+                    nodes,
+                    values,
+                    spans,
+                    fields,
+                    accumulators,
+                    invalid,
+                    level,
+                    elements,
+                    lanes,
+                    lane_sums,
+                }
+                .all(&analysis.passes, columns);
+            }
+        }
+    }
+}
+
+/// Faults unless every span of a vector loop is contiguous and aligned as the first is. Returns the
+/// slots for merging a lone half into its word at either end of each that is stored to.
+fn check_in_step(
+    analysis: &Analysis,
+    spans: &[RawSpan],
+    (lead, is_list): (RawSpan, bool),
+    fields: &[FieldMemory],
+    target: &Target,
+) -> u64 {
+    let address = |span: &RawSpan| fields[span.field].misalignment + span.start * span.size;
+    for span in spans.iter().filter(|_| lead.len > 1) {
+        let in_step =
+            !is_list && address(span).wrapping_sub(address(&lead)) & (target.data_path_bytes - 1) == 0;
+        if span.stride != 1 || (*span != lead && !in_step) {
+            raise(
+                Some(span.field),
+                Fault::Misaligned { offset: span.start * span.size, needed: target.data_path_bytes },
+            );
+        }
+    }
+    if lead.size == WORD {
+        return 0;
+    }
+    let starts = analysis
+        .nodes
+        .iter()
+        .filter(|node| node.stores())
+        .map(|node| address(&spans[usize::from(node.span)]) / 2);
+    starts.map(|start| 2 * (start % 2 + (start + lead.len) % 2) as u64).sum()
+}
+
+#[inline(always)]
+pub(super) fn check_limits(schedule: &Schedule, trips: &Trips, target: &Target) {
+    let fault = if trips.longest > target.max_repeat_count {
+        Fault::RepeatCount { trips: trips.longest, limit: target.max_repeat_count }
+    } else if schedule.bundles() > target.max_repeat_body as u64 {
+        Fault::RepeatBody { bundles: schedule.bundles() as usize, limit: target.max_repeat_body }
+    } else if schedule.main_registers > target.main_registers {
+        Fault::Registers { file: "main", needed: schedule.main_registers, limit: target.main_registers }
+    } else if schedule.aux_registers > target.aux_registers {
+        Fault::Registers { file: "aux", needed: schedule.aux_registers, limit: target.aux_registers }
+    } else {
+        return;
+    };
+    raise(None, fault)
+}

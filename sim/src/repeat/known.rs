@@ -1,0 +1,100 @@
+//! The bodies that a host thread has seen. A vertex enters the same few again and again.
+
+use rustc_hash::FxHashMap;
+
+use super::idioms::Idiom;
+use super::passes::{Pass, Passes};
+use super::recording::{Action, Node, Packed};
+use super::schedule::Schedule;
+use crate::fault::{Fault, raise};
+use crate::worker::op::{Kind, Op};
+
+/// Everything that follows from a body's shape.
+pub(super) struct Analysis {
+    packed: Box<[Packed]>,
+    pub(super) nodes: Box<[Node]>,
+    /// The nodes without moves between the register files, which are nothing to the host.
+    pub(super) host_nodes: Box<[Node]>,
+    pub(super) schedule: Schedule,
+    pub(super) passes: Passes,
+    pub(super) idiom: Option<Idiom>,
+    pub(super) carried: u64,
+    pub(super) stores: bool,
+    pub(super) accumulates: bool,
+    pub(super) counts_halves: bool,
+}
+
+pub(super) struct Known {
+    /// Where the last body with each short hash was found, which nearly always saves the map.
+    hints: [u32; 256],
+    places: FxHashMap<Box<[Packed]>, usize>,
+    analyses: Vec<Analysis>,
+}
+
+impl Default for Known {
+    fn default() -> Self {
+        Self { hints: [0; 256], places: FxHashMap::default(), analyses: Vec::new() }
+    }
+}
+
+impl Known {
+    #[inline(always)]
+    pub(super) fn analysis(&mut self, body: &[Packed]) -> &Analysis {
+        // Word by word: the words have only just been stored, and a wider load would wait for them.
+        let hash = body.iter().fold(0u64, |hash, node| hash.rotate_left(7) ^ node.0);
+        let hint = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
+        let is_it = |known: &Analysis| {
+            known.packed.len() == body.len() && known.packed.iter().zip(body).all(|(a, b)| a == b)
+        };
+        if !self.analyses.get(self.hints[hint] as usize).is_some_and(is_it) {
+            self.hints[hint] = self.place(body) as u32;
+        }
+        &self.analyses[self.hints[hint] as usize]
+    }
+
+    #[cold]
+    fn place(&mut self, body: &[Packed]) -> usize {
+        self.places.get(body).copied().unwrap_or_else(|| {
+            self.analyses.push(Analysis::of(body));
+            self.places.insert(body.into(), self.analyses.len() - 1);
+            self.analyses.len() - 1
+        })
+    }
+}
+
+impl Analysis {
+    fn of(body: &[Packed]) -> Self {
+        let nodes: Box<[Node]> = body.iter().map(|node| node.unpack()).collect();
+        let mut host_nodes = nodes.clone();
+        for node in &mut host_nodes {
+            let is_move = |node: &Node| node.action == Action::Compute(Op::ToMain);
+            node.operands = node.operands.map(|operand| {
+                Some(nodes[usize::from(operand)]).filter(is_move).map_or(operand, |moved| moved.operands[0])
+            });
+            if is_move(node) {
+                (node.action, node.operands) = (Action::Nothing, [0; 3]);
+            }
+        }
+        let (passes, has) =
+            (Passes::of(&host_nodes), |action| nodes.iter().any(|node| node.action == action));
+        let folds = |pass: &&Pass| matches!(pass, Pass::Reduce { op, .. } if Op::is_lanewise(*op));
+        let carried = nodes.iter().filter(|node| node.action == Action::Carried).count();
+        if nodes[0].kind != Kind::Word && passes.order.iter().flatten().filter(folds).count() != carried {
+            let rule = "a vector loop can only carry a register that one min, max, abs_max, add, and or or updates \
+                        and nothing else reads; use a scalar loop";
+            raise(None, Fault::Unsupported(rule));
+        }
+        Self {
+            packed: body.into(),
+            schedule: Schedule::of(&nodes),
+            idiom: passes.order.as_ref().and_then(|order| Idiom::of(&nodes, order)),
+            carried: carried as u64,
+            stores: nodes.iter().any(Node::stores),
+            accumulates: has(Action::Accumulate),
+            counts_halves: nodes[0].kind == Kind::Half && (has(Action::CountUp) || has(Action::CountDown)),
+            passes,
+            host_nodes,
+            nodes,
+        }
+    }
+}

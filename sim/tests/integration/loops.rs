@@ -1,0 +1,158 @@
+//! However the host runs a repeat, it must give what the same instructions give one at a time.
+
+use proptest::prelude::*;
+use sim::prelude::*;
+
+use crate::support::{Kernel, seeded};
+
+/// What each way of computing leaves in `results`.
+const RESULTS: usize = 11;
+
+/// Reduces `data` in every way that has a fast path, against its first element: in vector loops, in
+/// scalar loops or in straight-line code, as `way` says.
+fn reduce<T: Float>(tile: &mut Tile, way: usize) {
+    let (data, results) = (tile.input::<T>("data"), tile.output::<f32>("results"));
+    tile.each_worker(|w| {
+        let (results, pivot) = (w.claim(results), w.load(data, 0));
+        let [zero, one] = [0.0, 1.0].map(|value| w.constant(T::from_f32(value)));
+        let mut found = Vec::new();
+        macro_rules! fold {
+            ($start:expr, |$op:ident, $state:ident, $x:ident| $body:expr) => {{
+                let result = match way {
+                    0 => w.fold_over(data, $start, |$op, $state, $x| $body),
+                    1 => w.fold(data.len(), $start, |$op, $state| {
+                        let $x = $op.load(data);
+                        $body
+                    }),
+                    _ => (0..data.len()).fold($start, |$state, at| {
+                        let ($x, $op) = (w.load(data, at), &mut *w);
+                        $body
+                    }),
+                };
+                found.push(w.widen(result));
+            }};
+        }
+        fold!(zero, |op, most, x| op.max(most, x));
+        fold!(one, |op, least, x| op.min(least, x));
+        fold!(zero, |op, most, x| op.abs_max(most, x));
+        for absolute in [false, true] {
+            let mut count = w.constant(0f32);
+            if way == 0 {
+                w.repeat_over(data, |op, x| {
+                    let x = if absolute { op.abs(x) } else { x };
+                    let below = op.less_than(x, pivot);
+                    let ones = op.and(below, one);
+                    op.accumulate(ones);
+                });
+                count = w.take_sum();
+            }
+            for at in (0..data.len()).filter(|_| way > 0) {
+                let x = w.load(data, at);
+                let x = if absolute { w.abs(x) } else { x };
+                let below = w.less_than(x, pivot);
+                let ones = w.and(below, one);
+                let ones = w.widen(ones);
+                count = w.add(count, ones);
+            }
+            found.push(count);
+        }
+        for up in [false, true] {
+            w.clear_flags();
+            let mut most = zero;
+            if way == 0 {
+                most = w.fold_over(data, zero, |op, most, x| {
+                    let equal = op.equal(x, pivot);
+                    let count = if up { op.count_up() } else { op.count_down() };
+                    let marked = op.and(equal, count);
+                    op.max(most, marked)
+                });
+            }
+            for at in (0..data.len()).filter(|_| way > 0) {
+                let (x, count) = (
+                    w.load(data, at),
+                    w.constant(T::from_f32(if up { at + 1 } else { data.len() - at } as f32)),
+                );
+                let equal = w.equal(x, pivot);
+                let marked = w.and(equal, count);
+                most = w.max(most, marked);
+            }
+            let invalid = w.invalid_flag();
+            found.extend([w.widen(most), w.to_aux(invalid)]);
+        }
+
+        let mut non_finite = w.constant(0);
+        if way == 0 {
+            let most = w.fold_over(data, zero, |op, most, x| {
+                op.watch(x);
+                op.max(most, x)
+            });
+            non_finite = w.saw_non_finite();
+            found.push(w.widen(most));
+        } else {
+            found.push(found[0]);
+        }
+        for at in (0..data.len()).filter(|_| way > 0) {
+            let x = w.load(data, at);
+            let nan_unless_finite = w.sub(x, x);
+            let mask = w.not_equal(nan_unless_finite, zero);
+            let mask = w.to_main(mask);
+            let bit = w.iand(mask, 1);
+            non_finite = w.ior(non_finite, bit);
+        }
+        found.push(w.to_aux(non_finite));
+        found.into_iter().enumerate().for_each(|(at, result)| w.store(results, at, result));
+    });
+}
+
+fn agree<T: Float>(values: &[f32]) -> Result<(), TestCaseError> {
+    let fields = [Field::input("data", T::DTYPE), Field::output("results", DType::F32).len(RESULTS)];
+    let data: Vec<T> = values.iter().map(|&value| T::from_f32(value)).collect();
+    let ways: [fn(&mut Tile); 3] =
+        [|tile| reduce::<T>(tile, 0), |tile| reduce::<T>(tile, 1), |tile| reduce::<T>(tile, 2)];
+    let [vectors, scalars, straight] =
+        ways.map(|run| Bench::new(Kernel::on_one(&fields, run)).input("data", &data).run().unwrap().outputs);
+    prop_assert_eq!(&vectors, &straight);
+    prop_assert_eq!(&scalars, &straight);
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn reductions_agree_with_straight_line_code(
+        mut values in prop::collection::vec((-9i8..9).prop_map(|x| f32::from(x) / 4.0), 1..300),
+        specials in prop::collection::vec((0usize..300, 0usize..8), 0..3),
+    ) {
+        for (at, which) in specials {
+            let at = at * at / 300 % values.len();
+            values[at] = [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0, 6e-8, 65504.0, -65504.0][which];
+        }
+        agree::<f16>(&values)?;
+        agree::<f32>(&values)?;
+    }
+
+    #[test]
+    fn scattered_adds_agree_with_a_plain_loop(
+        bins in prop::collection::vec(0u32..5, 1..200),
+        start in prop::sample::select(vec![0.0f32, 0.3, 16_777_210.0]),
+    ) {
+        let fields = [Field::input("bins", DType::U32), Field::in_out("counts", DType::F32)];
+        let count = Kernel::on_one(&fields, |tile| {
+            let (bins, counts) = (tile.input::<u32>("bins"), tile.output::<f32>("counts"));
+            tile.each_worker(|w| {
+                let (counts, one) = (w.claim(counts), w.constant(1.0));
+                w.repeat(bins.len(), |op| {
+                    let bin = op.load(bins);
+                    let count = op.load_at(counts, bin);
+                    let count = op.add(count, one);
+                    op.store_at(counts, bin, count);
+                });
+            });
+        });
+        let mut expected = [start; 5];
+        let run = Bench::new(count).input("bins", &bins).input("counts", &expected).run().unwrap();
+        bins.iter().for_each(|&bin| expected[bin as usize] += 1.0);
+        prop_assert_eq!(run.output::<f32>("counts"), expected);
+    }
+}
