@@ -11,8 +11,8 @@ use crate::repeat::LoopRunner;
 use crate::tensor::Piece;
 use crate::vertex::{Tile, Timing};
 use crate::worker::Shared;
-use crate::{InstructionMix, Result, ShapeError, Target, Workers};
 use crate::worker::memory::{Bytes, Claims, FieldMemory, WORD};
+use crate::{InstructionMix, Result, ShapeError, Target, Workers};
 
 /// Where a vertex's fields get their data.
 #[derive(Clone, Copy)]
