@@ -20,6 +20,12 @@ use crate::folder::Folder;
 const ONNX_MODEL: &[u8] = b"\x08\x08\x42\x02\x10\x0d\x3a\x20\x0a\x0e\x0a\x01x\x12\x01y\x22\x06ArgMax\
                             \x5a\x09\x0a\x01x\x12\x04\x0a\x02\x08\x01\x62\x03\x0a\x01y";
 
+/// PopLibs' median sorts, which is slow without optimisation, so these arguments are shrunk.
+const SHRUNK: [(&str, &str); 2] = [
+    ("median random:f16:1024x4096", "median random:f16:16x256"),
+    ("median random:f32:200000", "median random:f32:2000"),
+];
+
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -84,7 +90,8 @@ fn every_command_runs() {
     for page in pages() {
         for line in commands(&read(&page)) {
             let (line, redirect) = line.split_once(" > ").map_or((line, None), |(line, to)| (line, Some(to)));
-            let output = folder.command(line).output().unwrap();
+            let line = SHRUNK.iter().fold(line.to_owned(), |line, (from, to)| line.replace(from, to));
+            let output = folder.command(&line).output().unwrap();
             assert!(output.status.success(), "{page:?}: {line}: {}", String::from_utf8_lossy(&output.stderr));
             if let Some(name) = redirect {
                 folder.write(name, output.stdout);
