@@ -59,6 +59,9 @@ impl LoopListing {
         let node = &self.nodes[index];
         let name = |operand: u16| match self.nodes[usize::from(operand)].action {
             Action::Immediate => "imm".to_owned(),
+            Action::Compute(_) if self.nodes[usize::from(operand)].combined => {
+                format!("r{}", self.nodes[usize::from(operand)].operands[1])
+            }
             Action::Invariant => format!("k{operand}"),
             Action::Carried => format!("s{operand}"),
             _ => {
@@ -92,7 +95,7 @@ impl LoopListing {
                 format!("st{bits} {}, {field}[{}]", name(node.operands[1]), name(node.operands[0]))
             }
             Action::Index => format!("add {result}, {result}, imm"),
-            Action::CountUp | Action::CountDown => format!("{prefix}add {result}, {result}, step"),
+            Action::CountUp | Action::CountDown => format!("{prefix}add s, s, step"),
             Action::Watch => format!("{float}v{}acc {operands} (every other trip)", 2 * self.lanes),
             _ => format!("{prefix}acc {operands}"),
         }

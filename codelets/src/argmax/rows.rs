@@ -5,7 +5,7 @@ use std::ops::Range;
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use super::scan::{Goal, Scan};
+use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
 use crate::keys::{Bits, result_words, words_each};
 use crate::registry::{CheckError, Entry, Request, expect};
 
@@ -211,30 +211,39 @@ impl Vertex for ArgmaxRows {
 }
 
 impl ArgmaxRows {
-    /// The work list: where each worker's part starts, and where the last ends. Starting on a row counts
-    /// as some elements, so that a worker whose part has two rows gets a shorter part. Parts that are
-    /// empty come last.
+    /// The work list: where each worker's part starts, and where the last ends. Going on to another row
+    /// costs as much as some elements, so the parts are those that leave the busiest worker least to do.
     fn cuts(&self, first: usize, len: usize, lanes: usize) -> Vec<usize> {
         let per_row = match self.scan {
-            Scan::Vectors(block) if block * self.workers < self.elements => 30 * lanes + 2 * block,
-            Scan::Vectors(_) => 12 * lanes,
+            Scan::Vectors(block) if block * self.workers < self.elements => 30 * lanes + 3 * block / 2,
+            Scan::Vectors(block) if block > SHORTEST_IN_VECTORS => 14 * lanes,
             _ => 8,
         };
-        let (first, total) =
-            (first.min(self.elements), self.elements + per_row * (self.rows.count(self.elements) - 1));
-        let element_at = |work: usize| match work.checked_sub(first) {
-            None => work / lanes * lanes,
-            Some(past) => {
-                let row_start = first + past / (per_row + len) * len;
-                row_start.max((row_start + (past % (per_row + len)).saturating_sub(per_row)) / lanes * lanes)
-            }
+        let end_from = |start: usize, budget: usize| {
+            let row_end = Rows::start(first, len, self.rows.count(start + 1));
+            let Some(left) = (start + budget).checked_sub(row_end) else {
+                return (start + budget) / lanes * lanes;
+            };
+            let (last_row, part) =
+                (row_end + left / (per_row + len) * len, (left % (per_row + len)).saturating_sub(per_row));
+            last_row.max((last_row + part) / lanes * lanes)
         };
-        let mut cuts: Vec<usize> = (0..self.workers)
-            .map(|worker| element_at(worker * total.div_ceil(self.workers)).min(self.elements))
-            .collect();
-        cuts.dedup();
-        cuts.resize(self.workers + 1, self.elements);
-        cuts
+        let cuts = |budget: usize| {
+            std::iter::successors(Some(0), move |&start| Some(end_from(start, budget).min(self.elements)))
+        };
+        let least = self.elements.div_ceil(lanes * self.workers);
+        let (mut too_few, mut enough) =
+            (least - 1, least + 2 + (per_row * (self.rows.count(self.elements) - 1)).div_ceil(lanes));
+        while self.rows.count(self.elements) > 1 && too_few + 1 < enough {
+            let vectors = too_few.midpoint(enough);
+            *(if cuts(vectors * lanes).nth(self.workers) == Some(self.elements) {
+                &mut enough
+            } else {
+                &mut too_few
+            }) = vectors;
+        }
+        let vectors = if self.rows.count(self.elements) > 1 { enough } else { least };
+        cuts(vectors * lanes).take(self.workers).chain([self.elements]).collect()
     }
 
     fn pick(&self, w: &mut Worker, scan: Scan, part: Bits, indices: Indices, results: Results, slot: usize) {

@@ -8,7 +8,7 @@ use crate::keys::{Bits, Keys, LOWEST_KEY};
 const LONGEST_BLOCK: usize = 2048;
 
 /// Up to this many elements are quicker compared one at a time than in two vector loops.
-const SHORTEST_IN_VECTORS: usize = 12;
+pub(super) const SHORTEST_IN_VECTORS: usize = 12;
 
 /// How elements are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,14 +108,11 @@ impl Goal {
         self.unless_nan::<T>(w, data, at)
     }
 
-    /// Masks a count with the lanes that equal `best`, and keeps the largest count.
+    /// The position of the first or last element that equals `best`.
     fn locate<T: Float>(self, w: &mut Worker, span: Span<T>, best: Reg<T>) -> Reg<u32> {
         let zero = w.constant(T::from_f32(0.0));
         let count = w.fold_over(span, zero, |op, most, x| {
-            let equal = op.equal(x, best);
-            let count = if self.last { op.count_up() } else { op.count_down() };
-            let marked = op.and(equal, count);
-            op.max(most, marked)
+            if self.last { op.last_equal(most, x, best) } else { op.first_equal(most, x, best) }
         });
         let count = w.widen(count);
         let count = w.float_to_uint(count);

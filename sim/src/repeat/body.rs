@@ -118,7 +118,7 @@ impl<T: Float> VectorBody<'_, T> {
     /// body. On the chip the two must lie in different memory banks, which is not checked.
     #[inline(always)]
     pub fn store_paired(&mut self, span: Span<T, Write>, value: Reg<T>) {
-        if self.0.nodes().iter().any(|node| node.unpack().combined) {
+        if self.0.nodes().iter().map(|node| node.unpack()).any(|node| node.combined && node.stores()) {
             raise(None, Fault::Unsupported("a body can pair only one store with its load"));
         }
         self.store(span, value);
@@ -145,15 +145,28 @@ impl<T: Float> VectorBody<'_, T> {
         self.0.record::<T>(Action::Watch, value.raw);
     }
 
-    /// 1 for the loop's first element, 2 for the next, and so on. Halves count to 2048.
+    /// Carries in `found`, which starts as 0, how many elements there are from the first one that equals
+    /// `wanted` to the end of the loop. Halves count to 2048.
+    ///
+    /// It is three instructions. Each lane starts at minus infinity and has the vector's width added on
+    /// every trip; its maximum is then taken with a not-equal mask, which is 0 at a match and else a NaN.
     #[inline(always)]
-    pub fn count_up(&mut self) -> Reg<T> {
-        self.0.record(Action::CountUp, Raw::NONE)
+    pub fn first_equal(&mut self, found: Reg<T>, x: Reg<T>, wanted: Reg<T>) -> Reg<T> {
+        self.count_from_match(Action::CountDown, found, x, wanted)
     }
 
-    /// 1 for the loop's last element, 2 for the one before, and so on. Halves count to 2048.
+    /// [`first_equal`](Self::first_equal), but from the start of the loop to the last such element.
     #[inline(always)]
-    pub fn count_down(&mut self) -> Reg<T> {
-        self.0.record(Action::CountDown, Raw::NONE)
+    pub fn last_equal(&mut self, found: Reg<T>, x: Reg<T>, wanted: Reg<T>) -> Reg<T> {
+        self.count_from_match(Action::CountUp, found, x, wanted)
+    }
+
+    /// The host masks a count instead, which gives the same and does not depend on the order of trips.
+    #[inline(always)]
+    fn count_from_match(&mut self, counting: Action, found: Reg<T>, x: Reg<T>, wanted: Reg<T>) -> Reg<T> {
+        let (differs, count) = (self.not_equal(x, wanted), self.0.record(counting, Raw::NONE));
+        let marked = self.and_not(count, differs);
+        self.0.flag_last();
+        self.max(found, marked)
     }
 }

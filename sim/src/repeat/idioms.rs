@@ -20,7 +20,7 @@ pub(super) enum Idiom {
     Extreme { carried: usize, op: Op, watches: bool },
     /// `accumulate(and(less_than(x, level), one))`, perhaps on `abs(x)`.
     CountBelow { level: usize, one: usize, absolute: bool },
-    /// `carried = max(carried, and(equal(x, wanted), count))`.
+    /// `first_equal` or `last_equal`.
     Find { carried: usize, wanted: usize, counts_up: bool },
     /// Storing a register that the loop does not change.
     Fill { value: usize },
@@ -66,9 +66,9 @@ impl Idiom {
                 (order.len() == 2 + usize::from(watches)).then_some(Self::Extreme { carried, op, watches })
             }
             Pass::Reduce { carried, op: Op::Max, input } => {
-                let [mask, count, _] = computes(input, Op::And)?;
+                let [count, mask, _] = computes(input, Op::AndNot)?;
                 let ([compared, wanted, _], counts_up) =
-                    (computes(mask, Op::Equal)?, nodes[count].action == Action::CountUp);
+                    (computes(mask, Op::NotEqual)?, nodes[count].action == Action::CountUp);
                 let fits = compared == x
                     && is_fixed(&nodes[wanted])
                     && (counts_up || nodes[count].action == Action::CountDown);

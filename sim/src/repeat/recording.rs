@@ -42,7 +42,7 @@ pub(crate) struct Node {
     pub(crate) size: u8,
     pub(crate) span: u16,
     pub(crate) operands: [u16; 3],
-    /// For a store: whether it is part of a load's instruction.
+    /// Whether the chip does this as part of another instruction.
     pub(crate) combined: bool,
     /// For node 0: whether the body's instructions each take a slot of their own.
     pub(crate) unbundled: bool,
@@ -100,7 +100,7 @@ impl Packed {
     const ACTION: u32 = Self::FIELD + 8;
     const KIND: u32 = Self::ACTION + 8;
     const HALF_SIZED: u64 = 1 << (Self::KIND + 2);
-    /// `combined` for a store, and `unbundled` for node 0.
+    /// `unbundled` for node 0, and `combined` for any other.
     pub(crate) const FLAG: u64 = 1 << (Self::KIND + 3);
 
     pub(crate) fn unpack(self) -> Node {
@@ -119,7 +119,7 @@ impl Packed {
             size: if self.0 & Self::HALF_SIZED != 0 { 2 } else { 4 },
             span: if computes { 0 } else { c },
             operands: [a, b, if computes { c } else { 0 }],
-            combined: flag && action == Action::Store,
+            combined: flag && action != Action::Nothing,
             unbundled: flag && action == Action::Nothing,
         }
     }
@@ -177,6 +177,7 @@ impl Recording {
     }
 
     /// Sets the flag of the newest node.
+    #[inline(always)]
     pub(crate) fn flag_last(&mut self) {
         self.nodes[self.len - 1].0 |= Packed::FLAG;
     }

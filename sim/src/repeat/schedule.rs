@@ -19,7 +19,8 @@ pub(crate) struct Schedule {
     pub(crate) watches: u64,
     /// The longest loop-carried chain.
     pub(crate) chain: u64,
-    /// What the first trip takes beyond a steady one, and loading the counters of a vector loop.
+    /// What the first trip takes beyond a steady one; and for a search, loading its step, adding each
+    /// lane's number at the end, and correcting for a head or a tail.
     pub(crate) fill_slots: u64,
     pub(crate) main_registers: usize,
     pub(crate) aux_registers: usize,
@@ -32,7 +33,9 @@ impl Schedule {
         let mut latency = Vec::with_capacity(nodes.len());
         for index in 0..nodes.len() {
             let own = instructions(nodes, index, &last_use);
-            latency.push(main_slots(&own) + own.float + u64::from(nodes[index].combined));
+            latency.push(
+                main_slots(&own) + own.float + u64::from(nodes[index].combined && nodes[index].stores()),
+            );
             mix += own;
         }
         let count =
@@ -42,7 +45,7 @@ impl Schedule {
         let main = main_slots(&mix) + if nodes[0].unbundled { mix.float } else { 0 };
         let trip_slots = main.max(mix.float).max(chain).max(1);
         let pair_slots = (2 * main.max(chain).max(1)).max(2 * mix.float - watches);
-        let fill_slots = depth.saturating_sub(trip_slots) + 2 * count(&[Action::CountUp, Action::CountDown]);
+        let fill_slots = depth.saturating_sub(trip_slots) + 4 * count(&[Action::CountUp, Action::CountDown]);
         let (main_registers, aux_registers) = registers(nodes, &last_use);
         Self { mix, trip_slots, pair_slots, watches, chain, fill_slots, main_registers, aux_registers }
     }
@@ -83,7 +86,7 @@ pub(crate) fn instructions(nodes: &[Node], index: usize, last_use: &[usize]) -> 
     let mut mix = InstructionMix::default();
     match node.action {
         Action::Nothing | Action::Invariant | Action::Immediate | Action::Carried | Action::LoadPaired => {}
-        Action::Store if node.combined => {}
+        _ if node.combined => {}
         Action::Compute(op) if op.is_aux() => mix.float = 1,
         // A conditional move overwrites its last operand, so one that is still needed is copied first.
         Action::Compute(Op::Select) => {
@@ -171,8 +174,8 @@ fn registers(nodes: &[Node], last_use: &[usize]) -> (usize, usize) {
             // Float instructions can broadcast a scalar; bitwise ones and stores cannot.
             Action::Invariant => (if users().any(is_bitwise) { vector } else { 1 }, 0..nodes.len()),
             Action::Index => (1, 0..nodes.len()),
-            // The counts and their step; and the earlier of the two vectors that are summed together.
-            Action::CountUp | Action::CountDown => (vector + 1, 0..nodes.len()),
+            // A search's step; and the earlier of the two vectors that are summed together.
+            Action::CountUp | Action::CountDown => (1, 0..nodes.len()),
             Action::Watch => (vector, 0..nodes.len()),
             Action::Carried => (vector, 0..last_use[index].max(1)),
             _ => (vector, index..last_use[index].max(index + 1)),

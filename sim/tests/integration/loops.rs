@@ -61,10 +61,7 @@ fn reduce<T: Float>(tile: &mut Tile, way: usize) {
             let mut most = zero;
             if way == 0 {
                 most = w.fold_over(data, zero, |op, most, x| {
-                    let equal = op.equal(x, pivot);
-                    let count = if up { op.count_up() } else { op.count_down() };
-                    let marked = op.and(equal, count);
-                    op.max(most, marked)
+                    if up { op.last_equal(most, x, pivot) } else { op.first_equal(most, x, pivot) }
                 });
             }
             for at in (0..data.len()).filter(|_| way > 0) {
