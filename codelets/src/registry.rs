@@ -22,6 +22,7 @@ pub const ENTRIES: &[Entry] = &[
     // Median
     crate::median::rows::ENTRY,
     crate::median::shared::ENTRY,
+    crate::median::ranks::ENTRY,
     crate::median::digits::ENTRY,
     crate::median::decide::ENTRY,
     crate::median::census::ENTRY,

@@ -86,8 +86,10 @@ impl TileCounts {
         });
         tile.each_worker(|w| {
             let (columns, rows) = (w.my_part(self.width, lanes), w.share(rows));
-            for start in columns.clone().step_by(most / lanes * lanes) {
-                let sums = w.claim(counts.slice(start..columns.end.min(start + most / lanes * lanes)));
+            // Whole vectors, unless one has more lanes than a repeat has trips.
+            let longest = if most < lanes { most } else { most / lanes * lanes };
+            for start in columns.clone().step_by(longest) {
+                let sums = w.claim(counts.slice(start..columns.end.min(start + longest)));
                 self.add_rows(w, rows.slice(start..), sums);
                 self.types.convert(w, sums);
             }
