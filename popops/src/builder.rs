@@ -16,8 +16,8 @@ pub struct Builder {
     pub(crate) graph: Graph,
     pub(crate) program: Vec<Program>,
     inputs: Vec<InputInfo>,
-    /// Inputs mapped `best` that no operation has placed yet.
-    pub(crate) unplaced: Vec<Tensor>,
+    /// Inputs mapped `best` that no operation has placed yet, each with its place in `inputs`.
+    unplaced: Vec<(usize, Tensor)>,
     pub(crate) operations: Vec<OperationInfo>,
     warnings: Vec<String>,
     checks: Vec<Check>,
@@ -105,7 +105,7 @@ impl Builder {
     pub fn input(&mut self, name: &str, dtype: DType, shape: &[usize], mapping: &Mapping) -> Result<Tensor> {
         let tensor = self.variable(name, dtype, shape, mapping)?;
         if *mapping == Mapping::Best {
-            self.unplaced.push(tensor.clone());
+            self.unplaced.push((self.inputs.len(), tensor.clone()));
         }
         self.inputs.push(InputInfo {
             name: name.to_owned(),
@@ -145,9 +145,13 @@ impl Builder {
         job: &J,
         plan: &Plan,
     ) -> Result<J::Output> {
-        let unplaced = self.unplaced.iter().position(|input| self.graph.is_all_of(job.input(), input));
+        let unplaced = self.unplaced.iter().position(|(_, input)| self.graph.is_all_of(job.input(), input));
         let unplaced = unplaced.map(|at| self.unplaced.remove(at));
-        let planned = planner::plan(&mut self.graph, job, plan, unplaced.as_ref(), self.explain)?;
+        let variable = unplaced.as_ref().map(|(_, input)| input);
+        let planned = planner::plan(&mut self.graph, job, plan, variable, self.explain)?;
+        if let (Some((at, _)), Some(mapping)) = (unplaced, planned.mapping) {
+            self.inputs[at].mapping = format!("{}: {mapping}", Mapping::Best);
+        }
         self.push(Program::from(planned.program).named(name));
         let (plan, candidates) = (planned.plan.to_ron(), planned.candidates);
         let floor_cycles = self.floor_cycles(job.input());

@@ -42,6 +42,13 @@ pub enum Plan {
         /// How a tile selects.
         select: Select,
     },
+    /// Each row is sent to several tiles, and each of those ranks some of its elements.
+    MedianRanks {
+        /// The most tiles to use, and at least one for each row.
+        tiles: usize,
+        /// The most tiles' findings that one node of the tree adds.
+        fan_in: usize,
+    },
     /// Each row's median is settled a digit at a time, by rounds of counting across tiles.
     MedianRounds {
         /// Where the counting is done. `InPlace`, for one row, or `Spread`.

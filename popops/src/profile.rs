@@ -57,7 +57,7 @@ pub struct InputInfo {
     pub dtype: DType,
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// Its tile mapping, as `--mapping` spells it.
+    /// Its tile mapping, as `--mapping` spells it. What the planner chose follows `best: `.
     pub mapping: String,
 }
 

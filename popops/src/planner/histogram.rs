@@ -3,27 +3,27 @@
 use codelets::histogram::{
     Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
 };
-use sim::{DType, Graph, HostTensor, Tensor, Vertex, f16};
+use sim::{DType, Graph, Tensor, Vertex, f16};
 
 use super::sum_tree::SumTree;
-use super::{Plannable, Pricer, Sketch, check_fan_in, check_tiles, fan_ins, spread, tile_counts, unsuitable};
+use super::table::Table;
+use super::{Buildable, Sketch, check_fan_in, check_tiles, spread, unsuitable};
 use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::options::Arithmetic;
 use crate::{Count, Layout, Plan, Result};
 
-/// Past this many levels, a pass for each cannot beat a search.
-const MOST_PASSES: usize = 64;
-/// Skipping blocks may cost this much, on data that straddles the levels, over not trying to.
-const SETTLE_RISK: f64 = 1.015;
+/// Counting an element into one of many bins takes at least about this long.
+const BIN_CYCLES: usize = 8;
 
 pub(crate) struct Placement {
-    shares: Vec<(usize, Tensor)>,
-    largest_share: usize,
-    even: Option<Binning>,
-    exponent: Option<Binning>,
+    pub(super) shares: Vec<(usize, Tensor)>,
+    pub(super) largest_share: usize,
+    pub(super) first_level: f32,
+    pub(super) even: Option<Binning>,
+    pub(super) exponent: Option<Binning>,
 }
 
-impl Plannable for HistogramJob {
+impl Buildable for HistogramJob {
     type Placement = Placement;
 
     fn placement(&self, graph: &Graph) -> Result<Placement> {
@@ -34,7 +34,7 @@ impl Plannable for HistogramJob {
             halves.chain(self.level_values.values::<f32>().into_iter().flatten().copied()).collect();
         let (even, exponent) =
             (Binning::even(&levels, self.input.dtype()), Binning::exponent(&levels, self.input.dtype()));
-        Ok(Placement { shares, largest_share, even, exponent })
+        Ok(Placement { shares, largest_share, first_level: levels[0], even, exponent })
     }
 
     fn row_len(&self) -> usize {
@@ -72,7 +72,8 @@ impl Plannable for HistogramJob {
             }
             _ => DType::F32,
         };
-        let mut tree = SumTree::new(&target, parts.iter().map(|&(tile, _)| tile).collect(), 1, fan_in);
+        let mut tree = SumTree::new(&target, parts.iter().map(|&(tile, _)| tile).collect(), 1, fan_in)
+            .after(BIN_CYCLES * largest);
         let input_of = |tree: &SumTree, level: usize| {
             if level < tree.levels.len() { type_for(tree.widest(level)) } else { self.counts }
         };
@@ -91,63 +92,24 @@ impl Plannable for HistogramJob {
         }
         let vertex = self.vertex(placement, count, counts, &target)?;
 
-        let partials = sketch.variable(
-            "partial counts",
-            counts.types.output,
-            parts.iter().map(|&(tile, _)| (counts.width, tile)),
-        )?;
+        let rows = parts.iter().map(|&(tile, _)| (counts.width, tile));
+        let partials = Table::new(sketch, "partial counts", counts.types.output, counts.width, rows)?;
         let set = sketch.stage("count");
         for index in sketch.pick(parts.iter().copied()) {
             let data = match ranges.get(index) {
                 Some((range, _)) => &self.input.range(range.clone())?,
                 None => &placement.shares[index].1,
             };
-            let own = partials.range(index * counts.width..(index + 1) * counts.width)?;
-            sketch
-                .graph
-                .add_vertex(set, parts[index].0, vertex())
-                .connect("data", data)
-                .connect("levels", &self.levels)
-                .connect("counts", &own);
+            let own = partials.row(sketch, index)?;
+            sketch.add(
+                set,
+                parts[index].0,
+                vertex(),
+                [("data", data), ("levels", &self.levels), ("counts", &own)],
+            );
         }
-        let sums = tree.sum(sketch, partials.reshape(&[parts.len(), counts.width])?, |level| {
-            input_of(&tree, level + 1)
-        })?;
-        Ok(sums[tree.levels.len()].range(0..bins)?)
-    }
-
-    fn search(&self, pricer: &mut Pricer<Self>) {
-        let (target, placement) = (pricer.graph.target().clone(), pricer.placement);
-        let (levels, held) = (self.levels.len(), placement.shares.len());
-        let fan_ins_for = |tiles| fan_ins(tiles, if levels > MOST_PASSES { 64 } else { 160 });
-        let plan = |layout, count, tiles| Plan::Histogram { layout, count, fan_in: fan_ins_for(tiles)[0] };
-        let direct = [placement.exponent.map(|_| Count::Exponent), placement.even.map(|_| Count::Even)];
-        let direct = direct.into_iter().flatten().next().filter(|_| self.arithmetic != Arithmetic::Uint);
-        let passes = (levels <= MOST_PASSES || self.last_level_inclusive).then_some(Count::Passes);
-        let searches = (levels > 1 && (direct.is_none() || levels < 4)).then_some(Count::Search);
-        let counts: Vec<Count> =
-            [direct.filter(|_| levels > 1), searches, passes].into_iter().flatten().collect();
-        counts.iter().for_each(|&count| pricer.offer(plan(Layout::InPlace, count, held)));
-
-        // Moving the input can pay if it is on few tiles, or so thin that the tree costs more than the counting.
-        let even_share = self.input.len().div_ceil(target.total_tiles());
-        let is_thin = held > 1 && placement.largest_share < levels.max(64);
-        if placement.largest_share > 2 * even_share.max(64) || is_thin {
-            let leader = pricer.best().and_then(|(plan, _)| {
-                if let Plan::Histogram { count, .. } = plan { Some(count) } else { None }
-            });
-            for tiles in tile_counts(target.total_tiles().min(self.input.len().div_ceil(32))) {
-                pricer.offer(plan(Layout::Spread { tiles }, leader.unwrap_or(counts[0]), tiles));
-            }
-        }
-        let Some((Plan::Histogram { layout, count, .. }, _)) = pricer.best() else { return };
-        let tiles = if let Layout::Spread { tiles } = layout { tiles } else { held };
-        fan_ins_for(tiles)
-            .into_iter()
-            .for_each(|fan_in| pricer.offer(Plan::Histogram { layout, count, fan_in }));
-        if let (Some((Plan::Histogram { fan_in, .. }, safe)), true) = (pricer.best(), levels <= MOST_PASSES) {
-            self.offer_settling(pricer, layout, fan_in, safe);
-        }
+        let sums = tree.sum(sketch, partials, counts.width, |level| input_of(&tree, level + 1))?;
+        Ok(sums[tree.levels.len()].all().range(0..bins)?)
     }
 }
 
@@ -182,6 +144,7 @@ impl HistogramJob {
             Count::Settle { .. } if uint => {
                 return unsuitable("`Settle` counts in floats, which could round on a tile this large");
             }
+            Count::Settle { first_block: 0 } => return unsuitable("`first_block` must be at least 1"),
             Count::Settle { first_block } => {
                 return maker(HistogramSettled {
                     dtype,
@@ -198,33 +161,5 @@ impl HistogramJob {
             return unsuitable(format!("`{count:?}` is not exact for these levels"));
         };
         maker(HistogramBinned { dtype, absolute, levels, binning, counts })
-    }
-
-    /// Offers to skip blocks, and takes that back if data that straddles the levels would pay for it.
-    fn offer_settling(&self, pricer: &mut Pricer<Self>, layout: Layout, fan_in: usize, safe: u64) {
-        let plan = Plan::Histogram { layout, count: Count::Settle { first_block: 8 }, fan_in };
-        pricer.offer(plan.clone());
-        if pricer.best().is_none_or(|(best, _)| best != plan) {
-            return;
-        }
-        // Nothing is below levels of minus infinity, so no block is skipped.
-        let worst = self.with_lowest_levels(pricer.graph).and_then(|job| pricer.price(&job, &plan, false));
-        match worst.ok().and_then(|price| price.cycles) {
-            Some(worst) if worst as f64 <= SETTLE_RISK * safe as f64 => {}
-            worst => pricer.bar_leader(format!(
-                "{} cycles on data that straddles the levels",
-                worst.unwrap_or(u64::MAX)
-            )),
-        }
-    }
-
-    fn with_lowest_levels(&self, graph: &mut Graph) -> Result<Self> {
-        let level_values = match self.input.dtype() {
-            DType::F16 => HostTensor::vector(&vec![f16::NEG_INFINITY; self.levels.len()]),
-            _ => HostTensor::vector(&vec![f32::NEG_INFINITY; self.levels.len()]),
-        };
-        let levels = graph.add_constant("lowest levels", level_values.clone())?;
-        graph.set_tile_mapping(&levels, graph.tile_of(&self.levels, 0)?)?;
-        Ok(Self { input: self.input.clone(), levels, level_values, ..*self })
     }
 }

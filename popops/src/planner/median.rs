@@ -1,26 +1,25 @@
 //! Median plans. They select rather than sort, and take as long on sorted or tied data as on any other.
 
-use codelets::median::{MedianRows, MedianShared, Order, Selection};
-use sim::{Graph, Vertex};
+use codelets::keys::words_each;
+use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
+use sim::{DType, Graph, Vertex};
 
-use super::extreme::Placement;
-use super::{Plannable, Pricer, Sketch, check_tiles, compares_floats, fan_ins, tile_counts, unsuitable};
+use super::placement::{Placement, work};
+use super::sum_tree::SumTree;
+use super::table::{Results, Table};
+use super::{Buildable, Sketch, check_fan_in, check_tiles, compares_floats, spread, unsuitable};
 use crate::job::{MedianJob, Picked};
-use crate::options::Arithmetic;
 use crate::{Layout, Plan, Result, Select};
 
 /// No target's repeat body holds a network for a longer row.
 const LONGEST_NETWORK: usize = 64;
 /// Ranking takes time in the square of the row's length, so it is refused past this.
 const LONGEST_RANKED: usize = 4096;
-/// Rows shorter than this are not worth a sync for each digit.
-const SHORTEST_IN_ROUNDS: usize = 128;
+/// Across tiles it is refused past this.
+pub(super) const LONGEST_RANKED_ACROSS: usize = 1 << 15;
 
-impl Plannable for MedianJob {
+impl Buildable for MedianJob {
     type Placement = Placement;
-
-    const POPLIBS_DIFFERS: Option<&'static str> =
-        Some("its sort is not stable, so a tied median's index could differ");
 
     fn placement(&self, graph: &Graph) -> Result<Placement> {
         Placement::of(graph, &self.rows)
@@ -36,62 +35,62 @@ impl Plannable for MedianJob {
             Plan::MedianRounds { layout, bits, fan_in } => {
                 self.in_rounds(placement, layout, bits, fan_in, sketch)
             }
-            _ => unsuitable("a median takes a `Median` or `MedianRounds` plan"),
+            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(placement, tiles, fan_in, sketch),
+            _ => unsuitable("a median takes a `Median`, `MedianRanks` or `MedianRounds` plan"),
         }
-    }
-
-    fn search(&self, pricer: &mut Pricer<Self>) {
-        let (target, rows, len) = (pricer.graph.target().clone(), self.rows.shape()[0], self.row_len());
-        let (tiles, bits) = (rows.min(target.total_tiles()), self.order().key_bits() as usize);
-        let (rows_each, fits) =
-            (rows.div_ceil(tiles), (len * self.rows.dtype().bytes()) as u64 <= target.tile_bytes);
-        let can_go_in_rounds = rows * 2 <= target.total_tiles() && len >= SHORTEST_IN_ROUNDS;
-        let few_rows = rows_each < 3 * target.workers && len > 4;
-        for (select, could_win) in [
-            (Select::Network, len <= 16),
-            (Select::Ranks, len <= bits + 4),
-            (Select::Bisection, len + 4 >= bits && (rows_each > 1 || len < 64)),
-            (Select::SharedRanks, few_rows && len <= 2 * bits * target.workers),
-            (Select::SharedBisection, few_rows && len > bits && (fits || !can_go_in_rounds)),
-        ] {
-            if could_win {
-                pricer.offer(Plan::Median { tiles, select });
-            }
-        }
-        if let Some((Plan::Median { select, .. }, _)) = pricer.best().filter(|_| self.rows.len() <= 1 << 14) {
-            tile_counts(tiles).take(3).for_each(|tiles| pricer.offer(Plan::Median { tiles, select }));
-        }
-        if !can_go_in_rounds {
-            return;
-        }
-
-        let held = pricer.placement.ranges_in_order();
-        let parts_of = |layout| match layout {
-            Layout::Spread { tiles } => tiles / rows,
-            _ => held.unwrap_or(1),
-        };
-        let first_bits = if self.arithmetic == Arithmetic::Float { 1 } else { 6 };
-        let most = (target.total_tiles() / rows).min(len.div_ceil(64));
-        let in_place = (rows == 1 && held.is_some()).then_some(Layout::InPlace);
-        let spreads = tile_counts(most)
-            .take(if len / most > 512 { 1 } else { 3 })
-            .map(|parts| Layout::Spread { tiles: parts * rows });
-        let layouts: Vec<_> = in_place
-            .into_iter()
-            .chain(spreads)
-            .map(|layout| (layout, fan_ins(parts_of(layout), 64)))
-            .collect();
-        layouts.iter().for_each(|(layout, fan_ins)| {
-            pricer.offer(Plan::MedianRounds { layout: *layout, bits: first_bits, fan_in: fan_ins[0] })
-        });
-        let Some((Plan::MedianRounds { layout, fan_in, .. }, _)) = pricer.best() else { return };
-        [8, 4, 1].into_iter().for_each(|bits| pricer.offer(Plan::MedianRounds { layout, bits, fan_in }));
     }
 }
 
 impl MedianJob {
     pub(super) fn order(&self) -> Order {
         Order { dtype: self.rows.dtype(), on_floats: compares_floats(&self.rows, self.arithmetic) }
+    }
+
+    fn by_ranks(
+        &self,
+        placement: &Placement,
+        tiles: usize,
+        fan_in: usize,
+        sketch: &mut Sketch,
+    ) -> Result<Picked> {
+        let (order, rows, len) = (self.order(), self.rows.shape()[0], self.row_len());
+        check_tiles(sketch.graph, tiles)?;
+        check_fan_in(fan_in)?;
+        if tiles < rows || len > LONGEST_RANKED_ACROSS {
+            return unsuitable(format!(
+                "`MedianRanks` needs a tile for each row, and rows of at most {LONGEST_RANKED_ACROSS} elements"
+            ));
+        }
+        sketch.spreads(&self.rows, placement.largest_share, len);
+        let (parts, words) = (spread(rows, len, 1, tiles), 1 + words_each(order.dtype));
+        let shares =
+            Table::new(sketch, "shares", DType::U32, words, parts.iter().map(|&(_, tile)| (words, tile)))?;
+        let (set, workers) = (sketch.stage("rank"), sketch.graph.target().workers);
+        for part in sketch.pick(parts.iter().map(|(range, tile)| (*tile, range.len()))) {
+            let ((range, tile), row) = (&parts[part], parts[part].0.start / len);
+            let vertex =
+                MedianRanks { order, candidates: range.start - row * len..range.end - row * len, workers };
+            let fields = [("data", self.rows.index(0, row)?), ("share", shares.row(sketch, part)?)];
+            sketch.add(set, *tile, vertex, fields);
+        }
+        let tree =
+            SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
+        self.unpack(sketch, &tree, shares)
+    }
+
+    /// The results, from `shares` that add up to each row's index and value.
+    pub(super) fn unpack(&self, sketch: &mut Sketch, tree: &SumTree, shares: Table) -> Result<Picked> {
+        let (dtype, width) = (self.rows.dtype(), shares.width);
+        let totals = tree.sum(sketch, shares, width, |_| DType::U32)?.pop().expect("the leaves, at least");
+        let tiles: Vec<usize> = (0..self.rows.shape()[0]).map(|row| totals.tile_of(row)).collect();
+        let results = Results::new(sketch, dtype, tiles.iter().map(|&tile| (1, tile)))?;
+        let set = sketch.stage("unpack");
+        for row in sketch.pick(tiles.iter().map(|&tile| (tile, 1))) {
+            let fields =
+                results.fields(sketch, row..row + 1)?.into_iter().chain([("data", totals.row(sketch, row)?)]);
+            sketch.add(set, tiles[row], MedianUnpack(dtype), fields);
+        }
+        results.picked()
     }
 
     fn within_tiles(
@@ -113,9 +112,9 @@ impl MedianJob {
         let parts =
             placement.parts(&self.rows, Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) }, sketch)?;
         let results =
-            sketch.results(order.dtype, parts.iter().map(|(range, tile)| (range.len() / len, *tile)))?;
+            Results::new(sketch, order.dtype, parts.iter().map(|(range, tile)| (range.len() / len, *tile)))?;
         let set = sketch.stage("select");
-        for index in sketch.pick(parts.iter().map(|(range, tile)| (*tile, range.len()))) {
+        for index in sketch.pick(parts.iter().map(|(range, tile)| (*tile, work(range)))) {
             let ((range, tile), rows) = (parts[index].clone(), parts[index].0.len() / len);
             let by_worker = |selection| MedianRows { order, selection, rows, len, workers }.into();
             let vertex: Box<dyn Vertex> = match select {
@@ -126,8 +125,8 @@ impl MedianJob {
                     MedianShared { order, by_rank: select == Select::SharedRanks, rows, len, workers }.into()
                 }
             };
-            let own = results.slice(range.start / len..range.end / len)?;
-            own.connect(sketch.graph.add_vertex(set, tile, vertex).connect("data", &self.rows.range(range)?));
+            let own = results.fields(sketch, range.start / len..range.end / len)?;
+            sketch.add(set, tile, vertex, own.into_iter().chain([("data", self.rows.range(range)?)]));
         }
         results.picked()
     }

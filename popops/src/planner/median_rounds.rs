@@ -2,13 +2,12 @@
 
 use codelets::histogram::{CountTypes, TileCounts};
 use codelets::keys::words_each;
-use codelets::median::{
-    CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, MedianUnpack, Order,
-};
+use codelets::median::{CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, Order};
 use sim::{DType, Program, Tensor, TileRanges};
 
-use super::extreme::Placement;
+use super::placement::Placement;
 use super::sum_tree::SumTree;
+use super::table::Table;
 use super::{Sketch, check_fan_in, unsuitable};
 use crate::job::{EXACT_FLOAT_COUNT, MedianJob, Picked};
 use crate::options::Arithmetic;
@@ -16,16 +15,16 @@ use crate::{Layout, Result};
 
 /// The most bits that one round settles.
 const MOST_BITS: u32 = 12;
+/// Counting an element by a digit of several bits takes about this long.
+const DIGIT_CYCLES: usize = 13;
 
 /// The rows, cut into the same number of parts each.
 struct Parts<'j> {
     job: &'j MedianJob,
-    /// The rows, flat, with each part on its tile.
-    data: Tensor,
     ranges: TileRanges,
     per_row: usize,
-    /// The parts to build.
-    picked: Vec<usize>,
+    /// The parts to build: each one's number, and its elements on its tile.
+    picked: Vec<(usize, Tensor)>,
     tree: SumTree,
 }
 
@@ -49,53 +48,81 @@ impl MedianJob {
         }
         let ranges = placement.parts(&self.rows, layout, sketch)?;
         let picked = sketch.pick(ranges.iter().map(|(range, tile)| (*tile, range.len())));
-        let mut data = self.rows.flatten();
-        if sketch.graph.tile_ranges(&data, ranges.len())?.as_ref() != Some(&ranges) {
-            data = sketch.variable(
-                "rows",
-                order.dtype,
-                ranges.iter().map(|(range, tile)| (range.len(), *tile)),
-            )?;
-            let sampled = picked.iter().map(|&part| ranges[part].0.clone());
-            for range in if sketch.is_partial {
-                sampled.collect()
-            } else {
-                Vec::from_iter(std::iter::once(0..data.len()))
-            } {
-                sketch.program.push(
-                    Program::copy(&self.rows.range(range.clone())?, &data.range(range)?).named("spread"),
-                );
-            }
-        }
+        let picked = self.gather(sketch, &ranges, &picked)?;
         let tree =
-            SumTree::new(sketch.graph.target(), ranges.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
-        let parts = Parts { job: self, data, per_row: ranges.len() / rows, ranges, picked, tree };
+            SumTree::new(sketch.graph.target(), ranges.iter().map(|&(_, tile)| tile).collect(), rows, fan_in)
+                .after(DIGIT_CYCLES * ranges[0].0.len());
+        let parts = Parts { job: self, per_row: ranges.len() / rows, ranges, picked, tree };
 
-        // Digits are as even as the key allows, since a round's cost doubles with each bit.
-        let (rounds, mut keys) = (order.key_bits().div_ceil(bits), None);
-        for word in 0..order.key_words() {
-            // The rounds of a word cost nearly the same, so a sample repeats one.
-            for round in 0..if sketch.is_sample() { 2 } else { rounds } {
-                let [top, shift] = [round, round + 1].map(|done| order.key_bits() * (rounds - done) / rounds);
-                let before = std::mem::take(&mut sketch.program);
-                keys = Some(parts.settle(sketch, Digit { word, shift, bits: top - shift }, keys.as_ref())?);
-                let mut steps = Program::from(std::mem::replace(&mut sketch.program, before));
-                if sketch.is_sample() && round == 1 {
-                    (steps, sketch.is_partial) = (steps.repeated((rounds - 1).into()), true);
-                }
-                sketch.program.push(steps.named(format!("digit {}", word as u32 * rounds + round + 1)));
+        let mut keys = None;
+        for (number, (digit, repeats)) in digits(order, bits, sketch.is_sample()).into_iter().enumerate() {
+            let before = std::mem::take(&mut sketch.program);
+            keys = Some(parts.settle(sketch, digit, keys.as_ref())?);
+            let mut steps = Program::from(std::mem::replace(&mut sketch.program, before));
+            if repeats > 1 {
+                (steps, sketch.is_partial) = (steps.repeated(repeats), true);
             }
+            sketch.program.push(steps.named(format!("digit {}", number + 1)));
         }
         parts.locate(sketch, &keys.expect("there was a round"))
     }
+
+    /// The picked parts of `ranges`. If they are not on their tiles, they are moved once for all rounds.
+    fn gather(
+        &self,
+        sketch: &mut Sketch,
+        ranges: &TileRanges,
+        picked: &[usize],
+    ) -> Result<Vec<(usize, Tensor)>> {
+        let range = |part: usize| ranges[part].0.clone();
+        if sketch.graph.tile_ranges(&self.rows, ranges.len())?.as_ref() == Some(ranges) {
+            return picked.iter().map(|&part| Ok((part, self.rows.range(range(part))?))).collect();
+        }
+        let moved = Table::new(
+            sketch,
+            "rows",
+            self.rows.dtype(),
+            1,
+            ranges.iter().map(|(range, tile)| (range.len(), *tile)),
+        )?;
+        let parts: Vec<_> =
+            picked.iter().map(|&part| Ok((part, moved.rows(sketch, range(part))?))).collect::<Result<_>>()?;
+        if sketch.leaves_out(ranges.len()) {
+            for (part, data) in &parts {
+                sketch.program.push(Program::copy(&self.rows.range(range(*part))?, data));
+            }
+        } else {
+            sketch.program.push(Program::copy(&self.rows.flatten(), moved.all()).named("spread"));
+        }
+        Ok(parts)
+    }
+}
+
+/// Each round's digit, and how often to run it. Digits are as even as the key allows, since a round's
+/// tree doubles with each bit. A sample repeats one round in place of all that cost about the same.
+fn digits(order: Order, most_bits: u32, is_sample: bool) -> Vec<(Digit, u64)> {
+    let rounds = order.key_bits().div_ceil(most_bits);
+    let mut digits: Vec<(Digit, u64)> = Vec::new();
+    for (word, round) in (0..order.key_words()).flat_map(|word| (0..rounds).map(move |round| (word, round))) {
+        let [top, shift] = [round, round + 1].map(|done| order.key_bits() * (rounds - done) / rounds);
+        let digit = Digit { word, shift, bits: top - shift };
+        // The first round has no keys to wait for, so it is like no other.
+        match digits
+            .iter_mut()
+            .skip(1)
+            .find(|(like, _)| is_sample && (like.word, like.bits) == (word, digit.bits))
+        {
+            Some((_, repeats)) => *repeats += 1,
+            None => digits.push((digit, 1)),
+        }
+    }
+    digits
 }
 
 impl Parts<'_> {
     /// A matrix with a row of `width` on each part's tile.
-    fn matrix(&self, sketch: &mut Sketch, name: &str, dtype: DType, width: usize) -> Result<Tensor> {
-        Ok(sketch
-            .variable(name, dtype, self.ranges.iter().map(|&(_, tile)| (width, tile)))?
-            .reshape(&[self.ranges.len(), width])?)
+    fn table(&self, sketch: &mut Sketch, name: &'static str, dtype: DType, width: usize) -> Result<Table> {
+        Table::new(sketch, name, dtype, width, self.ranges.iter().map(|&(_, tile)| (width, tile)))
     }
 
     /// Each row's first tile, which does what is done once for the row.
@@ -108,7 +135,7 @@ impl Parts<'_> {
     }
 
     /// One round. Returns each row's keys with one more digit settled.
-    fn settle(&self, sketch: &mut Sketch, digit: Digit, keys: Option<&Tensor>) -> Result<Tensor> {
+    fn settle(&self, sketch: &mut Sketch, digit: Digit, keys: Option<&Table>) -> Result<Table> {
         let order = Order { on_floats: self.job.order().on_floats && digit.bits == 1, ..self.job.order() };
         let in_floats = digit.bits > 1
             && self.job.arithmetic == Arithmetic::Exact
@@ -120,95 +147,70 @@ impl Parts<'_> {
             1 << digit.bits,
             CountTypes { inside, output: input_of(0) },
         );
-        let (partials, set) =
-            (self.matrix(sketch, "digit counts", input_of(0), counts.width)?, sketch.stage("count"));
-        for &part in &self.picked {
-            let (range, tile) = self.ranges[part].clone();
-            let vertex = sketch.graph.add_vertex(set, tile, MedianDigits { order, digit, counts });
-            let vertex =
-                vertex.connect("data", &self.data.range(range)?).connect("counts", &partials.index(0, part)?);
-            if let Some(keys) = keys {
-                vertex.connect("keys", &keys.index(0, part / self.per_row)?);
-            }
+        let keys_of = |sketch: &mut Sketch, row| keys.map(|keys| keys.row(sketch, row)).transpose();
+        let partials = self.table(sketch, "digit counts", input_of(0), counts.width)?;
+        let set = sketch.stage("count");
+        for &(part, ref data) in &self.picked {
+            let (own, keys) = (partials.row(sketch, part)?, keys_of(sketch, part / self.per_row)?);
+            let fields =
+                [("data", data), ("counts", &own)].into_iter().chain(keys.iter().map(|keys| ("keys", keys)));
+            sketch.add(set, self.ranges[part].1, MedianDigits { order, digit, counts }, fields);
         }
         // The last value's count is never needed.
-        let needed = if digit.bits == 1 { partials.slice(1, 0..1)? } else { partials };
-        let totals =
-            self.tree.sum(sketch, needed, |level| input_of(level + 1))?.pop().expect("the leaves, at least");
+        let width = if digit.bits == 1 { 1 } else { counts.width };
+        let totals = self
+            .tree
+            .sum(sketch, partials, width, |level| input_of(level + 1))?
+            .pop()
+            .expect("the leaves, at least");
 
+        let words = order.key_words();
         let new_keys =
-            sketch.variable("keys", DType::U32, self.leaders().map(|tile| (order.key_words(), tile)))?;
-        let (new_keys, set) =
-            (new_keys.reshape(&[self.leaders().len(), order.key_words()])?, sketch.stage("decide"));
+            Table::new(sketch, "keys", DType::U32, words, self.leaders().map(|tile| (words, tile)))?;
+        let set = sketch.stage("decide");
         for row in sketch.pick(self.leaders().map(|tile| (tile, 1))) {
-            let vertex = sketch.graph.add_vertex(
-                set,
-                self.ranges[row * self.per_row].1,
-                MedianDecide { order, digit, rank: self.rank() as u32 },
-            );
-            let counts = totals.index(0, row)?.range(0..(1 << digit.bits) - 1)?;
-            let vertex = vertex.connect("counts", &counts).connect("new_keys", &new_keys.index(0, row)?);
-            if let Some(keys) = keys {
-                vertex.connect("keys", &keys.index(0, row)?);
-            }
+            let counts = totals.block(sketch, (row..row + 1).into(), 0..(1 << digit.bits) - 1)?;
+            let fields = [("counts", counts), ("new_keys", new_keys.row(sketch, row)?)];
+            let fields = fields.into_iter().chain(keys_of(sketch, row)?.map(|keys| ("keys", keys)));
+            let vertex = MedianDecide { order, digit, rank: self.rank() as u32 };
+            sketch.add(set, self.ranges[row * self.per_row].1, vertex, fields);
         }
         Ok(new_keys)
     }
 
     /// Finds which of the elements that have the median's key is the median, or else the first NaN.
-    fn locate(&self, sketch: &mut Sketch, keys: &Tensor) -> Result<Picked> {
+    fn locate(&self, sketch: &mut Sketch, keys: &Table) -> Result<Picked> {
         let (order, workers) = (self.job.order(), sketch.graph.target().workers);
-        let census = self.matrix(sketch, "census", DType::U32, CENSUS_WORDS)?;
-        let by_worker = self.matrix(sketch, "census by worker", DType::U32, CENSUS_WORDS * workers)?;
-        let add = |sketch: &mut Sketch,
-                   set,
-                   part: usize,
-                   vertex: Box<dyn sim::Vertex>,
-                   fields: &[(&'static str, Tensor)]|
-         -> Result<()> {
-            let (range, tile) = self.ranges[part].clone();
-            let vertex = sketch.graph.add_vertex(set, tile, vertex).connect("data", &self.data.range(range)?);
-            let vertex = vertex
-                .connect("keys", &keys.index(0, part / self.per_row)?)
-                .connect("worker_census", &by_worker.index(0, part)?);
-            fields.iter().fold(vertex, |vertex, (name, tensor)| vertex.connect(name, tensor));
-            Ok(())
+        let census = self.table(sketch, "census", DType::U32, CENSUS_WORDS)?;
+        let by_worker = self.table(sketch, "census by worker", DType::U32, CENSUS_WORDS * workers)?;
+        let common_fields = |sketch: &mut Sketch, part: usize, data: &Tensor| -> Result<_> {
+            let (keys, by_worker) = (keys.row(sketch, part / self.per_row)?, by_worker.row(sketch, part)?);
+            Ok([("data", data.clone()), ("keys", keys), ("worker_census", by_worker)].into_iter())
         };
         let set = sketch.stage("census");
-        for &part in &self.picked {
-            add(
-                sketch,
-                set,
-                part,
-                MedianCensus { order, workers }.into(),
-                &[("census", census.index(0, part)?)],
-            )?;
+        for &(part, ref data) in &self.picked {
+            let fields = common_fields(sketch, part, data)?.chain([("census", census.row(sketch, part)?)]);
+            sketch.add(set, self.ranges[part].1, MedianCensus { order, workers }, fields);
         }
-        let levels = self.tree.sum(sketch, census, |_| DType::U32)?;
+        let levels = self.tree.sum(sketch, census, CENSUS_WORDS, |_| DType::U32)?;
 
-        let (shares, set) =
-            (self.matrix(sketch, "shares", DType::U32, 1 + words_each(order.dtype))?, sketch.stage("locate"));
-        for &part in &self.picked {
+        let share_words = 1 + words_each(order.dtype);
+        let (shares, set) = (self.table(sketch, "shares", DType::U32, share_words)?, sketch.stage("locate"));
+        for &(part, ref data) in &self.picked {
             // Everything before a part is under the earlier siblings of the nodes above it.
-            let (mut earlier, mut row) = (vec![levels[0].slice(0, 0..0)?], part);
+            let (mut earlier, mut row) = (vec![levels[0].rows(sketch, 0..0)?], part);
             for (nodes, below) in self.tree.levels.iter().zip(&levels) {
                 let parent = nodes.partition_point(|node| node.children.end <= row);
-                earlier.push(below.slice(0, nodes[parent].children.start..row)?);
+                earlier.push(below.rows(sketch, nodes[parent].children.start..row)?);
                 row = parent;
             }
-            let (whole, earlier) = (levels[levels.len() - 1].index(0, row)?, Tensor::concat(&earlier, 0)?);
-            let fields = [("row_census", whole), ("earlier", earlier), ("share", shares.index(0, part)?)];
-            add(sketch, set, part, MedianLocate { order, rank: self.rank(), workers }.into(), &fields)?;
+            let fields = common_fields(sketch, part, data)?.chain([
+                ("row_census", levels[levels.len() - 1].row(sketch, row)?),
+                ("earlier", Tensor::concat(&earlier, 0)?),
+                ("share", shares.row(sketch, part)?),
+            ]);
+            sketch.add(set, self.ranges[part].1, MedianLocate { order, rank: self.rank(), workers }, fields);
         }
-        let totals = self.tree.sum(sketch, shares, |_| DType::U32)?.pop().expect("the leaves, at least");
-
-        let (results, set) =
-            (sketch.results(order.dtype, self.leaders().map(|tile| (1, tile)))?, sketch.stage("unpack"));
-        for row in sketch.pick(self.leaders().map(|tile| (tile, 1))) {
-            let vertex =
-                sketch.graph.add_vertex(set, self.ranges[row * self.per_row].1, MedianUnpack(order.dtype));
-            results.slice(row..row + 1)?.connect(vertex.connect("data", &totals.index(0, row)?));
-        }
-        results.picked()
+        self.job.unpack(sketch, &self.tree, shares)
     }
 }

@@ -2,32 +2,33 @@
 //!
 //! It reads shapes, mappings and levels, and never an input's values.
 
+mod best_mapping;
 mod extreme;
 mod histogram;
 mod median;
 mod median_rounds;
+mod placement;
 mod pricer;
+mod search;
 mod sketch;
 mod sum_tree;
+mod table;
 
 use pricer::Pricer;
+pub(crate) use search::Plannable;
 use sim::{Graph, Program, Tensor};
 use sketch::Sketch;
 
 use crate::job::Baseline;
-use crate::mapping::linear_parts;
 use crate::options::Arithmetic;
 use crate::profile::Candidate;
 use crate::split::split;
 use crate::{Error, Plan, Result};
 
 /// A job that has plans besides PopLibs'.
-pub(crate) trait Plannable: Baseline + Sized {
+pub(crate) trait Buildable: Baseline + Sized {
     /// Where the input lies, which is worked out once for all candidates.
     type Placement;
-
-    /// Why PopLibs' plan must not stand in for the others, if it must not.
-    const POPLIBS_DIFFERS: Option<&'static str> = None;
 
     fn placement(&self, graph: &Graph) -> Result<Self::Placement>;
 
@@ -36,9 +37,6 @@ pub(crate) trait Plannable: Baseline + Sized {
 
     /// Builds one of this job's own plans, or says why it does not suit.
     fn build(&self, placement: &Self::Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Self::Output>;
-
-    /// Offers candidates. It varies one choice at a time from the best so far.
-    fn search(&self, pricer: &mut Pricer<Self>);
 }
 
 pub(crate) struct Planned<T> {
@@ -46,6 +44,8 @@ pub(crate) struct Planned<T> {
     pub(crate) program: Vec<Program>,
     pub(crate) plan: Plan,
     pub(crate) candidates: Vec<Candidate>,
+    /// How the planner mapped the input, if it was asked to.
+    pub(crate) mapping: Option<String>,
 }
 
 /// Builds `job` under `plan`. `unplaced` is its input's variable, if the planner is to map that.
@@ -56,22 +56,21 @@ pub(crate) fn plan<J: Plannable>(
     unplaced: Option<&Tensor>,
     explain: bool,
 ) -> Result<Planned<J::Output>> {
-    if let Some(variable) = unplaced {
-        place(graph, job, plan, variable)?;
-    }
+    tracing::debug!("planning");
+    let mapping = unplaced.map(|variable| best_mapping::place(graph, job, plan, variable)).transpose()?;
     let placement = job.placement(graph)?;
     let (plan, candidates) = if *plan == Plan::Auto || explain {
         Pricer::new(graph, job, &placement).choose(plan, explain)?
     } else {
         (plan.clone(), Vec::new())
     };
-    tracing::debug!(?plan, candidates = candidates.len(), "planned");
+    tracing::debug!(?plan, ?mapping, candidates = candidates.len(), "planned");
     let mut sketch = Sketch::whole(graph);
     let output = build(job, &placement, &plan, &mut sketch)?;
-    Ok(Planned { output, program: sketch.program, plan, candidates })
+    Ok(Planned { output, program: sketch.program, plan, candidates, mapping })
 }
 
-fn build<J: Plannable>(
+fn build<J: Buildable>(
     job: &J,
     placement: &J::Placement,
     plan: &Plan,
@@ -81,31 +80,6 @@ fn build<J: Plannable>(
         Plan::Poplibs => job.poplibs(sketch.graph, &mut sketch.program),
         _ => job.build(placement, plan, sketch),
     }
-}
-
-/// Maps the input in whichever of a few ways makes the job quickest: in the job's own order, on all
-/// tiles or on fewer, and with rows kept whole, cut evenly or cut as a linear mapping would.
-fn place<J: Plannable>(graph: &mut Graph, job: &J, plan: &Plan, variable: &Tensor) -> Result<()> {
-    let (input, target) = (job.input(), graph.target().clone());
-    let (rows, lanes) = (input.len() / job.row_len(), target.lanes(input.dtype()));
-    let mut proposals: Vec<Vec<usize>> =
-        vec![linear_parts(&target, input.dtype(), input.len()).map(|part| part.end).collect()];
-    for tiles in tile_counts(target.total_tiles()).chain([rows.min(target.total_tiles())]) {
-        proposals
-            .push(spread(rows, job.row_len(), lanes, tiles).into_iter().map(|(part, _)| part.end).collect());
-    }
-    // The linear mapping that it came with is a proposal too, since a strided job's order is not the variable's.
-    let placement = job.placement(graph)?;
-    let mut best = (Pricer::new(graph, job, &placement).standing(plan), None);
-    for (number, ends) in
-        proposals.iter().enumerate().filter(|&(number, ends)| !proposals[..number].contains(ends))
-    {
-        graph.map_in_order(input, ends.iter().copied())?;
-        let placement = job.placement(graph)?;
-        best = best.min((Pricer::new(graph, job, &placement).standing(plan), Some(number)));
-    }
-    let (view, number) = best.1.map_or((variable, 0), |number| (input, number));
-    Ok(graph.map_in_order(view, proposals[number].iter().copied())?)
 }
 
 /// All the tiles, and ever fewer down to one.
@@ -123,14 +97,6 @@ fn spread(rows: usize, len: usize, grain: usize, tiles: usize) -> sim::TileRange
         .flat_map(|row| cuts.clone().map(move |cut| row * len + cut.start..row * len + cut.end))
         .zip(0..)
         .collect()
-}
-
-/// Fan-ins that combine `leaves` in one stage, two, and so on, while that could pay.
-fn fan_ins(leaves: usize, most: usize) -> Vec<usize> {
-    let root = |stages: u32| (2..).find(|fan_in: &usize| fan_in.pow(stages) >= leaves).unwrap_or(2);
-    let mut fan_ins: Vec<usize> = (1..=5).map(root).filter(|&fan_in| fan_in <= most).collect();
-    fan_ins.truncate(1 + fan_ins.iter().skip(1).take_while(|&&fan_in| fan_in >= 8).count());
-    if fan_ins.is_empty() { vec![most] } else { fan_ins }
 }
 
 fn unsuitable<T>(why: impl Into<String>) -> Result<T> {

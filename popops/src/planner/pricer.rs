@@ -1,15 +1,23 @@
 //! Prices candidate plans with the simulator's own estimates, and ranks them.
 
-use sim::{Engine, Graph, RunOptions, StepKind};
+use sim::{Engine, Graph, Program, RunOptions, StepKind};
 
 use super::{Plannable, Sketch, build};
 use crate::profile::Candidate;
-use crate::{Plan, Result};
+use crate::{Error, Layout, Plan, Result};
 
-/// PopLibs' plan is priced too for an input this small, where fixed costs could favour it.
-const SMALL_INPUT: usize = 4096;
-/// A sample does not show every tile's memory, so a plan that fills this much of one is priced whole.
-const NEARLY_FULL: f64 = 0.85;
+/// A sample sees neither every tile nor all of the exchange code. The fullest tile is taken to need at
+/// most twice what it shows, and this many bytes more.
+const UNSEEN_BYTES: u64 = 64 << 10;
+/// A plan that does not fit is not timed if its vertices would have the host work through more than this.
+const MOST_OVERSIZE_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precision {
+    /// A few telling tiles of each stage.
+    Sample,
+    Whole,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Price {
@@ -17,13 +25,14 @@ pub(super) struct Price {
     pub(super) cycles: Option<u64>,
     peak_tile_bytes: u64,
     excess_bytes: u64,
-    data_dependent: bool,
+    pub(super) data_dependent: bool,
     is_partial: bool,
+    moves_input: bool,
 }
 
 impl Price {
     /// Less is better: plans that fit, by cycles; then the others, by how far they are from fitting.
-    fn standing(&self) -> (u64, u64) {
+    pub(super) fn standing(&self) -> (u64, u64) {
         (self.excess_bytes, self.cycles.unwrap_or(u64::MAX))
     }
 }
@@ -40,154 +49,238 @@ pub(crate) struct Pricer<'p, J: Plannable> {
     pub(super) job: &'p J,
     pub(super) placement: &'p J::Placement,
     entries: Vec<Entry>,
+    /// Why a candidate was dropped. A limit of the target's says more than a plan that does not suit.
+    refusal: Option<Error>,
 }
 
 impl<'p, J: Plannable> Pricer<'p, J> {
     pub(super) fn new(graph: &'p mut Graph, job: &'p J, placement: &'p J::Placement) -> Self {
-        Self { graph, job, placement, entries: Vec::new() }
+        Self { graph, job, placement, entries: Vec::new(), refusal: None }
     }
 
     /// What `plan` costs on `job`, which may differ from the pricer's own in its constants.
-    pub(super) fn price(&mut self, job: &J, plan: &Plan, whole: bool) -> Result<Price> {
-        let least_excess = self.leader().map_or(u64::MAX, |entry| entry.price.excess_bytes);
+    pub(super) fn price(&mut self, job: &J, plan: &Plan, precision: Precision) -> Result<Price> {
+        let least_excess = self.leader().map_or(u64::MAX, |at| self.entries[at].price.excess_bytes);
         let placement = self.placement;
-        let price = self.graph.trial(|graph| -> Result<Price> {
-            let mut sketch = if whole { Sketch::whole(graph) } else { Sketch::sample(graph) };
+        self.graph.trial(|graph| {
+            let mut sketch =
+                if precision == Precision::Whole { Sketch::whole(graph) } else { Sketch::sample(graph) };
+            // The input is in memory before anything else, as it will be in the run.
+            sketch.program.push(Program::to_host("input", job.input()));
             build(job, placement, plan, &mut sketch)?;
-            let Sketch { graph, program, is_partial, first_exchange_cycles, .. } = sketch;
-            let engine = Engine::with_options(
-                graph,
-                &program.into(),
-                RunOptions { allow_oversize: true, ..RunOptions::default() },
-            )?;
+            let Sketch { graph, program, is_partial, moves_input, first_exchange_cycles, .. } = sketch;
+            let options = RunOptions { allow_oversize: true, ..RunOptions::default() };
+            let engine = Engine::with_options(graph, &program.into(), options)?;
             let sim::Memory { peak_tile_bytes, excess_bytes, .. } = *engine.memory();
-            let mut price =
-                Price { cycles: None, peak_tile_bytes, excess_bytes, data_dependent: false, is_partial };
-            if excess_bytes <= least_excess || peak_tile_bytes <= 2 * graph.target().tile_bytes {
+            let mut price = Price {
+                cycles: None,
+                peak_tile_bytes,
+                excess_bytes,
+                data_dependent: false,
+                is_partial,
+                moves_input,
+            };
+            let could_lead = (precision == Precision::Whole || excess_bytes <= least_excess)
+                && peak_tile_bytes <= MOST_OVERSIZE_BYTES;
+            if could_lead || peak_tile_bytes <= 2 * graph.target().tile_bytes {
                 let execution = engine.estimate()?;
-                let first_exchange = execution
-                    .steps
-                    .iter()
-                    .find(|step| step.kind == StepKind::Exchange)
-                    .map_or(0, |step| step.cycles);
-                price.cycles = Some(
-                    execution.cycles.total
-                        + if is_partial { first_exchange_cycles.saturating_sub(first_exchange) } else { 0 },
-                );
+                let first_exchange = execution.steps.iter().find(|step| step.kind == StepKind::Exchange);
+                let unseen =
+                    first_exchange_cycles.saturating_sub(first_exchange.map_or(0, |step| step.cycles));
+                price.cycles = Some(execution.cycles.total + if is_partial { unseen } else { 0 });
                 price.data_dependent = execution.steps.iter().any(|step| step.data_dependent);
             }
             Ok(price)
-        })?;
-        let is_close = price.excess_bytes == 0
-            && price.peak_tile_bytes as f64 > NEARLY_FULL * self.graph.target().tile_bytes as f64;
-        if price.is_partial && is_close { self.price(job, plan, true) } else { Ok(price) }
+        })
     }
 
-    /// Prices a candidate. One that does not suit the job, or the target's limits, is dropped.
-    pub(super) fn offer(&mut self, plan: Plan) {
-        if self.entries.iter().all(|entry| entry.plan != plan) {
-            match self.price(self.job, &plan, false) {
-                Ok(price) => self.entries.push(Entry { plan, price, barred: None }),
-                Err(error) => tracing::debug!(?plan, %error, "dropped"),
+    /// Prices a candidate, and says whether it now leads. One that does not suit the job, or the target's
+    /// limits, is dropped.
+    pub(super) fn offer(&mut self, plan: Plan) -> bool {
+        let known = self.entries.iter().position(|entry| entry.plan == plan);
+        let at = known.unwrap_or(self.entries.len());
+        if known.is_none() {
+            match self.price(self.job, &plan, Precision::Sample) {
+                Ok(price) => {
+                    let barred =
+                        self.job.poplibs_differs().filter(|_| plan == Plan::Poplibs).map(str::to_owned);
+                    self.entries.push(Entry { plan, price, barred });
+                }
+                Err(error) => {
+                    tracing::debug!(?plan, %error, "dropped");
+                    if matches!(self.refusal, None | Some(Error::UnsuitablePlan(_))) {
+                        self.refusal = Some(error);
+                    }
+                }
+            }
+        }
+        self.leader() == Some(at)
+    }
+
+    pub(super) fn offer_all(&mut self, plans: impl IntoIterator<Item = Plan>) {
+        plans.into_iter().for_each(|plan| _ = self.offer(plan));
+    }
+
+    /// Offers plans in turn for as long as each beats the one before, as down a slope.
+    pub(super) fn descend(&mut self, plans: impl IntoIterator<Item = Plan>) {
+        let mut last = None;
+        for plan in plans {
+            self.offer(plan.clone());
+            let Some(entry) = self.entries.iter().find(|entry| entry.plan == plan) else { continue };
+            if last.replace(entry.price.standing()).is_some_and(|last| last < entry.price.standing()) {
+                break;
             }
         }
     }
 
     /// Rules out the leading candidate.
     pub(super) fn bar_leader(&mut self, why: String) {
-        let leader = self.best().map(|(plan, _)| plan);
-        self.entries
-            .iter_mut()
-            .filter(|entry| Some(&entry.plan) == leader.as_ref())
-            .for_each(|entry| entry.barred = Some(why.clone()));
+        if let Some(at) = self.leader() {
+            self.entries[at].barred = Some(why);
+        }
     }
 
-    fn leader(&self) -> Option<&Entry> {
-        self.entries.iter().filter(|entry| entry.barred.is_none()).min_by_key(|entry| entry.price.standing())
+    fn leader(&self) -> Option<usize> {
+        let allowed = (0..self.entries.len()).filter(|&at| self.entries[at].barred.is_none());
+        allowed.min_by_key(|&at| self.entries[at].price.standing())
     }
 
     /// The best candidate so far, and its cycles.
     pub(super) fn best(&self) -> Option<(Plan, u64)> {
-        self.leader().map(|entry| (entry.plan.clone(), entry.price.cycles.unwrap_or(u64::MAX)))
+        self.leader().map(|at| (self.entries[at].plan.clone(), self.entries[at].price.standing().1))
     }
 
-    fn run_search(&mut self) {
+    fn price_whole(&mut self, at: usize) -> Result<()> {
+        if self.entries[at].price.is_partial {
+            self.entries[at].price =
+                self.price(self.job, &self.entries[at].plan.clone(), Precision::Whole)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the tiles have room for the input at all.
+    fn could_fit(&self) -> bool {
+        let (input, target) = (self.job.input(), self.graph.target());
+        (input.len() * input.dtype().bytes()) as u64 <= target.tile_bytes * target.total_tiles() as u64
+    }
+
+    /// Whether a sample could be far out. It shows neither all the memory, nor tiles competing for the
+    /// links between chips.
+    fn is_in_doubt(&self, price: Price) -> bool {
+        let target = self.graph.target();
+        let is_tight = 2 * price.peak_tile_bytes + UNSEEN_BYTES > target.tile_bytes && self.could_fit();
+        price.is_partial && (is_tight || (price.moves_input && target.chips > 1))
+    }
+
+    /// Prices leaders whole until there is no doubt about the one that leads.
+    fn confirm_leader(&mut self) -> Result<()> {
+        while let Some(at) = self.leader().filter(|&at| self.is_in_doubt(self.entries[at].price)) {
+            let sampled = self.entries[at].price.cycles;
+            self.price_whole(at)?;
+            // Samples with the same layout missed the same traffic, so they need not all be priced whole.
+            let (layout, whole) = (layout_of(&self.entries[at].plan), self.entries[at].price.cycles);
+            let missed = whole.zip(sampled).map_or(0, |(whole, sampled)| whole.saturating_sub(sampled));
+            for Entry { plan, price, .. } in &mut self.entries {
+                if price.is_partial && price.moves_input && layout.is_some() && layout_of(plan) == layout {
+                    price.cycles = price.cycles.map(|cycles| cycles + missed);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the search, which looks only for speed, found nothing or lost its best to memory.
+    fn is_cramped(&self) -> bool {
+        let Some((_, cycles)) = self.best() else { return true };
+        let is_lost =
+            |price: Price| price.excess_bytes > 0 && price.cycles.is_none_or(|theirs| theirs <= cycles);
+        self.could_fit() && self.entries.iter().any(|entry| is_lost(entry.price))
+    }
+
+    fn run_search(&mut self) -> Result<()> {
         self.job.search(self);
-        let fits = self.leader().is_some_and(|entry| entry.price.excess_bytes == 0);
-        let could_fit = (self.job.input().len() * self.job.input().dtype().bytes()) as u64
-            <= self.graph.target().tile_bytes * self.graph.target().total_tiles() as u64;
-        let is_rival = self.job.input().len() <= SMALL_INPUT
-            || self.graph.target().total_tiles() <= 16
-            || (!fits && could_fit);
-        if self.leader().is_none() || (is_rival && J::POPLIBS_DIFFERS.is_none()) {
-            self.offer(Plan::Poplibs);
+        self.confirm_leader()?;
+        if self.is_cramped() {
+            self.offer_all(self.job.rivals(self));
+            self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
+            self.confirm_leader()?;
         }
+        Ok(())
     }
 
-    /// How well `plan` would do, for comparing mappings. Less is better.
-    pub(super) fn standing(mut self, plan: &Plan) -> (u64, u64) {
-        if *plan == Plan::Auto {
-            self.run_search()
-        } else {
-            self.offer(plan.clone())
+    /// What the plan that `wanted` leads to would cost, or `None` if it does not suit.
+    pub(super) fn price_of(mut self, wanted: &Plan, precision: Precision) -> Option<Price> {
+        match wanted {
+            Plan::Auto => self.run_search().ok()?,
+            _ => _ = self.offer(wanted.clone()),
         }
-        self.leader().map_or((u64::MAX, u64::MAX), |entry| entry.price.standing())
+        let at = self.leader()?;
+        if precision == Precision::Whole {
+            self.price_whole(at).ok()?;
+        }
+        Some(self.entries[at].price)
     }
 
-    /// The plan to run, and the candidates with it first. With `explain`, they are priced whole.
+    /// The plan to run, and the candidates with it first. `explain` adds rivals, and prices all whole.
     pub(super) fn choose(mut self, wanted: &Plan, explain: bool) -> Result<(Plan, Vec<Candidate>)> {
-        self.run_search();
-        let chosen = match wanted {
-            Plan::Auto => self.best().map_or(Plan::Poplibs, |(plan, _)| plan),
+        self.run_search()?;
+        let chosen = match (wanted, self.best()) {
+            (Plan::Auto, Some((plan, _))) => plan,
+            (Plan::Auto, None) => return Err(self.refusal.expect("every search offers a plan")),
             _ => wanted.clone(),
         };
         if explain {
-            self.offer(chosen.clone());
-            self.offer(Plan::Poplibs);
-            for index in 0..self.entries.len() {
-                let Entry { plan, price, .. } = &self.entries[index];
-                if price.is_partial && price.cycles.is_some() {
-                    self.entries[index].price = self.price(self.job, &plan.clone(), true)?;
+            self.offer_all(self.job.rivals(&self));
+            self.offer_all([chosen.clone(), Plan::Poplibs]);
+            for at in 0..self.entries.len() {
+                if self.entries[at].price.cycles.is_some() {
+                    self.price_whole(at)?;
                 }
             }
         }
         self.entries.sort_by_key(|entry| (entry.plan != chosen, entry.price.standing()));
-        let ours = self.entries.first().and_then(|entry| entry.price.cycles).unwrap_or(0);
-        let candidate = |Entry { plan, price, barred }: &Entry| {
-            let cycles = price.cycles?;
-            let verdict = match barred
-                .as_deref()
-                .or(J::POPLIBS_DIFFERS.filter(|_| *plan == Plan::Poplibs && cycles < ours))
-            {
-                _ if *plan == chosen => "chosen".to_owned(),
-                _ if price.excess_bytes > 0 => {
-                    format!("does not fit: {} bytes too many on a tile", price.excess_bytes)
-                }
-                Some(why) => why.to_owned(),
-                None if cycles == ours => "no faster".to_owned(),
-                None if cycles > ours => format!(
-                    "{} more cycles, {:.2} times as many",
-                    cycles - ours,
-                    cycles as f64 / ours.max(1) as f64
-                ),
-                None if *wanted != Plan::Auto => {
-                    format!("{} fewer cycles, but another plan was asked for", ours - cycles)
-                }
-                None => format!(
-                    "{} fewer cycles, which the planner's sample of tiles did not show",
-                    ours - cycles
-                ),
-            };
-            let Price { peak_tile_bytes, data_dependent, .. } = *price;
-            Some(Candidate {
-                plan: plan.to_ron(),
-                cycles,
-                peak_tile_bytes: Some(peak_tile_bytes),
-                data_dependent,
-                verdict,
-            })
+        let first = self.entries.first().filter(|entry| entry.plan == chosen);
+        let Some(ours) = first.and_then(|entry| entry.price.cycles) else { return Ok((chosen, Vec::new())) };
+        let candidate = |entry: &Entry| {
+            let Price { cycles, peak_tile_bytes, data_dependent, .. } = entry.price;
+            let verdict =
+                if entry.plan == chosen { "chosen".to_owned() } else { entry.why_not(ours, wanted)? };
+            let (plan, peak_tile_bytes) = (entry.plan.to_ron(), Some(peak_tile_bytes));
+            Some(Candidate { plan, cycles: cycles?, peak_tile_bytes, data_dependent, verdict })
         };
         let candidates = self.entries.iter().filter_map(candidate).collect();
         Ok((chosen, candidates))
+    }
+}
+
+fn layout_of(plan: &Plan) -> Option<Layout> {
+    match *plan {
+        Plan::Histogram { layout, .. } | Plan::Extreme { layout, .. } | Plan::MedianRounds { layout, .. } => {
+            Some(layout)
+        }
+        _ => None,
+    }
+}
+
+impl Entry {
+    /// Why it lost to a plan of `ours` cycles.
+    fn why_not(&self, ours: u64, wanted: &Plan) -> Option<String> {
+        let (cycles, excess) = (self.price.cycles?, self.price.excess_bytes);
+        Some(match &self.barred {
+            _ if excess > 0 => format!("does not fit: {excess} bytes too many on a tile"),
+            _ if cycles > ours => {
+                format!(
+                    "{} more cycles, {:.2} times as many",
+                    cycles - ours,
+                    cycles as f64 / ours.max(1) as f64
+                )
+            }
+            _ if cycles == ours => "no faster".to_owned(),
+            Some(why) => why.clone(),
+            None if *wanted != Plan::Auto => {
+                format!("{} fewer cycles, but another plan was asked for", ours - cycles)
+            }
+            None => format!("{} fewer cycles, which the quick search missed", ours - cycles),
+        })
     }
 }

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use codelets::basic::CountSums;
 use codelets::histogram::CountTypes;
-use sim::{DType, Target, Tensor, Workers};
+use sim::{DType, Target, Workers};
 
 use super::Sketch;
+use super::table::Table;
 use crate::Result;
 use crate::split::split;
+
+/// A tile may receive a further word for this many cycles of counting, which adds under 1%.
+const CYCLES_PER_SPARE_WORD: usize = 128;
 
 /// Cuts `len` neighbours into even groups of at most `fan_in`. If it takes more than one group, none
 /// spans two chips unless each chip is down to one.
@@ -44,6 +48,8 @@ pub(super) struct Node {
 pub(super) struct SumTree {
     /// Each leaf's tile.
     tiles: Vec<usize>,
+    /// Words that a tile may receive beyond the fewest possible.
+    spare_words: usize,
     pub(super) levels: Vec<Vec<Node>>,
 }
 
@@ -54,7 +60,7 @@ impl SumTree {
         let mut levels = Vec::new();
         while below.len() > sums {
             let (mut level, mut start) = (Vec::new(), 0);
-            for rows in below.chunk_by(|a, b| a.start / per_sum == b.start / per_sum) {
+            for rows in below.chunk_by(|_, next| sums == 1 || !next.start.is_multiple_of(per_sum)) {
                 for group in groups(target, rows.len(), fan_in, |row| tiles[rows[row].start]) {
                     let leaves = rows[group.start].start..rows[group.end - 1].end;
                     level.push(Node { children: start + group.start..start + group.end, leaves });
@@ -64,7 +70,12 @@ impl SumTree {
             below = level.iter().map(|node| node.leaves.clone()).collect();
             levels.push(level);
         }
-        Self { tiles, levels }
+        Self { tiles, spare_words: 0, levels }
+    }
+
+    /// The same tree, for leaves that take about `cycles` to count.
+    pub(super) fn after(self, cycles: usize) -> Self {
+        Self { spare_words: cycles / CYCLES_PER_SPARE_WORD, ..self }
     }
 
     /// Adds a level that only converts, if there is none.
@@ -83,52 +94,63 @@ impl SumTree {
         self.levels[level].iter().map(|node| node.leaves.len()).max().unwrap_or(0)
     }
 
-    /// Sums `leaves`, a matrix with a row for each. `output_of` gives each level's type. Returns the
-    /// leaves and then each level, as matrices.
-    ///
-    /// A node's columns are divided between the tiles under it, which share the receiving.
+    /// Sums the first `width` columns of `leaves`, which has a row for each. `output_of` gives each level's
+    /// type. Returns the leaves and then each level.
     pub(super) fn sum(
         &self,
         sketch: &mut Sketch,
-        leaves: Tensor,
+        leaves: Table,
+        width: usize,
         output_of: impl Fn(usize) -> DType,
-    ) -> Result<Vec<Tensor>> {
-        let (width, target) = (leaves.shape()[1], sketch.graph.target().clone());
-        let mut matrices = vec![leaves];
+    ) -> Result<Vec<Table>> {
+        let mut tables = vec![leaves];
         for (number, level) in self.levels.iter().enumerate() {
-            let below = &matrices[number];
+            let below = &tables[number];
             let types = CountTypes { inside: below.dtype(), output: output_of(number) };
-            let grain = if types.inside == DType::F32 { target.lanes(DType::F32) } else { 1 };
-            let least = if width <= grain * target.workers { width } else { grain };
-            let mut pieces = Vec::new();
-            for (row, node) in level.iter().enumerate() {
-                let columns = split(width, grain, node.leaves.len(), least);
-                let tile =
-                    |piece: usize| self.tiles[node.leaves.start + piece * node.leaves.len() / columns.len()];
-                pieces
-                    .extend(columns.clone().enumerate().map(|(piece, columns)| (row, columns, tile(piece))));
-            }
-            let sums = sketch.variable(
-                "sums",
-                types.output,
-                pieces.iter().map(|(_, columns, tile)| (columns.len(), *tile)),
-            )?;
+            let grain = if types.inside == DType::F32 { sketch.graph.target().lanes(DType::F32) } else { 1 };
+            let pieces = self.pieces(level, width, grain, sketch.graph.target().workers);
+            let parts = pieces.iter().map(|piece| (piece.columns.len(), piece.tile));
+            let sums = Table::new(sketch, "sums", types.output, width, parts)?;
             let set = sketch.stage(format!("sum {}", number + 1));
-            for index in sketch.pick(
-                pieces.iter().map(|(row, columns, tile)| (*tile, columns.len() * level[*row].children.len())),
-            ) {
-                let (row, columns, tile) = pieces[index].clone();
-                let (children, workers) = (
-                    level[row].children.clone(),
-                    if columns.len() > grain { Workers::All } else { Workers::One },
-                );
-                let vertex =
-                    sketch.graph.add_vertex(set, tile, CountSums { rows: children.len(), types, workers });
-                let own = sums.range(row * width + columns.start..row * width + columns.end)?;
-                vertex.connect("data", &below.slice(0, children)?.slice(1, columns)?).connect("sums", &own);
+            let work = |piece: &Piece| (piece.tile, piece.columns.len() * level[piece.node].children.len());
+            for index in sketch.pick(pieces.iter().map(work)) {
+                let Piece { node, ref columns, tile } = pieces[index];
+                let children = level[node].children.clone();
+                let workers = if columns.len() > grain { Workers::All } else { Workers::One };
+                let vertex = CountSums { rows: children.len(), types, workers };
+                let data = below.block(sketch, children.into(), columns.clone())?;
+                let own = sums.block(sketch, (node..node + 1).into(), columns.clone())?;
+                sketch.add(set, tile, vertex, [("data", &data), ("sums", &own)]);
             }
-            matrices.push(sums.reshape(&[level.len(), width])?);
+            tables.push(sums);
         }
-        Ok(matrices)
+        Ok(tables)
     }
+
+    /// Divides each node's columns between the tiles under it, which share the receiving. A level of
+    /// many nodes has wider pieces where that costs the chip little, since the host pays for each.
+    fn pieces(&self, level: &[Node], width: usize, grain: usize, workers: usize) -> Vec<Piece> {
+        let spare_words = if level.len() > 1 { self.spare_words } else { 0 };
+        let mut pieces = Vec::new();
+        for (node, Node { children, leaves }) in level.iter().enumerate() {
+            let spare = spare_words / children.len() / grain * grain;
+            let narrowest = width.div_ceil(leaves.len()).next_multiple_of(grain);
+            let most = if width <= grain * workers { 1 } else { width.div_ceil(narrowest + spare) };
+            let cuts = split(width, grain, most, grain);
+            let count = cuts.len();
+            pieces.extend(cuts.enumerate().map(|(piece, columns)| Piece {
+                node,
+                columns,
+                tile: self.tiles[leaves.start + piece * leaves.len() / count],
+            }));
+        }
+        pieces
+    }
+}
+
+/// One vertex's part of a level.
+struct Piece {
+    node: usize,
+    columns: Range<usize>,
+    tile: usize,
 }

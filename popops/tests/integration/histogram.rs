@@ -10,7 +10,7 @@ use sim::{DType, HostTensor, Target, f16};
 
 const PLANS: [Plan; 2] = [Plan::Poplibs, Plan::Auto];
 
-fn tensor(dtype: DType, shape: &[usize], values: &[f32]) -> HostTensor {
+pub fn tensor(dtype: DType, shape: &[usize], values: &[f32]) -> HostTensor {
     match dtype {
         DType::F16 => HostTensor::new(shape, &values.iter().map(|&x| f16::from_f32(x)).collect::<Vec<_>>()),
         DType::U32 => HostTensor::new(shape, &values.iter().map(|&x| x as u32).collect::<Vec<_>>()),
@@ -19,7 +19,7 @@ fn tensor(dtype: DType, shape: &[usize], values: &[f32]) -> HostTensor {
     .unwrap()
 }
 
-fn numbers(tensor: &HostTensor) -> Vec<f64> {
+pub fn numbers(tensor: &HostTensor) -> Vec<f64> {
     match tensor.dtype() {
         DType::F16 => tensor.values::<f16>().unwrap().iter().map(|&x| x.into()).collect(),
         DType::F32 => tensor.values::<f32>().unwrap().iter().map(|&x| x.into()).collect(),
@@ -27,7 +27,7 @@ fn numbers(tensor: &HostTensor) -> Vec<f64> {
     }
 }
 
-fn model(data: &HostTensor, levels: &Levels, options: &HistogramOptions) -> Vec<f64> {
+pub fn model(data: &HostTensor, levels: &Levels, options: &HistogramOptions) -> Vec<f64> {
     let levels = levels.rounded(data.dtype()).unwrap().values;
     let mut bins = vec![0.0; levels.len() + 1];
     for x in numbers(data) {
@@ -39,7 +39,7 @@ fn model(data: &HostTensor, levels: &Levels, options: &HistogramOptions) -> Vec<
     if options.bins == Bins::Closed { bins[1..levels.len()].to_vec() } else { bins }
 }
 
-fn run(
+pub fn run(
     target: &Target,
     data: &HostTensor,
     mapping: &Mapping,
@@ -69,7 +69,7 @@ fn fill(
     b.run(&[("x", data.clone()), ("start", start)])
 }
 
-fn targets() -> impl Strategy<Value = Target> {
+pub fn targets() -> impl Strategy<Value = Target> {
     let chips = select(vec![
         Target::mk2(),
         Target::named("mk1").unwrap(),
@@ -81,7 +81,7 @@ fn targets() -> impl Strategy<Value = Target> {
     (chips, select(vec![1, 2, 3, 7, 64, 150, 1472])).prop_map(|(chip, tiles)| chip.with_tiles(tiles))
 }
 
-fn level_sets() -> impl Strategy<Value = Levels> {
+pub fn level_sets() -> impl Strategy<Value = Levels> {
     let awkward =
         select(vec![f64::NEG_INFINITY, -65504.0, -1e-9, -0.0, 0.0, 6e-8, 1.0, 1.0001, 65504.0, 1e39]);
     let irregular = prop::collection::vec(prop_oneof![awkward, -4.0..4.0], 1..14);
@@ -97,7 +97,7 @@ fn level_sets() -> impl Strategy<Value = Levels> {
     ]
 }
 
-fn modes() -> impl Strategy<Value = HistogramOptions> {
+pub fn modes() -> impl Strategy<Value = HistogramOptions> {
     (any::<bool>(), select(Bins::ALL), select(CountType::ALL), select(Arithmetic::ALL)).prop_map(
         |(absolute, bins, counts, arithmetic)| HistogramOptions {
             absolute,
@@ -110,7 +110,7 @@ fn modes() -> impl Strategy<Value = HistogramOptions> {
 }
 
 /// Ordinary values, special ones, and values on and just beside the levels.
-fn data(dtype: DType, shape: &[usize], levels: &Levels, seed: u64) -> HostTensor {
+pub fn data(dtype: DType, shape: &[usize], levels: &Levels, seed: u64) -> HostTensor {
     let levels = levels.rounded(dtype).unwrap().values;
     let special =
         [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 1e-45, -6e-8, 65504.0, f32::MAX];

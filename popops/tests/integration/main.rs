@@ -2,6 +2,7 @@
 
 mod histogram;
 mod mappings;
+mod planner;
 #[path = "../../../tests/reference/mod.rs"]
 pub mod reference;
 mod selection;

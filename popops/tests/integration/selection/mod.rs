@@ -1,6 +1,6 @@
 //! Argmax, argmin, the median and its gradient.
 
 mod cases;
-mod model;
+pub mod model;
 mod plans;
-mod properties;
+pub mod properties;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use popops::options::{Arithmetic, Extreme};
-use popops::{ArgOptions, Mapping, MedianOptions, Outcome, Plan, Region};
+use popops::{ArgOptions, Mapping, MedianOptions, Outcome, Plan, Region, Result};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
@@ -12,7 +12,7 @@ use sim::{DType, HostTensor, Target, f16};
 
 use super::model::{self, Case};
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     Config {
         cases,
         rng_seed: RngSeed::Fixed(4),
@@ -41,7 +41,7 @@ fn shapes(longest: usize) -> impl Strategy<Value = Vec<usize>> {
     ]
 }
 
-fn mapping(kind: usize, seed: usize, shape: &[usize], tiles: usize) -> Mapping {
+pub fn mapping(kind: usize, seed: usize, shape: &[usize], tiles: usize) -> Mapping {
     let len: usize = shape.iter().product();
     match kind {
         0 => Mapping::Transposed,
@@ -111,7 +111,7 @@ fn data(dtype: DType, shape: &[usize], style: usize, seed: u64, target: &Target)
     .unwrap()
 }
 
-fn cases(longest: usize) -> impl Strategy<Value = Case> {
+pub fn cases(longest: usize) -> impl Strategy<Value = Case> {
     (targets(), shapes(longest), select(&DType::ALL[..]), 0..8usize, 0..12usize, 0..1u64 << 20).prop_map(
         |(target, shape, dtype, kind, style, seed)| Case {
             mapping: mapping(kind, seed as usize, &shape, target.total_tiles()),
@@ -126,7 +126,7 @@ fn plans() -> impl Strategy<Value = Plan> {
 }
 
 /// `mode`, unless the type does not allow it.
-fn allowed(mode: Arithmetic, case: &Case) -> Arithmetic {
+pub fn allowed(mode: Arithmetic, case: &Case) -> Arithmetic {
     if mode == Arithmetic::Float && !case.data.dtype().is_float() { Arithmetic::Exact } else { mode }
 }
 
@@ -141,21 +141,22 @@ fn assert_values_match(case: &Case, outcome: &Outcome, rows: &[Vec<usize>], shap
     assert_eq!(outcome.outputs["values"], model::pick(&case.data, positions, shape));
 }
 
-fn check_extreme(case: &Case, options: &ArgOptions) {
+pub fn check_extreme(case: &Case, options: &ArgOptions) -> Result<()> {
     let axes = options.axis.as_ref().map(std::slice::from_ref);
     let (rows, shape) = model::rows(case.data.shape(), axes, options.keepdims);
-    let outcome = case.arg_extreme(options).unwrap();
+    let outcome = case.arg_extreme(options)?;
     let expected: Vec<_> = rows.iter().map(|row| model::extreme_of(&case.data, row, options)).collect();
     assert_eq!((outcome.outputs["indices"].shape(), model::indices(&outcome)), (&shape[..], expected));
     assert_eq!(outcome.outputs.contains_key("values"), options.values);
     if options.values {
         assert_values_match(case, &outcome, &rows, &shape);
     }
+    Ok(())
 }
 
-fn check_median(case: &Case, options: &MedianOptions) {
+pub fn check_median(case: &Case, options: &MedianOptions) -> Result<()> {
     let (rows, shape) = model::rows(case.data.shape(), options.axes.as_deref(), options.keepdims);
-    let outcome = case.median(options).unwrap();
+    let outcome = case.median(options)?;
     let is_stable = outcome.profile.operations[0].plan != Plan::Poplibs.to_ron();
     assert_eq!(outcome.outputs["indices"].shape(), shape);
     for (row, found) in rows.iter().zip(model::indices(&outcome)) {
@@ -164,6 +165,7 @@ fn check_median(case: &Case, options: &MedianOptions) {
         assert!(found == expected || (ties && !is_stable), "index {found}, not {expected}");
     }
     assert_values_match(case, &outcome, &rows, &shape);
+    Ok(())
 }
 
 proptest! {
@@ -178,7 +180,7 @@ proptest! {
         let rank = case.data.shape().len() as i64;
         let axis = (rank > 0 && axis >= 10).then(|| axis % (2 * rank) - rank);
         let arithmetic = allowed(mode, &case);
-        check_extreme(&case, &ArgOptions { extreme, axis, keepdims, last_index, values, arithmetic, plan });
+        check_extreme(&case, &ArgOptions { extreme, axis, keepdims, last_index, values, arithmetic, plan }).unwrap();
     }
 
     #[test]
@@ -218,7 +220,7 @@ proptest! {
         (axes, keepdims, mode, plan) in (0..40usize, any::<bool>(), select(Arithmetic::ALL), plans()),
     ) {
         let axes = some_axes(axes, case.data.shape().len());
-        check_median(&case, &MedianOptions { axes, keepdims, arithmetic: allowed(mode, &case), plan });
+        check_median(&case, &MedianOptions { axes, keepdims, arithmetic: allowed(mode, &case), plan }).unwrap();
     }
 }
 
@@ -226,7 +228,8 @@ proptest! {
 fn every_short_row_length_has_the_right_median() {
     for (columns, plan) in (1..=70).flat_map(|columns| [(columns, Plan::Auto), (columns, Plan::Poplibs)]) {
         let case = Case::on(3, data(DType::F32, &[5, columns], 3, columns as u64, &Target::mk2()));
-        check_median(&case, &MedianOptions { axes: Some(vec![1]), plan, ..MedianOptions::default() });
+        check_median(&case, &MedianOptions { axes: Some(vec![1]), plan, ..MedianOptions::default() })
+            .unwrap();
     }
 }
 
@@ -235,7 +238,7 @@ fn long_rows_have_the_right_median() {
     for (dtype, tiles, style) in [(DType::F16, 1472, 3), (DType::F32, 5, 11), (DType::I64, 64, 0)] {
         let case = Case::on(tiles, data(dtype, &[20_011], style, 1, &Target::mk2()));
         for plan in [Plan::Auto, Plan::Poplibs] {
-            check_median(&case, &MedianOptions { plan, ..MedianOptions::default() });
+            check_median(&case, &MedianOptions { plan, ..MedianOptions::default() }).unwrap();
         }
     }
 }
@@ -258,7 +261,8 @@ fn a_nan_is_found_wherever_it_lies() {
             plan: plan.clone(),
             ..ArgOptions::default()
         };
-        check_extreme(&matrix(200), &options);
-        check_median(&matrix(37), &MedianOptions { axes: Some(vec![1]), keepdims: false, arithmetic, plan });
+        check_extreme(&matrix(200), &options).unwrap();
+        check_median(&matrix(37), &MedianOptions { axes: Some(vec![1]), keepdims: false, arithmetic, plan })
+            .unwrap();
     }
 }

@@ -1,0 +1,67 @@
+//! Where the rows of an argmax or a median lie, and where a layout puts them.
+
+use sim::{Graph, Tensor, TileRanges};
+
+use super::{Sketch, check_tiles, spread, unsuitable};
+use crate::{Layout, Result};
+
+/// Working in place takes a vertex for each range, so a tile should not have more than a few.
+const RANGES_PER_TILE: usize = 4;
+
+pub(crate) struct Placement {
+    /// Where the rows lie, if they lie one after another.
+    pub(super) in_order: Option<TileRanges>,
+    /// Where their transpose lies, if every tile holds some of each row.
+    pub(super) strided: Option<TileRanges>,
+    /// The most elements on one tile, and in one of those ranges.
+    pub(super) largest_share: usize,
+    pub(super) largest_range: usize,
+}
+
+impl Placement {
+    pub(super) fn of(graph: &Graph, rows: &Tensor) -> Result<Self> {
+        let most = RANGES_PER_TILE * graph.target().total_tiles();
+        let in_order = graph.tile_ranges(rows, most)?;
+        let strided =
+            if in_order.is_some() { None } else { graph.tile_ranges(&rows.transpose(&[1, 0])?, most)? };
+        let ranges = in_order.as_ref().or(strided.as_ref());
+        let largest_range = ranges.into_iter().flatten().map(|(range, _)| range.len()).max().unwrap_or(0);
+        let largest_share = match ranges {
+            Some(ranges) if ranges.is_sorted_by(|a, b| a.1 < b.1) => largest_range,
+            _ => graph.shares(rows)?.iter().map(|(_, share)| share.len()).max().unwrap_or(0),
+        };
+        let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
+        Ok(Self { in_order, strided, largest_share, largest_range })
+    }
+
+    /// The ranges that `layout` works on.
+    pub(super) fn parts(&self, rows: &Tensor, layout: Layout, sketch: &mut Sketch) -> Result<TileRanges> {
+        let ranges = match layout {
+            Layout::InPlace => self.in_order.clone(),
+            Layout::Strided => self.strided.clone(),
+            Layout::Spread { tiles } => {
+                check_tiles(sketch.graph, tiles)?;
+                let parts = spread(
+                    rows.shape()[0],
+                    rows.shape()[1],
+                    sketch.graph.target().lanes(rows.dtype()),
+                    tiles,
+                );
+                sketch.spreads(rows, self.largest_share, parts[0].0.len());
+                Some(parts)
+            }
+        };
+        match (ranges, layout) {
+            (Some(ranges), _) => Ok(ranges),
+            (_, Layout::Strided) => unsuitable(
+                "`Strided` needs a reduced axis that is outermost, with some of every row on each tile",
+            ),
+            _ => unsuitable("`InPlace` needs rows that lie one after another, in a few ranges on each tile"),
+        }
+    }
+}
+
+/// How long a range takes, to choose a sample. Halves that start inside a word need a copy besides.
+pub(super) fn work(range: &std::ops::Range<usize>) -> usize {
+    range.len() + range.start % 2
+}

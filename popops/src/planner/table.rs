@@ -1,0 +1,155 @@
+//! The variables that a plan makes for itself.
+
+use std::ops::Range;
+
+use sim::{DType, Tensor, TileMapping, TileRanges};
+
+use super::Sketch;
+use crate::Result;
+use crate::job::Picked;
+
+/// Rows `first`, `first + step` and so on.
+#[derive(Clone, Copy)]
+pub(super) struct Picks {
+    pub(super) first: usize,
+    pub(super) step: usize,
+    pub(super) len: usize,
+}
+
+impl From<Range<usize>> for Picks {
+    fn from(rows: Range<usize>) -> Self {
+        Self { first: rows.start, step: 1, len: rows.len() }
+    }
+}
+
+/// A matrix in consecutive parts, each on a tile.
+///
+/// A sample does not map a large one. Each block that a vertex takes is then a small variable of its own
+/// on the same tiles, which costs the chip the same and the host far less.
+pub(super) struct Table {
+    name: &'static str,
+    /// Flat.
+    tensor: Tensor,
+    pub(super) width: usize,
+    parts: TileRanges,
+    is_mapped: bool,
+}
+
+impl Table {
+    /// Each part is given by its elements and its tile.
+    pub(super) fn new(
+        sketch: &mut Sketch,
+        name: &'static str,
+        dtype: DType,
+        width: usize,
+        parts: impl Iterator<Item = (usize, usize)>,
+    ) -> Result<Self> {
+        let mut end = 0;
+        let place = |(len, tile)| {
+            end += len;
+            (end - len..end, tile)
+        };
+        let parts: TileRanges = parts.map(place).collect();
+        let (tensor, is_mapped) =
+            (sketch.graph.add_variable(name, dtype, &[end])?, !sketch.leaves_out(parts.len()));
+        if is_mapped {
+            sketch.graph.set_mapping(&tensor, TileMapping::ranges(parts.iter().cloned()))?;
+        }
+        Ok(Self { name, tensor, width, parts, is_mapped })
+    }
+
+    pub(super) fn dtype(&self) -> DType {
+        self.tensor.dtype()
+    }
+
+    /// All of it, flat. Nothing in a sample may read or write this.
+    pub(super) fn all(&self) -> &Tensor {
+        &self.tensor
+    }
+
+    /// The tile on which a row starts.
+    pub(super) fn tile_of(&self, row: usize) -> usize {
+        self.parts[self.part_at(row * self.width)].1
+    }
+
+    fn part_at(&self, element: usize) -> usize {
+        self.parts.partition_point(|(part, _)| part.end <= element)
+    }
+
+    pub(super) fn row(&self, sketch: &mut Sketch, row: usize) -> Result<Tensor> {
+        self.rows(sketch, row..row + 1)
+    }
+
+    pub(super) fn rows(&self, sketch: &mut Sketch, rows: impl Into<Picks>) -> Result<Tensor> {
+        self.block(sketch, rows.into(), 0..self.width)
+    }
+
+    /// Some columns of some rows, flat.
+    pub(super) fn block(&self, sketch: &mut Sketch, rows: Picks, columns: Range<usize>) -> Result<Tensor> {
+        let (start, pitch) = (rows.first * self.width + columns.start, rows.step * self.width);
+        let (runs, len) =
+            if columns.len() == pitch { (1, rows.len * pitch) } else { (rows.len, columns.len()) };
+        if !self.is_mapped {
+            self.stand_in(sketch, (0..runs).map(|run| start + run * pitch..start + run * pitch + len))
+        } else if runs == 1 {
+            Ok(self.tensor.range(start..start + len)?)
+        } else {
+            let matrix = self.tensor.reshape(&[self.tensor.len() / pitch, pitch])?;
+            let (top, left) = (start / pitch, start % pitch);
+            Ok(matrix.slice(0, top..top + runs)?.slice(1, left..left + len)?.flatten())
+        }
+    }
+
+    fn stand_in(&self, sketch: &mut Sketch, runs: impl Iterator<Item = Range<usize>>) -> Result<Tensor> {
+        let (mut pieces, mut end) = (Vec::new(), 0);
+        for run in runs {
+            let holders = self.parts[self.part_at(run.start)..].iter();
+            for (part, tile) in holders.take_while(|(part, _)| part.start < run.end) {
+                let len = part.end.min(run.end) - part.start.max(run.start);
+                pieces.push((end..end + len, *tile));
+                end += len;
+            }
+        }
+        Ok(sketch.graph.add_mapped(self.name, self.dtype(), &[end], TileMapping::ranges(pieces))?)
+    }
+}
+
+/// Picked elements as vertices write them. A half fills a whole word, so `values` has two columns for it.
+pub(super) struct Results {
+    pub(super) values: Table,
+    pub(super) indices: Table,
+}
+
+impl Results {
+    /// Each part is given by its number of results and its tile.
+    pub(super) fn new(
+        sketch: &mut Sketch,
+        dtype: DType,
+        parts: impl Iterator<Item = (usize, usize)> + Clone,
+    ) -> Result<Self> {
+        let each = codelets::keys::words_each(dtype) * 4 / dtype.bytes();
+        let values = parts.clone().map(|(count, tile)| (count * each, tile));
+        Ok(Self {
+            values: Table::new(sketch, "values", dtype, each, values)?,
+            indices: Table::new(sketch, "indices", DType::I32, 1, parts)?,
+        })
+    }
+
+    /// The fields of the vertex that writes `rows`.
+    pub(super) fn fields(
+        &self,
+        sketch: &mut Sketch,
+        rows: Range<usize>,
+    ) -> Result<[(&'static str, Tensor); 2]> {
+        Ok([
+            ("values", self.values.rows(sketch, rows.clone())?),
+            ("indices", self.indices.rows(sketch, rows)?),
+        ])
+    }
+
+    pub(super) fn picked(&self) -> Result<Picked> {
+        let indices = self.indices.all().clone();
+        let values = self.values.all().reshape(&[indices.len(), self.values.width])?.index(1, 0)?;
+        Ok(Picked { values: Some(values), indices })
+    }
+}

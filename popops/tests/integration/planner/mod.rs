@@ -1,0 +1,5 @@
+//! The planner's promises, and every plan that it can be given.
+
+mod promises;
+mod trial;
+mod variants;
