@@ -24,6 +24,7 @@ pub const ENTRIES: &[Entry] = &[
     crate::median::shared::ENTRY,
     crate::median::ranks::ENTRY,
     crate::median::digits::ENTRY,
+    crate::median::pivots::ENTRY,
     crate::median::decide::ENTRY,
     crate::median::census::ENTRY,
     crate::median::locate::ENTRY,

@@ -53,7 +53,7 @@ pub enum Plan {
     MedianRounds {
         /// Where the counting is done. `InPlace`, for one row, or `Spread`.
         layout: Layout,
-        /// The most bits of the key that a round settles. Only 1 can compare floats.
+        /// The most bits of the key that a round settles. Up to 3 can compare floats.
         bits: u32,
         /// The most rows of counts that one node of the tree adds.
         fan_in: usize,

@@ -2,8 +2,10 @@
 
 use codelets::histogram::{CountTypes, TileCounts};
 use codelets::keys::words_each;
-use codelets::median::{CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, Order};
-use sim::{DType, Program, Tensor, TileRanges};
+use codelets::median::{
+    CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, MedianPivots, Order,
+};
+use sim::{DType, Program, Tensor, TileRanges, Vertex};
 
 use super::placement::Placement;
 use super::sum_tree::SumTree;
@@ -15,6 +17,8 @@ use crate::{Layout, Result};
 
 /// The most bits that one round settles.
 const MOST_BITS: u32 = 12;
+/// Comparing floats takes a pass for each value of a digit, so it is done only up to this many bits.
+const MOST_FLOAT_BITS: u32 = 3;
 /// Counting an element by a digit of several bits takes about this long.
 const DIGIT_CYCLES: usize = 13;
 
@@ -39,8 +43,12 @@ impl MedianJob {
     ) -> Result<Picked> {
         let (order, rows) = (self.order(), self.rows.shape()[0]);
         check_fan_in(fan_in)?;
-        if !(1..=MOST_BITS).contains(&bits) || (bits > 1 && self.arithmetic == Arithmetic::Float) {
-            return unsuitable(format!("`bits` must be from 1 to {MOST_BITS}, and 1 in float arithmetic"));
+        if !(1..=MOST_BITS).contains(&bits)
+            || (bits > MOST_FLOAT_BITS && self.arithmetic == Arithmetic::Float)
+        {
+            return unsuitable(format!(
+                "`bits` must be from 1 to {MOST_BITS}, and at most {MOST_FLOAT_BITS} in float arithmetic"
+            ));
         } else if !matches!(layout, Layout::Spread { tiles } if tiles >= rows)
             && (layout, rows) != (Layout::InPlace, 1)
         {
@@ -136,8 +144,12 @@ impl Parts<'_> {
 
     /// One round. Returns each row's keys with one more digit settled.
     fn settle(&self, sketch: &mut Sketch, digit: Digit, keys: Option<&Table>) -> Result<Table> {
-        let order = Order { on_floats: self.job.order().on_floats && digit.bits == 1, ..self.job.order() };
+        let order = Order {
+            on_floats: self.job.order().on_floats && digit.bits <= MOST_FLOAT_BITS,
+            ..self.job.order()
+        };
         let in_floats = digit.bits > 1
+            && !order.on_floats
             && self.job.arithmetic == Arithmetic::Exact
             && self.job.rows.shape()[1] <= EXACT_FLOAT_COUNT;
         let inside = if in_floats { DType::F32 } else { DType::U32 };
@@ -154,7 +166,10 @@ impl Parts<'_> {
             let (own, keys) = (partials.row(sketch, part)?, keys_of(sketch, part / self.per_row)?);
             let fields =
                 [("data", data), ("counts", &own)].into_iter().chain(keys.iter().map(|keys| ("keys", keys)));
-            sketch.add(set, self.ranges[part].1, MedianDigits { order, digit, counts }, fields);
+            let digits = MedianDigits { order, digit, counts };
+            let vertex: Box<dyn Vertex> =
+                if order.on_floats && digit.bits > 1 { MedianPivots(digits).into() } else { digits.into() };
+            sketch.add(set, self.ranges[part].1, vertex, fields);
         }
         // The last value's count is never needed.
         let width = if digit.bits == 1 { 1 } else { counts.width };

@@ -24,8 +24,8 @@ const SHORTEST_IN_ROUNDS: usize = 128;
 const SHORTEST_PART: usize = 64;
 /// From this length, a part costs more to count than its tree does, so fewer tiles cannot pay.
 const LONG_PART: usize = 512;
-/// Digits that settle a key of 16 or 32 bits in few rounds for their size.
-const DIGIT_BITS: [u32; 5] = [1, 4, 6, 8, 11];
+/// Digits that settle a key of 16 or 32 bits in few rounds for their size, the leanest in memory first.
+const DIGIT_BITS: [u32; 6] = [2, 4, 1, 6, 8, 11];
 
 impl Plannable for MedianJob {
     fn poplibs_differs(&self) -> Option<&'static str> {
@@ -143,11 +143,12 @@ impl MedianJob {
             .collect()
     }
 
-    /// The digits that could win, the likeliest first. A longer part repays more bins, and only one bit
-    /// at a time can be counted in vectors.
+    /// The digits that could win, the likeliest first. A longer part repays more bins, and only short
+    /// digits can be counted in vectors.
     fn likely_bits(&self, part_len: usize) -> Vec<u32> {
         let mut bits = match part_len {
-            _ if self.arithmetic == Arithmetic::Float => return vec![1],
+            ..LONG_PART if self.arithmetic == Arithmetic::Float => return vec![3, 2],
+            _ if self.arithmetic == Arithmetic::Float => return vec![2, 1],
             ..128 => vec![6, 4, 8],
             128..LONG_PART => vec![6, 8],
             // Integer counts are added one at a time, so each bin costs more.
@@ -156,7 +157,7 @@ impl MedianJob {
             768..4096 => vec![8],
             _ => vec![8, 11],
         };
-        bits.extend((self.order().on_floats && part_len >= 2 * LONG_PART).then_some(1));
+        bits.extend([2, 1].into_iter().filter(|_| self.order().on_floats && part_len >= 2 * LONG_PART));
         bits
     }
 
