@@ -10,6 +10,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,16 +107,18 @@ def markdown(rows: dict[str, Row]) -> str:
         )
     lines += ["", "| Gain | Normal data | Free launch | Worst data |", "|---|--:|--:|--:|"]
     mean, everything = statistics.geometric_mean, list(rows)
-    summaries = [
+    summaries: list[tuple[str, Callable[[list[float]], float], list[str]]] = [
         ("Geometric mean", mean, everything),
         ("Median", statistics.median, everything),
         ("Geometric mean without H4", mean, [name for name in rows if name != "H4"]),
-    ] + [
+    ]
+    summaries += [
         (f"Geometric mean, {family}", mean, [name for name in rows if name[0] == letter])
         for letter, family in FAMILIES.items()
     ]
     for title, summarise, names in summaries:
-        columns = zip(*((rows[name].normal, rows[name].free_launch, rows[name].worst) for name in names))
+        chosen = ((rows[name].normal, rows[name].free_launch, rows[name].worst) for name in names)
+        columns = zip(*chosen, strict=True)
         figures = (f"{summarise([each.gain for each in column]):.2f}" for column in columns)
         lines.append(f"| {title} | {' | '.join(figures)} |")
     return "\n".join(lines) + "\n"

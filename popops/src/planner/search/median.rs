@@ -85,7 +85,8 @@ impl MedianJob {
                 (Select::SharedRanks, could_share && len <= 2 * bits * target.workers),
                 (Select::SharedBisection, could_share && len > bits),
             ];
-            pricer.offer_all(could_win.into_iter().filter_map(|(select, could)| could.then(|| plan(select))));
+            pricer
+                .offer_all(could_win.into_iter().filter(|&(_, could)| could).map(|(select, _)| plan(select)));
         }
         if let Some((Plan::Median { select, .. }, _)) =
             pricer.best().filter(|_| self.rows.len() <= SMALL_INPUT)
@@ -146,15 +147,14 @@ impl MedianJob {
     /// The digits that could win, the likeliest first. A longer part repays more bins, and only short
     /// digits can be counted in vectors.
     fn likely_bits(&self, part_len: usize) -> Vec<u32> {
-        let mut bits = match part_len {
-            ..LONG_PART if self.arithmetic == Arithmetic::Float => return vec![3, 2],
-            _ if self.arithmetic == Arithmetic::Float => return vec![2, 1],
-            ..128 => vec![6, 4, 8],
-            128..LONG_PART => vec![6, 8],
+        let mut bits = match (self.arithmetic, part_len) {
+            (Arithmetic::Float, ..LONG_PART) => return vec![3, 2],
+            (Arithmetic::Float, _) => return vec![2, 1],
+            (_, ..128) => vec![6, 4, 8],
+            (_, 128..LONG_PART) => vec![6, 8],
             // Integer counts are added one at a time, so each bin costs more.
-            ..4096 if self.arithmetic == Arithmetic::Uint => vec![8, 6],
-            ..768 => vec![8, 6],
-            768..4096 => vec![8],
+            (_, LONG_PART..768) | (Arithmetic::Uint, 768..4096) => vec![8, 6],
+            (_, 768..4096) => vec![8],
             _ => vec![8, 11],
         };
         bits.extend([2, 1].into_iter().filter(|_| self.order().on_floats && part_len >= 2 * LONG_PART));
