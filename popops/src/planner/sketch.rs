@@ -70,7 +70,9 @@ impl<'g> Sketch<'g> {
     /// Notes that the input is about to be spread from tiles that hold up to `largest_share` elements.
     pub(super) fn spreads(&mut self, input: &Tensor, largest_share: usize, kept: usize) {
         self.moves_input = true;
-        let bytes = largest_share.saturating_sub(kept) * input.dtype().bytes();
+        // A lone half travels as a whole word.
+        let least_each = if input.region_count() == input.len() { 4 } else { 0 };
+        let bytes = largest_share.saturating_sub(kept) * input.dtype().bytes().max(least_each);
         self.first_exchange_cycles = bytes as u64 / self.graph.target().exchange_bytes_per_cycle;
     }
 
