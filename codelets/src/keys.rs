@@ -6,7 +6,7 @@ use sim::prelude::*;
 use sim::{Index, Read, Readable};
 
 /// The key that [`Keys::nan_last`] gives a NaN.
-pub(crate) const NAN_KEY: u32 = i32::MAX as u32;
+const NAN_KEY: u32 = i32::MAX as u32;
 pub(crate) const LOWEST_KEY: u32 = i32::MIN as u32;
 
 /// Elements as the integers that the main pipe loads.

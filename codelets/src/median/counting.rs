@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use sim::prelude::*;
 
-use crate::keys::{Bits, Keys, LOWEST_KEY, NAN_KEY, infinity_key};
+use crate::keys::{Bits, Keys, LOWEST_KEY, infinity_key};
 
 /// What a selecting vertex works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,13 +82,14 @@ impl Column {
         }
     }
 
-    /// Loads constants, and returns what loads a trip's key from a piece of the data. A NaN's is [`NAN_KEY`].
+    /// Loads constants, and returns what loads a trip's key from a piece of the data.
+    /// A NaN's means nothing, since a row that has one needs no key.
     pub(crate) fn loader(self, w: &mut Worker) -> impl Fn(&mut Body, Bits) -> Reg<u32> + Copy + use<> {
-        let keys = Keys::new(w, self.order.dtype).nan_last(w);
+        let keys = Keys::new(w, self.order.dtype);
         let sign = (!matches!(self.word, Word::High)).then(|| w.constant(LOWEST_KEY));
         move |op, piece| {
             let bits = piece.load(op);
-            let high = keys.of(op, bits, None);
+            let high = keys.of(op, bits);
             let (Bits::Pairs { low, .. }, Some(sign), Word::Low(wanted) | Word::Against(wanted, _)) =
                 (piece, sign, self.word)
             else {
@@ -150,17 +151,23 @@ impl Column {
     }
 
     fn key_test(self, w: &mut Worker, test: Test) -> impl Fn(&mut Body, Bits) -> Reg<u32> + Copy + use<> {
-        let (key_of, pivot) = match test {
-            Test::Below(key) | Test::Equal(key) => (self.loader(w), key),
-            Test::Nan => (self.loader(w), w.constant(NAN_KEY)),
+        let (key_of, nans, pivot) = match test {
+            Test::Below(key) | Test::Equal(key) => (Some(self.loader(w)), None, key),
+            Test::Nan => {
+                (None, Some(Keys::new(w, self.order.dtype)), w.constant(infinity_key(self.order.dtype)))
+            }
         };
         move |op, piece| {
-            let key = key_of(op, piece);
-            if matches!(test, Test::Below(_)) { op.ilt(key, pivot) } else { op.ieq(key, pivot) }
+            let key = key_of.map(|key_of| key_of(op, piece)).unwrap_or_else(|| piece.load(op));
+            match (nans, test) {
+                (Some(keys), _) => keys.is_nan(op, key, pivot),
+                (_, Test::Below(_)) => op.ilt(key, pivot),
+                _ => op.ieq(key, pivot),
+            }
         }
     }
 
-    /// Turns the test's key back into a float, and returns what gives the mask of the test.
+    /// Turns the test's key back into a float, which gives the test's mask.
     fn float_test<T: Float>(self, w: &mut Worker, test: Test) -> FloatTest<T> {
         let (Test::Below(key) | Test::Equal(key)) = test else { return FloatTest(test, None) };
 

@@ -1,96 +1,24 @@
 //! From a graph and a program to steps of sync, exchange and compute.
 
 pub(crate) mod compute_set;
+mod copies;
 mod memory;
+mod step;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use compute_set::Lowered;
+use copies::PendingCopies;
 use memory::{Allocation, Resident};
 use rustc_hash::{FxHashMap, FxHashSet};
+use step::join;
+pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
 
 use crate::error::StepProblem;
 use crate::exchange::{Phase, Traffic};
-use crate::tensor::Piece;
-use crate::tensor::footprint::Footprint;
 use crate::{
     ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
 };
-
-/// The variables that a step reads, and those that it writes with how many elements of each.
-#[derive(Clone, Default)]
-pub(crate) struct Uses {
-    pub(crate) reads: BTreeSet<usize>,
-    pub(crate) writes: BTreeMap<usize, usize>,
-}
-
-impl Uses {
-    fn add(&mut self, piece: &Piece, reads: bool, writes: bool) {
-        if reads {
-            self.reads.insert(piece.variable);
-        }
-        if writes {
-            *self.writes.entry(piece.variable).or_default() += piece.block.len();
-        }
-    }
-
-    fn variables(&self) -> impl Iterator<Item = usize> {
-        self.reads.iter().chain(self.writes.keys()).copied()
-    }
-}
-
-/// What a step does to the data. Exchanges that serve a compute set do nothing of their own: the host
-/// hands each vertex its fields as it runs.
-pub(crate) enum Effect {
-    None,
-    Copies(Vec<(Tensor, Tensor)>),
-    Compute(usize),
-    FromHost(String, Tensor),
-    ToHost(String, Tensor),
-}
-
-pub(crate) struct CompiledStep {
-    pub(crate) kind: StepKind,
-    pub(crate) operation: String,
-    pub(crate) name: String,
-    pub(crate) effect: Effect,
-    /// The cost of an exchange or an on-tile copy.
-    pub(crate) phase: Phase,
-    /// The cost of a sync, a branch or a host transfer, which is the same on every tile.
-    pub(crate) cycles: u64,
-    pub(crate) uses: Uses,
-    pub(crate) live_bytes: u64,
-    /// Whether it is under a branch, and so may not run.
-    pub(crate) conditional: bool,
-    /// Variables whose values no later step reads.
-    pub(crate) releases: Vec<usize>,
-    /// The last step that its variables must last until.
-    needs_until: usize,
-}
-
-impl CompiledStep {
-    pub(crate) fn path(&self) -> String {
-        join([self.operation.as_str(), self.name.as_str()].into_iter())
-    }
-
-    pub(crate) fn error(&self, problem: StepProblem) -> Error {
-        Error::Step { step: self.path(), problem }
-    }
-}
-
-fn join<'n>(names: impl Iterator<Item = &'n str>) -> String {
-    names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/")
-}
-
-/// The control flow between steps. A `test` is the steps that send a condition to every tile and
-/// branch on it; the last of them is the branch.
-pub(crate) enum Flow {
-    Step(usize),
-    Repeat { count: u64, body: Vec<Flow>, branch: usize },
-    If { condition: Tensor, test: RangeInclusive<usize>, then: Vec<Flow>, otherwise: Vec<Flow> },
-    While { condition: Tensor, test: RangeInclusive<usize>, body: Vec<Flow>, expected_trips: u64 },
-}
 
 pub(crate) struct Compiled<'g> {
     pub(crate) steps: Vec<CompiledStep>,
@@ -98,15 +26,6 @@ pub(crate) struct Compiled<'g> {
     pub(crate) sets: Vec<Lowered<'g>>,
     pub(crate) memory: Memory,
     pub(crate) peak_step: usize,
-}
-
-/// Adjacent copies that are waiting to share an exchange.
-#[derive(Default)]
-struct PendingCopies {
-    names: Vec<String>,
-    copies: Vec<(Tensor, Tensor)>,
-    read: FxHashMap<usize, Footprint>,
-    written: FxHashMap<usize, Footprint>,
 }
 
 struct Compiler<'g> {
@@ -328,90 +247,6 @@ impl<'g> Compiler<'g> {
         Ok(())
     }
 
-    /// Checks a tensor that a step reads or writes whole.
-    fn check(&self, label: &str, tensor: &Tensor, writes: bool) -> Result<()> {
-        self.graph.check_owns(tensor)?;
-        let mut written = FxHashMap::default();
-        for piece in &tensor.pieces {
-            self.graph.layout(piece.variable)?;
-            let variable = &self.graph.variables[piece.variable];
-            let problem = if !writes {
-                continue;
-            } else if variable.constant.is_some() {
-                StepProblem::WritesConstant(variable.name.clone())
-            } else if let Some(element) = footprint(self.graph, &mut written, piece).insert_new(&piece.block)
-            {
-                StepProblem::WritesTwice { variable: variable.name.clone(), element }
-            } else {
-                continue;
-            };
-            return Err(Error::Step { step: self.path(label), problem });
-        }
-        Ok(())
-    }
-
-    fn copy(&mut self, from: &Tensor, to: &Tensor) -> Result<()> {
-        self.check("copy", from, false)?;
-        self.check("copy", to, true)?;
-        let sizes = [from, to].map(|tensor| (tensor.dtype(), tensor.len()));
-        if sizes[0] != sizes[1] {
-            return Err(Error::Step {
-                step: self.path("copy"),
-                problem: StepProblem::Mismatch { from: sizes[0], to: sizes[1] },
-            });
-        } else if from.pieces == to.pieces {
-            return Ok(());
-        }
-        let touches = |footprints: &mut FxHashMap<usize, Footprint>, tensor: &Tensor| {
-            tensor.pieces.iter().any(|piece| {
-                footprints
-                    .get_mut(&piece.variable)
-                    .is_some_and(|known| known.first_inside(&piece.block).is_some())
-            })
-        };
-        let PendingCopies { read, written, names, .. } = &mut self.pending;
-        // Copies of different operations stay apart, so that each is charged its own.
-        if names.first() != self.names.first()
-            || touches(written, from)
-            || touches(written, to)
-            || touches(read, to)
-        {
-            self.flush_copies()?;
-        }
-        let PendingCopies { read, written, names, copies } = &mut self.pending;
-        if copies.is_empty() {
-            names.clone_from(&self.names);
-        }
-        from.pieces.iter().for_each(|piece| footprint(self.graph, read, piece).insert(&piece.block));
-        to.pieces.iter().for_each(|piece| footprint(self.graph, written, piece).insert(&piece.block));
-        copies.push((from.clone(), to.clone()));
-        Ok(())
-    }
-
-    fn flush_copies(&mut self) -> Result<()> {
-        let PendingCopies { names, copies, .. } = std::mem::take(&mut self.pending);
-        if copies.is_empty() {
-            return Ok(());
-        }
-        let (mut traffic, mut uses) = (Traffic::new(self.graph), Uses::default());
-        for (from, to) in &copies {
-            traffic.add_copy(from, to)?;
-            from.pieces.iter().for_each(|piece| uses.add(piece, true, false));
-            to.pieces.iter().for_each(|piece| uses.add(piece, false, true));
-        }
-        let first = self.steps.len();
-        let current = std::mem::replace(&mut self.names, names);
-        self.moves("copy", traffic)?;
-        self.names = current;
-        let last = self.steps.len() - 1;
-        let step = self.steps[first..]
-            .iter_mut()
-            .find(|step| step.kind != StepKind::Sync)
-            .expect("a copy moves something");
-        (step.effect, step.uses, step.needs_until) = (Effect::Copies(copies), uses, last);
-        Ok(())
-    }
-
     /// Appends a branch, which the caller puts in the flow.
     fn branch(&mut self, label: &str) -> Result<usize> {
         let target = self.graph.target();
@@ -451,12 +286,4 @@ impl<'g> Compiler<'g> {
         step.effect = effect;
         Ok(())
     }
-}
-
-fn footprint<'f>(
-    graph: &Graph,
-    footprints: &'f mut FxHashMap<usize, Footprint>,
-    piece: &Piece,
-) -> &'f mut Footprint {
-    footprints.entry(piece.variable).or_insert_with(|| Footprint::new(graph.variables[piece.variable].len))
 }
