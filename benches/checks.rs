@@ -40,9 +40,20 @@ fn build(dtype: DType, shape: &[usize], operation: &Operation) -> Result<Builder
     let mut b = Builder::new(&Target::mk2())?;
     let input = b.input("x", dtype, shape, &Mapping::Linear)?;
     let result = match *operation {
-        Histogram(levels, absolute) => b.histogram("op", &input, &levels.parse()?, &HistogramOptions { absolute, ..Default::default() })?,
-        Argmax(axis) => b.arg_extreme("op", &input, &ArgOptions { axis: Some(axis), ..Default::default() })?.indices,
-        Median(axis) => b.median("op", &input, &MedianOptions { axes: axis.map(|axis| vec![axis]), ..Default::default() })?.indices,
+        Histogram(levels, absolute) => {
+            b.histogram("op", &input, &levels.parse()?, &HistogramOptions { absolute, ..Default::default() })?
+        }
+        Argmax(axis) => {
+            b.arg_extreme("op", &input, &ArgOptions { axis: Some(axis), ..Default::default() })?.indices
+        }
+        Median(axis) => {
+            b.median(
+                "op",
+                &input,
+                &MedianOptions { axes: axis.map(|axis| vec![axis]), ..Default::default() },
+            )?
+            .indices
+        }
     };
     b.output("result", &result);
     Ok(b)
@@ -54,7 +65,8 @@ fn main() -> Result<()> {
         let inputs = [("x", random::tensor(*dtype, shape, Distribution::Normal, 0)?)];
         let mut best = [f64::MAX; 2];
         for turn in 0..2 * ROUNDS {
-            let (start, options) = (Instant::now(), RunOptions { checks: turn % 2 == 0, ..RunOptions::default() });
+            let (start, options) =
+                (Instant::now(), RunOptions { checks: turn % 2 == 0, ..RunOptions::default() });
             build(*dtype, shape, operation)?.compile(options)?.run(&inputs)?;
             best[turn % 2] = best[turn % 2].min(1e3 * start.elapsed().as_secs_f64());
         }

@@ -127,19 +127,16 @@ impl<V: Vertex + Clone + 'static> Bench<V> {
             let mut movable = bench.vertex.fields();
             movable.retain(|field| !field.aligned && field.role != Role::Parameter);
             let lanes = |field: &Field| bench.target.lanes(field.dtype);
-            check(len, &bench.run()?);
+            let run = |bench: &Self| {
+                let offsets = || bench.offsets.iter().map(|(&field, &offset)| (field, offset)).collect();
+                bench.run().map_err(|error| Error::Sweep { len, offsets: offsets(), error: error.into() })
+            };
+            check(len, &run(&bench)?);
             for offset in 1..movable.iter().map(lanes).max().unwrap_or(0) {
                 let alone = movable.iter().filter(|field| offset < lanes(field)).map(std::slice::from_ref);
                 for moved in alone.chain((movable.len() > 1).then_some(movable.as_slice())) {
-                    check(
-                        len,
-                        &moved
-                            .iter()
-                            .fold(bench.clone(), |bench, field| {
-                                bench.offset(field.name, offset % lanes(field))
-                            })
-                            .run()?,
-                    );
+                    let shift = |bench: Self, field: &Field| bench.offset(field.name, offset % lanes(field));
+                    check(len, &run(&moved.iter().fold(bench.clone(), shift))?);
                 }
             }
         }

@@ -34,6 +34,8 @@ pub enum Error {
     TooManySteps,
     #[error("the program's loops would run more than {} steps", limits::STEPS_RUN)]
     TooLong,
+    #[error("at length {len}, with fields offset by {offsets:?} elements: {error}")]
+    Sweep { len: usize, offsets: Vec<(&'static str, usize)>, error: Box<Error> },
     #[error("the vertex changed the guard bytes round field `{0}`")]
     GuardOverwritten(&'static str),
 }

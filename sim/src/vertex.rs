@@ -69,6 +69,8 @@ pub struct Tile<'a> {
     /// The slots that each worker has issued.
     issued: &'a mut [u64],
     started: bool,
+    /// Each worker's invalid flag and accumulators, once any has something in them between meetings.
+    kept: Vec<(bool, Accumulators)>,
 }
 
 /// What one run of a vertex took.
@@ -114,8 +116,17 @@ impl<'a> Tile<'a> {
     /// Runs `body` on each of the vertex's workers.
     ///
     /// If they have run before, they first meet: each waits for the slowest, and pays a slot to
-    /// signal and one to poll each of the others. Claims start afresh.
-    pub fn each_worker(&mut self, body: impl Fn(&mut Worker)) {
+    /// signal and one to poll each of the others. Claims start afresh; each worker keeps its flag and its
+    /// accumulators.
+    ///
+    /// `body` cannot hand a register or a claim to another worker, except through a field:
+    /// ```compile_fail,E0277
+    /// fn cheat(tile: &mut sim::Tile) {
+    ///     let leaked = std::cell::Cell::new(None);
+    ///     tile.each_worker(|w| leaked.set(Some(w.constant(1u32))));
+    /// }
+    /// ```
+    pub fn each_worker(&mut self, body: impl Fn(&mut Worker) + Sync) {
         let count = self.clocks.len();
         let meeting = if self.meet() && count > 1 { count as u64 } else { 0 };
         for id in 0..count {
@@ -130,7 +141,7 @@ impl<'a> Tile<'a> {
     ///
     /// Only the wait is charged, which suits code that is built so that worker 0 finishes last.
     /// Other code should [add slots](Worker::add_slots) for polling.
-    pub fn join(&mut self, body: impl FnOnce(&mut Worker)) {
+    pub fn join(&mut self, body: impl Fn(&mut Worker) + Sync) {
         self.meet();
         self.on_worker(0, body);
     }
@@ -147,13 +158,13 @@ impl<'a> Tile<'a> {
 
     fn on_worker(&mut self, id: usize, body: impl FnOnce(&mut Worker)) {
         let (before, count) = (self.shared.slots(), self.clocks.len());
-        body(&mut Worker {
-            shared: &mut self.shared,
-            id,
-            count,
-            invalid: false,
-            accumulators: Accumulators::default(),
-        });
+        let (invalid, accumulators) = self.kept.get_mut(id).map(std::mem::take).unwrap_or_default();
+        let mut worker = Worker { shared: &mut self.shared, id, count, invalid, accumulators };
+        body(&mut worker);
+        if worker.invalid || worker.accumulators.is_in_use() {
+            self.kept.resize_with(count, Default::default);
+            self.kept[id] = (worker.invalid, worker.accumulators);
+        }
         let slots = self.shared.slots() - before;
         self.clocks[id] += slots;
         self.issued[id] += slots;
@@ -169,8 +180,8 @@ impl<'a> Tile<'a> {
         if declared != T::DTYPE {
             raise(Some(field), Fault::WrongType { declared, found: T::DTYPE });
         }
-        let (size, skewed) = (size_of::<T>(), !memory.misalignment.is_multiple_of(4));
-        RawSpan { field, size, start: 0, len: memory.bytes().len() / size, stride: 1, skewed }
+        let (size, misalignment) = (size_of::<T>(), memory.misalignment as u8);
+        RawSpan { field, size, start: 0, len: memory.bytes().len() / size, stride: 1, misalignment }
     }
 
     /// Runs a vertex. `slots` is zeroed, two for each worker; its second half gets what each issued.
@@ -182,7 +193,8 @@ impl<'a> Tile<'a> {
         slots: &'a mut [u64],
     ) -> Result<Timing, Raised> {
         let (clocks, issued) = slots.split_at_mut(slots.len() / 2);
-        let mut tile = Self { shared, declared, parameters, clocks, issued, started: false };
+        let mut tile =
+            Self { shared, declared, parameters, clocks, issued, started: false, kept: Vec::new() };
         catch_unwind(AssertUnwindSafe(|| vertex.run(&mut tile))).map_err(|payload| {
             match payload.downcast::<Raised>() {
                 Ok(raised) => *raised,

@@ -183,7 +183,7 @@ fn fold_positions<T>(
     w: &mut Worker,
     data: Bits,
     mut state: (Reg<T>, Reg<u32>),
-    body: impl Fn(&mut Body, (Reg<T>, Reg<u32>), Bits) -> (Reg<T>, Reg<u32>),
+    body: impl Fn(&mut Body, (Reg<T>, Reg<u32>), Bits) -> (Reg<T>, Reg<u32>) + Sync,
 ) -> (Reg<T>, Reg<u32>) {
     // Each repeat counts from 0, so the position is kept relative to the current one.
     let (mut done, mut previous) = (0, 0);

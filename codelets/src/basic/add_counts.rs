@@ -63,7 +63,7 @@ impl Vertex for AddCounts {
 }
 
 /// Gives each worker its part of both fields, in pieces that one hardware repeat can take.
-fn in_pieces<T: sim::Element>(tile: &mut Tile, add: impl Fn(&mut Worker, Span<T>, Span<T, Write>)) {
+fn in_pieces<T: sim::Element>(tile: &mut Tile, add: impl Fn(&mut Worker, Span<T>, Span<T, Write>) + Sync) {
     let (counts, totals) = (tile.input::<T>("counts"), tile.output::<T>("totals"));
     tile.each_worker(|w| {
         w.add_slots("loading the vertex state and leaving", 12);

@@ -64,7 +64,7 @@ impl Cast {
     }
 
     /// Types of 32 bits or fewer, which the aux pipe converts. Integers travel as the bits of an `f32`.
-    fn in_aux<F: Float, T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T>) {
+    fn in_aux<F: Float, T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T> + Sync) {
         let (from, to) = self.spans::<F, T>(tile);
         in_pieces(tile, (from, 1), (to, 1), |w, from, to| {
             w.repeat(from.len(), |op| {
@@ -135,7 +135,7 @@ impl Cast {
         }
     }
 
-    fn wide_to<T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Worker, Reg<f32>) -> Reg<T>) {
+    fn wide_to<T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Worker, Reg<f32>) -> Reg<T> + Sync) {
         let (from, to) = self.spans::<u32, T>(tile);
         in_pieces(tile, (from, 2), (to, 1), |w, from, to| {
             w.each(0..to.len(), |w, index| {

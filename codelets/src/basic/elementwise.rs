@@ -28,7 +28,7 @@ pub(super) fn in_pieces<F, T>(
     tile: &mut Tile,
     (from, from_width): (Span<F>, usize),
     (to, to_width): (Span<T, Unclaimed>, usize),
-    map: impl Fn(&mut Worker, Span<F>, Span<T, Write>),
+    map: impl Fn(&mut Worker, Span<F>, Span<T, Write>) + Sync,
 ) {
     tile.each_worker(|w| {
         w.add_slots("loading the vertex state and leaving", 12);

@@ -24,7 +24,7 @@ impl Rows {
     pub(super) fn sum<T: Loadable + sim::Element>(
         self,
         tile: &mut Tile,
-        set_up: impl Fn(&mut Worker, usize),
+        set_up: impl Fn(&mut Worker, usize) + Sync,
     ) {
         let (matrix, sums) = (tile.input::<T>("matrix"), tile.output::<T>("sums"));
         tile.each_worker(|w| {

@@ -130,7 +130,7 @@ impl HistogramBinned {
         w: &mut Worker,
         data: Bits,
         bins: Span<u32, Write>,
-        bin_of: impl Fn(&mut Body, Bits) -> Reg<u32>,
+        bin_of: impl Fn(&mut Body, Bits) -> Reg<u32> + Sync,
     ) {
         w.add_slots("load the vertex state and exit", STATE_SLOTS);
         let (mine, increment) =

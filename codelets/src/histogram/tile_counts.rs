@@ -74,7 +74,7 @@ impl TileCounts {
     }
 
     /// Has each worker `count` into a zeroed row of its own, then sums the rows.
-    pub(crate) fn run(self, tile: &mut Tile, count: impl Fn(&mut Worker, Span<u32, Write>)) {
+    pub(crate) fn run(self, tile: &mut Tile, count: impl Fn(&mut Worker, Span<u32, Write>) + Sync) {
         let (rows, counts) =
             (tile.output::<u32>("rows"), crate::keys::result_words(tile, "counts", self.types.output));
         let lanes = tile.target().lanes(DType::F32);

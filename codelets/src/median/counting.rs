@@ -227,7 +227,7 @@ impl Column {
         self,
         w: &mut Worker,
         skip: Reg<u32>,
-        next: impl Fn(&mut Body, Reg<u32>, Bits) -> Reg<u32>,
+        next: impl Fn(&mut Body, Reg<u32>, Bits) -> Reg<u32> + Sync,
     ) -> Reg<u32> {
         let mut state = (skip, w.constant(self.data.len() as u32));
         w.each(self.data.repeats(w), |w, piece| {

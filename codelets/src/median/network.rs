@@ -7,7 +7,7 @@ use super::rows::first_nan;
 use crate::keys::{Bits, Keys};
 
 /// What a network compares: floats in the aux file, or keys in the main one.
-trait Compared: Copy {
+trait Compared: Copy + Sync {
     type Value: Copy;
 
     fn load(self, op: &mut Body, column: Bits) -> Self::Value;

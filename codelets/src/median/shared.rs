@@ -29,7 +29,7 @@ impl Board {
     }
 
     /// Runs a round. `body` can read what was posted in the round before.
-    pub(crate) fn round(&mut self, tile: &mut Tile, body: impl Fn(&mut Worker, Self)) {
+    pub(crate) fn round(&mut self, tile: &mut Tile, body: impl Fn(&mut Worker, Self) + Sync) {
         std::mem::swap(&mut self.current, &mut self.previous);
         tile.each_worker(|w| body(w, *self));
     }
@@ -186,8 +186,8 @@ impl MedianShared {
         &self,
         tile: &mut Tile,
         board: &mut Board,
-        column: impl Fn(&mut Worker) -> Column,
-        keep: impl Fn(&mut Worker, Reg<u32>),
+        column: impl Fn(&mut Worker) -> Column + Sync,
+        keep: impl Fn(&mut Worker, Reg<u32>) + Sync,
     ) {
         let (scratch, rank) =
             (self.order.stores_keys().then(|| tile.output::<u32>("keys")), (self.len as u32 - 1) / 2);

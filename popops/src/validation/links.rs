@@ -68,7 +68,7 @@ pub(super) fn links_and_host(Targets { mk1, mk2, .. }: &Targets) -> Result<Vec<R
         }
     }
     let (nearest, farthest) = (latency(1)?, latency(15)?);
-    add("x-lat-farthest", "figure 4.4", Microseconds, Prediction, 1.760, (farthest, 0));
+    add("x-lat-farthest", "figure 4.4", Microseconds, Calibration, 1.760, (farthest, 0));
     add("x-hop", "section 2.1", Microseconds, Calibration, 0.16, ((farthest - nearest) / 7.0, 0));
 
     for (tiles, measured) in [(1, 8.81), (608, 9.56), (1216, 9.87)] {

@@ -21,9 +21,11 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
     // Bytes at the tile that each route names, and at the holders of each variable.
     let mut named = [vec![0; tiles], vec![0; tiles]];
     let mut held: BTreeMap<(bool, usize), (Vec<u64>, usize)> = BTreeMap::new();
-    let mut between_chips: BTreeMap<(usize, usize), u64> = BTreeMap::new();
+    // For each pair of chips: the bytes, and the room that their packets take on a link.
+    let mut between_chips: BTreeMap<(usize, usize), (u64, u64)> = BTreeMap::new();
     let mut latency = 0;
-    let mut merged: Vec<Route> = Vec::new();
+    // Each with how many routes it stands for.
+    let mut merged: Vec<(Route, usize)> = Vec::new();
     for route in &traffic.routes {
         let layout = traffic.layout(route);
         if route.holders == 1 && layout.stretch(route.positions.offset).tile == route.tile {
@@ -41,13 +43,17 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
             latency = latency.max(from.lead(to, target).max(0) as u64 + to.arrival(target));
         }
         let same_chip = |other: &Route| other.tile / target.tiles == route.tile / target.tiles;
-        if route.holders <= WIDE
-            || !merged.last_mut().is_some_and(|last| same_chip(last) && widen(last, route))
+        if let Some((last, count)) = merged.last_mut()
+            && route.holders > WIDE
+            && same_chip(last)
+            && widen(last, route)
         {
-            merged.push(route.clone());
+            *count += 1;
+        } else {
+            merged.push((route.clone(), 1));
         }
     }
-    for route in &merged {
+    for (route, count) in &merged {
         let (bytes, repeats) =
             held.entry((!route.outbound, route.variable)).or_insert_with(|| (vec![0; tiles], 1));
         *repeats = route.repeats.max(*repeats);
@@ -56,8 +62,9 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
             bytes[stretch.tile] += size;
             if target.chips > 1 {
                 let (from, to) = route.ends(stretch.tile);
-                *between_chips.entry((from / target.tiles, to / target.tiles)).or_default() +=
-                    size.max(target.link_packet_bytes);
+                let messages = part.len().div_ceil(route.run).min(*count) as u64;
+                let pair = between_chips.entry((from / target.tiles, to / target.tiles)).or_default();
+                *pair = (pair.0 + size, pair.1 + size.max(messages * target.link_packet_bytes));
             }
         });
     }
@@ -71,11 +78,26 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
         }
     }
 
+    // A port is slower for the share of its bytes that leaves or enters the chip, taken as its chip's share.
+    let mut totals = vec![[(0, 0); 2]; target.chips];
+    for (&(from, to), &(bytes, _)) in &between_chips {
+        for (chip, direction) in [(to, 0), (from, 1)] {
+            let (all, off_chip) = &mut totals[chip][direction];
+            (*all, *off_chip) = (*all + bytes, *off_chip + if from == to { 0 } else { bytes });
+        }
+    }
+    let cycles = |tile: usize, direction: usize| {
+        let (bytes, (all, off_chip)) = ([&heard, &sent][direction][tile], totals[tile / target.tiles][direction]);
+        let on_chip = |bytes: u64| bytes.div_ceil(target.exchange_bytes_per_cycle);
+        match (u128::from(bytes) * u128::from(off_chip)).checked_div(all.into()) {
+            Some(far) => on_chip(bytes - far as u64) + on_chip(far as u64).max(links::tile_cycles(target, far as u64)),
+            None => on_chip(bytes),
+        }
+    };
     between_chips.retain(|(from, to), _| from != to);
     let mut loads = Loads::default();
-    between_chips.iter().for_each(|(&(from, to), &bytes)| loads.add(target, from, [to].into_iter(), bytes));
-    let cycles = |bytes: u64| bytes.div_ceil(target.exchange_bytes_per_cycle);
-    let slowest_sender = cycles(sent.iter().copied().max().unwrap_or(0));
+    between_chips.iter().for_each(|(&(from, to), &(_, room))| loads.add(target, from, [to].into_iter(), room));
+    let slowest_sender = (0..tiles).map(|tile| cycles(tile, 1)).max().unwrap_or(0);
     let mut off_chip = vec![None; target.chips];
     for &(from, to) in between_chips.keys() {
         off_chip[to] =
@@ -83,9 +105,9 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
     }
     let end = |tile: usize| {
         if heard[tile] == 0 {
-            return cycles(sent[tile]);
+            return cycles(tile, 1);
         }
-        let streamed = cycles(heard[tile]).max(slowest_sender);
+        let streamed = cycles(tile, 0).max(slowest_sender);
         let (drained, hops) = off_chip[tile / target.tiles].unwrap_or_default();
         (streamed.max(drained) + hops + Place::of(target, tile).arrival(target)).max(latency)
     };

@@ -106,6 +106,12 @@ impl Worker<'_, '_> {
             }
         };
         check_limits(schedule, &trips, target);
+        // A trip that loads what an earlier one stored waits for it.
+        let behind =
+            |&(store, other): &(usize, usize)| trips_behind(&recording.spans[store], &recording.spans[other]);
+        if let Some(distance) = analysis.passes.hazards.iter().filter_map(behind).min() {
+            trips.slots = trips.slots.max(schedule.depth * (elements / distance) as u64);
+        }
         if analysis.counts_halves && elements > LARGEST_HALF_COUNT {
             raise(None, Fault::Unsupported("halves count exactly only to 2048"));
         }
@@ -161,6 +167,16 @@ impl Worker<'_, '_> {
             }
         }
     }
+}
+
+/// How many trips after `stored` reaches an element `other` does, if it ever does.
+fn trips_behind(stored: &RawSpan, other: &RawSpan) -> Option<usize> {
+    let gap = stored
+        .start
+        .checked_sub(other.start)
+        .filter(|_| (stored.size, stored.stride) == (other.size, other.stride))?;
+    Some(gap / stored.stride)
+        .filter(|&trips| gap.is_multiple_of(stored.stride) && (1..other.len).contains(&trips))
 }
 
 /// Faults unless every span of a vector loop is contiguous and aligned as the first is. Returns the

@@ -61,6 +61,11 @@ pub(crate) struct Accumulators {
 
 impl Accumulators {
     #[inline]
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.used > 0
+    }
+
+    #[inline]
     fn add(&mut self, lane: usize, value: f32) {
         if self.sums.len() <= lane {
             self.sums.resize(lane + 1, 0.0);
@@ -93,13 +98,13 @@ impl Worker<'_, '_> {
     /// A trip takes as many slots as its busier pipe has instructions, but no fewer than its longest
     /// loop-carried chain. Starting the loop, and filling and draining it, are charged too.
     #[inline]
-    pub fn repeat(&mut self, trips: usize, body: impl Fn(&mut Body)) {
+    pub fn repeat(&mut self, trips: usize, body: impl Fn(&mut Body) + Sync) {
         self.fold(trips, (), |op, ()| body(op));
     }
 
     /// [`repeat`](Self::repeat), with registers carried from trip to trip. Returns their last values.
     #[inline]
-    pub fn fold<S: Carried>(&mut self, trips: usize, start: S, body: impl Fn(&mut Body, S) -> S) -> S {
+    pub fn fold<S: Carried>(&mut self, trips: usize, start: S, body: impl Fn(&mut Body, S) -> S + Sync) -> S {
         self.record(Kind::Word, Over::Trips(trips), start, |recording, state| {
             body(&mut Body(recording), state)
         })
@@ -111,7 +116,7 @@ impl Worker<'_, '_> {
     pub fn repeat_over<T: Float>(
         &mut self,
         data: impl Vectors<T>,
-        body: impl Fn(&mut VectorBody<T>, Reg<T>),
+        body: impl Fn(&mut VectorBody<T>, Reg<T>) + Sync,
     ) {
         self.fold_over(data, (), |op, (), x| body(op, x));
     }
@@ -123,7 +128,7 @@ impl Worker<'_, '_> {
         &mut self,
         data: impl Vectors<T>,
         start: S,
-        body: impl Fn(&mut VectorBody<T>, S, Reg<T>) -> S,
+        body: impl Fn(&mut VectorBody<T>, S, Reg<T>) -> S + Sync,
     ) -> S {
         let (lead, is_list) = data.elements(Private(()));
         self.record(T::KIND, Over::Vectors { lead, is_list }, start, |recording, state| {
@@ -139,7 +144,7 @@ impl Worker<'_, '_> {
         &mut self,
         data: impl Vectors<T>,
         start: S,
-        body: impl Fn(&mut Body, S, Reg<u32>) -> S,
+        body: impl Fn(&mut Body, S, Reg<u32>) -> S + Sync,
     ) -> S {
         let (lead, is_list) = data.elements(Private(()));
         let over = if is_list { Over::Listed(lead) } else { Over::Trips(lead.len) };

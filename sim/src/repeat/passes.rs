@@ -56,7 +56,7 @@ impl Passes {
         };
         (0..nodes.len()).for_each(|index| planner.fuse(index));
         if (0..nodes.len()).try_for_each(|index| planner.visit(index)).is_none() {
-            return Self::default();
+            return Self { hazards: planner.hazards(), ..Self::default() };
         }
         let mut broadcast: Vec<usize> =
             planner.order.iter().flat_map(|pass| planner.columns_read(pass)).collect();

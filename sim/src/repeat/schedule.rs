@@ -19,6 +19,8 @@ pub(crate) struct Schedule {
     pub(crate) watches: u64,
     /// The longest loop-carried chain.
     pub(crate) chain: u64,
+    /// The longest chain within a trip.
+    pub(crate) depth: u64,
     /// What the first trip takes beyond a steady one; and for a search, loading its step, adding each
     /// lane's number at the end, and correcting for a head or a tail.
     pub(crate) fill_slots: u64,
@@ -47,7 +49,7 @@ impl Schedule {
         let pair_slots = (2 * main.max(chain).max(1)).max(2 * mix.float - watches);
         let fill_slots = depth.saturating_sub(trip_slots) + 4 * count(&[Action::CountUp, Action::CountDown]);
         let (main_registers, aux_registers) = registers(nodes, &last_use);
-        Self { mix, trip_slots, pair_slots, watches, chain, fill_slots, main_registers, aux_registers }
+        Self { mix, trip_slots, pair_slots, watches, chain, depth, fill_slots, main_registers, aux_registers }
     }
 
     /// Bundles in the body as it would be assembled.

@@ -253,15 +253,20 @@ impl<'a> Worker<'_, 'a> {
     #[inline(always)]
     pub fn bundle<M, A>(
         &mut self,
-        main: impl FnOnce(&mut Self) -> M,
-        aux: impl FnOnce(&mut Self) -> A,
+        main: impl FnOnce(&mut Self) -> M + Send,
+        aux: impl FnOnce(&mut Self) -> A + Send,
     ) -> (M, A) {
-        let counts = |w: &Self| (w.shared.slots(), w.shared.mix.float, w.shared.mix.added);
-        let (slots, float, added) = counts(self);
+        let counts = |w: &Self| {
+            let InstructionMix { memory, integer, branch, float, added } = w.shared.mix;
+            (memory + integer + branch, float, added, w.shared.overlapped)
+        };
+        let (mains, floats, added, overlapped) = counts(self);
         let from_main = main(self);
         let between = counts(self);
         let from_aux = aux(self);
-        if between != (slots + 1, float, added) || counts(self) != (slots + 2, float + 1, added) {
+        if between != (mains + 1, floats, added, overlapped)
+            || counts(self) != (mains + 1, floats + 1, added, overlapped)
+        {
             raise(None, Fault::Unsupported("a bundle holds one main instruction and one aux instruction"));
         }
         self.shared.overlapped += 1;

@@ -31,7 +31,7 @@ use crate::Element;
 /// ```
 pub struct Reg<T> {
     pub(crate) raw: Raw,
-    holds: PhantomData<T>,
+    holds: PhantomData<fn() -> T>,
 }
 
 impl<T> Clone for Reg<T> {

@@ -29,7 +29,7 @@ impl Readable for Write {}
 /// ```
 pub struct Span<T, Access = Read> {
     pub(crate) raw: RawSpan,
-    marker: PhantomData<(T, Access)>,
+    marker: PhantomData<fn() -> (T, Access)>,
 }
 
 impl<T, A> Clone for Span<T, A> {
@@ -48,8 +48,8 @@ pub struct RawSpan {
     pub(crate) start: usize,
     pub(crate) len: usize,
     pub(crate) stride: usize,
-    /// Whether the field starts in the middle of a word.
-    pub(crate) skewed: bool,
+    /// Bytes from a vector boundary to the field, in tile memory.
+    pub(crate) misalignment: u8,
 }
 
 impl RawSpan {
@@ -125,8 +125,8 @@ impl<T, A> Span<T, A> {
 
     /// The even and the odd elements, which must be neighbours and start on a pair.
     pub(crate) fn pairs(self) -> [Self; 2] {
-        let RawSpan { field, size, start, stride, skewed, .. } = self.raw;
-        if skewed || stride != 1 || !start.is_multiple_of(2) {
+        let RawSpan { field, size, start, stride, misalignment, .. } = self.raw;
+        if stride != 1 || !(usize::from(misalignment) + start * size).is_multiple_of(2 * size) {
             raise(Some(field), Fault::Misaligned { offset: start * size, needed: 2 * size });
         }
         [self.step_by(2), self.slice(self.len().min(1)..).step_by(2)]
@@ -139,15 +139,20 @@ impl<T, A> Span<T, A> {
 
     /// The same bytes as another type: floats as integers, say, or 64-bit integers as pairs of words.
     pub fn cast<U: bytemuck::Pod>(self) -> Span<U, A> {
-        let (RawSpan { field, size, start, len, stride, skewed }, new_size) = (self.raw, size_of::<U>());
+        let (RawSpan { field, size, start, len, stride, misalignment }, new_size) =
+            (self.raw, size_of::<U>());
         if new_size == size {
             return Span::new(self.raw);
         }
-        if skewed
-            || (stride != 1 && len > 1)
-            || (start * size) % new_size != 0
-            || (len * size) % new_size != 0
-        {
+        if !usize::from(misalignment).is_multiple_of(new_size) {
+            raise(
+                Some(field),
+                Fault::Unsupported(
+                    "a cast to a wider type needs a field that starts on one; declare it `aligned`",
+                ),
+            );
+        }
+        if (stride != 1 && len > 1) || (start * size) % new_size != 0 || (len * size) % new_size != 0 {
             raise(Some(field), Fault::Misaligned { offset: start * size, needed: new_size });
         }
         Span::new(RawSpan {

@@ -153,3 +153,66 @@ proptest! {
         prop_assert_eq!(run.output::<f32>("counts"), expected);
     }
 }
+
+#[test]
+fn a_trip_waits_for_what_the_last_one_stored() {
+    let recur = Kernel::on_one(&[Field::in_out("x", DType::F32)], |tile| {
+        let x = tile.output::<f32>("x");
+        tile.each_worker(|w| {
+            let (x, two) = (w.claim(x), w.constant(2.0));
+            w.repeat(x.len() - 1, |op| {
+                let last = op.load(x.slice(..x.len() - 1));
+                let doubled = op.mul(last, two);
+                let next = op.add(doubled, two);
+                op.store(x.slice(1..), next);
+            });
+        });
+    });
+    let run = |len| Bench::new(recur.clone()).input("x", &vec![0f32; len]).run().unwrap();
+    assert_eq!(run(4).output::<f32>("x"), [0.0, 2.0, 6.0, 14.0]);
+    assert_eq!(run(30).worker_slots[0] - run(20).worker_slots[0], 10 * 4);
+}
+
+#[test]
+fn a_worker_keeps_its_flag_and_accumulators_over_a_join() {
+    let fields = [Field::input("data", DType::F32), Field::output("results", DType::F32).len(2)];
+    let kernel = Kernel::on_one(&fields, |tile| {
+        let (data, results) = (tile.input::<f32>("data"), tile.output::<f32>("results"));
+        tile.each_worker(|w| {
+            let nan = w.constant(f32::NAN);
+            w.equal(nan, nan);
+            w.repeat_over(data, |op, x| op.accumulate(x));
+        });
+        tile.join(|w| {
+            let (results, sum, invalid) = (w.claim(results), w.take_sum(), w.invalid_flag());
+            w.store(results, 0, sum);
+            w.store(results.cast::<u32>(), 1, invalid);
+        });
+    });
+    let run = Bench::new(kernel).input("data", &[1f32, 2.0, 3.0]).run().unwrap();
+    assert_eq!(run.output::<f32>("results"), [6.0, f32::from_bits(1)]);
+}
+
+#[test]
+fn a_bundle_cannot_hide_another() {
+    let nested = Kernel::on_one(&[], |tile| {
+        tile.each_worker(|w| _ = w.bundle(Worker::jump, |w| w.bundle(Worker::jump, Worker::clear_flags)));
+    });
+    assert!(Bench::new(nested).run().unwrap_err().to_string().contains("one main instruction and one aux"));
+}
+
+#[test]
+fn a_sweep_names_the_offset_at_which_a_pair_is_misaligned() {
+    let pairs = Kernel::on_one(&[Field::input("data", DType::F32)], |tile| {
+        let data = tile.input::<f32>("data");
+        tile.each_worker(|w| w.repeat(data.len() / 2, |op| _ = op.load_pair(data)));
+    });
+    let error = Bench::sweep([4], |len| Bench::new(pairs.clone()).input("data", &vec![0f32; len]), |_, _| {})
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("at length 4, with fields offset by [(\"data\", 1)]")
+            && error.contains("misaligned"),
+        "{error}"
+    );
+}
