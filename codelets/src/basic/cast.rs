@@ -64,7 +64,11 @@ impl Cast {
     }
 
     /// Types of 32 bits or fewer, which the aux pipe converts. Integers travel as the bits of an `f32`.
-    fn in_aux<F: Float, T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T> + Sync) {
+    fn in_aux<F: Float, T: Float>(
+        &self,
+        tile: &mut Tile,
+        stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T> + Sync,
+    ) {
         let (from, to) = self.spans::<F, T>(tile);
         in_pieces(tile, (from, 1), (to, 1), |w, from, to| {
             w.repeat(from.len(), |op| {

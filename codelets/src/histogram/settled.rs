@@ -9,7 +9,7 @@ use crate::registry::{CheckError, Entry, Request};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 10;
-/// Each block is this many times as long as all before it.
+/// Each block is at most this many times as long as all before it.
 const GROWTH: usize = 2;
 
 /// Counts `data`, in floats, into one more bin than there are `levels`.
@@ -61,7 +61,9 @@ impl HistogramSettled {
             let (mine, bins) = (data.slice(w.my_part(data.len(), lanes)), bins.cast::<f32>());
             let mut settled = 0;
             while settled < mine.len() {
-                let len = (self.first_block.max(1) * lanes).max(GROWTH * settled).min(longest);
+                let len = (self.first_block.max(1) * lanes)
+                    .max(self.paid_for(settled) / lanes * lanes)
+                    .min(longest);
                 let block = mine.slice(settled..mine.len().min(settled + len));
                 if !self.is_below(w, block, levels) {
                     break;
@@ -95,6 +97,13 @@ impl HistogramSettled {
             let count = w.sub(total, before);
             w.store(bins, last_bin, count);
         });
+    }
+
+    /// The longest block that skipping `settled` elements has saved enough to try in vain. A vector takes
+    /// 3 half slots to try, and 6 or 8 for each level to count. An eighth is kept for the blocks' set-up.
+    fn paid_for(&self, settled: usize) -> usize {
+        let saved = self.levels * if self.absolute { 8 } else { 6 } - 3;
+        (settled * saved / 3 * 7 / 8).min(GROWTH * settled)
     }
 
     /// Whether a block is all numbers below the first level.

@@ -58,6 +58,9 @@ impl MedianRows {
             return first;
         }
         let rank = w.constant((self.len as u32 - 1) / 2);
+        if let (Selection::Ranks, Bits::Pairs { .. }, Some(scratch)) = (self.selection, row.data, scratch) {
+            return rank_pairs(w, row, rank, scratch);
+        }
         let (mut keys, mut column) = (Vec::with_capacity(2), row);
         for _ in 0..self.order.key_words() {
             column = Column { word: keys.first().map_or(Word::High, |&high| Word::Low(high)), ..row }
@@ -81,6 +84,38 @@ impl MedianRows {
         let skip = w.isub(rank, below);
         column.position(w, Test::Equal(key), skip)
     }
+}
+
+/// The index of the 64-bit element that has `rank`. Comparing takes two words, so each pair is compared
+/// once: an element moves up a place for each later one below it, which moves down a place in `moves`.
+fn rank_pairs(w: &mut Worker, row: Column, rank: Reg<u32>, moves: Span<u32, Write>) -> Reg<u32> {
+    let (Bits::Pairs { low, high }, len) = (row.data, row.data.len()) else {
+        unreachable!("64-bit elements")
+    };
+    let (is_signed, most, zero) = (row.order.dtype == DType::I64, w.target().max_repeat_count, w.constant(0));
+    let mut found = zero;
+    w.each(0..len, |w, element| {
+        let (our_low, our_high, index) =
+            (w.load(low, element), w.load(high, element), w.constant(element as u32));
+        let mut place = if element == 0 { zero } else { w.load(moves, element) };
+        for start in (element + 1..len).step_by(most) {
+            let later = start..len.min(start + most);
+            place = w.fold(later.len(), place, |op, place| {
+                let (low, high) = (op.load(low.slice(later.clone())), op.load(high.slice(later.clone())));
+                let by_high = if is_signed { op.ilt(high, our_high) } else { op.ult(high, our_high) };
+                let (same, by_low) = (op.ieq(high, our_high), op.ult(low, our_low));
+                let is_below = op.select(same, by_low, by_high);
+                let moved = if element == 0 { zero } else { op.load(moves.slice(later.clone())) };
+                let moved = op.isub(moved, is_below);
+                op.store(moves.slice(later.clone()), moved);
+                op.iadd(place, is_below)
+            });
+        }
+        let place = w.iadd(place, index);
+        let is_median = w.ieq(place, rank);
+        found = w.select(is_median, index, found);
+    });
+    found
 }
 
 /// The position of the first NaN, if there is one.

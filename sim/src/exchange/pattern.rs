@@ -87,16 +87,21 @@ pub(super) fn price(traffic: &Traffic, copies: &mut Copies) -> Phase {
         }
     }
     let cycles = |tile: usize, direction: usize| {
-        let (bytes, (all, off_chip)) = ([&heard, &sent][direction][tile], totals[tile / target.tiles][direction]);
+        let (bytes, (all, off_chip)) =
+            ([&heard, &sent][direction][tile], totals[tile / target.tiles][direction]);
         let on_chip = |bytes: u64| bytes.div_ceil(target.exchange_bytes_per_cycle);
         match (u128::from(bytes) * u128::from(off_chip)).checked_div(all.into()) {
-            Some(far) => on_chip(bytes - far as u64) + on_chip(far as u64).max(links::tile_cycles(target, far as u64)),
+            Some(far) => {
+                on_chip(bytes - far as u64) + on_chip(far as u64).max(links::tile_cycles(target, far as u64))
+            }
             None => on_chip(bytes),
         }
     };
     between_chips.retain(|(from, to), _| from != to);
     let mut loads = Loads::default();
-    between_chips.iter().for_each(|(&(from, to), &(_, room))| loads.add(target, from, [to].into_iter(), room));
+    between_chips
+        .iter()
+        .for_each(|(&(from, to), &(_, room))| loads.add(target, from, [to].into_iter(), room));
     let slowest_sender = (0..tiles).map(|tile| cycles(tile, 1)).max().unwrap_or(0);
     let mut off_chip = vec![None; target.chips];
     for &(from, to) in between_chips.keys() {

@@ -102,9 +102,9 @@ fn a_copy_within_a_tile_is_compute_at_a_vector_a_cycle_if_aligned() {
     assert_eq!(copy(1, 2400) - copy(1, 1200), 1200);
 }
 
-/// An all-to-all among `count` tiles of a 256-tile chip.
-fn all_to_all(count: usize, words: usize) -> u64 {
-    let mut rig = Rig::new(&Target::mk2().with_tiles(256));
+/// An all-to-all among the first `count` tiles.
+fn all_to_all(target: &Target, count: usize, words: usize) -> u64 {
+    let mut rig = Rig::new(target);
     let x = rig.words("x", &tiles(0..count), count * words).reshape(&[count, count, words]).unwrap();
     let y = rig.send(&x.transpose(&[1, 0, 2]).unwrap(), &tiles(0..count));
     rig.output("y", &y);
@@ -116,9 +116,24 @@ fn all_to_all(count: usize, words: usize) -> u64 {
 #[test]
 fn a_dense_pattern_costs_about_what_scheduling_it_would() {
     // 64 tiles send 4096 messages, the most that are scheduled one by one on this chip.
+    let target = Target::mk2().with_tiles(256);
     for words in [1, 10, 100] {
-        let (scheduled, dense) = (all_to_all(64, words) + words as u64, all_to_all(65, words));
+        let (scheduled, dense) =
+            (all_to_all(&target, 64, words) + words as u64, all_to_all(&target, 65, words));
         assert!(dense.abs_diff(scheduled) * 50 <= scheduled, "{words} words: {scheduled} and {dense}");
+    }
+}
+
+#[test]
+fn a_dense_pattern_across_chips_pays_for_packets_and_for_each_tiles_rate() {
+    let two_chips = Target { chips: 2, tiles: 33, ..Target::mk2() };
+    for (target, words) in [(two_chips.clone(), 1), (Target { link_tile_gb_per_s: 0.1, ..two_chips }, 256)] {
+        let (scheduled, dense) = (all_to_all(&target, 64, words), all_to_all(&target, 65, words));
+        // The scheduler packs messages of two lengths loosely, so it is above the bound that a pattern takes.
+        assert!(
+            dense * 10 >= scheduled * 6 && dense * 10 <= scheduled * 11,
+            "{words} words: {scheduled} and {dense}"
+        );
     }
 }
 
