@@ -65,6 +65,7 @@ impl<A> Bits<A> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn slice(self, range: Range<usize>) -> Self {
         map_spans!(self, span => span.slice(range.clone()))
     }
@@ -81,6 +82,7 @@ impl<A> Bits<A> {
     }
 
     /// The same elements as floats of their own size.
+    #[inline(always)]
     pub(crate) fn floats<T: Float>(self) -> Span<T, A> {
         match self {
             Self::Halves(span) => span.cast(),
@@ -99,6 +101,7 @@ impl<A: Readable> Bits<A> {
     }
 
     /// Loads one element or, of a pair, its high word.
+    #[inline(always)]
     pub(crate) fn fetch(self, w: &mut Worker, index: impl Index) -> Reg<u32> {
         match self {
             Self::Halves(span) => w.load(span, index),
@@ -107,6 +110,7 @@ impl<A: Readable> Bits<A> {
     }
 
     /// Copies one element to its [`words_each`] words.
+    #[inline(always)]
     pub(crate) fn copy(self, w: &mut Worker, index: impl Index, words: Span<u32, Write>) {
         let mut word = self.fetch(w, index);
         match self {

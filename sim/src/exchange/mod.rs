@@ -5,12 +5,11 @@ mod on_tile;
 mod pattern;
 mod position;
 mod schedule;
+mod streams;
 
 use on_tile::Copies;
 use position::Place;
-use rustc_hash::FxHashMap;
-use schedule::Stream;
-use smallvec::SmallVec;
+use streams::{Streams, Words};
 
 use crate::graph::for_each_part;
 use crate::tensor::block::Block;
@@ -173,31 +172,27 @@ impl<'g> Traffic<'g> {
             if messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
                 pattern::price(&self, &mut copies)
             } else {
-                self.price_messages(&mut copies)
+                self.price_messages(messages, &mut copies)
             };
         [exchange, Phase { tile_cycles: copies.tile_cycles(), bytes: copies.bytes, ..Phase::default() }]
     }
 
-    fn price_messages(&self, copies: &mut Copies) -> Phase {
+    fn price_messages(&self, messages: usize, copies: &mut Copies) -> Phase {
         let target = self.graph.target();
-        let mut streams: Vec<Stream> = Vec::with_capacity(self.routes.len());
-        let mut known = FxHashMap::default();
-        known.reserve(self.routes.len());
+        let mut streams = Streams::with_capacity(messages);
         let mut local = Vec::new();
         let mut tiles = 0;
         for route in &self.routes {
             self.layout(route).for_each_holder(&route.positions, |stretch, first, part| {
                 let (from, to) = route.ends(stretch.tile);
                 let is_last = route.is_last && part.end == route.positions.len();
-                let odd = ((stretch.packed + first - stretch.positions.start)
-                    | part.start
-                    | if is_last { 0 } else { part.end })
-                    % 2
-                    == 1;
+                let packed = stretch.packed + first - stretch.positions.start;
+                let odd =
+                    [packed, part.start, if is_last { 0 } else { part.end }].iter().any(|edge| edge % 2 == 1);
                 let splits_words = route.size < WORD && (route.splits_words || odd);
                 let bytes = route.wire_bytes(part.len(), splits_words);
-                let words =
-                    (route.variable, first, route.positions.nth(part.end - 1), part.len(), bytes, from);
+                let (variable, last) = (route.variable as u32, route.positions.nth(part.end - 1));
+                let words = Words { from: from as u32, variable, first, last, bytes };
                 tiles = tiles.max(from.max(to) + 1);
                 if from == to {
                     return local.push((route, part.len(), splits_words, words));
@@ -205,31 +200,27 @@ impl<'g> Traffic<'g> {
                 if splits_words {
                     route.copy_on_tile(copies, to, part.len());
                 }
-                // Tiles that want the same words listen to one stream, but a tile that wants them twice needs two.
-                let stream = known.entry(words).or_insert(streams.len());
-                if streams.get(*stream).is_none_or(|stream| stream.to.last() == Some(&(to as u32))) {
-                    *stream = streams.len();
-                    streams.push(Stream { from, to: SmallVec::new(), bytes });
+                match streams.find(words, to) {
+                    Some(stream) => stream.to.push(to as u32),
+                    None => streams.start(words, to),
                 }
-                streams[*stream].to.push(to as u32);
             });
         }
 
         // A tile can hear itself. That beats a call to the copy code if there is little to move.
         let mut own_bytes = vec![0; if local.is_empty() { 0 } else { tiles }];
-        local.iter().for_each(|&(.., (.., bytes, tile))| own_bytes[tile] += bytes);
+        local.iter().for_each(|(.., words)| own_bytes[words.from as usize] += words.bytes);
         let (is_needed, cheaper) =
-            (!streams.is_empty(), Copies::call_cycles(target) * target.exchange_bytes_per_cycle);
-        for (route, elements, splits_words, words @ (.., bytes, tile)) in local {
-            match known.remove(&words) {
-                Some(stream) if !splits_words => streams[stream].to.push(tile as u32),
-                _ if !splits_words && is_needed && own_bytes[tile] <= cheaper => {
-                    streams.push(Stream { from: tile, to: smallvec::smallvec![tile as u32], bytes });
-                }
+            (!streams.all.is_empty(), Copies::call_cycles(target) * target.exchange_bytes_per_cycle);
+        for (route, elements, splits_words, words) in local {
+            let tile = words.from as usize;
+            match streams.find(words, tile) {
+                Some(stream) if !splits_words => stream.to.push(words.from),
+                _ if !splits_words && is_needed && own_bytes[tile] <= cheaper => streams.start(words, tile),
                 _ => route.copy_on_tile(copies, tile, elements),
             }
         }
-        streams.iter_mut().for_each(|stream| stream.to.sort_unstable());
-        schedule::schedule(target, &streams, tiles)
+        streams.all.iter_mut().for_each(|stream| stream.to.sort_unstable());
+        schedule::schedule(target, &streams.all, tiles)
     }
 }

@@ -188,6 +188,9 @@ impl Layout {
     /// The stretch that holds `position`. Most mappings are nearly even, so a guess is nearly right.
     pub(crate) fn stretch_at(&self, position: usize) -> usize {
         let count = self.stretches.len();
+        if count == 1 {
+            return 0;
+        }
         let guess = (position * count / self.stretches[count - 1].positions.end).min(count - 1);
         let near = [guess, guess.saturating_sub(1), (guess + 1).min(count - 1)];
         let found = near.into_iter().find(|&index| self.stretches[index].positions.contains(&position));

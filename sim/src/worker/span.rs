@@ -114,6 +114,7 @@ impl<T, A> Span<T, A> {
     }
 
     /// Piece `index` of those with `len` elements each: a row, if the span is a matrix.
+    #[inline]
     pub fn row(self, index: usize, len: usize) -> Self {
         self.slice(index * len..(index + 1) * len)
     }
@@ -138,6 +139,7 @@ impl<T, A> Span<T, A> {
     }
 
     /// The same bytes as another type: floats as integers, say, or 64-bit integers as pairs of words.
+    #[inline(always)]
     pub fn cast<U: bytemuck::Pod>(self) -> Span<U, A> {
         let (RawSpan { field, size, start, len, stride, misalignment }, new_size) =
             (self.raw, size_of::<U>());
