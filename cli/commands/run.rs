@@ -36,21 +36,18 @@ fn binding(text: &str) -> Result<(String, Source)> {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let mut job = Job::read(&args.workload, |workload| {
-        workload.bind(args.input.iter().cloned())?;
-        for choice in &args.tensor {
-            let (owner, tensor) = choice.split_once('=').map_or((None, &choice[..]), |(a, b)| (Some(a), b));
-            let is_chosen = |name: &str| match owner {
-                Some(owner) => owner == name,
-                None => args.input.iter().any(|(bound, _)| bound == name),
-            };
-            let inputs = workload.inputs.iter_mut().filter(|input| is_chosen(&input.name));
-            let files = Vec::from_iter(inputs.filter(|input| matches!(input.source, Some(Source::File(_)))));
-            anyhow::ensure!(!files.is_empty(), "--tensor {choice} applies to no input that is a file");
-            files.into_iter().for_each(|input| input.tensor = Some(tensor.to_owned()));
-        }
-        Ok(())
-    })?;
+    let mut job = Job::read(&args.workload, &args.input)?;
+    for choice in &args.tensor {
+        let (owner, tensor) = choice.split_once('=').map_or((None, &choice[..]), |(a, b)| (Some(a), b));
+        let is_chosen = |name: &str| match owner {
+            Some(owner) => owner == name,
+            None => args.input.iter().any(|(bound, _)| bound == name),
+        };
+        let inputs = job.workload.inputs.iter_mut().filter(|input| is_chosen(&input.name));
+        let files = Vec::from_iter(inputs.filter(|input| matches!(input.source, Some(Source::File(_)))));
+        anyhow::ensure!(!files.is_empty(), "--tensor {choice} applies to no input that is a file");
+        files.into_iter().for_each(|input| input.tensor = Some(tensor.to_owned()));
+    }
     for input in &mut job.workload.inputs {
         input.mapping = args.run.mapping.clone().or(input.mapping.take());
     }

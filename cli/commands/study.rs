@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use popops::ron_text;
 use popops::study::Study;
+use popops::workload::Workload;
 
 use super::Outcome;
 use crate::output;
@@ -45,13 +46,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let mut study = Study::read(&args.study)?;
     study.estimate |= args.estimate;
-    let job = Job::read(&study.workload, |workload| Ok(workload.bind(study.inputs.clone())?))?;
-    let grid = study.grid(&job.workload, &job.loader)?;
+    let job = Job::read(&study.workload, &Vec::from_iter(study.inputs.clone()))?;
+    let review = |workload: &Workload| Ok(job.review(workload)?);
+    let grid = study.grid(&job.workload, &job.loader).map_err(|error| error.shown_in(&args.study))?;
+    let grid = grid.reviewed_by(&review);
 
     let inputs = Vec::from_iter([args.study].into_iter().chain(job.files()).chain(study.files()));
     let outputs = ["results.ron", "results.csv", "results.html"].map(|name| args.out.join(name));
     let journal = args.out.join("journal.txt");
-    output::check_paths(&inputs, outputs.iter().chain([&journal]))?;
+    output::check_paths(inputs.iter().chain(&job.protected_files()), outputs.iter().chain([&journal]))?;
     let fingerprint = study::fingerprint(study.estimate, &inputs)?;
     std::fs::create_dir_all(&args.out).with_context(|| format!("cannot create {}", args.out.display()))?;
     let mut journal = Journal::open(&journal, &fingerprint, grid.points(), &outputs, args.overwrite)?;

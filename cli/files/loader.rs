@@ -1,6 +1,6 @@
 //! Gives workloads their files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -24,10 +24,25 @@ impl FileLoader {
         Self { constants, ..Self::default() }
     }
 
-    /// Every file that `workload` reads, external ONNX data included.
+    /// Every file that `workload` may read, external ONNX data included.
     pub fn files(&self, workload: &Workload) -> Vec<PathBuf> {
-        let stored = workload.inputs.iter().filter_map(|input| self.stored(input).ok()?);
-        stored.filter_map(|tensor| tensor.data_path().ok()).chain(workload.files()).collect()
+        self.paths(workload, |tensor| tensor.data_path().ok()).into_iter().chain(workload.files()).collect()
+    }
+
+    /// Every file that a model of `workload` keeps data in, even one that it would be refused to read.
+    pub fn external_files(&self, workload: &Workload) -> BTreeSet<PathBuf> {
+        self.paths(workload, StoredTensor::external_path)
+    }
+
+    /// The `path` of each constant and of each tensor in an input's file, used or not.
+    fn paths(&self, workload: &Workload, path: fn(&StoredTensor) -> Option<PathBuf>) -> BTreeSet<PathBuf> {
+        let sources = workload.inputs.iter().filter_map(|input| match &input.source {
+            Some(Source::File(file)) => Some(file),
+            _ => None,
+        });
+        let files =
+            Vec::from_iter(BTreeSet::from_iter(sources).into_iter().filter_map(|file| self.open(file).ok()));
+        files.iter().flat_map(|file| file.tensors()).chain(self.constants.values()).filter_map(path).collect()
     }
 
     /// The tensor in a file that `input` stands for, if it does.
@@ -74,6 +89,10 @@ impl Loader for FileLoader {
         };
         let loaded = stored.load(input.dtype)?;
         Ok((loaded.tensor, loaded.notes))
+    }
+
+    fn conversion(&self, input: &Input) -> Option<String> {
+        self.stored(input).ok()??.conversion(input.dtype)
     }
 
     fn levels(&self, path: &Path) -> Result<Vec<f64>, LoadError> {

@@ -109,6 +109,18 @@ impl StoredTensor {
         if path.starts_with(folder) { Ok(path) } else { Err(Problem::Outside(location.clone())) }
     }
 
+    /// Where a model says that the data is, whether or not that is allowed.
+    pub fn external_path(&self) -> Option<PathBuf> {
+        let Data::External { location, .. } = &self.data else { return None };
+        Some(self.path.with_file_name("").join(location))
+    }
+
+    /// Names the conversion that loading would make, if any.
+    pub fn conversion(&self, wanted: Option<DType>) -> Option<String> {
+        let (from, to) = (*self.stored.as_ref().ok()?, self.dtype(wanted).ok()?);
+        (from != to.into()).then(|| format!("{}: a run converts {} to {to}", self.origin(), from.name()))
+    }
+
     pub(super) fn error(&self, problem: Problem) -> FileError {
         problem.at(self.origin())
     }

@@ -1,5 +1,6 @@
 //! ONNX models, lowered to workloads.
 
+mod declarations;
 mod node;
 mod proto;
 mod tensor;
@@ -12,6 +13,8 @@ use std::path::Path;
 use popops::workload::{Input, Workload, WorkloadError};
 use prost::Message;
 
+pub use declarations::Declarations;
+use declarations::fixed_length;
 pub use tensor::{open_initializers, open_tensor};
 
 use crate::files::{FileError, Problem, StoredTensor, map_file};
@@ -38,44 +41,13 @@ pub enum OnnxError {
 pub struct Model {
     pub workload: Workload,
     pub constants: BTreeMap<String, StoredTensor>,
-    /// Conversions that lowering made.
-    pub notes: Vec<String>,
-    declared: BTreeMap<String, Vec<proto::Dimension>>,
+    pub declarations: Declarations,
 }
 
 impl Model {
     pub fn read(path: &Path) -> Result<Self, OnnxError> {
         let (graph, opsets) = decode(path).map_err(|problem| problem.at(path.display()))?;
         Self::lower(&graph, &opsets, path)
-    }
-
-    /// Checks inputs' shapes against the model's. A symbolic axis has the same length wherever it appears.
-    pub fn check_shapes<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, &'a [usize])>,
-    ) -> Result<(), OnnxError> {
-        let mut symbols = BTreeMap::new();
-        for (name, found) in inputs {
-            let Some(axes) = self.declared.get(name) else { continue };
-            let fits = axes.len() == found.len()
-                && axes.iter().zip(found).all(|(axis, &len)| match fixed_length(axis) {
-                    Some(fixed) => fixed == len,
-                    None => {
-                        axis.dim_param.is_empty() || *symbols.entry(&axis.dim_param).or_insert(len) == len
-                    }
-                });
-            if !fits {
-                let show = |axis: &proto::Dimension| match (fixed_length(axis), symbols.get(&axis.dim_param))
-                {
-                    (Some(len), _) => len.to_string(),
-                    (None, Some(len)) => format!("{}={len}", axis.dim_param),
-                    (None, None) => "any".to_owned(),
-                };
-                let declared = axes.iter().map(show).collect::<Vec<_>>().join(", ");
-                return Err(OnnxError::Shape { name: name.to_owned(), found: found.to_vec(), declared });
-            }
-        }
-        Ok(())
     }
 
     fn lower(graph: &proto::Graph, opsets: &[proto::Opset], path: &Path) -> Result<Self, OnnxError> {
@@ -98,11 +70,11 @@ impl Model {
                 OnnxError::Node { operator: node.op_type.clone(), name, problem }
             })?;
         }
-        let node::Lowering { steps, mut constants, notes, .. } = lowering;
+        let node::Lowering { steps, constants, notes, .. } = lowering;
         let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
         let used: HashSet<_> = steps.iter().flat_map(|step| step.reads()).chain(&outputs).collect();
 
-        let (mut inputs, mut declared) = (Vec::new(), BTreeMap::new());
+        let (mut inputs, mut declarations) = (Vec::new(), Declarations { notes, ..Declarations::default() });
         for input in graph.input.iter().filter(|input| !constants.contains_key(&input.name)) {
             let kind = input.kind.clone().and_then(|kind| kind.tensor_type).unwrap_or_default();
             let stored =
@@ -111,23 +83,18 @@ impl Model {
             let shape = kind.shape.as_ref().and_then(|shape| shape.dim.iter().map(fixed_length).collect());
             let dtype = stored.map(|stored| stored.on_chip());
             inputs.push(Input { name: input.name.clone(), dtype, shape, ..Input::default() });
-            declared.extend(kind.shape.map(|shape| (input.name.clone(), shape.dim)));
+            declarations.types.extend(stored.map(|stored| (input.name.clone(), stored)));
+            declarations.shapes.extend(kind.shape.map(|shape| (input.name.clone(), shape.dim)));
         }
         // Shapes and axes are now part of their steps, and take no room on the chip.
-        constants.retain(|name, _| used.contains(name));
-        for (name, constant) in &constants {
+        for (name, constant) in constants.iter().filter(|(name, _)| used.contains(name)) {
             let (dtype, shape) = (Some(constant.dtype(None)?), Some(constant.shape.clone()));
             inputs.push(Input { name: name.clone(), dtype, shape, ..Input::default() });
         }
         let workload = Workload { inputs, steps, outputs, ..Workload::default() };
         workload.validate()?;
-        Ok(Self { workload, constants, notes, declared })
+        Ok(Self { workload, constants, declarations })
     }
-}
-
-/// Some exporters write -1 for a length that varies.
-fn fixed_length(axis: &proto::Dimension) -> Option<usize> {
-    axis.dim_value?.try_into().ok()
 }
 
 fn decode(path: &Path) -> Result<(proto::Graph, Vec<proto::Opset>), Problem> {

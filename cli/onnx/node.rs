@@ -13,19 +13,25 @@ use super::tensor;
 use crate::files::{Data, FileError, Problem, StoredTensor, StoredType};
 
 pub const GRAPHCORE: &str = "ai.graphcore";
-const GRAPHCORE_OPERATORS: [&str; 2] = ["Histogram", "ReduceMedian"];
-const STANDARD_OPERATORS: [&str; 11] = [
-    "Abs",
-    "ArgMax",
-    "ArgMin",
-    "Cast",
-    "Constant",
-    "Flatten",
-    "Identity",
-    "Reshape",
-    "Squeeze",
-    "Transpose",
-    "Unsqueeze",
+
+/// An operator, and the attributes that some opset gives it.
+type Operator = (&'static str, &'static [&'static str]);
+
+const GRAPHCORE_OPERATORS: &[Operator] =
+    &[("Histogram", &["levels", "absoluteOfInput"]), ("ReduceMedian", &["axes", "keepdims"])];
+// `consumed_inputs` is a hint of opset 1. `saturate` and `round_mode` concern only 8-bit floats.
+const STANDARD_OPERATORS: &[Operator] = &[
+    ("Abs", &["consumed_inputs"]),
+    ("ArgMax", &["axis", "keepdims", "select_last_index"]),
+    ("ArgMin", &["axis", "keepdims", "select_last_index"]),
+    ("Cast", &["to", "saturate", "round_mode"]),
+    ("Constant", &["value", "value_float", "value_floats", "value_int", "value_ints"]),
+    ("Flatten", &["axis"]),
+    ("Identity", &[]),
+    ("Reshape", &["shape", "allowzero", "consumed_inputs"]),
+    ("Squeeze", &["axes"]),
+    ("Transpose", &["perm"]),
+    ("Unsqueeze", &["axes"]),
 ];
 
 /// What is wrong with a node.
@@ -33,6 +39,8 @@ const STANDARD_OPERATORS: [&str; 11] = [
 pub enum NodeProblem {
     #[error("it has no {0}")]
     Missing(&'static str),
+    #[error("attribute `{name}` is not one that ipusim knows; it takes {known:?}")]
+    UnknownAttribute { name: String, known: &'static [&'static str] },
     #[error("attribute `{0}` has the wrong type")]
     AttributeType(&'static str),
     #[error("`{0}` must be a constant list of at most {max} integers", max = sim::limits::RANK)]
@@ -49,12 +57,24 @@ pub enum NodeProblem {
 
 /// The node's operator, if it cannot be lowered.
 pub fn unsupported(node: &Node) -> Option<String> {
-    let operator = node.op_type.as_str();
-    match node.domain.as_str() {
-        "" | "ai.onnx" => (!STANDARD_OPERATORS.contains(&operator)).then(|| operator.to_owned()),
-        GRAPHCORE if GRAPHCORE_OPERATORS.contains(&operator) => None,
-        domain => Some(format!("{domain}.{operator}")),
-    }
+    known_attributes(node).is_none().then(|| match node.domain.as_str() {
+        "" | "ai.onnx" => node.op_type.clone(),
+        domain => format!("{domain}.{}", node.op_type),
+    })
+}
+
+fn known_attributes(node: &Node) -> Option<&'static [&'static str]> {
+    let operators = match node.domain.as_str() {
+        "" | "ai.onnx" => STANDARD_OPERATORS,
+        GRAPHCORE => GRAPHCORE_OPERATORS,
+        _ => return None,
+    };
+    operators.iter().find(|(operator, _)| *operator == node.op_type).map(|&(_, attributes)| attributes)
+}
+
+/// Leaves out PopART's placement attributes, such as `__ipu_number`, which change no result.
+fn own_attributes(node: &Node) -> impl Iterator<Item = &Attribute> {
+    node.attribute.iter().filter(|attribute| !attribute.name.starts_with("__"))
 }
 
 /// The node's name, or else that of its first output.
@@ -86,6 +106,10 @@ impl<'a> Lowering<'a> {
 
     /// Lowers a supported node.
     pub fn lower(&mut self, node: &Node) -> Result<(), NodeProblem> {
+        let known = known_attributes(node).unwrap_or_default();
+        if let Some(stranger) = own_attributes(node).find(|found| !known.contains(&found.name.as_str())) {
+            return Err(NodeProblem::UnknownAttribute { name: stranger.name.clone(), known });
+        }
         let output = operand(&node.output, 0).ok_or(NodeProblem::Missing("output"))?;
         if node.op_type == "Constant" {
             return Ok(self.add_constant(StoredTensor { name: output, ..self.constant(node)? })?);
@@ -185,7 +209,7 @@ impl<'a> Lowering<'a> {
             |values: &[f32]| (StoredType::F32, values.iter().flat_map(|x| x.to_le_bytes()).collect());
         let ints = |values: &[i64]| (StoredType::I64, values.iter().flat_map(|x| x.to_le_bytes()).collect());
         let missing = NodeProblem::Missing("dense numeric value");
-        let Some(value) = node.attribute.first() else { return Err(missing) };
+        let Some(value) = own_attributes(node).next() else { return Err(missing) };
         let ((stored, bytes), shape) = match (value.name.as_str(), &value.t) {
             ("value", Some(dense)) => return Ok(tensor::describe(dense, self.path)?),
             ("value_float", _) => (floats(&[value.f.unwrap_or_default()]), vec![]),

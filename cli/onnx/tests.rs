@@ -37,9 +37,11 @@ fn a_constant_shape_folds_and_argmax_takes_onnxs_defaults() {
         panic!("{model:?}")
     };
     assert_eq!((&shape[..], op.axis, op.name.as_deref()), (&[0, -1][..], Axis::One(0), Some("/ArgMax")));
-    assert!(op.keepdims && op.wide_indices && model.constants.is_empty());
-    assert!(model.check_shapes([("x", &[3, 3][..])]).is_ok());
-    assert!(model.check_shapes([("x", &[3, 4][..])]).unwrap_err().to_string().contains("[n=3, n=3]"));
+    assert!(op.keepdims && op.wide_indices && model.workload.inputs.len() == 1);
+    assert!(model.declarations.check_shapes([("x", &[3, 3][..])]).is_ok());
+    assert!(
+        model.declarations.check_shapes([("x", &[3, 4][..])]).unwrap_err().to_string().contains("[n=3, n=3]")
+    );
 }
 
 #[test]
@@ -65,6 +67,21 @@ fn every_unsupported_operator_is_listed_once() {
     let nodes =
         ["Relu", "Histogram", "Relu", "other.Abs"].map(|operator| node(operator, &["x"], "y", vec![]));
     assert!(lower(nodes.into()).unwrap_err().to_string().contains(": Histogram, Relu, other.Abs;"));
+}
+
+#[test]
+fn an_unknown_attribute_is_refused_unless_it_is_a_placement() {
+    let with = |name: &str| {
+        let attributes = [name, "levels"].map(|name| Attribute {
+            name: name.into(),
+            floats: vec![1.0],
+            ..Attribute::default()
+        });
+        lower(vec![node("ai.graphcore.Histogram", &["x"], "y", attributes.into())])
+    };
+    let message = with("absolute").unwrap_err().to_string();
+    assert!(message.contains("`absolute`") && message.contains("absoluteOfInput"), "{message}");
+    assert!(with("__ipu_number").is_ok());
 }
 
 #[test]

@@ -23,15 +23,16 @@ use crate::report::terminal;
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     args.apply(&mut job.workload)?;
+    let notes = job.review(&job.workload)?;
     let result_paths = checked_outputs(&job, args)?;
-    let built = job.workload.build(&job.loader, args.explain)?;
+    let built = job.workload.build(&job.loader, args.explain).map_err(|error| job.locate(error))?;
     let compiled = built.compile(args.threads.map_or(0, NonZeroUsize::get))?;
     let mut outcome = if args.estimate {
         Outcome { outputs: Default::default(), profile: compiled.estimate()? }
     } else {
         compiled.run(&mut progress("steps"))?
     };
-    outcome.profile.warnings.extend(job.notes.iter().cloned().chain(args.warning()));
+    outcome.profile.warnings.extend(notes.into_iter().chain(args.warning()));
 
     if let Some(folder) = &args.out {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -78,7 +79,7 @@ fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
     let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
     if !outputs.is_empty() {
         let new_folder = args.out.iter().filter(|folder| !folder.exists());
-        output::check_paths(job.files(), new_folder.chain(outputs))?;
+        output::check_paths(job.protected_files(), new_folder.chain(outputs))?;
     }
     for path in args.profile.iter().chain(&args.save_plan) {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

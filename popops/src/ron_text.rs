@@ -43,6 +43,11 @@ pub(crate) fn underline(text: &str, origin: &str, seek: Seek) -> Option<RonError
     matches!(error.code, ron::Error::Message(_)).then(|| locate(&error, text, origin))
 }
 
+/// The text of a file that was read before, for [`underline`]. A pipe cannot be read twice.
+pub(crate) fn read_again(path: &Path) -> Option<String> {
+    path.is_file().then(|| read_text(path).ok())?
+}
+
 /// Parses `text`, which errors call `origin`. A byte-order mark and `Some(...)` are optional.
 pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, RonError> {
     let text = text.trim_start_matches('\u{feff}');

@@ -69,6 +69,13 @@ fn repeats() {
 }
 
 #[test]
+fn too_many_operations_are_refused_before_any_is_planned() {
+    // Planning would stop at the first one's axis.
+    let many = (0..10_000).map(|n| format!("ArgMax(input: \"x\", output: \"y{n}\", axis: 5),\n"));
+    workload(&(String::from_iter(many) + ARGMAX)).refuses("run w.ron", "limit of 10000 histograms");
+}
+
+#[test]
 fn a_concatenation_of_too_many_pieces() {
     let folder = workload(r#"Concat(inputs: ["x", "x"], output: "y", axis: 1)"#);
     folder.refuses("run w.ron --input x=random:f16:3000000x2 --tiles 64", "limit of 4194304 pieces");

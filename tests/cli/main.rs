@@ -8,6 +8,7 @@ mod histogram_test;
 mod limits;
 mod machine;
 mod manual;
+mod models;
 mod operations;
 #[cfg(unix)]
 mod outputs;

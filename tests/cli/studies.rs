@@ -122,6 +122,10 @@ fn a_bad_study_is_refused_before_it_starts() {
         (r#"Set(field: "wokers", values: [4])"#, "no field `wokers`"),
         (r#"Levels(["2,1"])"#, "strictly increase"),
         (r#"Tensors(["*"])"#, "an input that is a file"),
+        (r#"Tensors(["*"])"#, "s.ron:2:"),
+        ("Plan([\"auto\",\n\"poplib\"])", "s.ron:3:"),
+        (r#"Mapping(["transpose"])"#, "`transpose` is not a mapping"),
+        (r#"Target(["mk9"])"#, "s.ron:2:"),
         (r#"Plan(["absent.ron"])"#, "absent.ron"),
         (&format!("Tiles({many:?}), Chips({many:?})"), "limit of 100000 points"),
     ] {

@@ -47,11 +47,51 @@ fn a_step_that_cannot_be_done_is_named() {
         ("Slice(#, start: 2, end: 1)", "view `y`"),
         ("Transpose(#, axes: [1])", "view `y`"),
         (r#"ArgMax(#, name: "best", axis: 5)"#, "best: axis 5"),
+        ("Repeat(times: 2, steps: [\nArgMax(#, axis: 5)])", "w.ron:3:"),
         (r#"Abs(input: "typo", output: "y")"#, "w.ron:2:"),
         ("ArgMax(#, axes: 1)", "w.ron:2:"),
     ] {
         with_steps(&step.replace('#', r#"input: "x", output: "y""#)).refuses("run w.ron", cause);
     }
+}
+
+#[test]
+fn a_misspelled_word_is_underlined() {
+    let folder = Folder::new();
+    for [setting, input, step] in [
+        ["\ntarget: \"typo\",", "", ""],
+        ["\nplan: \"typo\",", "", ""],
+        ["", "\nmapping: \"typo\"", ""],
+        ["", "", "\nplan: \"typo\""],
+    ] {
+        let inputs = format!(r#"inputs: [(name: "x", values: [1], {input})]"#);
+        let steps = format!(r#"steps: [Repeat(times: 2, steps: [ArgMax(input: "x", output: "y", {step})])]"#);
+        folder.write("w.ron", format!(r#"({setting} {inputs}, {steps}, outputs: ["y"])"#));
+        folder.refuses("run w.ron", "w.ron:2:");
+    }
+}
+
+#[test]
+fn an_update_reaches_through_views_but_not_through_operations() {
+    for (step, original) in [("Cast(#, to: u32)", [5, 7]), ("Abs(#)", [5, 7]), ("Identity(#)", [5, 8])] {
+        let step = step.replace('#', r#"input: "c", output: "u""#);
+        let text = format!(
+            r#"(tiles: 4, inputs: [(name: "x", values: [1]), (name: "c", values: [5, 7], dtype: u32)],
+            steps: [{step}, Histogram(input: "x", update: "u", levels: [0])], outputs: ["c", "u"])"#
+        );
+        let json = Folder::new().write("w.ron", text).json("run w.ron");
+        assert_eq!((values(&json, "c"), values(&json, "u")), (&json!(original), &json!([5, 8])), "{step}");
+    }
+}
+
+#[test]
+fn a_file_of_one_tensor_needs_no_tensor_name() {
+    let folder = Folder::new();
+    folder
+        .write("w.ron", r#"(inputs: [(name: "x", source: "m.safetensors", tensor: "big")], outputs: ["x"])"#);
+    folder.vector("x.npy", &[4i32]);
+    assert_eq!(values(&folder.json("run w.ron --input x=x.npy"), "x"), &json!([4]));
+    folder.refuses("run w.ron --input x=x.npy --tensor big", "no tensor `big`");
 }
 
 #[test]

@@ -8,21 +8,29 @@ use crate::{Builder, Plan, Result};
 
 impl Builder {
     /// `input` as `dtype`. Floats round to nearest and truncate to integers, and integers wrap. A float
-    /// outside an integer type's range gives no particular value.
+    /// outside an integer type's range gives no particular value. The result never shares storage with `input`.
     pub fn cast(&mut self, name: &str, input: &Tensor, dtype: DType) -> Result<Tensor> {
-        if dtype == input.dtype() {
-            return Ok(self.graph.check_owns(input).map(|()| input.clone())?);
-        }
         let what = format!("cast of {}{:?} to {dtype}", input.dtype(), input.shape());
+        if dtype == input.dtype() {
+            return self.duplicate(name, what, input);
+        }
         self.map(name, what, input, dtype, Cast { from: input.dtype(), to: dtype })
     }
 
-    /// The magnitudes of `input`. The most negative integer stays as it is.
+    /// The magnitudes of `input`, as a new tensor. The most negative integer stays as it is.
     pub fn abs(&mut self, name: &str, input: &Tensor) -> Result<Tensor> {
+        let what = format!("abs of {}{:?}", input.dtype(), input.shape());
         match input.dtype() {
-            dtype @ (DType::U32 | DType::U64) => self.cast(name, input, dtype),
-            dtype => self.map(name, format!("abs of {dtype}{:?}", input.shape()), input, dtype, Abs(dtype)),
+            DType::U32 | DType::U64 => self.duplicate(name, what, input),
+            dtype => self.map(name, what, input, dtype, Abs(dtype)),
         }
+    }
+
+    /// The values stay as they are, but a later write to one tensor must not reach the other.
+    fn duplicate(&mut self, name: &str, what: String, input: &Tensor) -> Result<Tensor> {
+        let result = self.graph.add_like(name, input.dtype(), input)?;
+        self.unplanned(name, what, input, Program::Copy(input.clone(), result.clone()));
+        Ok(result)
     }
 
     fn map(
@@ -46,7 +54,12 @@ impl Builder {
         for ((tile, from), (_, to)) in parts {
             graph.add_vertex(set, tile, vertex).connect("from", &from).connect("to", &to);
         }
-        self.push(Program::Execute(set).named(name));
+        self.unplanned(name, what, input, Program::Execute(set));
+        Ok(result)
+    }
+
+    fn unplanned(&mut self, name: &str, what: String, input: &Tensor, program: Program) {
+        self.push(program.named(name));
         let (plan, floor_cycles) = (Plan::Auto.to_ron(), self.floor_cycles(input));
         self.operations.push(OperationInfo {
             name: name.into(),
@@ -55,7 +68,6 @@ impl Builder {
             floor_cycles,
             candidates: Vec::new(),
         });
-        Ok(result)
     }
 }
 
@@ -85,7 +97,9 @@ mod tests {
                 let mut builder = Builder::new(&Target { tiles: 5, ..Target::mk2() }).unwrap();
                 let input = builder.input("x", DType::I32, &[7, 45], &mapping).unwrap();
                 let view = input.slice(axis, range).unwrap().transpose(&[axis, 1 - axis]).unwrap();
-                let halves = builder.cast("halves", &view, DType::F16).unwrap();
+                let same = builder.cast("same", &view, DType::I32).unwrap();
+                let again = builder.cast("again", &same, DType::I32).unwrap();
+                let halves = builder.cast("halves", &again, DType::F16).unwrap();
                 let magnitudes = builder.abs("magnitudes", &halves).unwrap();
                 let wide = builder.cast("wide", &magnitudes, DType::I64).unwrap();
                 builder.output("view", &view);

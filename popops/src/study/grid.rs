@@ -7,7 +7,11 @@ use wildmatch::WildMatch;
 
 use super::results::{Axis, Figures, Measurement, Results};
 use super::{MAX_POINTS, Study, StudyError, Sweep, SweepProblem};
-use crate::workload::{Loader, RunError, Source, Workload};
+use crate::profile::Profile;
+use crate::workload::{LoadError, Loader, Source, Workload};
+
+/// Sees a point's workload before it is built, and gives warnings for its row or the reason that it fails.
+pub type Review<'s> = dyn Fn(&Workload) -> Result<Vec<String>, LoadError> + Sync + 's;
 
 /// Every combination of a study's values. A point's workload exists only while it runs.
 pub struct Grid<'s> {
@@ -18,6 +22,7 @@ pub struct Grid<'s> {
     sweeps: Vec<Sweep>,
     axes: Vec<Axis>,
     input: usize,
+    review: &'s Review<'s>,
 }
 
 impl Study {
@@ -49,7 +54,7 @@ impl Study {
         if axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul) > MAX_POINTS {
             return Err(StudyError::TooManyPoints);
         }
-        Ok(Grid { study: self, workload, loader, sweeps, axes, input })
+        Ok(Grid { study: self, workload, loader, sweeps, axes, input, review: &|_| Ok(Vec::new()) })
     }
 
     /// The files that the axes name.
@@ -70,7 +75,12 @@ fn matching(names: &[String], patterns: &[String]) -> Result<Vec<String>, String
     Ok(matched)
 }
 
-impl Grid<'_> {
+impl<'s> Grid<'s> {
+    /// Holds each point to what a workload cannot express, such as a model's symbolic shapes.
+    pub fn reviewed_by(self, review: &'s Review<'s>) -> Self {
+        Self { review, ..self }
+    }
+
     /// How many points there are. They are numbered from 0.
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.values.len()).product()
@@ -82,14 +92,20 @@ impl Grid<'_> {
         for (sweep, at) in self.sweeps.iter().zip(Axis::coordinates(&self.axes, point)) {
             sweep.apply(at, &mut workload, self.input, &self.study.folder);
         }
-        let profile = workload.build(self.loader, false).and_then(|built| -> Result<_, RunError> {
-            let compiled = built.compile(threads)?;
-            if self.study.estimate { compiled.estimate() } else { Ok(compiled.run(&mut |_, _| {})?.profile) }
-        });
-        match profile {
+        match self.profile(&workload, threads) {
             Ok(profile) => Measurement::Done(Figures::from(profile)),
             Err(error) => Measurement::Failed(error.to_string()),
         }
+    }
+
+    fn profile(&self, workload: &Workload, threads: usize) -> Result<Profile, LoadError> {
+        let notes = (self.review)(workload)?;
+        let built = workload.build(self.loader, false)?;
+        let compiled = built.compile(threads)?;
+        let mut profile =
+            if self.study.estimate { compiled.estimate()? } else { compiled.run(&mut |_, _| {})?.profile };
+        profile.warnings.extend(notes);
+        Ok(profile)
     }
 
     /// Measures `points` side by side on `threads` host threads, and hands each to `finished` as it

@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use grid::Grid;
+pub use grid::{Grid, Review};
 pub use results::{Axis, Figures, Measurement, Results, Row};
 pub use sweep::{Sweep, SweepProblem};
 
@@ -79,6 +79,27 @@ pub enum StudyError {
     Load(LoadError),
 }
 
+impl StudyError {
+    /// This error with its axis underlined, if `path` is the file that the study came from.
+    pub fn shown_in(self, path: &Path) -> Self {
+        match ron_text::read_again(path) {
+            Some(text) => self.underlined(&text, &path.display().to_string()),
+            None => self,
+        }
+    }
+
+    fn underlined(self, text: &str, origin: &str) -> Self {
+        let Self::Axis { index, problem, .. } = &self else { return self };
+        let word = match problem {
+            SweepProblem::Word(bad) => Some(bad.word.as_str()),
+            _ => None,
+        };
+        let path = [Key::Field("axes"), Key::Item(*index)];
+        let seek = Seek { path: &path, word, message: &self.to_string() };
+        ron_text::underline(text, origin, seek).map_or(self, Self::Ron)
+    }
+}
+
 impl Study {
     /// Reads a file. The paths in it are taken from the file's folder.
     pub fn read(path: &Path) -> Result<Self, StudyError> {
@@ -96,12 +117,7 @@ impl Study {
     /// Parses and checks `text`, which errors call `origin`.
     pub fn parse(text: &str, origin: &str) -> Result<Self, StudyError> {
         let study: Self = ron_text::parse(text, origin)?;
-        study.check().map_err(|error| {
-            let StudyError::Axis { index, .. } = error else { return error };
-            let path = [Key::Field("axes"), Key::Item(index)];
-            let seek = Seek { path: &path, word: None, message: &error.to_string() };
-            ron_text::underline(text, origin, seek).map_or(error, StudyError::Ron)
-        })?;
+        study.check().map_err(|error| error.underlined(text, origin))?;
         Ok(study)
     }
 

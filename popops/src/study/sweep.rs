@@ -9,7 +9,9 @@ use sim::{DType, Target, TargetError};
 use crate::Machine;
 use crate::levels::LevelsError;
 use crate::options::Arithmetic;
-use crate::workload::{LevelSource, Number, Source, Step, Workload, names_file, rebase_setting};
+use crate::workload::{
+    BadWord, LevelSource, Number, Setting, Source, Step, Workload, names_file, rebase_setting,
+};
 
 /// One axis and its values. Strings are spelled as on the command line.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -54,6 +56,8 @@ pub enum SweepProblem {
     Levels(#[from] LevelsError),
     #[error(transparent)]
     Target(#[from] TargetError),
+    #[error(transparent)]
+    Word(#[from] BadWord),
 }
 
 impl Sweep {
@@ -134,6 +138,9 @@ impl Sweep {
             Self::Levels(levels) => {
                 Ok(levels.iter().try_for_each(|text| text.parse::<LevelSource>().map(drop))?)
             }
+            Self::Mapping(words) => Ok(Setting::Mapping.check(words)?),
+            Self::Plan(words) => Ok(Setting::Plan.check(words)?),
+            Self::Target(words) => Ok(Setting::Target.check(words)?),
             Self::Set { field, .. } if !Target::FIELDS.contains(&field.as_str()) => {
                 Err(TargetError::UnknownField(field.clone()).into())
             }

@@ -21,6 +21,11 @@ pub trait Loader: Sync {
     /// The data, and a note for each conversion that it needed.
     fn load(&self, input: &Input) -> Result<(HostTensor, Vec<String>), LoadError>;
 
+    /// A note of the conversion that [`load`](Self::load) would make, for an estimate.
+    fn conversion(&self, _input: &Input) -> Option<String> {
+        None
+    }
+
     /// The histogram levels in a file.
     fn levels(&self, path: &Path) -> Result<Vec<f64>, LoadError> {
         Err(unreadable(path))

@@ -6,11 +6,12 @@ use std::path::Path;
 use sim::RunOptions;
 
 use super::lower::Lowering;
-use super::{InputProblem, LoadError, Loader, Workload, WorkloadError};
+use super::{InputProblem, LoadError, Loader, Place, Workload, WorkloadError};
 use crate::levels::RoundedLevels;
 use crate::options::Bins;
 use crate::profile::Profile;
-use crate::{Builder, Error, Executable, Machine, Mapping, Outcome};
+use crate::ron_seek::Seek;
+use crate::{Builder, Error, Executable, Machine, Mapping, Outcome, ron_text};
 
 /// Why a workload could not be built or run.
 #[derive(Debug, thiserror::Error)]
@@ -22,8 +23,8 @@ pub enum RunError {
     Input { name: String, problem: InputProblem },
     #[error("{0}")]
     Load(LoadError),
-    #[error("{place}: {cause}")]
-    At { place: String, cause: Box<Error> },
+    #[error("{name}: {cause}")]
+    At { name: String, place: Place, cause: Box<Error> },
     #[error(transparent)]
     Program(#[from] Error),
 }
@@ -35,8 +36,17 @@ impl From<LoadError> for RunError {
 }
 
 impl RunError {
-    pub(super) fn at(place: impl ToString) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::At { place: place.to_string(), cause: cause.into() }
+    pub(super) fn at(name: impl ToString, place: &Place) -> impl FnOnce(Error) -> Self {
+        move |cause| Self::At { name: name.to_string(), place: place.clone(), cause: cause.into() }
+    }
+
+    /// This error with its input or step underlined, if `path` is the RON file that they came from.
+    pub fn shown_in(self, path: &Path) -> Self {
+        let Self::At { place, .. } = &self else { return self };
+        let seek = Seek { path: &place.0, word: None, message: &self.to_string() };
+        let shown = ron_text::read_again(path)
+            .and_then(|text| ron_text::underline(&text, &path.display().to_string(), seek));
+        shown.map_or(self, |shown| WorkloadError::Ron(shown).into())
     }
 }
 
@@ -67,11 +77,12 @@ impl Workload {
         let mut builder = Builder::new(&Machine::from(self).resolve().map_err(Error::from)?)?;
         builder.explain(explain);
         let mut lowering = Lowering::new(self, loader);
-        for input in &self.inputs {
+        for (index, input) in self.inputs.iter().enumerate() {
+            let place = Place::default().item("inputs", index);
             let (dtype, shape) = input.describe(loader)?;
             let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
                 .and_then(|mapping| builder.input(&input.name, dtype, &shape, &mapping));
-            let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name)))?;
+            let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name), &place))?;
             // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
             let graph = builder.graph();
             if graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes {
@@ -79,7 +90,7 @@ impl Workload {
             }
             lowering.tensors.insert(&input.name, tensor);
         }
-        lowering.steps(&mut builder, &self.steps, "")?;
+        lowering.steps(&mut builder, &self.steps, "", &Place::default())?;
         for name in &self.outputs {
             builder.output(name, &lowering.tensors[name.as_str()]);
         }
@@ -123,7 +134,9 @@ impl Compiled<'_> {
 
     /// Predicts cycles and memory with no data.
     pub fn estimate(&self) -> Result<Profile, RunError> {
-        let profile = sim::random::with_threads(self.threads, || self.executable.estimate())?;
-        Ok(Profile { workload: Some(self.built.workload.clone()), ..profile })
+        let Built { workload, loader, .. } = self.built;
+        let mut profile = sim::random::with_threads(self.threads, || self.executable.estimate())?;
+        profile.warnings.splice(0..0, workload.inputs.iter().filter_map(|input| loader.conversion(input)));
+        Ok(Profile { workload: Some(Workload::clone(workload)), ..profile })
     }
 }

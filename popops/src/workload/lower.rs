@@ -5,7 +5,9 @@ use std::path::Path;
 
 use sim::{DType, Tensor};
 
-use super::{ArgExtreme, Axis, Histogram, LevelSource, Loader, Median, RunError, Step, Workload, views};
+use super::{
+    ArgExtreme, Axis, Histogram, LevelSource, Loader, Median, Place, RunError, Step, Workload, views,
+};
 use crate::levels::{Levels, RoundedLevels};
 use crate::options::{Arithmetic, Bins, CountType, Extreme};
 use crate::{ArgOptions, Builder, Error, Fill, HistogramOptions, MedianOptions, Plan, Result};
@@ -27,26 +29,28 @@ impl<'w> Lowering<'w> {
         Self { workload, loader, tensors, bins, names, uses }
     }
 
-    /// `prefix` names the loops round these steps.
+    /// `prefix` names the loops round these steps, and `within` is the innermost one.
     pub(super) fn steps(
         &mut self,
         builder: &mut Builder,
         steps: &'w [Step],
         prefix: &str,
+        within: &Place,
     ) -> std::result::Result<(), RunError> {
-        for step in steps {
+        for (index, step) in steps.iter().enumerate() {
+            let place = within.item("steps", index);
             let mut name = |given: &Option<String>, kind| {
                 let given = given.as_deref().filter(|name| !name.is_empty());
                 self.unique(format!("{prefix}{}", given.unwrap_or(kind)))
             };
-            let (place, lowered) = match step {
+            let (label, lowered) = match step {
                 Step::Repeat { name, times, steps } => {
                     let prefix = name.as_ref().map_or(prefix.to_owned(), |name| format!("{prefix}{name}/"));
-                    builder.repeat(*times, |builder| self.steps(builder, steps, &prefix))?;
+                    builder.repeat(*times, |builder| self.steps(builder, steps, &prefix, &place))?;
                     continue;
                 }
                 Step::Histogram(op) => {
-                    let (name, levels) = (name(&op.name, "histogram"), self.levels(&op.levels)?);
+                    let (name, levels) = (name(&op.name, "histogram"), self.levels(&op.levels, &place)?);
                     (name.clone(), self.histogram(builder, &name, op, &levels))
                 }
                 Step::ArgMax(op) => {
@@ -89,7 +93,7 @@ impl<'w> Lowering<'w> {
                     )
                 }
             };
-            lowered.map_err(RunError::at(place))?;
+            lowered.map_err(RunError::at(label, &place))?;
         }
         Ok(())
     }
@@ -119,12 +123,12 @@ impl<'w> Lowering<'w> {
         Ok((Plan::parse(plan, Path::new(""))?, arithmetic.or(self.workload.arithmetic).unwrap_or_default()))
     }
 
-    fn levels(&self, source: &LevelSource) -> std::result::Result<Levels, RunError> {
+    fn levels(&self, source: &LevelSource, place: &Place) -> std::result::Result<Levels, RunError> {
         match source {
             LevelSource::Given(levels) => Ok(levels.clone()),
             LevelSource::File(path) => Levels::new(self.loader.levels(path)?)
                 .map_err(Error::from)
-                .map_err(RunError::at(path.display())),
+                .map_err(RunError::at(path.display(), place)),
         }
     }
 

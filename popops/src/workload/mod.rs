@@ -28,6 +28,7 @@ mod source;
 mod step;
 mod validate;
 mod views;
+mod words;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -43,6 +44,8 @@ pub use number::Number;
 pub use source::{BadSource, Source};
 pub use step::{ArgExtreme, Axis, Histogram, Median, MedianGrad, Step};
 pub use validate::{Place, Problem, WorkloadError};
+pub use words::BadWord;
+pub(crate) use words::Setting;
 
 use crate::options::Arithmetic;
 use crate::ron_text;
@@ -118,7 +121,10 @@ impl Workload {
                 Ok(VersionOnly { version }) if version > VERSION => WorkloadError::Version(version),
                 _ => mistake.into(),
             })?;
-        workload.validate().map_err(|error| error.shown_in(text, origin))?;
+        workload
+            .validate()
+            .and_then(|()| workload.check_words())
+            .map_err(|error| error.shown_in(text, origin))?;
         Ok(workload)
     }
 

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 
 use sim::{ShapeError, limits};
 
-use super::{Input, Source, Step, VERSION, Workload};
+use super::{BadWord, Input, Source, Step, VERSION, Workload};
 use crate::ron_seek::{Key, Seek};
 use crate::ron_text::{self, RonError};
 
 /// Loops inside loops. Each takes a few of the simulator's levels of nesting.
 const LOOP_DEPTH: usize = 16;
+/// Operations that need a plan. Each compiles to several steps, which can be counted only after planning,
+/// so this leaves each ten of them and refuses the rest before any is planned.
+const PLANNED_OPERATIONS: usize = limits::STEPS / 10;
 
 /// Why a workload cannot run.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +36,7 @@ impl WorkloadError {
         let Self::Invalid { place, problem } = &self else { return self };
         let word = match problem {
             Problem::Unknown(name) | Problem::Repeated(name) => Some(name.as_str()),
+            Problem::Word(bad) => Some(bad.word.as_str()),
             _ => None,
         };
         let seek = Seek { path: &place.0, word, message: &self.to_string() };
@@ -40,12 +44,16 @@ impl WorkloadError {
     }
 }
 
-/// An input, a step or the outputs.
+/// A setting, an input, a step or the outputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place(Vec<Key>);
+pub struct Place(pub(super) Vec<Key>);
 
 impl Place {
-    fn item(&self, list: &'static str, index: usize) -> Self {
+    pub(super) fn field(name: &'static str) -> Self {
+        Self(vec![Key::Field(name)])
+    }
+
+    pub(super) fn item(&self, list: &'static str, index: usize) -> Self {
         Self([&self.0[..], &[Key::Field(list), Key::Item(index)]].concat())
     }
 }
@@ -78,12 +86,18 @@ pub enum Problem {
     ValueCount { found: usize, shape: Vec<usize> },
     #[error(transparent)]
     Shape(#[from] ShapeError),
+    #[error(transparent)]
+    Word(#[from] BadWord),
     #[error("repeats nest past the limit of {LOOP_DEPTH}")]
     Nesting,
     #[error("a repeat runs from 1 to {} times, counting the repeats around it", limits::TRIPS)]
     Trips,
     #[error("the workload is past the limit of {} steps", limits::STEPS)]
     Steps,
+    #[error(
+        "the workload is past the limit of {PLANNED_OPERATIONS} histograms, argmaxes, argmins and medians"
+    )]
+    Operations,
 }
 
 impl Workload {
@@ -104,7 +118,7 @@ impl Workload {
             scope.find(output).and_then(|()| returned.define(output)).map_err(at(place))?;
         }
         require(!self.outputs.is_empty(), Problem::Fields("name at least one tensor"))
-            .map_err(at(Place(vec![Key::Field("outputs")])))
+            .map_err(at(Place::field("outputs")))
     }
 }
 
@@ -135,6 +149,7 @@ fn check_input(input: &Input) -> Result<(), Problem> {
 struct Scope<'a> {
     names: HashSet<&'a str>,
     steps: usize,
+    planned: usize,
 }
 
 impl<'a> Scope<'a> {
@@ -171,6 +186,8 @@ impl<'a> Scope<'a> {
     fn check_step(&mut self, step: &'a Step) -> Result<(), Problem> {
         self.steps += 1;
         require(self.steps <= limits::STEPS, Problem::Steps)?;
+        self.planned += usize::from(step.plan().is_some());
+        require(self.planned <= PLANNED_OPERATIONS, Problem::Operations)?;
         let missing = match step {
             Step::Histogram(op) if op.output.is_some() == op.update.is_some() => {
                 "give either `output` or `update`"
