@@ -65,6 +65,7 @@ mod record;
 mod repeat;
 mod target;
 mod tensor;
+mod threads;
 mod vertex;
 mod worker;
 

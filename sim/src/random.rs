@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use half::slice::HalfFloatSliceExt;
 use rand_pcg::Pcg64Mcg;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use crate::{DType, HostTensor, ShapeError, element_count, f16};
+use crate::{DType, HostTensor, ShapeError, element_count, f16, threads};
 
 /// Elements drawn from one stream. Changing this changes every tensor.
 const CHUNK: usize = 1 << 16;
@@ -103,20 +103,8 @@ pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
 
 /// Calls `work` with the index and the items of each `chunk_len` items, on the host's cores.
 pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let threads = match items.len().div_ceil(chunk_len) {
-        0 | 1 => 1,
-        chunks if THREADS.get() > 0 => THREADS.get().min(chunks),
-        chunks => std::thread::available_parallelism().map_or(1, usize::from).min(chunks),
-    };
-    let chunks = Mutex::new(items.chunks_mut(chunk_len).enumerate());
-    let next = || chunks.lock().ok()?.next();
-    let drain = || std::iter::from_fn(next).for_each(|(index, chunk)| work(index, chunk));
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(drain);
-        }
-        drain();
-    });
+    let threads = threads::useful(THREADS.get(), size_of_val(items)).min(items.len().div_ceil(chunk_len));
+    threads::share(threads, items.chunks_mut(chunk_len).enumerate(), |(index, chunk)| work(index, chunk));
 }
 
 /// Maps 64-bit fractions, in order, onto [0, 1) or an integer type's whole range.

@@ -92,7 +92,7 @@ impl Compiler<'_> {
         }
         let first = self.steps.len();
         let current = std::mem::replace(&mut self.names, names);
-        self.moves("copy", traffic)?;
+        self.moves("copy", traffic.price())?;
         self.names = current;
         let last = self.steps.len() - 1;
         let step = self.steps[first..]

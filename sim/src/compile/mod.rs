@@ -1,5 +1,6 @@
 //! From a graph and a program to steps of sync, exchange and compute.
 
+mod ahead;
 pub(crate) mod compute_set;
 mod copies;
 mod memory;
@@ -7,6 +8,7 @@ mod step;
 
 use std::ops::RangeInclusive;
 
+use ahead::Priced;
 use compute_set::Lowered;
 use copies::PendingCopies;
 use memory::{Allocation, Resident};
@@ -36,6 +38,8 @@ struct Compiler<'g> {
     steps: Vec<CompiledStep>,
     flow: Vec<Flow>,
     sets: Vec<Lowered<'g>>,
+    /// Compute sets that were lowered ahead, until their first use.
+    ready: FxHashMap<usize, Priced<'g>>,
     loops: Vec<RangeInclusive<usize>>,
     allocations: Vec<Allocation>,
     resident: Vec<Resident>,
@@ -44,7 +48,7 @@ struct Compiler<'g> {
     has_code: FxHashMap<&'static str, Vec<bool>>,
 }
 
-pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program) -> Result<Compiled<'g>> {
+pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -> Result<Compiled<'g>> {
     let mut compiler = Compiler {
         graph,
         names: Vec::new(),
@@ -53,6 +57,7 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program) -> Result<Compile
         steps: Vec::new(),
         flow: Vec::new(),
         sets: Vec::new(),
+        ready: ahead::lower_sets(graph, program, threads),
         loops: Vec::new(),
         allocations: Vec::new(),
         resident: vec![Resident::default(); graph.target().total_tiles()],
@@ -168,10 +173,10 @@ impl<'g> Compiler<'g> {
         Ok(&mut self.steps[index])
     }
 
-    /// Appends the sync, the exchange and the on-tile copies that `traffic` needs, if any.
-    fn moves(&mut self, label: &str, traffic: Traffic) -> Result<()> {
+    /// Appends the sync, the exchange and the on-tile copies that some traffic needs, if any.
+    fn moves(&mut self, label: &str, phases: [Phase; 2]) -> Result<()> {
         let target = self.graph.target();
-        for (kind, phase) in [StepKind::Exchange, StepKind::Copy].into_iter().zip(traffic.price()) {
+        for (kind, phase) in [StepKind::Exchange, StepKind::Copy].into_iter().zip(phases) {
             if phase.tile_cycles.is_empty() {
                 continue;
             }
@@ -202,7 +207,12 @@ impl<'g> Compiler<'g> {
         if vertices.instances.is_empty() {
             return Ok(());
         }
-        let (lowered, needs, [before, after]) = Lowered::new(graph, vertices, self.path(&vertices.name))?;
+        let path = self.path(&vertices.name);
+        let Priced { mut lowered, needs, before, after } = match self.ready.remove(&set.index) {
+            Some(priced) => priced,
+            None => Priced::new(graph, set.index, path.clone())?,
+        };
+        lowered.path = path;
         let (first, number) = (self.steps.len(), self.sets.len());
         self.moves(&vertices.name, before)?;
         let compute = self.steps.len();
@@ -267,7 +277,7 @@ impl<'g> Compiler<'g> {
             traffic.add((piece.variable, &piece.block), (tile, 0), false, true)?;
         }
         let (first, flow) = (self.steps.len(), self.flow.len());
-        self.moves(label, traffic)?;
+        self.moves(label, traffic.price())?;
         let branch = self.branch(label)?;
         self.flow.truncate(flow);
         self.steps[branch].uses.add(piece, true, false);

@@ -4,7 +4,6 @@ mod clock;
 mod estimate;
 mod store;
 mod strided;
-mod threads;
 mod with_data;
 mod workspace;
 
@@ -73,7 +72,7 @@ impl<'g> Engine<'g> {
 
     /// Checks and compiles `program`, and places it in tile memory.
     pub fn with_options(graph: &'g Graph, program: &Program, options: RunOptions) -> Result<Self> {
-        let compiled = compile(graph, program)?;
+        let compiled = compile(graph, program, options.threads)?;
         let Memory { peak_tile, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
         tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");
         if *excess_bytes > 0 && !options.allow_oversize {

@@ -110,8 +110,8 @@ impl<'g> Store<'g> {
     /// Copies a tensor's elements out, on up to `threads` threads.
     pub(crate) fn read(&self, tensor: &Tensor, out: &mut [u8], threads: usize) {
         let size = tensor.dtype().bytes();
-        let share = tensor.len().div_ceil(super::threads::useful(threads, out.len())).max(1);
-        super::threads::for_each(
+        let share = tensor.len().div_ceil(crate::threads::useful(threads, out.len())).max(1);
+        crate::threads::for_each(
             out.chunks_mut(share * size).zip((0..).step_by(share)),
             |(mut out, first)| {
                 tensor.select(&Block::range(first..first + out.len() / size), &mut |variable, block| {

@@ -8,11 +8,12 @@ use fearless_simd::Level;
 use super::clock::SetTiming;
 use super::store::Store;
 use super::workspace::{Source, Workspace};
-use super::{Engine, Mode, threads};
+use super::{Engine, Mode};
 use crate::compile::compute_set::Lowered;
 use crate::compile::{CompiledStep, Effect};
 use crate::error::StepProblem;
 use crate::listing::Listing;
+use crate::threads;
 use crate::vertex::Timing;
 use crate::{Error, Fault, HostTensor, Result, Tensor};
 
@@ -74,14 +75,6 @@ impl<'e> WithData<'e> {
         })
     }
 
-    /// How many threads are worth starting. Asking the system takes time, so small runs never do.
-    fn threads_for(&mut self, bytes: usize) -> usize {
-        if self.threads == 0 && threads::useful(2, bytes) > 1 {
-            self.threads = std::thread::available_parallelism().map_or(1, usize::from);
-        }
-        threads::useful(self.threads, bytes)
-    }
-
     fn check_written(&mut self, step: &CompiledStep, tensor: &Tensor) -> Result<()> {
         match tensor.pieces.iter().find_map(|piece| self.store.unwritten(piece)) {
             Some((variable, element)) => Err(step.error(StepProblem::Unwritten { variable, element })),
@@ -91,8 +84,9 @@ impl<'e> WithData<'e> {
 
     fn read(&mut self, step: &CompiledStep, tensor: &Tensor) -> Result<HostTensor> {
         self.check_written(step, tensor)?;
-        let threads = self.threads_for(tensor.len() * tensor.dtype().bytes());
-        Ok(HostTensor::build(tensor.dtype(), tensor.shape(), |out| self.store.read(tensor, out, threads))?)
+        Ok(HostTensor::build(tensor.dtype(), tensor.shape(), |out| {
+            self.store.read(tensor, out, self.threads)
+        })?)
     }
 
     fn compute(&mut self, set: &Lowered) -> Result<()> {
@@ -107,7 +101,8 @@ impl<'e> WithData<'e> {
                 }
             }
         }
-        let threads = self.threads_for(set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX).min(set.jobs.len());
+        let threads = threads::useful(self.threads, set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX)
+            .min(set.jobs.len());
         let (target, options) = (self.engine.graph.target(), self.engine.options);
         while self.workspaces.len() < threads {
             let mut workspace = Workspace::default();
@@ -159,8 +154,7 @@ impl Mode for WithData<'_> {
             Effect::Copies(copies) => {
                 for (from, to) in copies {
                     self.check_written(step, from)?;
-                    let threads = self.threads_for(from.len() * from.dtype().bytes());
-                    self.store.copy(from, to, threads)?;
+                    self.store.copy(from, to, self.threads)?;
                 }
                 self.store.mark(&step.uses, copies.iter().flat_map(|(_, to)| &to.pieces));
             }

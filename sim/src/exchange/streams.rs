@@ -3,6 +3,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+/// Most tiles send few streams, which are quicker to look through than to index.
+const LONGEST_WALK: usize = 24;
+
 /// Which words a message carries.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Words {
@@ -18,6 +21,8 @@ pub(super) struct Words {
 pub(super) struct Stream {
     pub(super) words: Words,
     pub(super) to: SmallVec<[u32; 4]>,
+    /// The sender's stream before this one.
+    previous: Option<u32>,
 }
 
 impl Stream {
@@ -29,9 +34,8 @@ impl Stream {
 #[derive(Default)]
 pub(super) struct Streams {
     pub(super) all: Vec<Stream>,
-    /// For each sender, and for even and for odd variables, the stream of the highest words so far.
-    /// Most tiles are asked for their words in order, so most messages need no lookup.
-    highest: Vec<[Option<u32>; 2]>,
+    /// Each sender's newest stream.
+    newest: Vec<Option<u32>>,
     /// The newest stream of each set of words, among the first `indexed`.
     index: FxHashMap<Words, usize>,
     indexed: usize,
@@ -44,28 +48,24 @@ impl Streams {
 
     /// The stream that `to` could join for `words`. A tile that wants them twice needs two.
     pub(super) fn find(&mut self, words: Words, to: usize) -> Option<&mut Stream> {
-        let highest = self.highest.get(words.from as usize)?[words.variable as usize % 2]? as usize;
-        let found = match self.all[highest].words {
-            known if known == words => highest,
-            known if (known.variable, known.first) < (words.variable, words.first) => return None,
-            _ => {
-                self.index.extend(
-                    self.all.iter().zip(0..).skip(self.indexed).map(|(stream, at)| (stream.words, at)),
-                );
-                self.indexed = self.all.len();
-                *self.index.get(&words)?
-            }
-        };
+        let newest = *self.newest.get(words.from as usize)?;
+        let mut chain =
+            std::iter::successors(newest, |&stream| self.all[stream as usize].previous).enumerate();
+        let (steps, stream) = chain
+            .find(|&(steps, stream)| steps == LONGEST_WALK || self.all[stream as usize].words == words)?;
+        let mut found = stream as usize;
+        if steps == LONGEST_WALK {
+            self.index
+                .extend(self.all.iter().zip(0..).skip(self.indexed).map(|(stream, at)| (stream.words, at)));
+            self.indexed = self.all.len();
+            found = *self.index.get(&words)?;
+        }
         Some(&mut self.all[found]).filter(|stream| stream.to.last() != Some(&(to as u32)))
     }
 
     pub(super) fn start(&mut self, words: Words, to: usize) {
-        self.highest.resize(self.highest.len().max(words.from as usize + 1), [None; 2]);
-        let highest = &mut self.highest[words.from as usize][words.variable as usize % 2];
-        let order = |words: Words| (words.variable, words.first);
-        if highest.is_none_or(|known| order(self.all[known as usize].words) <= order(words)) {
-            *highest = Some(self.all.len() as u32);
-        }
-        self.all.push(Stream { words, to: smallvec::smallvec![to as u32] });
+        self.newest.resize(self.newest.len().max(words.from as usize + 1), None);
+        let previous = self.newest[words.from as usize].replace(self.all.len() as u32);
+        self.all.push(Stream { words, to: smallvec::smallvec![to as u32], previous });
     }
 }
