@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod heap;
 mod machine;
 mod onnx;
 mod output;
@@ -38,6 +39,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    heap::use_huge_pages();
     start_logging(cli.verbose);
     match cli.command.run() {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
