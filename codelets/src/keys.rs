@@ -70,6 +70,11 @@ impl<A> Bits<A> {
         map_spans!(self, span => span.slice(range.clone()))
     }
 
+    /// The `len` elements from `start` on. Elements are of at most 32 bits.
+    pub(crate) fn slice_at(self, w: &mut Worker, start: Reg<u32>, len: usize) -> Self {
+        map_spans!(self, span => w.slice_at(span, start, len))
+    }
+
     /// Every `step`th element from `first` on.
     pub(crate) fn column(self, first: usize, step: usize) -> Self {
         map_spans!(self, span => span.slice(first..).step_by(step))
@@ -122,6 +127,25 @@ impl<A: Readable> Bits<A> {
             }
         }
         w.store(words, words.len() - 1, word);
+    }
+
+    /// Copies one element of each row to a word, in one repeat. There is a short row for each index, and
+    /// elements are of at most 32 bits.
+    pub(crate) fn copy_from_rows(self, w: &mut Worker, indices: Span<u32, Write>, words: Span<u32, Write>) {
+        let (start, len) = (w.constant(0), (self.len() / indices.len()) as u16);
+        w.fold(indices.len(), start, |op, start| {
+            let index = op.load(indices);
+            let at = op.iadd(start, index);
+            let word = match self {
+                Self::Halves(halves) => {
+                    let half = op.load_at(halves, at);
+                    op.pack_halves(half, half)
+                }
+                Self::Words(words) | Self::Pairs { high: words, .. } => op.load_at(words, at),
+            };
+            op.store(words, word);
+            op.iadd(start, len)
+        });
     }
 }
 

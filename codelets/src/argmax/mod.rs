@@ -5,6 +5,7 @@ pub(crate) mod argmax_sparse;
 pub(crate) mod rows;
 mod scan;
 mod search;
+mod tiny;
 
 pub use argmax_gather::{ArgmaxGather, LEAST_WORKER_SHARE};
 pub use argmax_sparse::ArgmaxSparse;

@@ -6,6 +6,7 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
+use super::tiny;
 use crate::keys::{Bits, result_words, words_each};
 use crate::registry::{CheckError, Entry, Request, expect};
 
@@ -161,7 +162,8 @@ impl Vertex for ArgmaxRows {
             return tile.each_worker(|w| {
                 w.add_slots("load the vertex state and exit", STATE_SLOTS);
                 let mine = if w.count() == 1 { 0..rows } else { w.my_part(rows, 1) };
-                w.each(mine, |w, row| {
+                let done = self.tiny_rows(w, data, results, mine.clone());
+                w.each((mine.start..done.start).chain(done.end..mine.end), |w, row| {
                     let (part, indices) = match self.rows {
                         Rows::Consecutive { first, len } => {
                             let range = Rows::start(first, len, row)
@@ -211,6 +213,21 @@ impl Vertex for ArgmaxRows {
 }
 
 impl ArgmaxRows {
+    /// Does the whole ones of `rows` a row to a trip, if they are tiny. Returns those that it finished.
+    fn tiny_rows(&self, w: &mut Worker, data: Bits, results: Results, rows: Range<usize>) -> Range<usize> {
+        let none = rows.start..rows.start;
+        let Rows::Consecutive { first, len } = self.rows else { return none };
+        // The first row may continue from another tile, and the last on one.
+        let whole = rows.start.max(1)..rows.end.min(1 + self.elements.saturating_sub(first) / len);
+        if self.partials || whole.len() < 2 || !tiny::suits(w.target(), self.goal, self.scan, len) {
+            return none;
+        }
+        let data = data.slice(Rows::start(first, len, whole.start)..Rows::start(first, len, whole.end));
+        let [values, indices] =
+            [results.values, results.indices].map(|all| w.claim(all.slice(whole.clone())));
+        if tiny::extremes(w, self.goal, data, values, indices) { whole } else { none }
+    }
+
     /// The work list: where each worker's part starts, and where the last ends. Going on to another row
     /// costs as much as some elements, so the parts are those that leave the busiest worker least to do.
     fn cuts(&self, first: usize, len: usize, lanes: usize) -> Vec<usize> {
@@ -291,8 +308,54 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Ordering;
+
+    use super::*;
+    use crate::model;
+
     #[test]
     fn finds_each_rows_extreme() {
-        super::ENTRY.sweep(&[(1, 1), (7, 1), (90, 2), (33, 13), (4000, 1), (700, 7)]);
+        ENTRY.sweep(&[(1, 1), (7, 1), (2, 30), (5, 300), (90, 2), (33, 13), (4000, 1), (700, 7)]);
+    }
+
+    #[test]
+    fn ties_and_nans_go_the_right_way_in_tiny_and_in_long_rows() {
+        for (dtype, form) in DType::ALL.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form))) {
+            let [smallest, last, with_nan, keys] = [1, 2, 4, 8].map(|bit| form & bit != 0);
+            for (len, count) in [(3, 40), (16, 20), (700, 6)] {
+                let data = model::awkward(dtype, len * count, with_nan);
+                let is_nan = |at| model::compare(&data, at, at).is_none();
+                let wins = |at, best| match model::compare(&data, at, best) {
+                    Some(Ordering::Equal) => last,
+                    Some(order) => (order == Ordering::Less) == smallest,
+                    None => is_nan(at) && (last || !is_nan(best)),
+                };
+                let extreme = |start| {
+                    (start..start + len).reduce(|best, at| if wins(at, best) { at } else { best }).unwrap()
+                        - start
+                };
+                let expected = model::indices((0..data.len()).step_by(len).map(extreme));
+                let (goal, scan) = (
+                    Goal { dtype, smallest, last },
+                    if keys || !dtype.is_float() { Scan::Keys } else { Scan::Vectors(64) },
+                );
+                let (rows, elements) = (Rows::Consecutive { first: len, len }, data.len());
+                let vertex = ArgmaxRows {
+                    goal,
+                    scan,
+                    rows,
+                    elements,
+                    sharing: Sharing::ByRow,
+                    workers: 6,
+                    partials: false,
+                };
+                let run = Bench::new(vertex)
+                    .tensor("data", data.clone())
+                    .parameter("first_index", 0)
+                    .run()
+                    .unwrap();
+                assert_eq!(run.outputs["indices"], expected, "{goal:?} {scan:?} {len}");
+            }
+        }
     }
 }

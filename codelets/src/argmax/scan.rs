@@ -10,6 +10,9 @@ const LONGEST_BLOCK: usize = 2048;
 /// Up to this many elements are quicker compared one at a time than in two vector loops.
 pub(super) const SHORTEST_IN_VECTORS: usize = 12;
 
+/// Blocks of keys are at least this long.
+const SHORTEST_KEY_BLOCK: usize = 96;
+
 /// How elements are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scan {
@@ -49,7 +52,7 @@ impl Goal {
         w.constant(T::from_f32(if self.smallest { f32::INFINITY } else { f32::NEG_INFINITY }))
     }
 
-    fn better<T: Float>(self, op: &mut impl FloatOps, a: Reg<T>, b: Reg<T>) -> Reg<T> {
+    pub(super) fn better<T: Float>(self, op: &mut impl FloatOps, a: Reg<T>, b: Reg<T>) -> Reg<T> {
         if self.smallest { op.min(a, b) } else { op.max(a, b) }
     }
 
@@ -61,10 +64,15 @@ impl Goal {
         x: Reg<T>,
         here: Reg<u32>,
     ) -> (Reg<T>, Reg<u32>) {
+        let wins = self.float_wins(op, best, x);
+        (self.better(op, best, x), op.select(wins, here, at))
+    }
+
+    /// All ones if `x` wins over `best`.
+    pub(super) fn float_wins<T: Float>(self, op: &mut impl ScalarOps, best: Reg<T>, x: Reg<T>) -> Reg<u32> {
         let (low, high) = if self.smallest { (x, best) } else { (best, x) };
         let wins = if self.last { op.less_equal(low, high) } else { op.less_than(low, high) };
-        let wins = op.to_main(wins);
-        (self.better(op, best, x), op.select(wins, here, at))
+        op.to_main(wins)
     }
 
     fn among_floats<T: Float>(self, w: &mut Worker, data: Bits) -> Reg<u32> {
@@ -142,6 +150,20 @@ impl Goal {
         at
     }
 
+    /// The better of two keys, and 1 if `key` wins over `best`.
+    pub(super) fn key_wins(
+        self,
+        op: &mut impl ScalarOps,
+        smallest: bool,
+        best: Reg<u32>,
+        key: Reg<u32>,
+    ) -> (Reg<u32>, Reg<u32>) {
+        let (low, high) = if smallest { (key, best) } else { (best, key) };
+        let wins = (!self.last).then(|| op.ilt(low, high));
+        let next = if smallest { op.imin(best, key) } else { op.imax(best, key) };
+        (next, wins.unwrap_or_else(|| op.ieq(next, key)))
+    }
+
     fn among_keys(self, w: &mut Worker, data: Bits) -> Reg<u32> {
         let keys = Keys::new(w, self.dtype).nan_last(w);
         // Floats are flipped, so that NaN stays on top. Integers just compare the other way.
@@ -150,17 +172,36 @@ impl Goal {
         let worst = if smallest { !LOWEST_KEY } else { LOWEST_KEY };
         let step =
             |op: &mut Body, (best, at): (Reg<u32>, Reg<u32>), key: Reg<u32>, only_if: Option<Reg<u32>>| {
-                let here = op.index();
-                let (low, high) = if smallest { (key, best) } else { (best, key) };
-                let next = if smallest { op.imin(best, key) } else { op.imax(best, key) };
-                let wins = if self.last { op.ieq(next, key) } else { op.ilt(low, high) };
+                let (here, (next, wins)) = (op.index(), self.key_wins(op, smallest, best, key));
                 let wins = only_if.filter(|_| self.last).map_or(wins, |allowed| op.iand(wins, allowed));
                 (next, op.select(wins, here, at))
             };
-        let start = (w.constant(worst), w.constant(0));
-        let (_, at) = fold_positions(w, data, start, |op, state, piece| {
+        let key_of = |op: &mut Body, piece: Bits| {
             let bits = piece.load(op);
-            let key = keys.of(op, bits, flip);
+            keys.of(op, bits, flip)
+        };
+        let start = (w.constant(worst), w.constant(0));
+        // Keeping a position doubles a trip, so in a long row only the best block keeps one.
+        let block = (3 * data.len()).isqrt().max(SHORTEST_KEY_BLOCK).min(w.target().max_repeat_count);
+        if data.len() >= 3 * block && !matches!(data, Bits::Pairs { .. }) {
+            let better = |op: &mut Body, a, b: Reg<u32>| if smallest { op.imin(a, b) } else { op.imax(a, b) };
+            let (mut best, mut first) = start;
+            w.each((0..data.len()).step_by(block), |w, at| {
+                let piece = data.slice(at..data.len().min(at + block));
+                let extreme = w.fold(piece.len(), start.0, |op, extreme| {
+                    let key = key_of(op, piece);
+                    better(op, extreme, key)
+                });
+                let here = w.constant(at.min(data.len() - block) as u32);
+                let (next, wins) = self.key_wins(w, smallest, best, extreme);
+                (best, first) = (next, w.select(wins, here, first));
+            });
+            let winner = data.slice_at(w, first, block);
+            let within = self.among_keys(w, winner);
+            return w.iadd(first, within);
+        }
+        let (_, at) = fold_positions(w, data, start, |op, state, piece| {
+            let key = key_of(op, piece);
             step(op, state, key, None)
         });
         let Bits::Pairs { low, high } = data else { return at };

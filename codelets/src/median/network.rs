@@ -90,20 +90,7 @@ pub(crate) fn medians(w: &mut Worker, rows: Column, values: Span<u32, Write>, in
                 });
             }
         }
-        let start = w.constant(0);
-        w.fold(indices.len(), start, |op, start| {
-            let index = op.load(indices);
-            let at = op.iadd(start, index);
-            let value = match rows.data {
-                Bits::Halves(halves) => {
-                    let half = op.load_at(halves, at);
-                    op.pack_halves(half, half)
-                }
-                Bits::Words(words) | Bits::Pairs { high: words, .. } => op.load_at(words, at),
-            };
-            op.store(values, value);
-            op.iadd(start, len as u16)
-        });
+        rows.data.copy_from_rows(w, indices, values);
     });
 }
 
