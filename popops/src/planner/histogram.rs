@@ -12,9 +12,6 @@ use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::options::Arithmetic;
 use crate::{Count, Layout, Plan, Result};
 
-/// Counting an element into one of many bins takes at least about this long.
-const BIN_CYCLES: usize = 8;
-
 pub(crate) struct Placement {
     pub(super) shares: Vec<(usize, Tensor)>,
     pub(super) largest_share: usize,
@@ -72,8 +69,7 @@ impl Buildable for HistogramJob {
             }
             _ => DType::F32,
         };
-        let mut tree = SumTree::new(&target, parts.iter().map(|&(tile, _)| tile).collect(), 1, fan_in)
-            .after(BIN_CYCLES * largest);
+        let mut tree = SumTree::new(&target, parts.iter().map(|&(tile, _)| tile).collect(), 1, fan_in);
         let input_of = |tree: &SumTree, level: usize| {
             if level < tree.levels.len() { type_for(tree.widest(level)) } else { self.counts }
         };

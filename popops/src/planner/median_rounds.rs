@@ -19,8 +19,6 @@ use crate::{Layout, Result};
 const MOST_BITS: u32 = 12;
 /// Comparing floats takes a pass for each value of a digit, so it is done only up to this many bits.
 const MOST_FLOAT_BITS: u32 = 3;
-/// Counting an element by a digit of several bits takes about this long.
-const DIGIT_CYCLES: usize = 13;
 
 /// The rows, cut into the same number of parts each.
 struct Parts<'j> {
@@ -58,8 +56,7 @@ impl MedianJob {
         let picked = sketch.pick(ranges.iter().map(|(range, tile)| (*tile, range.len())));
         let picked = self.gather(sketch, &ranges, &picked)?;
         let tree =
-            SumTree::new(sketch.graph.target(), ranges.iter().map(|&(_, tile)| tile).collect(), rows, fan_in)
-                .after(DIGIT_CYCLES * ranges[0].0.len());
+            SumTree::new(sketch.graph.target(), ranges.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
         let parts = Parts { job: self, per_row: ranges.len() / rows, ranges, picked, tree };
 
         let mut keys = None;

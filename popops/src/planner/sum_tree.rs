@@ -11,9 +11,6 @@ use super::table::Table;
 use crate::Result;
 use crate::split::split;
 
-/// A tile may receive a further word for this many cycles of counting, which adds under 1%.
-const CYCLES_PER_SPARE_WORD: usize = 128;
-
 /// Cuts `len` neighbours into even groups of at most `fan_in`. If it takes more than one group, none
 /// spans two chips unless each chip is down to one.
 pub(super) fn groups(
@@ -48,8 +45,6 @@ pub(super) struct Node {
 pub(super) struct SumTree {
     /// Each leaf's tile.
     tiles: Vec<usize>,
-    /// Words that a tile may receive beyond the fewest possible.
-    spare_words: usize,
     pub(super) levels: Vec<Vec<Node>>,
 }
 
@@ -70,12 +65,7 @@ impl SumTree {
             below = level.iter().map(|node| node.leaves.clone()).collect();
             levels.push(level);
         }
-        Self { tiles, spare_words: 0, levels }
-    }
-
-    /// The same tree, for leaves that take about `cycles` to count.
-    pub(super) fn after(self, cycles: usize) -> Self {
-        Self { spare_words: cycles / CYCLES_PER_SPARE_WORD, ..self }
+        Self { tiles, levels }
     }
 
     /// Adds a level that only converts, if there is none.
@@ -127,15 +117,12 @@ impl SumTree {
         Ok(tables)
     }
 
-    /// Divides each node's columns between the tiles under it, which share the receiving. A level of
-    /// many nodes has wider pieces where that costs the chip little, since the host pays for each.
+    /// Divides each node's columns between the tiles under it, which share the receiving.
     fn pieces(&self, level: &[Node], width: usize, grain: usize, workers: usize) -> Vec<Piece> {
-        let spare_words = if level.len() > 1 { self.spare_words } else { 0 };
         let mut pieces = Vec::new();
-        for (node, Node { children, leaves }) in level.iter().enumerate() {
-            let spare = spare_words / children.len() / grain * grain;
+        for (node, Node { leaves, .. }) in level.iter().enumerate() {
             let narrowest = width.div_ceil(leaves.len()).next_multiple_of(grain);
-            let most = if width <= grain * workers { 1 } else { width.div_ceil(narrowest + spare) };
+            let most = if width <= grain * workers { 1 } else { width.div_ceil(narrowest) };
             let cuts = split(width, grain, most, grain);
             let count = cuts.len();
             pieces.extend(cuts.enumerate().map(|(piece, columns)| Piece {
