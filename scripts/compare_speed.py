@@ -154,14 +154,15 @@ def compare(ipusim: str, workload: Workload, folder: Path) -> tuple[float, float
     right = {name: way for name, way in workload.ways.items() if np.array_equal(np.ravel(way(np.load(path))), answer)}
     if not right:
         sys.exit(f"no peer agrees with {' '.join(command)}")
-    name = min(right, key=lambda name: min(peer(right[name]) for _ in range(2)))
-    ours, theirs = [], []
+    ours, theirs = math.inf, dict.fromkeys(right, math.inf)
     for _ in range(ROUNDS):
         # PyTorch's idle threads spin for a while, which would take a core from the next process.
         time.sleep(0.05)
-        ours.append(seconds(run))
-        theirs.append(peer(right[name]))
-    return min(ours), min(theirs), name
+        ours = min(ours, seconds(run), seconds(run))
+        for name, way in right.items():
+            theirs[name] = min(theirs[name], peer(way), peer(way))
+    name = min(theirs, key=theirs.__getitem__)
+    return ours, theirs[name], name
 
 
 def main() -> None:
