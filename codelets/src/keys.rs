@@ -155,6 +155,11 @@ pub fn words_each(dtype: DType) -> usize {
     dtype.bytes().div_ceil(4)
 }
 
+/// Elements of `dtype` in the [`words_each`] words of one result: two for a half, else one.
+pub fn elements_each(dtype: DType) -> usize {
+    words_each(dtype) * 4 / dtype.bytes()
+}
+
 /// A field of results, as words.
 pub(crate) fn result_words(tile: &Tile, name: &'static str, dtype: DType) -> Span<u32, Unclaimed> {
     sim::with_element!(dtype, T => tile.output::<T>(name).cast())

@@ -7,7 +7,7 @@ use sim::{BenchRun, HostTensor};
 
 use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
 use super::tiny;
-use crate::keys::{Bits, result_words, words_each};
+use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
@@ -107,7 +107,7 @@ impl Vertex for ArgmaxRows {
 
     fn fields(&self) -> Vec<Field> {
         let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
-        let per_result = words_each(dtype) * 4 / dtype.bytes();
+        let per_result = elements_each(dtype);
         let mut fields = Vec::with_capacity(6);
         fields.extend([
             Field::input("data", dtype)

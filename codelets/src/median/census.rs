@@ -6,7 +6,7 @@ use sim::{BenchRun, HostTensor};
 use super::counting::{Column, Order};
 use super::rows::STATE_SLOTS;
 use super::shared::{Board, census, my_column};
-use crate::keys::Bits;
+use crate::keys::{Bits, LOWEST_KEY, words_each};
 use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Words in a census: the elements below the key, those equal to it, and a count that is not 0 if any is NaN.
@@ -70,8 +70,8 @@ pub(crate) const ENTRY: Entry = Entry {
 
 /// The keys of a type's zero.
 pub(crate) fn zero_keys(dtype: DType) -> Vec<u32> {
-    let high = if matches!(dtype, DType::U32 | DType::U64) { crate::keys::LOWEST_KEY } else { 0 };
-    [high, crate::keys::LOWEST_KEY][..dtype.bytes().div_ceil(4)].to_vec()
+    let high = if matches!(dtype, DType::U32 | DType::U64) { LOWEST_KEY } else { 0 };
+    [high, LOWEST_KEY][..words_each(dtype)].to_vec()
 }
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use sim::prelude::*;
 
-use crate::keys::{Bits, Keys, LOWEST_KEY, infinity_key};
+use crate::keys::{Bits, Keys, LOWEST_KEY, infinity_key, words_each};
 
 /// What a selecting vertex works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ impl Order {
 
     /// Keys that an element has: a high and a low one, for a 64-bit type.
     pub fn key_words(self) -> usize {
-        self.dtype.bytes().div_ceil(4)
+        words_each(self.dtype)
     }
 
     pub(crate) fn lowest_key(self) -> u32 {

@@ -5,7 +5,7 @@ use sim::prelude::*;
 
 use super::counting::{Column, Order, Test, Word, raise, with_bit};
 use super::network;
-use crate::keys::{Bits, result_words, words_each};
+use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
 use crate::registry::{CheckError, Entry, Request, expect};
 
@@ -42,7 +42,7 @@ pub struct MedianRows {
 pub(crate) fn row_fields(dtype: DType, rows: usize, len: usize) -> Vec<Field> {
     vec![
         Field::input("data", dtype).len(rows * len).random(),
-        Field::output("values", dtype).len(rows * words_each(dtype) * 4 / dtype.bytes()),
+        Field::output("values", dtype).len(rows * elements_each(dtype)),
         Field::output("indices", DType::I32).len(rows),
     ]
 }

@@ -127,7 +127,7 @@ impl Results {
         dtype: DType,
         parts: impl Iterator<Item = (usize, usize)> + Clone,
     ) -> Result<Self> {
-        let each = codelets::keys::words_each(dtype) * 4 / dtype.bytes();
+        let each = codelets::keys::elements_each(dtype);
         let values = parts.clone().map(|(count, tile)| (count * each, tile));
         Ok(Self {
             values: Table::new(sketch, "values", dtype, each, values)?,
