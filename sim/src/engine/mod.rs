@@ -92,6 +92,11 @@ impl<'g> Engine<'g> {
         &self.compiled.memory
     }
 
+    /// The compiled steps, of which [`limits::STEPS`] are allowed.
+    pub fn step_count(&self) -> usize {
+        self.compiled.steps.len()
+    }
+
     /// Runs the program on the named inputs.
     pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Run> {
         self.run_with_progress(inputs, &mut |_, _| {})

@@ -1,5 +1,6 @@
 //! The cost of moving data: from what must go where, to each tile's cycles.
 
+mod columns;
 mod links;
 mod on_tile;
 mod pattern;
@@ -8,6 +9,7 @@ mod schedule;
 mod streams;
 
 use on_tile::Copies;
+use pattern::Pattern;
 use position::Place;
 use streams::{Streams, Words};
 
@@ -67,6 +69,10 @@ struct Route {
 }
 
 impl Route {
+    fn layout<'g>(&self, graph: &'g Graph) -> &'g Layout {
+        graph.layout(self.variable).expect("routed variables are mapped")
+    }
+
     fn ends(&self, holder: usize) -> (usize, usize) {
         if self.outbound { (self.tile, holder) } else { (holder, self.tile) }
     }
@@ -94,15 +100,24 @@ impl Route {
 pub(crate) struct Traffic<'g> {
     graph: &'g Graph,
     routes: Vec<Route>,
+    messages: usize,
+    /// Takes the place of `routes` once the messages are too many to schedule.
+    pattern: Option<Pattern<'g>>,
+    copies: Copies<'g>,
 }
 
 impl<'g> Traffic<'g> {
     pub(crate) fn new(graph: &'g Graph) -> Self {
-        Self { graph, routes: Vec::new() }
+        Self { graph, routes: Vec::new(), messages: 0, pattern: None, copies: Copies::new(graph.target()) }
     }
 
-    fn layout(&self, route: &Route) -> &'g Layout {
-        self.graph.layout(route.variable).expect("routed variables are mapped")
+    fn push(&mut self, route: Route) {
+        self.messages += route.holders;
+        self.routes.push(route);
+        if self.messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
+            let pattern = self.pattern.get_or_insert_with(|| Pattern::new(self.graph));
+            self.routes.drain(..).for_each(|route| pattern.add(route, &mut self.copies));
+        }
     }
 
     /// Brings elements to `tile`, where they land `landing` elements past a vector boundary; or, if
@@ -124,7 +139,7 @@ impl<'g> Traffic<'g> {
             let holders = (layout.stretch_at(positions.last()) - layout.stretch_at(positions.offset) + 1)
                 .min(positions.len());
             let splits_words = alignment < WORD;
-            self.routes.push(Route {
+            self.push(Route {
                 variable,
                 positions,
                 holders,
@@ -166,24 +181,21 @@ impl<'g> Traffic<'g> {
 
     /// The exchange, and the on-tile copies that follow it. Either may be empty.
     pub(crate) fn price(self) -> [Phase; 2] {
-        let mut copies = Copies::new(self.graph.target());
-        let messages: usize = self.routes.iter().map(|route| route.holders).sum();
-        let exchange =
-            if messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
-                pattern::price(&self, &mut copies)
-            } else {
-                self.price_messages(messages, &mut copies)
-            };
+        let Self { graph, routes, messages, pattern, mut copies } = self;
+        let exchange = match pattern {
+            Some(pattern) => pattern.price(),
+            None => Self::price_messages(graph, &routes, messages, &mut copies),
+        };
         [exchange, Phase { tile_cycles: copies.tile_cycles(), bytes: copies.bytes, ..Phase::default() }]
     }
 
-    fn price_messages(&self, messages: usize, copies: &mut Copies) -> Phase {
-        let target = self.graph.target();
+    fn price_messages(graph: &Graph, routes: &[Route], messages: usize, copies: &mut Copies) -> Phase {
+        let target = graph.target();
         let mut streams = Streams::with_capacity(messages);
         let mut local = Vec::new();
         let mut tiles = 0;
-        for route in &self.routes {
-            self.layout(route).for_each_holder(&route.positions, |stretch, first, part| {
+        for route in routes {
+            route.layout(graph).for_each_holder(&route.positions, |stretch, first, part| {
                 let (from, to) = route.ends(stretch.tile);
                 let is_last = route.is_last && part.end == route.positions.len();
                 let packed = stretch.packed + first - stretch.positions.start;
