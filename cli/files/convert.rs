@@ -1,85 +1,27 @@
 //! From the types that files hold to the types that the chip has.
+//!
+//! No loop over a block leaves early, so that each vectorises. Only a block that has a bad value is searched
+//! for it. The functions are inlined to be compiled for each of the host's instruction sets.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bytemuck::Pod;
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::{Level, dispatch};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use popops::levels::nearest_f16;
 use sim::random::for_each_chunk;
 use sim::{DType, Element, HostTensor};
 
-use super::Problem;
+use super::{Problem, StoredType};
 
 /// Elements that a thread takes at a time.
 const CHUNK: usize = 1 << 17;
 /// Elements staged at a time, few enough to stay in the first-level cache.
 const BLOCK: usize = 1 << 10;
-
-/// An element type of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StoredType {
-    Bool,
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    Bf16,
-    F32,
-    F64,
-}
-
-impl StoredType {
-    fn facts(self) -> (&'static str, usize, DType) {
-        match self {
-            Self::Bool => ("bool", 1, DType::U32),
-            Self::I8 => ("i8", 1, DType::I32),
-            Self::U8 => ("u8", 1, DType::U32),
-            Self::I16 => ("i16", 2, DType::I32),
-            Self::U16 => ("u16", 2, DType::U32),
-            Self::I32 => ("i32", 4, DType::I32),
-            Self::U32 => ("u32", 4, DType::U32),
-            Self::I64 => ("i64", 8, DType::I64),
-            Self::U64 => ("u64", 8, DType::U64),
-            Self::F16 => ("f16", 2, DType::F16),
-            Self::Bf16 => ("bf16", 2, DType::F32),
-            Self::F32 => ("f32", 4, DType::F32),
-            Self::F64 => ("f64", 8, DType::F32),
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        self.facts().0
-    }
-
-    pub fn bytes(self) -> usize {
-        self.facts().1
-    }
-
-    /// The type that this becomes unless another is asked for.
-    pub fn on_chip(self) -> DType {
-        self.facts().2
-    }
-}
-
-impl From<DType> for StoredType {
-    fn from(dtype: DType) -> Self {
-        match dtype {
-            DType::F16 => Self::F16,
-            DType::F32 => Self::F32,
-            DType::I32 => Self::I32,
-            DType::U32 => Self::U32,
-            DType::I64 => Self::I64,
-            DType::U64 => Self::U64,
-        }
-    }
-}
+/// The bits of an f32 that are zero if it is half way between two f16s.
+const BELOW_A_TIE: u32 = (1 << (f32::MANTISSA_DIGITS - f16::MANTISSA_DIGITS - 1)) - 1;
 
 /// Converts `bytes`, at any alignment, and counts the values that were rounded.
 pub fn convert(
@@ -89,19 +31,21 @@ pub fn convert(
     to: DType,
     shape: &[usize],
 ) -> Result<(HostTensor, usize), Problem> {
-    let rounded = AtomicUsize::new(0);
+    let (level, rounded) = (Level::new(), AtomicUsize::new(0));
     let failures = Mutex::new(Vec::new());
     let tensor = HostTensor::build(to, shape, |out| {
         for_each_chunk(out, CHUNK * to.bytes(), |index, out| {
             let mut stage = [0u64; BLOCK];
             let blocks = bytes[index * CHUNK * from.bytes()..].chunks(BLOCK * from.bytes());
             let outcome = blocks.zip(out.chunks_mut(BLOCK * to.bytes())).map(|(block, out)| {
-                let staged = &mut bytemuck::cast_slice_mut(&mut stage)[..block.len()];
+                let staged = &mut cast_slice_mut(&mut stage)[..block.len()];
                 staged.copy_from_slice(block);
-                if swap {
-                    swap_bytes(staged, from.bytes());
-                }
-                convert_block(staged, from, out, to)
+                dispatch!(level, _simd => {
+                    if swap {
+                        swap_bytes(staged, from.bytes());
+                    }
+                    convert_block(staged, from, out, to)
+                })
             });
             match outcome.sum() {
                 Ok(count) => _ = rounded.fetch_add(count, Ordering::Relaxed),
@@ -115,109 +59,130 @@ pub fn convert(
     }
 }
 
+#[inline(always)]
 fn swap_bytes(bytes: &mut [u8], width: usize) {
     match width {
-        2 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u16| *x = x.swap_bytes()),
-        4 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u32| *x = x.swap_bytes()),
-        8 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u64| *x = x.swap_bytes()),
+        2 => cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u16| *x = x.swap_bytes()),
+        4 => cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u32| *x = x.swap_bytes()),
+        8 => cast_slice_mut(bytes).iter_mut().for_each(|x: &mut u64| *x = x.swap_bytes()),
         _ => {}
     }
 }
 
+#[inline(always)]
 fn convert_block(block: &[u8], from: StoredType, out: &mut [u8], to: DType) -> Result<usize, Problem> {
-    use bytemuck::{cast_slice, cast_slice_mut};
-    let mut singles = [0f32; BLOCK];
-    let singles = &mut singles[..block.len() / from.bytes()];
     match from {
-        _ if from == to.into() => out.copy_from_slice(block),
+        _ if from == to.into() => {
+            out.copy_from_slice(block);
+            Ok(0)
+        }
         StoredType::F16 => {
+            let singles = &mut [0.0; BLOCK][..block.len() / from.bytes()];
             cast_slice::<u8, f16>(block).convert_to_f32_slice(singles);
-            return convert_block(cast_slice(singles), StoredType::F32, out, to);
+            each(singles, out, to, |x| Number::Float(x.into()))
         }
-        StoredType::Bf16 => {
-            cast_slice::<u8, bf16>(block).convert_to_f32_slice(singles);
-            return convert_block(cast_slice(singles), StoredType::F32, out, to);
-        }
-        StoredType::F32 if to == DType::F16 => {
-            let halves = cast_slice_mut::<u8, f16>(out);
-            halves.convert_from_f32_slice(cast_slice(block));
-            halves.convert_to_f32_slice(singles);
-            return count_rounded(cast_slice::<u8, f32>(block), singles, to);
-        }
-        StoredType::F64 if to == DType::F32 => {
-            let (doubles, singles) = (cast_slice::<u8, f64>(block), cast_slice_mut::<u8, f32>(out));
-            singles.iter_mut().zip(doubles).for_each(|(single, &double)| *single = double as f32);
-            return count_rounded(doubles, singles, to);
-        }
-        StoredType::F32 => return each(block, out, to, |x: f32| Number::Float(x.into())),
-        StoredType::F64 => return each(block, out, to, Number::Float),
-        StoredType::Bool => return each(block, out, to, |x: u8| Number::Unsigned((x != 0).into())),
-        StoredType::I8 => return each(block, out, to, |x: i8| Number::Signed(x.into())),
-        StoredType::U8 => return each(block, out, to, |x: u8| Number::Unsigned(x.into())),
-        StoredType::I16 => return each(block, out, to, |x: i16| Number::Signed(x.into())),
-        StoredType::U16 => return each(block, out, to, |x: u16| Number::Unsigned(x.into())),
-        StoredType::I32 => return each(block, out, to, |x: i32| Number::Signed(x.into())),
-        StoredType::U32 => return each(block, out, to, |x: u32| Number::Unsigned(x.into())),
-        StoredType::I64 => return each(block, out, to, Number::Signed),
-        StoredType::U64 => return each(block, out, to, Number::Unsigned),
+        StoredType::Bf16 => each(cast_slice(block), out, to, |x: bf16| Number::Float(x.to_f32().into())),
+        StoredType::F32 => each(cast_slice(block), out, to, |x: f32| Number::Float(x.into())),
+        StoredType::F64 => each(cast_slice(block), out, to, Number::Float),
+        StoredType::Bool => each(block, out, to, |x| Number::Unsigned((x != 0).into())),
+        StoredType::I8 => each(cast_slice(block), out, to, |x: i8| Number::Signed(x.into())),
+        StoredType::U8 => each(block, out, to, |x| Number::Unsigned(x.into())),
+        StoredType::I16 => each(cast_slice(block), out, to, |x: i16| Number::Signed(x.into())),
+        StoredType::U16 => each(cast_slice(block), out, to, |x: u16| Number::Unsigned(x.into())),
+        StoredType::I32 => each(cast_slice(block), out, to, |x: i32| Number::Signed(x.into())),
+        StoredType::U32 => each(cast_slice(block), out, to, |x: u32| Number::Unsigned(x.into())),
+        StoredType::I64 => each(cast_slice(block), out, to, Number::Signed),
+        StoredType::U64 => each(cast_slice(block), out, to, Number::Unsigned),
     }
-    Ok(0)
 }
 
-/// Compares floats before and after narrowing, with no branch in the loop so that it vectorises.
-fn count_rounded<T: Copy + Into<f64>>(before: &[T], after: &[f32], to: DType) -> Result<usize, Problem> {
-    let pairs = before.iter().zip(after).map(|(&before, &after)| (before.into(), f64::from(after)));
-    let overflowed = |(before, after): (f64, f64)| before.is_finite() & after.is_infinite();
-    if after.iter().fold(false, |any, x| any | x.is_infinite())
-        && let Some((value, _)) = pairs.clone().find(|&pair| overflowed(pair))
-    {
-        return Err(Number::Float(value).refused(to));
-    }
-    Ok(pairs.map(|(before, after)| usize::from((before != after) & !before.is_nan())).sum())
-}
-
-fn each<S: Pod>(
-    block: &[u8],
+#[inline(always)]
+fn each<S: Copy>(
+    values: &[S],
     out: &mut [u8],
     to: DType,
-    widen: impl Fn(S) -> Number,
+    widen: impl Fn(S) -> Number + Copy,
 ) -> Result<usize, Problem> {
-    let numbers = bytemuck::cast_slice(block).iter().map(|&x| widen(x));
+    let numbers = values.iter().map(move |&x| widen(x));
     match to {
-        DType::F16 => narrow(numbers, out, |number| {
-            // An integer that f64 would round is far past f16's range.
-            let value = number.approximate();
-            let half = nearest_f16(value);
-            (half.is_finite() || !value.is_finite()).then(|| (half, half.to_f64() != value && !half.is_nan()))
-        }),
-        DType::F32 => narrow(numbers, out, |number| {
-            let (single, magnitude) = match number {
-                Number::Signed(x) => (x as f32, x.unsigned_abs()),
-                Number::Unsigned(x) => (x as f32, x),
-                Number::Float(_) => unreachable!("floats become f32 a block at a time"),
-            };
-            Some((single, magnitude.leading_zeros() + magnitude.trailing_zeros() + f32::MANTISSA_DIGITS < 64))
-        }),
-        DType::I32 => narrow(numbers, out, Number::whole::<i32>),
-        DType::U32 => narrow(numbers, out, Number::whole::<u32>),
-        DType::I64 => narrow(numbers, out, Number::whole::<i64>),
-        DType::U64 => narrow(numbers, out, Number::whole::<u64>),
+        DType::F16 => to_halves(numbers, cast_slice_mut(out)),
+        DType::F32 => {
+            let singles = cast_slice_mut(out);
+            to_singles(numbers.clone(), singles);
+            count_rounded(numbers, singles, to)
+        }
+        DType::I32 => to_integers::<i32>(numbers, cast_slice_mut(out)),
+        DType::U32 => to_integers::<u32>(numbers, cast_slice_mut(out)),
+        DType::I64 => to_integers::<i64>(numbers, cast_slice_mut(out)),
+        DType::U64 => to_integers::<u64>(numbers, cast_slice_mut(out)),
     }
 }
 
-/// `nearest` gives a number's new value and whether it was rounded, or `None` to refuse it.
-fn narrow<T: Element>(
-    numbers: impl Iterator<Item = Number>,
-    out: &mut [u8],
-    nearest: impl Fn(Number) -> Option<(T, bool)>,
-) -> Result<usize, Problem> {
-    let mut count = 0;
-    for (number, slot) in numbers.zip(bytemuck::cast_slice_mut(out)) {
-        let Some((value, rounded)) = nearest(number) else { return Err(number.refused(T::DTYPE)) };
-        *slot = value;
-        count += usize::from(rounded);
+#[inline(always)]
+fn to_singles(numbers: impl Iterator<Item = Number>, singles: &mut [f32]) {
+    for (number, single) in numbers.zip(singles) {
+        *single = number.single();
     }
-    Ok(count)
+}
+
+#[inline(always)]
+fn to_halves(numbers: impl Iterator<Item = Number> + Clone, halves: &mut [f16]) -> Result<usize, Problem> {
+    let singles = &mut [0.0; BLOCK][..halves.len()];
+    to_singles(numbers.clone(), singles);
+    halves.convert_from_f32_slice(singles);
+    // Rounding twice can only go wrong if the first lands half way between two halves.
+    let is_suspect =
+        |number: Number, single: f32| (single.to_bits() & BELOW_A_TIE == 0) & number.differs(single);
+    let mut any_suspect = false;
+    for (number, &single) in numbers.clone().zip(&*singles) {
+        any_suspect |= is_suspect(number, single);
+    }
+    if any_suspect {
+        for ((number, &single), half) in numbers.clone().zip(&*singles).zip(&mut *halves) {
+            if is_suspect(number, single) {
+                *half = nearest_f16(number.double());
+            }
+        }
+    }
+    halves.convert_to_f32_slice(singles);
+    count_rounded(numbers, singles, DType::F16)
+}
+
+/// Compares numbers with the floats that they became, and refuses one that overflowed.
+#[inline(always)]
+fn count_rounded(
+    numbers: impl Iterator<Item = Number> + Clone,
+    floats: &[f32],
+    to: DType,
+) -> Result<usize, Problem> {
+    let overflowed = |number: Number, float: f32| number.differs(float) & float.is_infinite();
+    let (mut rounded, mut any_overflowed) = (0u32, false);
+    for (number, &float) in numbers.clone().zip(floats) {
+        rounded += u32::from(number.differs(float));
+        any_overflowed |= overflowed(number, float);
+    }
+    if any_overflowed && let Some((number, _)) = numbers.zip(floats).find(|&(x, &float)| overflowed(x, float))
+    {
+        return Err(number.refused(to));
+    }
+    Ok(rounded as usize)
+}
+
+#[inline(always)]
+fn to_integers<T: Element + TryFrom<i64> + TryFrom<u64>>(
+    mut numbers: impl Iterator<Item = Number> + Clone,
+    integers: &mut [T],
+) -> Result<usize, Problem> {
+    let mut any_refused = false;
+    for (number, integer) in numbers.clone().zip(integers) {
+        let whole = number.whole();
+        any_refused |= whole.is_none();
+        *integer = whole.unwrap_or(T::zeroed());
+    }
+    if any_refused && let Some(number) = numbers.find(|number| number.whole::<T>().is_none()) {
+        return Err(number.refused(T::DTYPE));
+    }
+    Ok(0)
 }
 
 /// Any stored value, exactly.
@@ -229,7 +194,17 @@ enum Number {
 }
 
 impl Number {
-    fn approximate(self) -> f64 {
+    #[inline(always)]
+    fn single(self) -> f32 {
+        match self {
+            Self::Signed(x) => x as f32,
+            Self::Unsigned(x) => x as f32,
+            Self::Float(x) => x as f32,
+        }
+    }
+
+    #[inline(always)]
+    fn double(self) -> f64 {
         match self {
             Self::Signed(x) => x as f64,
             Self::Unsigned(x) => x as f64,
@@ -237,17 +212,32 @@ impl Number {
         }
     }
 
-    #[inline]
-    fn whole<T: TryFrom<i64> + TryFrom<u64>>(self) -> Option<(T, bool)> {
+    /// Whether `float` has another value. A NaN differs from nothing.
+    #[inline(always)]
+    fn differs(self, float: f32) -> bool {
+        // The comparison as doubles would miss the last bits of an integer that no double holds.
+        let beyond_doubles = |x: u64| {
+            (x >> f64::MANTISSA_DIGITS != 0)
+                & (x.leading_zeros() + x.trailing_zeros() + f64::MANTISSA_DIGITS < 64)
+        };
+        let unequal = self.double() != f64::from(float);
+        match self {
+            Self::Signed(x) => unequal | beyond_doubles(x.unsigned_abs()),
+            Self::Unsigned(x) => unequal | beyond_doubles(x),
+            Self::Float(x) => unequal & !x.is_nan(),
+        }
+    }
+
+    #[inline(always)]
+    fn whole<T: TryFrom<i64> + TryFrom<u64>>(self) -> Option<T> {
         // The upper bounds are 2^63 and 2^64 as floats, where the casts saturate.
-        let whole = match self {
+        match self {
             Self::Signed(x) => x.try_into().ok(),
             Self::Unsigned(x) => x.try_into().ok(),
             Self::Float(x) if x < i64::MAX as f64 && x as i64 as f64 == x => (x as i64).try_into().ok(),
             Self::Float(x) if x < u64::MAX as f64 && x as u64 as f64 == x => (x as u64).try_into().ok(),
             Self::Float(_) => None,
-        };
-        whole.map(|whole| (whole, false))
+        }
     }
 
     #[cold]

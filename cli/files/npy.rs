@@ -5,9 +5,11 @@
 use std::io::Read;
 use std::path::Path;
 
-use sim::{DType, HostTensor};
+use sim::HostTensor;
 
-use super::{Data, Problem, StoredTensor, StoredType, open_regular, require_bytes};
+use super::error::require_bytes;
+use super::mapped::open_regular;
+use super::{Data, Problem, StoredTensor, StoredType};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 20;
@@ -95,14 +97,12 @@ fn parse(text: &str) -> Option<(&str, bool, Vec<usize>)> {
 /// The start of a `.npy` file, which [`HostTensor::bytes`] completes.
 pub fn npy_header(tensor: &HostTensor) -> Vec<u8> {
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };
-    let kind = match tensor.dtype() {
-        DType::F16 | DType::F32 => 'f',
-        DType::I32 | DType::I64 => 'i',
-        DType::U32 | DType::U64 => 'u',
-    };
+    let (code, _) = TYPE_CODES
+        .iter()
+        .find(|(_, stored)| *stored == tensor.dtype().into())
+        .expect("NumPy has every type of the chip");
     let shape: String = tensor.shape().iter().map(|len| format!("{len},")).collect();
-    let bytes = tensor.dtype().bytes();
-    let text = format!("{{'descr': '{order}{kind}{bytes}', 'fortran_order': False, 'shape': ({shape}), }}");
+    let text = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
     let before = MAGIC.len() + 4;
     let length = (before + text.len() + 1).next_multiple_of(DATA_ALIGNMENT) - before;
     let text = format!("{text:width$}\n", width = length - 1);

@@ -6,7 +6,9 @@ use std::path::Path;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Data, Problem, StoredTensor, StoredType, map_range, open_regular, require_bytes};
+use super::error::require_bytes;
+use super::mapped::{map_range, open_regular};
+use super::{Data, Problem, StoredTensor, StoredType};
 
 /// The format's own limit.
 const LONGEST_HEADER: u64 = 100_000_000;

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use prost::bytes::Bytes;
 use sim::{DType, Element, HostTensor};
 
-use super::{FileError, Problem, StoredType, convert, map_range, npz, open_regular, reorder, require_bytes};
+use super::error::{FileError, Problem, require_bytes};
+use super::mapped::{map_range, open_regular};
+use super::zip_member::ZipMember;
+use super::{StoredType, convert, reorder};
 
 /// Where a tensor's bytes are.
 #[derive(Clone, Debug)]
@@ -17,9 +20,9 @@ pub enum Data {
         offset: u64,
         len: u64,
     },
-    /// Member `index` of the tensor's zip archive, after `skip` bytes of header.
+    /// A member of the tensor's zip archive, after `skip` bytes of header.
     Zipped {
-        index: usize,
+        member: ZipMember,
         skip: u64,
         len: u64,
     },
@@ -154,7 +157,7 @@ impl StoredTensor {
             Data::File { offset, .. } | Data::External { offset, .. } => {
                 map_range(&self.data_path()?, offset, len)?
             }
-            Data::Zipped { index, skip, .. } => npz::extract(&self.path, index, skip, len)?,
+            Data::Zipped { member, skip, .. } => member.read(&self.path)?.slice(skip as usize..),
         };
         let to = wanted.unwrap_or(stored.on_chip());
         let same_type = stored == StoredType::from(to);

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use popops::workload::{Input, Source};
 
-use super::{OnnxError, proto};
+use super::error::OnnxError;
 use crate::files::StoredType;
+use crate::files::onnx::proto;
 
 #[derive(Debug, Default)]
 pub struct Declarations {

@@ -1,40 +1,22 @@
 //! ONNX models, lowered to workloads.
 
 mod declarations;
+mod error;
 mod node;
-mod proto;
-mod tensor;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use popops::workload::{Input, Workload, WorkloadError};
-use prost::Message;
+use popops::workload::{Input, Workload};
 
 pub use declarations::Declarations;
 use declarations::fixed_length;
-pub use tensor::{open_initializers, open_tensor};
+use error::OnnxError;
 
-use crate::files::{FileError, Problem, StoredTensor, map_file};
-
-/// Why a model cannot run.
-#[derive(Debug, thiserror::Error)]
-pub enum OnnxError {
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error("the model is malformed: {0}")]
-    Workload(#[from] WorkloadError),
-    #[error("the model uses operators that ipusim lacks: {}; its initializers can still be read, with --tensor", .0.join(", "))]
-    Unsupported(Vec<String>),
-    #[error("the model imports version {0} of ai.graphcore, and only version 1 is supported")]
-    GraphcoreVersion(i64),
-    #[error("{operator} node `{name}`: {problem}")]
-    Node { operator: String, name: String, problem: node::NodeProblem },
-    #[error("input `{name}` has shape {found:?}, but the model declares [{declared}]")]
-    Shape { name: String, found: Vec<usize>, declared: String },
-}
+use crate::files::onnx::{describe, open_model, proto, stored_type};
+use crate::files::{Problem, StoredTensor};
 
 /// A model as a workload. Every input is open: those in `constants` take that value unless the user binds them.
 #[derive(Debug)]
@@ -46,7 +28,7 @@ pub struct Model {
 
 impl Model {
     pub fn read(path: &Path) -> Result<Self, OnnxError> {
-        let (graph, opsets) = decode(path).map_err(|problem| problem.at(path.display()))?;
+        let (graph, opsets) = open_model(path).map_err(|problem| problem.at(path.display()))?;
         Self::lower(&graph, &opsets, path)
     }
 
@@ -62,7 +44,7 @@ impl Model {
         let in_file = |problem: Problem| problem.at(path.display());
         let mut lowering = node::Lowering::new(path);
         for initializer in &graph.initializer {
-            lowering.add_constant(tensor::describe(initializer, path).map_err(in_file)?).map_err(in_file)?;
+            lowering.add_constant(describe(initializer, path).map_err(in_file)?).map_err(in_file)?;
         }
         for node in &graph.node {
             lowering.lower(node).map_err(|problem| {
@@ -77,8 +59,7 @@ impl Model {
         let (mut inputs, mut declarations) = (Vec::new(), Declarations { notes, ..Declarations::default() });
         for input in graph.input.iter().filter(|input| !constants.contains_key(&input.name)) {
             let kind = input.kind.clone().and_then(|kind| kind.tensor_type).unwrap_or_default();
-            let stored =
-                (kind.elem_type != 0).then(|| tensor::stored_type(kind.elem_type.into())).transpose();
+            let stored = (kind.elem_type != 0).then(|| stored_type(kind.elem_type.into())).transpose();
             let stored = stored.map_err(|name| Problem::Type(name).at(format!("input `{}`", input.name)))?;
             let shape = kind.shape.as_ref().and_then(|shape| shape.dim.iter().map(fixed_length).collect());
             let dtype = stored.map(|stored| stored.on_chip());
@@ -95,10 +76,4 @@ impl Model {
         workload.validate()?;
         Ok(Self { workload, constants, declarations })
     }
-}
-
-fn decode(path: &Path) -> Result<(proto::Graph, Vec<proto::Opset>), Problem> {
-    let model =
-        proto::Model::decode(map_file(path)?).map_err(|cause| Problem::corrupt("ONNX model", cause))?;
-    Ok((model.graph.ok_or_else(|| Problem::corrupt("ONNX model", "it has no graph"))?, model.opset_import))
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use popops::levels::{Levels, LevelsError};
+use popops::levels::Levels;
 use popops::options::Bins;
 use popops::workload::{ArgExtreme, Axis, Histogram, LevelSource, Median, Step};
 use sim::DType;
 
-use super::proto::{Attribute, Node};
-use super::tensor;
-use crate::files::{Data, FileError, Problem, StoredTensor, StoredType};
+use super::error::NodeProblem;
+use crate::files::onnx::proto::{Attribute, Node, Tensor};
+use crate::files::onnx::{describe, stored_type};
+use crate::files::{Problem, StoredTensor, StoredType};
 
 pub const GRAPHCORE: &str = "ai.graphcore";
 
@@ -33,27 +34,6 @@ const STANDARD_OPERATORS: &[Operator] = &[
     ("Transpose", &["perm"]),
     ("Unsqueeze", &["axes"]),
 ];
-
-/// What is wrong with a node.
-#[derive(Debug, thiserror::Error)]
-pub enum NodeProblem {
-    #[error("it has no {0}")]
-    Missing(&'static str),
-    #[error("attribute `{name}` is not one that ipusim knows; it takes {known:?}")]
-    UnknownAttribute { name: String, known: &'static [&'static str] },
-    #[error("attribute `{0}` has the wrong type")]
-    AttributeType(&'static str),
-    #[error("`{0}` must be a constant list of at most {max} integers", max = sim::limits::RANK)]
-    NotConstant(String),
-    #[error("the chip has no {0} to cast to")]
-    Cast(String),
-    #[error(transparent)]
-    Levels(#[from] LevelsError),
-    #[error(transparent)]
-    Tensor(#[from] Problem),
-    #[error(transparent)]
-    File(#[from] Box<FileError>),
-}
 
 /// The node's operator, if it cannot be lowered.
 pub fn unsupported(node: &Node) -> Option<String> {
@@ -184,7 +164,7 @@ impl<'a> Lowering<'a> {
 
     fn cast_type(&mut self, node: &Node, output: &str) -> Result<DType, NodeProblem> {
         let code = int(node, "to")?.ok_or(NodeProblem::Missing("`to`"))?;
-        let to = tensor::stored_type(code).map_err(NodeProblem::Cast)?;
+        let to = stored_type(code).map_err(NodeProblem::Cast)?;
         if to == StoredType::F64 {
             self.notes.push(format!("`{output}` is cast to f32, as the chip has no f64"));
         } else if to != to.on_chip().into() {
@@ -205,22 +185,25 @@ impl<'a> Lowering<'a> {
     }
 
     fn constant(&self, node: &Node) -> Result<StoredTensor, NodeProblem> {
-        let floats =
-            |values: &[f32]| (StoredType::F32, values.iter().flat_map(|x| x.to_le_bytes()).collect());
-        let ints = |values: &[i64]| (StoredType::I64, values.iter().flat_map(|x| x.to_le_bytes()).collect());
+        let floats = |dims, float_data| Tensor { dims, data_type: FLOAT, float_data, ..Tensor::default() };
+        let ints = |dims, int64_data| Tensor { dims, data_type: INT64, int64_data, ..Tensor::default() };
         let missing = NodeProblem::Missing("dense numeric value");
         let Some(value) = own_attributes(node).next() else { return Err(missing) };
-        let ((stored, bytes), shape) = match (value.name.as_str(), &value.t) {
-            ("value", Some(dense)) => return Ok(tensor::describe(dense, self.path)?),
-            ("value_float", _) => (floats(&[value.f.unwrap_or_default()]), vec![]),
-            ("value_int", _) => (ints(&[value.i.unwrap_or_default()]), vec![]),
-            ("value_floats", _) => (floats(&value.floats), vec![value.floats.len()]),
-            ("value_ints", _) => (ints(&value.ints), vec![value.ints.len()]),
+        let tensor = match (value.name.as_str(), &value.t) {
+            ("value", Some(dense)) => dense,
+            ("value_float", _) => &floats(vec![], vec![value.f.unwrap_or_default()]),
+            ("value_int", _) => &ints(vec![], vec![value.i.unwrap_or_default()]),
+            ("value_floats", _) => &floats(vec![value.floats.len() as i64], value.floats.clone()),
+            ("value_ints", _) => &ints(vec![value.ints.len() as i64], value.ints.clone()),
             _ => return Err(missing),
         };
-        Ok(StoredTensor::new(self.path, "", Ok(stored), shape, Data::Memory(bytes)))
+        Ok(describe(tensor, self.path)?)
     }
 }
+
+// `TensorProto.DataType`.
+const FLOAT: i32 = 1;
+const INT64: i32 = 7;
 
 // `AttributeProto.AttributeType`. The oldest models leave it unset.
 const UNSET: i32 = 0;

@@ -1,6 +1,6 @@
 use popops::workload::{Axis, Step};
 
-use super::proto::{Attribute, Graph, Node, Tensor, ValueInfo};
+use super::proto::{Attribute, Graph, Node, ValueInfo};
 use super::*;
 
 fn node(operator: &str, inputs: &[&str], output: &str, attribute: Vec<Attribute>) -> Node {
@@ -82,26 +82,4 @@ fn an_unknown_attribute_is_refused_unless_it_is_a_placement() {
     let message = with("absolute").unwrap_err().to_string();
     assert!(message.contains("`absolute`") && message.contains("absoluteOfInput"), "{message}");
     assert!(with("__ipu_number").is_ok());
-}
-
-#[test]
-fn halves_in_int32_data_are_bit_patterns() {
-    let tensor =
-        Tensor { dims: vec![2], data_type: 10, int32_data: vec![0x3c00, 0xc000], ..Tensor::default() };
-    let loaded = tensor::describe(&tensor, Path::new("a.pb")).unwrap().load(None).unwrap();
-    assert_eq!(loaded.tensor.values::<sim::f16>().unwrap(), [1.0, -2.0].map(sim::f16::from_f32));
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn the_conformance_models_lower_and_take_their_inputs() {
-    let shared =
-        std::env::var("IPUSIM_SHARED").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared").into());
-    let cases: Vec<_> = std::fs::read_dir(Path::new(&shared).join("cases/onnx")).unwrap().flatten().collect();
-    assert_eq!(cases.len(), 32);
-    for case in cases {
-        let model = Model::read(&case.path().join("model.onnx")).unwrap();
-        let input = open_tensor(&case.path().join("test_data_set_0/input_0.pb")).unwrap().load(None).unwrap();
-        assert_eq!(model.workload.inputs[0].shape.as_deref(), Some(input.tensor.shape()));
-    }
 }

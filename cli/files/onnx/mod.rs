@@ -1,12 +1,14 @@
-//! ONNX's tensors, in `.pb` files and inside models.
+//! ONNX's files, and the tensors in them.
+
+pub mod proto;
 
 use std::path::Path;
 
 use prost::Message;
 use prost::bytes::Bytes;
 
-use super::proto;
-use crate::files::{Data, Problem, StoredTensor, StoredType, map_file};
+use super::mapped::map_file;
+use super::{Data, Problem, StoredTensor, StoredType};
 
 /// `TensorProto.DataLocation.EXTERNAL`.
 const EXTERNAL: i32 = 1;
@@ -24,9 +26,16 @@ pub fn open_tensor(path: &Path) -> Result<StoredTensor, Problem> {
     describe(&tensor, path)
 }
 
+/// The graph of a model, and the operator sets that it imports.
+pub fn open_model(path: &Path) -> Result<(proto::Graph, Vec<proto::Opset>), Problem> {
+    let model =
+        proto::Model::decode(map_file(path)?).map_err(|cause| Problem::corrupt("ONNX model", cause))?;
+    Ok((model.graph.ok_or_else(|| Problem::corrupt("ONNX model", "it has no graph"))?, model.opset_import))
+}
+
 /// The initializers of a model, whatever its operators.
 pub fn open_initializers(path: &Path) -> Result<Vec<StoredTensor>, Problem> {
-    super::decode(path)?.0.initializer.iter().map(|tensor| describe(tensor, path)).collect()
+    open_model(path)?.0.initializer.iter().map(|tensor| describe(tensor, path)).collect()
 }
 
 /// The type with this `TensorProto.DataType` code.
@@ -51,6 +60,7 @@ pub fn stored_type(code: i64) -> Result<StoredType, String> {
     })
 }
 
+/// A tensor of the file at `path`.
 pub fn describe(tensor: &proto::Tensor, path: &Path) -> Result<StoredTensor, Problem> {
     let shape = tensor.dims.iter().map(|&len| usize::try_from(len)).collect::<Result<_, _>>();
     let shape = shape.map_err(|_| corrupt(format!("shape {:?} has a negative length", tensor.dims)))?;
@@ -65,15 +75,20 @@ pub fn describe(tensor: &proto::Tensor, path: &Path) -> Result<StoredTensor, Pro
 
 /// Little-endian bytes from the list that ONNX keeps for `stored`. 16-bit floats are held as bit patterns.
 fn typed_field(tensor: &proto::Tensor, stored: StoredType) -> Bytes {
-    let width = stored.bytes();
+    fn join<T: Copy, const N: usize>(list: &[T], bytes: impl Fn(T) -> [u8; N]) -> Bytes {
+        Vec::from_iter(list.iter().map(|&x| bytes(x))).into_flattened().into()
+    }
     match stored {
-        StoredType::F32 => tensor.float_data.iter().flat_map(|x| x.to_le_bytes()).collect(),
-        StoredType::F64 => tensor.double_data.iter().flat_map(|x| x.to_le_bytes()).collect(),
-        StoredType::I64 => tensor.int64_data.iter().flat_map(|x| x.to_le_bytes()).collect(),
-        StoredType::U32 | StoredType::U64 => {
-            tensor.uint64_data.iter().flat_map(|x| x.to_le_bytes().into_iter().take(width)).collect()
+        StoredType::F32 => join(&tensor.float_data, f32::to_le_bytes),
+        StoredType::F64 => join(&tensor.double_data, f64::to_le_bytes),
+        StoredType::I64 => join(&tensor.int64_data, i64::to_le_bytes),
+        StoredType::U64 => join(&tensor.uint64_data, u64::to_le_bytes),
+        StoredType::U32 => join(&tensor.uint64_data, |x| (x as u32).to_le_bytes()),
+        StoredType::I32 => join(&tensor.int32_data, i32::to_le_bytes),
+        StoredType::I16 | StoredType::U16 | StoredType::F16 | StoredType::Bf16 => {
+            join(&tensor.int32_data, |x| (x as u16).to_le_bytes())
         }
-        _ => tensor.int32_data.iter().flat_map(|x| x.to_le_bytes().into_iter().take(width)).collect(),
+        StoredType::Bool | StoredType::I8 | StoredType::U8 => join(&tensor.int32_data, |x| [x as u8]),
     }
 }
 
