@@ -30,7 +30,12 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     output::check_paths([&args.before, &args.after], &args.html)?;
-    let diff = Diff::new(&Profile::read(&args.before)?, &Profile::read(&args.after)?, args.fail_above)?;
+    // Parsing is nearly all of the work.
+    let (before, after) = std::thread::scope(|scope| {
+        let after = scope.spawn(|| Profile::read(&args.after));
+        (Profile::read(&args.before), after.join().expect("reading a profile does not panic"))
+    });
+    let diff = Diff::new(&before?, &after?, args.fail_above)?;
     if let Some(path) = &args.html {
         output::write(path, diff.page()?)?;
     }

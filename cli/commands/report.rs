@@ -26,6 +26,15 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(serde::Serialize)]
+struct Json<'p> {
+    #[serde(flatten)]
+    summary: serde_json::Value,
+    findings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steps: Option<&'p [sim::Step]>,
+}
+
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     output::check_paths([&args.profile], args.html.iter().chain(&args.trace))?;
     let profile = Profile::read(&args.profile)?;
@@ -33,15 +42,14 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         output::write(path, report::page(&profile)?)?;
     }
     if let Some(path) = &args.trace {
-        output::write(path, report::trace(&profile))?;
+        output::write(path, report::trace(&profile)?)?;
     }
     if args.json {
-        let mut object = report::terminal::json(&profile);
-        object["findings"] = report::findings(&profile).into();
-        if args.steps {
-            object["steps"] = serde_json::to_value(&profile.execution.steps)?;
-        }
-        output::print_json(&object)?;
+        output::print_json(&Json {
+            summary: report::terminal::json(&profile),
+            findings: report::findings(&profile),
+            steps: args.steps.then_some(&profile.execution.steps),
+        })?;
     } else {
         output::print(report::terminal::full(&profile, args.steps))?;
     }

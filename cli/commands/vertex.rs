@@ -167,7 +167,10 @@ fn as_json(entry: &Entry, request: &Request, run: &BenchRun) -> Value {
 fn list(json: bool) -> anyhow::Result<()> {
     let types = |entry: &Entry| entry.dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>();
     if json {
-        let describe = |entry: &Entry| json!({ "name": entry.name, "dtypes": types(entry), "uint_form": entry.has_uint_form, "summary": entry.summary });
+        let describe = |entry: &Entry| {
+            let Entry { name, has_uint_form, summary, .. } = entry;
+            json!({ "name": name, "dtypes": types(entry), "uint_form": has_uint_form, "summary": summary })
+        };
         return output::print_json(&json!({ "vertices": ENTRIES.iter().map(describe).collect::<Vec<_>>() }));
     }
     let cells = |entry: &Entry| {

@@ -3,8 +3,8 @@
 use popops::profile::Profile;
 use sim::StepKind;
 
-use super::breakdown::{busy_cycles, kind, slowest};
 use super::folding::{Fold, costliest};
+use super::steps::{busy_cycles, kind, slowest};
 use super::table::{grouped, share};
 
 /// A step is uneven if its mean tile takes less than this much of its slowest.

@@ -2,14 +2,14 @@
 
 use askama::Template;
 use popops::profile::Profile;
-use serde_json::{Value, json};
+use serde::Serialize;
 use sim::PerTile;
 
-use super::breakdown::{self, category, kind, label, phase};
 use super::folding::folds;
+use super::steps::{category, kind, label, phase};
 use super::table::Table;
-use super::timeline::Timeline;
-use super::{findings, terminal};
+use super::timeline::{Span, Timeline};
+use super::{breakdown, findings, overview};
 
 /// The most tiles times steps that the page draws.
 const CELLS: usize = 2_000_000;
@@ -25,26 +25,43 @@ struct Page {
     steps: Table,
     tables: Vec<Table>,
     memory: [Table; 2],
-    data: Value,
+    data: Charts,
+}
+
+/// What the page's script draws.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Charts {
+    tiles: Vec<usize>,
+    all_tiles: usize,
+    tile_bytes: u64,
+    steps: Vec<ChartStep>,
+    memory: Vec<ChartMemory>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ChartStep {
+    name: String,
+    kind: &'static str,
+    phase: &'static str,
+    start: u64,
+    cycles: u64,
+    runs: u64,
+    active: usize,
+    balance: f64,
+    live: u64,
+    tile_cycles: Vec<u64>,
+}
+
+#[derive(Serialize)]
+struct ChartMemory {
+    name: &'static str,
+    bytes: Vec<u64>,
 }
 
 /// Renders the page.
 pub fn page(profile: &Profile) -> askama::Result<String> {
-    let timeline = Timeline::new(profile, CELLS);
-    let spans = timeline.spans.iter().map(|span| {
-        let step = span.step;
-        json!({"name": label(step), "kind": kind(step), "phase": phase(step), "start": span.start,
-            "cycles": step.cycles, "runs": step.runs, "active": step.active_tiles, "balance": step.balance,
-            "live": step.live_bytes, "tileCycles": flat(&span.cycles)})
-    });
-    let memory = profile.execution.memory.categories.iter();
-    let data = json!({
-        "tiles": timeline.tiles,
-        "allTiles": profile.target.total_tiles(),
-        "tileBytes": profile.target.tile_bytes,
-        "steps": Value::from_iter(spans),
-        "memory": Value::from_iter(memory.map(|(held, bytes)| json!({"name": category(*held), "bytes": flat(bytes)}))),
-    });
     let mut tables = breakdown::plans(profile);
     tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
     // The page draws the peak of every tile, so it needs no table of them.
@@ -58,19 +75,45 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
             [first, second] => format!("{} and {}", first.name, second.name),
             several => format!("Profile of {} operations", several.len()),
         },
-        subtitle: terminal::machine(profile) + &String::from_iter(inputs.take(4)),
-        totals: terminal::totals(profile),
-        caveats: terminal::caveats(profile),
+        subtitle: overview::machine(profile) + &String::from_iter(inputs.take(4)),
+        totals: overview::totals(profile),
+        caveats: overview::caveats(profile),
         findings: findings(profile),
         steps: breakdown::steps("Steps, repeats folded", profile, &folds(profile)),
         tables,
         memory: [by_category, largest],
-        data,
+        data: charts(profile),
     };
     page.render()
 }
 
+fn charts(profile: &Profile) -> Charts {
+    let Timeline { tiles, spans } = Timeline::new(profile, CELLS);
+    let steps = spans.into_iter().map(|Span { step, start, cycles }| ChartStep {
+        name: label(step),
+        kind: kind(step),
+        phase: phase(step),
+        start,
+        cycles: step.cycles,
+        runs: step.runs,
+        active: step.active_tiles,
+        balance: step.balance,
+        live: step.live_bytes,
+        tile_cycles: flat(&cycles),
+    });
+    let memory = profile.execution.memory.categories.iter();
+    Charts {
+        tiles,
+        all_tiles: profile.target.total_tiles(),
+        tile_bytes: profile.target.tile_bytes,
+        steps: steps.collect(),
+        memory: memory
+            .map(|(held, bytes)| ChartMemory { name: category(*held), bytes: flat(bytes) })
+            .collect(),
+    }
+}
+
 /// Runs as one list, which a browser parses much faster than a list of pairs.
-fn flat(figure: &PerTile) -> Value {
+fn flat(figure: &PerTile) -> Vec<u64> {
     figure.0.iter().flat_map(|&(tiles, value)| [u64::from(tiles), value]).collect()
 }

@@ -1,10 +1,10 @@
 //! The timeline in Chrome's JSON trace format, which Perfetto opens.
 
 use popops::profile::Profile;
-use serde_json::json;
+use serde::Serialize;
 
-use super::breakdown::{label, phase};
-use super::timeline::Timeline;
+use super::steps::{label, phase};
+use super::timeline::{Span, Timeline};
 
 /// The most slices on tile tracks.
 const SLICES: usize = 100_000;
@@ -13,44 +13,71 @@ const TILES: usize = 2;
 /// Track numbers start above the process numbers, which Perfetto takes for main threads.
 const FIRST_TILE_TRACK: usize = 10;
 
-/// A track for the critical path, one for memory in use, and one for each tile shown.
-pub fn trace(profile: &Profile) -> String {
-    let timeline = Timeline::new(profile, SLICES);
+#[derive(Serialize)]
+#[serde(tag = "ph")]
+enum Event<'a> {
+    #[serde(rename = "M")]
+    Metadata { name: &'a str, pid: usize, tid: usize, args: Args<'a> },
+    #[serde(rename = "X")]
+    Slice { name: &'a str, cat: &'a str, pid: usize, tid: usize, ts: f64, dur: f64, args: Args<'a> },
+    #[serde(rename = "C")]
+    Counter { name: &'a str, pid: usize, ts: f64, args: Args<'a> },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Args<'a> {
+    Name { name: &'a str },
+    Cycles { cycles: u64, runs: u64 },
+    Bytes { bytes: u64 },
+}
+
+/// A track for the critical path, one for memory in use, and one for each tile shown. Each event has a line.
+pub fn trace(profile: &Profile) -> serde_json::Result<Vec<u8>> {
+    let Timeline { tiles, spans } = Timeline::new(profile, SLICES);
+    let mut text = br#"{"displayTimeUnit":"ns","traceEvents":["#.to_vec();
+    let mut separator = "\n";
+    let mut add = |event: Event| {
+        text.extend(std::mem::replace(&mut separator, ",\n").as_bytes());
+        serde_json::to_writer(&mut text, &event)
+    };
+    let mut name =
+        |what, pid, tid, name: &str| add(Event::Metadata { name: what, pid, tid, args: Args::Name { name } });
+    name("process_name", PROGRAM, PROGRAM, "Program")?;
+    name("thread_name", PROGRAM, PROGRAM, "Critical path")?;
+    name(
+        "process_name",
+        TILES,
+        TILES,
+        &format!("{} of {} tiles", tiles.len(), profile.target.total_tiles()),
+    )?;
+    for tile in &tiles {
+        name("thread_name", TILES, FIRST_TILE_TRACK + tile, &format!("Tile {tile}"))?;
+    }
+
     // Both ends are rounded to whole nanoseconds, as Perfetto keeps them, so that slices never overlap.
     let nanoseconds = |cycles| (profile.target.microseconds(cycles) * 1e3).round();
-    let slice = |pid, tid, step, start, cycles: u64| {
-        let (from, to) = (nanoseconds(start), nanoseconds(start + cycles));
-        let name = if pid == TILES && phase(step) == "sync" { "sync and wait".into() } else { label(step) };
-        let runs = step.runs;
-        json!({"ph": "X", "pid": pid, "tid": tid, "name": name, "cat": phase(step),
-            "ts": from / 1e3, "dur": (to - from) / 1e3, "args": {"cycles": cycles, "runs": runs}})
-        .to_string()
-    };
-    let name = |what: &str, pid: usize, tid: usize, name: String| {
-        json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}}).to_string()
-    };
-    let shown = format!("{} of {} tiles", timeline.tiles.len(), profile.target.total_tiles());
-    let mut events = vec![
-        name("process_name", PROGRAM, PROGRAM, "Program".into()),
-        name("thread_name", PROGRAM, PROGRAM, "Critical path".into()),
-        name("process_name", TILES, TILES, shown),
-    ];
-    let track = |tile| FIRST_TILE_TRACK + tile;
-    events.extend(timeline.tiles.iter().map(|&t| name("thread_name", TILES, track(t), format!("Tile {t}"))));
-    let mut clocks = vec![0; timeline.tiles.len()];
-    for span in &timeline.spans {
-        if span.step.cycles > 0 {
-            events.push(slice(PROGRAM, PROGRAM, span.step, span.start, span.step.cycles));
-            let live = json!({"ph": "C", "pid": PROGRAM, "name": "Fullest tile",
-                "ts": nanoseconds(span.start) / 1e3, "args": {"bytes": span.step.live_bytes}});
-            events.push(live.to_string());
+    let mut clocks = vec![0; tiles.len()];
+    for Span { step, start, cycles } in spans {
+        let (label, cat) = (label(step), phase(step));
+        let slice = |name, pid, tid, start, cycles| {
+            let (from, to) = (nanoseconds(start), nanoseconds(start + cycles));
+            let args = Args::Cycles { cycles, runs: step.runs };
+            Event::Slice { name, cat, pid, tid, ts: from / 1e3, dur: (to - from) / 1e3, args }
+        };
+        if step.cycles > 0 {
+            add(slice(&label, PROGRAM, PROGRAM, start, step.cycles))?;
+            let args = Args::Bytes { bytes: step.live_bytes };
+            add(Event::Counter { name: "Fullest tile", pid: PROGRAM, ts: nanoseconds(start) / 1e3, args })?;
         }
-        for ((&tile, clock), cycles) in timeline.tiles.iter().zip(&mut clocks).zip(span.cycles.iter()) {
+        let on_tiles = if cat == "sync" { "sync and wait" } else { &label };
+        for ((tile, clock), cycles) in tiles.iter().zip(&mut clocks).zip(cycles.iter()) {
             if cycles > 0 {
-                events.push(slice(TILES, track(tile), span.step, *clock, cycles));
+                add(slice(on_tiles, TILES, FIRST_TILE_TRACK + tile, *clock, cycles))?;
             }
             *clock += cycles;
         }
     }
-    format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+    text.extend(b"\n]}\n");
+    Ok(text)
 }

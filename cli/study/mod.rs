@@ -2,6 +2,7 @@
 
 mod journal;
 mod plot;
+mod scale;
 mod tables;
 
 pub use journal::{Journal, fingerprint};
