@@ -6,18 +6,11 @@ use sim::DType;
 use crate::folder::Folder;
 use crate::reports::{SAMPLE, assert_has, with_sample};
 
-/// The status and text of a gate from the sample to the sample after `edit`.
-fn gate(limit: &str, edit: impl FnOnce(&mut Profile)) -> (i32, String) {
-    let folder = with_sample(edit);
-    let line = format!("diff before.ron p.ron --fail-above {limit}");
-    let output = folder.write("before.ron", SAMPLE).command(&line).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
+/// Gates from the sample to the sample after `edit`.
 #[track_caller]
 fn assert_gate(limit: &str, edit: impl FnOnce(&mut Profile), status: i32, words: &str) {
-    let (found, text) = gate(limit, edit);
-    assert!(found == status && text.contains(words), "{found}\n{text}");
+    let line = format!("diff before.ron p.ron --fail-above {limit}");
+    with_sample(edit).write("before.ron", SAMPLE).gives(&line, status, &[words]);
 }
 
 #[test]

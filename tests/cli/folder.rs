@@ -70,6 +70,16 @@ impl Folder {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }
 
+    /// Checks a command's exit status, and that it prints each of `words`. Returns all that it printed.
+    #[track_caller]
+    pub fn gives(&self, line: &str, status: i32, words: &[&str]) -> String {
+        let output = self.command(line).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        let has_words = words.iter().all(|word| text.contains(word));
+        assert!(output.status.code() == Some(status) && has_words, "{line}: {}\n{text}", output.status);
+        text
+    }
+
     /// Checks that a command exits with status 2, and that its message has `cause` in it.
     #[track_caller]
     pub fn refuses(&self, line: &str, cause: &str) {

@@ -1,20 +1,11 @@
 //! `ipusim histogram-test`.
 
+use crate::folder::Folder;
 use crate::reference;
 
-/// The exit status, and all that was printed.
-fn histogram_test(flags: &str) -> (i32, String) {
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ipusim"));
-    let output = command.arg("histogram-test").args(flags.split_whitespace()).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
+#[track_caller]
 fn assert_gives(flags: &str, status: i32, words: &[&str]) {
-    let (found, text) = histogram_test(flags);
-    assert!(
-        found == status && words.iter().all(|word| text.contains(word)),
-        "{flags}: status {found}\n{text}"
-    );
+    Folder::new().gives(&format!("histogram-test {flags}"), status, words);
 }
 
 #[test]

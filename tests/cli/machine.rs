@@ -1,46 +1,26 @@
 //! `ipusim target`, `exchange`, `vertex` and `validate`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 
-use serde_json::Value;
-
+use crate::folder::Folder;
 use crate::reference;
 
-/// The exit status, and all that was printed.
-fn ipusim_in(folder: &Path, args: &str) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ipusim"));
-    let output = command.current_dir(folder).args(args.split_whitespace()).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
 #[track_caller]
-fn gives(args: &str, status: i32, words: &[&str]) -> String {
-    let (found, text) = ipusim_in(Path::new("."), args);
-    assert!(found == status && words.iter().all(|word| text.contains(word)), "{args}: {found}\n{text}");
-    text
-}
-
-#[track_caller]
-fn json(args: &str) -> Value {
-    serde_json::from_str(&gives(&format!("{args} --json"), 0, &[])).unwrap()
+fn gives(line: &str, status: i32, words: &[&str]) -> String {
+    Folder::new().gives(line, status, words)
 }
 
 #[test]
 fn a_shown_target_is_a_file_that_gives_the_same_results() {
     gives("target list", 0, &["mk1", "1,216", "c600"]);
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::new();
     let flags = "--tiles 64 --chips 2 --set sync_cycles=7";
     let text = gives(&format!("target show mk1 {flags}"), 0, &["overridden; was 90", "Jia"]);
-    let as_saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    std::fs::write(folder.path().join("mine.ron"), as_saved).unwrap();
-    let run = |args: &str| ipusim_in(folder.path(), args);
-    assert_eq!(run("target show mine.ron"), (0, text));
+    folder.write("mine.ron", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!(folder.run("target show mine.ron"), text);
     let gather = "exchange gather --count 100 --bytes 8 --json --target";
-    assert_eq!(run(&format!("{gather} mine.ron")), (0, gives(&format!("{gather} mk1 {flags}"), 0, &[])));
-    let (status, message) = run(&format!("{gather} mine.ron --profile mine.ron"));
-    assert!(status == 2 && message.contains("it is also the input"), "{message}");
+    assert_eq!(folder.run(&format!("{gather} mine.ron")), folder.run(&format!("{gather} mk1 {flags}")));
+    folder.refuses(&format!("{gather} mine.ron --profile mine.ron"), "it is also the input");
 }
 
 #[test]
@@ -48,7 +28,7 @@ fn each_pattern_delivers_its_messages() {
     for (pattern, messages) in
         [("permutation", 9), ("broadcast", 9), ("gather", 9), ("scatter", 9), ("all-to-all", 81)]
     {
-        let run = json(&format!("exchange {pattern} --count 9 --bytes 7 --seed 2"));
+        let run = Folder::new().json(&format!("exchange {pattern} --count 9 --bytes 7 --seed 2"));
         let cycles = |part: &str| run["cycles"][part].as_u64().unwrap();
         assert_eq!((&run["messages"], &run["bytes"]), (&messages.into(), &(7 * messages).into()));
         assert_eq!(cycles("total"), cycles("compute") + cycles("exchange") + cycles("sync"));
@@ -58,10 +38,9 @@ fn each_pattern_delivers_its_messages() {
 
 #[test]
 fn an_exchange_writes_a_profile_that_report_reads() {
-    let folder = tempfile::tempdir().unwrap();
-    assert_eq!(ipusim_in(folder.path(), "exchange scatter --count 8 --bytes 64 --profile run.ron").0, 0);
-    let (status, text) = ipusim_in(folder.path(), "report run.ron --steps");
-    assert!(status == 0 && text.contains("exchange/copy"), "{text}");
+    let folder = Folder::new();
+    folder.run("exchange scatter --count 8 --bytes 64 --profile run.ron");
+    folder.gives("report run.ron --steps", 0, &["exchange/copy"]);
 }
 
 #[test]
@@ -69,7 +48,8 @@ fn a_vertex_is_listed_shown_and_run() {
     gives("vertex list", 0, &["histogram_by_limit", "dot_product"]);
     gives("vertex show add --dtype f16", 0, &["f16v4add", "0.75 an element", "bound by the main pipe"]);
     gives("vertex run add --elements 200000", 0, &["matches", "does not fit"]);
-    let cycles = |flags: &str| json(&format!("vertex run {flags}"))["cycles"]["total"].as_u64().unwrap();
+    let cycles =
+        |flags: &str| Folder::new().json(&format!("vertex run {flags}"))["cycles"]["total"].as_u64().unwrap();
     assert_eq!(cycles("add --elements 2400") - cycles("add --elements 1200"), 1800);
     assert!(cycles("add --set data_path_bytes=16") < cycles("add"));
     assert!(cycles("histogram_by_data --arithmetic uint") > cycles("histogram_by_data"));
@@ -91,7 +71,7 @@ fn bad_requests_name_their_cause() {
         ("vertex run add --elements 99999999999", "--elements must be"),
         ("vertex run histogram_by_data --elements 1000000 --levels 60000", "limit"),
     ] {
-        gives(args, 2, &[cause]);
+        Folder::new().refuses(args, cause);
     }
 }
 
@@ -105,16 +85,16 @@ fn validation_passes_and_the_manual_has_its_table() {
     let (table, path) = (gives("validate", 0, &[]), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/accuracy.md"));
     let page = std::fs::read_to_string(path).unwrap();
     let current = format!("{}```text\n{table}```\n", page.split("```text\n").next().unwrap());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("IPUSIM_REGENERATE").is_some() {
         return std::fs::write(path, current).unwrap();
     }
-    assert!(page == current, "docs/accuracy.md is out of date; run this test with UPDATE_DOCS=1");
+    assert!(page == current, "docs/accuracy.md is out of date; run this test with IPUSIM_REGENERATE=1");
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn validation_quotes_every_hardware_row_that_can_be_reproduced() {
-    let rerun = json("validate");
+    let rerun = Folder::new().json("validate");
     let rerun: BTreeMap<_, _> =
         rerun["rows"].as_array().unwrap().iter().map(|row| (row["id"].as_str().unwrap(), row)).collect();
     let left_out = [
