@@ -55,6 +55,13 @@ pub enum Error {
     NoClosedBins,
     #[error("{0} elements could overflow a u32 bin; count them as f32 in float arithmetic, or in parts")]
     TooManyToCount(usize),
+    #[error("{count} {what} are past the limit of {most}")]
+    TooMany { what: &'static str, count: usize, most: usize },
+    #[error(
+        "the program does not fit, and {count} {what} are past the limit of {most} for running it anyway; \
+         add chips"
+    )]
+    FarOversize { what: &'static str, count: usize, most: usize },
     #[error("invalid option: {0}")]
     InvalidOption(&'static str),
     #[error("`{0}` is not a plan; use auto, poplibs or a .ron file")]

@@ -4,6 +4,7 @@ mod builder;
 mod error;
 mod job;
 pub mod levels;
+mod limits;
 mod machine;
 mod mapping;
 mod ops;

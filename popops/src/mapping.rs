@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sim::{DType, MappingError, Target, TileMapping};
 
 use crate::split::split;
-use crate::{Error, Result, ron_text};
+use crate::{Error, Result, limits, ron_text};
 
 /// PopLibs puts no less than this on a tile.
 const LEAST_BYTES: usize = 128;
@@ -81,7 +81,16 @@ impl Mapping {
             Self::Transposed => permuted(&(0..shape.len()).rev().collect::<Vec<_>>())?,
             Self::Permuted(axes) => permuted(axes)?,
             Self::Tile(tile) => TileMapping::ranges([(0..len, *tile)]),
-            Self::Cyclic(grain) => TileMapping::cyclic(len, *grain, target.total_tiles())?,
+            Self::Cyclic(grain) => {
+                let mapping = TileMapping::cyclic(len, *grain, target.total_tiles())?;
+                limits::check_oversize(
+                    target,
+                    "grains of a cyclic mapping",
+                    len / grain,
+                    len * dtype.bytes(),
+                )?;
+                mapping
+            }
             Self::Regions(regions) if regions.iter().any(|region| region.end < region.start) => {
                 return Err(MappingError::Invalid("a region ends before it starts").into());
             }

@@ -40,21 +40,38 @@ fn an_input_larger_than_its_tiles_is_refused_before_planning() {
     }
 }
 
+/// The exit status and standard error of a run with `--allow-oversize` and a cap on memory.
+#[cfg(target_os = "linux")]
+fn oversize_in_two_gigabytes(line: &str) -> (Option<i32>, String) {
+    let script = format!("ulimit -v 2000000; exec \"$0\" {line} --allow-oversize --threads 1");
+    let mut shell = std::process::Command::new("sh");
+    let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")]).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_tensor_far_larger_than_the_chip_is_estimated_or_refused() {
+    for (line, wanted, cause) in [
+        ("argmax random:f32:50000x50000", 0, ""),
+        ("argmax random:f32:1000000000x2 --axis 1 --plan poplibs", 2, "limit of 8388608"),
+        ("median random:f16:2000000000 --plan poplibs", 2, "limit of 134217728"),
+        ("argmax random:f32:40000x40000 --mapping cyclic:1", 2, "limit of 134217728"),
+    ] {
+        let (status, message) = oversize_in_two_gigabytes(&format!("{line} --estimate"));
+        assert!(status == Some(wanted) && message.contains(cause), "{line}: {message}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn an_oversize_run_that_the_host_has_no_room_for() {
     for line in [
         "argmax random:f32:40000x40000 --axis 1",
         "argmax random:f32:2000000000 --mapping tile:0 --tiles 1 --estimate",
-        "median random:f16:2000000000 --plan poplibs --estimate",
     ] {
-        let script = format!("ulimit -v 2000000; exec \"$0\" {line} --allow-oversize --threads 1");
-        let output = std::process::Command::new("sh")
-            .args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")])
-            .output()
-            .unwrap();
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && message.contains("no room"), "{line}: {message}");
+        let (status, message) = oversize_in_two_gigabytes(line);
+        assert!(status == Some(2) && message.contains("no room"), "{line}: {message}");
     }
 }
 
@@ -73,6 +90,18 @@ fn too_many_operations_are_refused_before_any_is_planned() {
     // Planning would stop at the first one's axis.
     let many = (0..10_000).map(|n| format!("ArgMax(input: \"x\", output: \"y{n}\", axis: 5),\n"));
     workload(&(String::from_iter(many) + ARGMAX)).refuses("run w.ron", "limit of 10000 histograms");
+}
+
+#[test]
+fn too_many_compiled_steps_are_refused_before_the_rest_is_planned() {
+    // PopLibs sorts 64 elements in over 60 steps. Planning the rest would stop at the last one's axis.
+    let medians = |count| {
+        let median = |n| format!("Median(input: \"x\", values: \"y{n}\", plan: \"poplibs\"),\n");
+        workload(&(String::from_iter((0..count).map(median)) + r#"ArgMax(input: "x", output: "y", axis: 5)"#))
+    };
+    medians(2000).refuses("run w.ron", "more than 100000 steps");
+    // A bound on these passes the limit, but their count does not.
+    medians(400).refuses("run w.ron", "axis 5");
 }
 
 #[test]

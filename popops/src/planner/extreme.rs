@@ -9,12 +9,14 @@ use super::table::{Picks, Results};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
 use crate::options::Extreme;
-use crate::{Layout, Plan, Result, Search};
+use crate::{Layout, Plan, Result, Search, limits};
 
 /// Starting on a row takes as long as searching about this many elements.
 const ROW_WORK: usize = 16;
 /// One worker combines up to this many partial results for each worker that it saves meeting.
 pub(super) const PARTIALS_ALONE: usize = 2;
+/// The host takes seconds and gigabytes to build a tree for this many, so more must have a chance to fit.
+const MOST_OVERSIZE_PARTIALS: usize = 1 << 25;
 
 /// Results `first`, `first + step` and so on of one stage: those of finished rows, or one row's partials.
 #[derive(Clone, Copy)]
@@ -71,6 +73,14 @@ impl Buildable for ExtremeJob {
             return unsuitable("a `Strided` layout needs `by_row`");
         }
         let parts = placement.parts(&self.rows, layout, sketch)?;
+        if layout == Layout::Strided
+            && parts.len() * self.rows.shape()[0] > MOST_OVERSIZE_PARTIALS
+            && !limits::could_hold(sketch.graph.target(), self.rows.len() * self.rows.dtype().bytes())
+        {
+            return unsuitable(format!(
+                "on an input that does not fit, `Strided` is limited to {MOST_OVERSIZE_PARTIALS} partial results"
+            ));
+        }
         let (first, mut slots) =
             self.search_tiles(sketch, &parts, layout == Layout::Strided, scan, by_row)?;
         let mut stages = vec![first];

@@ -4,7 +4,7 @@ use sim::{Engine, Graph, Program, RunOptions, StepKind};
 
 use super::{Plannable, Sketch, build};
 use crate::profile::Candidate;
-use crate::{Error, Layout, Plan, Result};
+use crate::{Error, Layout, Plan, Result, limits};
 
 /// A sample sees neither every tile nor all of the exchange code. The fullest tile is taken to need at
 /// most twice what it shows, and this many bytes more.
@@ -160,8 +160,8 @@ impl<'p, J: Plannable> Pricer<'p, J> {
 
     /// Whether the tiles have room for the input at all.
     fn could_fit(&self) -> bool {
-        let (input, target) = (self.job.input(), self.graph.target());
-        (input.len() * input.dtype().bytes()) as u64 <= target.tile_bytes * target.total_tiles() as u64
+        let input = self.job.input();
+        limits::could_hold(self.graph.target(), input.len() * input.dtype().bytes())
     }
 
     /// Whether a sample could be far out. It shows neither all the memory, nor tiles competing for the

@@ -7,9 +7,9 @@ use codelets::argmax::{ArgmaxGather, ArgmaxSparse, LEAST_WORKER_SHARE, Search};
 use codelets::median::CastHalves;
 use sim::{DType, Graph, Program, Target, Tensor, TileMapping};
 
-use crate::Result;
 use crate::job::{Baseline, ExtremeJob, Picked};
 use crate::options::{Arithmetic, Extreme};
+use crate::{Result, limits};
 
 /// The most partials that one sparse vertex takes.
 const FAN_IN: usize = 32;
@@ -44,6 +44,11 @@ impl Baseline for ExtremeJob {
     }
 
     fn poplibs(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Picked> {
+        limits::check(
+            "rows for PopLibs' argmax or argmin",
+            self.rows.shape()[0],
+            limits::POPLIBS_ARGMAX_ROWS,
+        )?;
         let search = Search {
             dtype: self.rows.dtype(),
             min: self.extreme == Extreme::Min,

@@ -6,7 +6,7 @@ use sim::{DType, Graph, HostTensor, Program, Tensor};
 use super::sort::{Pairs, sort};
 use crate::job::{Baseline, MedianJob, Picked};
 use crate::options::Arithmetic;
-use crate::{Mapping, Result};
+use crate::{Mapping, Result, limits};
 
 impl Baseline for MedianJob {
     type Output = Picked;
@@ -17,6 +17,13 @@ impl Baseline for MedianJob {
 
     fn poplibs(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Picked> {
         let (dtype, rows, columns) = (self.rows.dtype(), self.rows.shape()[0], self.rows.shape()[1]);
+        // Even one buffer of the sort takes a word for each key and another for its index.
+        limits::check_oversize(
+            graph.target(),
+            "elements for PopLibs' sort",
+            rows * columns,
+            8 * rows * columns,
+        )?;
         let copy = Pairs {
             keys: graph.add_like("keys", dtype, &self.rows)?,
             indices: graph.add_like("indices", DType::I32, &self.rows)?,

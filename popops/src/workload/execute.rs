@@ -84,9 +84,11 @@ impl Workload {
                 .and_then(|mapping| builder.input(&input.name, dtype, &shape, &mapping));
             let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name), &place))?;
             // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
-            let graph = builder.graph();
-            if graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes {
-                builder.compile(self.run_options(0))?;
+            let (graph, options) = (builder.graph(), self.run_options(0));
+            if !options.allow_oversize
+                && graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes
+            {
+                builder.compile(options)?;
             }
             lowering.tensors.insert(&input.name, tensor);
         }

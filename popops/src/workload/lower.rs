@@ -5,6 +5,7 @@ use std::path::Path;
 
 use sim::{DType, Tensor};
 
+use super::step_count::StepCount;
 use super::{
     ArgExtreme, Axis, Histogram, LevelSource, Loader, Median, Place, RunError, Step, Workload, views,
 };
@@ -21,12 +22,13 @@ pub(super) struct Lowering<'w> {
     names: HashSet<String>,
     /// The last number given to each name, so that many operations of one kind take linear time.
     uses: HashMap<String, usize>,
+    step_count: StepCount<'w>,
 }
 
 impl<'w> Lowering<'w> {
     pub(super) fn new(workload: &'w Workload, loader: &'w dyn Loader) -> Self {
         let (tensors, bins, names, uses) = Default::default();
-        Self { workload, loader, tensors, bins, names, uses }
+        Self { workload, loader, tensors, bins, names, uses, step_count: StepCount::new(workload) }
     }
 
     /// `prefix` names the loops round these steps, and `within` is the innermost one.
@@ -38,7 +40,7 @@ impl<'w> Lowering<'w> {
         within: &Place,
     ) -> std::result::Result<(), RunError> {
         for (index, step) in steps.iter().enumerate() {
-            let place = within.item("steps", index);
+            let (place, first) = (within.item("steps", index), builder.program.len());
             let mut name = |given: &Option<String>, kind| {
                 let given = given.as_deref().filter(|name| !name.is_empty());
                 self.unique(format!("{prefix}{}", given.unwrap_or(kind)))
@@ -94,6 +96,7 @@ impl<'w> Lowering<'w> {
                 }
             };
             lowered.map_err(RunError::at(label, &place))?;
+            self.step_count.add(&builder.graph, step, &builder.program[first..]).map_err(Error::from)?;
         }
         Ok(())
     }

@@ -26,6 +26,7 @@ mod number;
 mod overrides;
 mod source;
 mod step;
+mod step_count;
 mod validate;
 mod views;
 mod words;
