@@ -2,6 +2,7 @@
 
 pub mod argmax;
 pub mod basic;
+pub mod benchmarks;
 pub mod histogram;
 pub mod keys;
 pub mod median;

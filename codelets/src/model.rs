@@ -1,4 +1,4 @@
-//! Plain host models of order, which vertices are checked against.
+//! Plain host models, which vertices are checked against.
 
 use std::cmp::Ordering;
 
@@ -20,13 +20,17 @@ pub(crate) fn pick(data: &HostTensor, positions: &[usize]) -> HostTensor {
     })
 }
 
+/// `convert` of each element, which must be of type `T`.
+pub(crate) fn map<T: sim::Element, U>(data: &HostTensor, convert: impl Fn(T) -> U) -> Vec<U> {
+    data.values().expect("its own type").iter().map(|&x| convert(x)).collect()
+}
+
 /// Halves as floats, and any other type as it is.
 pub(crate) fn widened(data: HostTensor) -> HostTensor {
     if data.dtype() != DType::F16 {
         return data;
     }
-    let halves = data.values::<sim::f16>().expect("its own type");
-    HostTensor::vector(&halves.iter().map(|half| half.to_f32()).collect::<Vec<_>>())
+    HostTensor::vector(&map(&data, sim::f16::to_f32))
 }
 
 /// Positions as `i32` indices.

@@ -31,12 +31,12 @@ pub const ENTRIES: &[Entry] = &[
     crate::median::unpack::ENTRY,
     crate::median::compare_and_swap::ENTRY,
     crate::median::median_grad::ENTRY,
-    crate::median::cast_halves::WIDEN,
-    crate::median::cast_halves::NARROW,
 
     // Element by element, and sums
     crate::basic::abs::ENTRY,
     crate::basic::cast::ENTRY,
+    crate::basic::cast_halves::WIDEN,
+    crate::basic::cast_halves::NARROW,
     crate::basic::add_counts::ENTRY,
     crate::basic::cast_counts::TO_FLOAT,
     crate::basic::cast_counts::TO_INT,
@@ -44,17 +44,18 @@ pub const ENTRIES: &[Entry] = &[
     crate::basic::column_sum_contiguous::ENTRY,
     crate::basic::column_sum_general::ENTRY,
     crate::basic::column_sum_strided::ENTRY,
-    crate::basic::add::ENTRY,
-    crate::basic::add_unbundled::ENTRY,
-    crate::basic::copy::ENTRY,
-    crate::basic::dot_product::ENTRY,
-    crate::basic::pointer_chase::ENTRY,
-    crate::basic::read_bandwidth::ENTRY,
-    crate::basic::rotation::ENTRY,
-    crate::basic::scaled_add::ENTRY,
-    crate::basic::serial_sum::ENTRY,
-    crate::basic::sum_arrays::ENTRY,
 
+    // Kernels that were timed on hardware
+    crate::benchmarks::add::ENTRY,
+    crate::benchmarks::add_unbundled::ENTRY,
+    crate::benchmarks::copy::ENTRY,
+    crate::benchmarks::dot_product::ENTRY,
+    crate::benchmarks::pointer_chase::ENTRY,
+    crate::benchmarks::read_bandwidth::ENTRY,
+    crate::benchmarks::rotation::ENTRY,
+    crate::benchmarks::scaled_add::ENTRY,
+    crate::benchmarks::serial_sum::ENTRY,
+    crate::benchmarks::sum_arrays::ENTRY,
 ];
 
 /// A vertex in the registry.

@@ -1,9 +1,10 @@
 //! Magnitudes.
 
+use sim::HostTensor;
 use sim::prelude::*;
-use sim::{Element, HostTensor};
 
 use super::elementwise::{Wide, in_pieces, negate_if};
+use crate::model;
 use crate::registry::{Entry, expect};
 
 /// Writes the magnitude of each element of `from` to `to`. The most negative integer stays as it is.
@@ -16,15 +17,12 @@ pub(crate) const ENTRY: Entry = Entry {
     dtypes: &[DType::F16, DType::F32, DType::I32, DType::I64],
     has_uint_form: false,
     check: |request| {
-        fn each<T: Element>(data: &HostTensor, map: impl Fn(T) -> T) -> HostTensor {
-            HostTensor::vector(&Vec::from_iter(data.values().into_iter().flatten().map(|&x| map(x))))
-        }
         let data = request.data()?;
         let expected = match request.dtype {
-            DType::F16 => each(&data, |x: f16| x.copysign(f16::ONE)),
-            DType::F32 => each(&data, f32::abs),
-            DType::I32 => each(&data, i32::wrapping_abs),
-            _ => each(&data, i64::wrapping_abs),
+            DType::F16 => HostTensor::vector(&model::map(&data, |x: f16| x.copysign(f16::ONE))),
+            DType::F32 => HostTensor::vector(&model::map(&data, f32::abs)),
+            DType::I32 => HostTensor::vector(&model::map(&data, i32::wrapping_abs)),
+            _ => HostTensor::vector(&model::map(&data, i64::wrapping_abs)),
         };
         let bench = Bench::new(Abs(request.dtype)).target(&request.target);
         expect(bench.tensor("from", data).run()?, "to", expected)

@@ -1,9 +1,11 @@
 //! Casts between any two element types.
 
 use sim::prelude::*;
-use sim::{BenchRun, Element, HostTensor};
+use sim::{BenchRun, HostTensor};
 
+use super::casting::{convert, spans};
 use super::elementwise::{Wide, in_pieces, negate_if, words};
+use crate::model;
 use crate::registry::{CheckError, Entry, Request, expect};
 
 const TWO_TO_32: f32 = 4_294_967_296.0;
@@ -48,7 +50,8 @@ impl Vertex for Cast {
             (from, to) if !from.is_float() && !to.is_float() => self.between_integers(tile),
             (DType::F16, DType::I64 | DType::U64) => self.float_to_wide::<f16>(tile),
             (_, DType::I64 | DType::U64) => self.float_to_wide::<f32>(tile),
-            (DType::I64 | DType::U64, _) => self.wide_to_float(tile),
+            (DType::I64 | DType::U64, DType::F16) => self.wide_to_float::<f16>(tile, |w, x| w.narrow(x)),
+            (DType::I64 | DType::U64, _) => self.wide_to_float::<f32>(tile, |_, x| x),
             (DType::F16, DType::F16) => self.in_aux::<f16, f16>(tile, |op, x| op.narrow(x)),
             (DType::F16, _) => self.in_aux::<f16, f32>(tile, |_, x| x),
             (_, DType::F16) => self.in_aux::<f32, f16>(tile, |op, x| op.narrow(x)),
@@ -58,29 +61,18 @@ impl Vertex for Cast {
 }
 
 impl Cast {
-    fn spans<F: Element, T: Element>(&self, tile: &Tile) -> (Span<F>, Span<T, Unclaimed>) {
-        let from = sim::with_element!(self.from, E => tile.input::<E>("from").cast());
-        (from, sim::with_element!(self.to, E => tile.output::<E>("to").cast()))
-    }
-
     /// Types of 32 bits or fewer, which the aux pipe converts. Integers travel as the bits of an `f32`.
     fn in_aux<F: Float, T: Float>(
         &self,
         tile: &mut Tile,
         stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T> + Sync,
     ) {
-        let (from, to) = self.spans::<F, T>(tile);
+        let (from, to) = spans::<F, T>(tile, self.from, self.to);
         in_pieces(tile, (from, 1), (to, 1), |w, from, to| {
             w.repeat(from.len(), |op| {
                 let x = op.load(from);
                 let x = op.widen(x);
-                let x = match (self.from, self.to) {
-                    (DType::I32, _) => op.int_to_float(x),
-                    (DType::U32, _) => op.uint_to_float(x),
-                    (_, DType::I32) => op.float_to_int(x),
-                    (_, DType::U32) => op.float_to_uint(x),
-                    _ => x,
-                };
+                let x = convert(op, x, self.from, self.to);
                 let x = stored(op, x);
                 op.store(to, x);
             });
@@ -88,7 +80,7 @@ impl Cast {
     }
 
     fn between_integers(&self, tile: &mut Tile) {
-        let (from, to) = self.spans::<u32, u32>(tile);
+        let (from, to) = spans::<u32, u32>(tile, self.from, self.to);
         let (from_words, to_words) = (words(self.from), words(self.to));
         in_pieces(tile, (from, from_words), (to, to_words), |w, from, to| {
             let zero = w.constant(0);
@@ -109,7 +101,7 @@ impl Cast {
 
     /// Splits the magnitude at 2^32. Both parts are exact.
     fn float_to_wide<F: Float>(&self, tile: &mut Tile) {
-        let (from, to) = self.spans::<F, u32>(tile);
+        let (from, to) = spans::<F, u32>(tile, self.from, self.to);
         in_pieces(tile, (from, 1), (to, 2), |w, from, to| {
             let (down, up) = (w.constant(1.0 / TWO_TO_32), w.constant(TWO_TO_32));
             w.each(0..from.len(), |w, index| {
@@ -131,16 +123,12 @@ impl Cast {
         });
     }
 
-    fn wide_to_float(&self, tile: &mut Tile) {
-        if self.to == DType::F16 {
-            self.wide_to::<f16>(tile, |w, x| w.narrow(x));
-        } else {
-            self.wide_to::<f32>(tile, |_, x| x);
-        }
-    }
-
-    fn wide_to<T: Float>(&self, tile: &mut Tile, stored: impl Fn(&mut Worker, Reg<f32>) -> Reg<T> + Sync) {
-        let (from, to) = self.spans::<u32, T>(tile);
+    fn wide_to_float<T: Float>(
+        &self,
+        tile: &mut Tile,
+        stored: impl Fn(&mut Worker, Reg<f32>) -> Reg<T> + Sync,
+    ) {
+        let (from, to) = spans::<u32, T>(tile, self.from, self.to);
         in_pieces(tile, (from, 2), (to, 1), |w, from, to| {
             w.each(0..to.len(), |w, index| {
                 let wide = Wide { low: w.load(from, 2 * index), high: w.load(from, 2 * index + 1) };
@@ -182,17 +170,14 @@ fn nearest_f32(w: &mut Worker, mut wide: Wide, signed: bool) -> Reg<f32> {
 
 /// Compares with Rust's `as`.
 fn check(request: &Request, data: HostTensor, to: DType) -> Result<BenchRun, CheckError> {
-    fn each<T: Element, U>(data: &HostTensor, convert: impl Fn(T) -> U) -> Vec<U> {
-        data.values().into_iter().flatten().map(|&x| convert(x)).collect()
-    }
     let whole = |x: i128| (x, x as f32);
     let numbers = match data.dtype() {
-        DType::F16 => each(&data, |x: f16| (x.to_f32() as i128, x.to_f32())),
-        DType::F32 => each(&data, |x: f32| (x as i128, x)),
-        DType::I32 => each(&data, |x: i32| whole(x.into())),
-        DType::U32 => each(&data, |x: u32| whole(x.into())),
-        DType::I64 => each(&data, |x: i64| whole(x.into())),
-        DType::U64 => each(&data, |x: u64| whole(x.into())),
+        DType::F16 => model::map(&data, |x: f16| (x.to_f32() as i128, x.to_f32())),
+        DType::F32 => model::map(&data, |x: f32| (x as i128, x)),
+        DType::I32 => model::map(&data, |x: i32| whole(x.into())),
+        DType::U32 => model::map(&data, |x: u32| whole(x.into())),
+        DType::I64 => model::map(&data, |x: i64| whole(x.into())),
+        DType::U64 => model::map(&data, |x: u64| whole(x.into())),
     };
     let numbers = numbers.into_iter();
     let expected = match to {

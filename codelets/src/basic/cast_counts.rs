@@ -3,11 +3,9 @@
 use sim::BenchRun;
 use sim::prelude::*;
 
-use super::matrix::counts_as;
+use super::casting::{cast_part, cast_workers, convert, spans};
+use super::matrix::{counts_as, seeded_counts};
 use crate::registry::{CheckError, Entry, Request, expect};
-
-/// PopLibs casts up to this many elements on one worker.
-const MOST_FOR_ONE_WORKER: usize = 12;
 
 /// Casts `from` into `to`, each `f32`, `i32` or `u32`. Floats truncate and integers keep their bits.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -48,25 +46,6 @@ impl CastCounts {
     }
 }
 
-pub(crate) fn cast_workers(len: usize) -> Workers {
-    if len <= MOST_FOR_ONE_WORKER { Workers::One } else { Workers::All }
-}
-
-/// Charges a cast's set-up, and returns this worker's part of it.
-pub(crate) fn cast_part(
-    w: &mut Worker,
-    workers: Workers,
-    len: usize,
-    grain: usize,
-) -> std::ops::Range<usize> {
-    let (part, set_up) = match workers {
-        Workers::One => (0..len, 22),
-        Workers::All => (w.my_part(len, grain), 30),
-    };
-    w.add_slots("loading the vertex state and leaving", set_up);
-    part
-}
-
 impl Vertex for CastCounts {
     fn name(&self) -> &'static str {
         match self.to {
@@ -86,21 +65,14 @@ impl Vertex for CastCounts {
 
     fn run(&self, tile: &mut Tile) {
         // Conversions work in the aux file, so every type is loaded and stored as a float.
-        let from: Span<f32> = sim::with_element!(self.from, T => tile.input::<T>("from").cast());
-        let to: Span<f32, Unclaimed> = sim::with_element!(self.to, T => tile.output::<T>("to").cast());
+        let (from, to) = spans::<f32, f32>(tile, self.from, self.to);
         tile.each_worker(|w| {
             let part = cast_part(w, self.workers, from.len(), 1);
             let (to, most) = (w.claim(to.slice(part.clone())), w.target().max_repeat_count);
             for (from, to) in from.slice(part).chunks(most).zip(to.chunks(most)) {
                 w.repeat(from.len(), |op| {
                     let x = op.load(from);
-                    let x = match (self.from, self.to) {
-                        (DType::F32, DType::I32) => op.float_to_int(x),
-                        (DType::F32, DType::U32) => op.float_to_uint(x),
-                        (DType::I32, DType::F32) => op.int_to_float(x),
-                        (DType::U32, DType::F32) => op.uint_to_float(x),
-                        _ => x,
-                    };
+                    let x = convert(op, x, self.from, self.to);
                     op.store(to, x);
                 });
             }
@@ -109,7 +81,7 @@ impl Vertex for CastCounts {
 }
 
 fn check(request: &Request, to: DType) -> Result<BenchRun, CheckError> {
-    let counts = super::matrix::seeded_counts(request)?;
+    let counts = seeded_counts(request)?;
     let from = counts_as(request.dtype, &counts);
     let bench = Bench::new(CastCounts::new(request.dtype, to, counts.len())).target(&request.target);
     expect(bench.tensor("from", from).offset("from", request.offset).run()?, "to", counts_as(to, &counts))

@@ -3,6 +3,7 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
+use super::matrix::{column_sums, counts_as};
 use crate::histogram::tile_counts::CountTypes;
 use crate::keys::result_words;
 use crate::registry::{CheckError, Entry, Request, expect};
@@ -67,11 +68,7 @@ pub(crate) const ENTRY: Entry = Entry {
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let width = request.row_len()?;
     let counts: Vec<u32> = (0..request.elements as u32).map(|index| index % 97).collect();
-    let expected: Vec<u32> = (0..width).map(|column| counts[column..].iter().step_by(width).sum()).collect();
-    let data = match request.dtype {
-        DType::F32 => HostTensor::vector(&counts.iter().map(|&count| count as f32).collect::<Vec<_>>()),
-        _ => HostTensor::vector(&counts),
-    };
+    let (data, expected) = (counts_as(request.dtype, &counts), column_sums(&counts, width));
     let vertex = CountSums {
         rows: request.regions,
         types: CountTypes { inside: request.dtype, output: DType::U32 },

@@ -50,6 +50,10 @@ pub(super) fn counts_as(dtype: DType, counts: &[u32]) -> HostTensor {
     }
 }
 
+pub(super) fn column_sums(counts: &[u32], width: usize) -> Vec<u32> {
+    (0..width).map(|column| counts[column..].iter().step_by(width).sum()).collect()
+}
+
 /// Runs a column sum on a matrix `width` wide.
 pub(super) fn check<V: Vertex + Clone + 'static>(
     request: &Request,
@@ -62,13 +66,12 @@ pub(super) fn check<V: Vertex + Clone + 'static>(
         )));
     }
     let counts = seeded_counts(request)?;
-    let sums: Vec<u32> = (0..width).map(|column| counts[column..].iter().step_by(width).sum()).collect();
     let bench = Bench::new(vertex(Rows { count: counts.len() / width, pitch: width }))
         .target(&request.target)
         .tensor("matrix", counts_as(request.dtype, &counts))
         .offset("matrix", request.offset)
         .output("sums", width);
-    expect(bench.run()?, "sums", counts_as(request.dtype, &sums))
+    expect(bench.run()?, "sums", counts_as(request.dtype, &column_sums(&counts, width)))
 }
 
 /// Runs an entry's own check in each of its types, over some heights and the given widths, aligned or not.

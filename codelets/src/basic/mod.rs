@@ -1,44 +1,25 @@
 //! Vertices that work element by element, and sums.
 
 pub(crate) mod abs;
-pub(crate) mod add;
 pub(crate) mod add_counts;
-pub(crate) mod add_unbundled;
-mod blocks;
 pub(crate) mod cast;
 pub(crate) mod cast_counts;
+pub(crate) mod cast_halves;
+mod casting;
 pub(crate) mod column_sum_contiguous;
 pub(crate) mod column_sum_general;
 pub(crate) mod column_sum_strided;
-pub(crate) mod copy;
 pub(crate) mod count_sums;
-pub(crate) mod dot_product;
 mod elementwise;
-mod exact_data;
 mod matrix;
-pub(crate) mod pointer_chase;
-pub(crate) mod read_bandwidth;
-pub(crate) mod rotation;
-pub(crate) mod scaled_add;
-pub(crate) mod serial_sum;
-pub(crate) mod sum_arrays;
 
 pub use abs::Abs;
-pub use add::Add;
 pub use add_counts::AddCounts;
-pub use add_unbundled::AddUnbundled;
 pub use cast::Cast;
 pub use cast_counts::CastCounts;
+pub use cast_halves::CastHalves;
 pub use column_sum_contiguous::ColumnSumContiguous;
 pub use column_sum_general::ColumnSumGeneral;
 pub use column_sum_strided::ColumnSumStrided;
-pub use copy::CopyVectors;
 pub use count_sums::CountSums;
-pub use dot_product::DotProduct;
 pub use matrix::Rows;
-pub use pointer_chase::PointerChase;
-pub use read_bandwidth::{LoadWidth, ReadBandwidth};
-pub use rotation::Rotation;
-pub use scaled_add::ScaledAdd;
-pub use serial_sum::SerialSum;
-pub use sum_arrays::SumArrays;

@@ -170,10 +170,7 @@ impl<U: Float> Scatter<U> {
 /// `regions` rows, dealt to the workers in pairs. Every fourth one has an index past its end.
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (dtype, rows) = (request.dtype, request.regions);
-    if rows == 0 || request.elements == 0 || !request.elements.is_multiple_of(rows) {
-        return Err(CheckError::BadRequest("the elements must fill one or more equal rows".into()));
-    }
-    let (columns, size) = (request.elements / rows, dtype.bytes());
+    let (columns, size) = (request.row_len()?, dtype.bytes());
     let upstream = Request { elements: rows, ..request.clone() }.data()?;
     let saved = |row: usize| if row % 4 == 3 { columns } else { (row + 1) * 7919 % columns };
     let expected = HostTensor::build(dtype, &[request.elements], |bytes| {

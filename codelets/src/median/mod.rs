@@ -1,6 +1,5 @@
 //! Vertices for the median and its gradient.
 
-pub(crate) mod cast_halves;
 pub(crate) mod census;
 pub(crate) mod compare_and_swap;
 mod comparisons;
@@ -16,7 +15,6 @@ pub(crate) mod rows;
 pub(crate) mod shared;
 pub(crate) mod unpack;
 
-pub use cast_halves::CastHalves;
 pub use census::{CENSUS_WORDS, MedianCensus};
 pub use compare_and_swap::CompareAndSwap;
 pub use comparisons::Comparisons;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use codelets::argmax::{ArgmaxGather, ArgmaxSparse, LEAST_WORKER_SHARE, Search};
-use codelets::median::CastHalves;
+use codelets::basic::CastHalves;
 use sim::{DType, Graph, Program, Target, Tensor, TileMapping};
 
 use crate::job::{Baseline, ExtremeJob, Picked};

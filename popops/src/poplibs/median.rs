@@ -1,6 +1,6 @@
 //! The median as PopART builds it: sort a copy of each row with its indices, and slice out the middle.
 
-use codelets::median::CastHalves;
+use codelets::basic::CastHalves;
 use sim::{DType, Graph, HostTensor, Program, Tensor};
 
 use super::sort::{Pairs, sort};

@@ -1,6 +1,6 @@
 //! Compute sets: small kernels on one tile, and the tutorial's matrix-vector product.
 
-use codelets::basic::{
+use codelets::benchmarks::{
     Add, AddUnbundled, CopyVectors, DotProduct, LoadWidth, PointerChase, ReadBandwidth, Rotation, ScaledAdd,
     SerialSum, SumArrays,
 };

@@ -3,7 +3,7 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use crate::basic::cast_counts::{cast_part, cast_workers};
+use super::casting::{cast_part, cast_workers};
 use crate::model;
 use crate::registry::{CheckError, Entry, Request, expect};
 
