@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
 
 use crate::planner::Plannable;
-use crate::profile::{self, InputInfo, OperationInfo, Profile};
+use crate::profile::{self, Candidate, InputInfo, OperationInfo, Profile};
 use crate::{Mapping, Plan, Result, planner};
 
 /// A graph and its program under construction.
@@ -18,12 +18,12 @@ pub struct Builder {
     inputs: Vec<InputInfo>,
     /// Inputs mapped `best` that no operation has placed yet, each with its place in `inputs`.
     unplaced: Vec<(usize, Tensor)>,
-    pub(crate) operations: Vec<OperationInfo>,
+    operations: Vec<OperationInfo>,
     warnings: Vec<String>,
     checks: Vec<Check>,
-    pub(crate) explain: bool,
+    explain: bool,
     /// How often the steps now being added will run.
-    pub(crate) runs: u64,
+    runs: u64,
 }
 
 /// A warning that depends on what a tensor holds when the program ends.
@@ -69,7 +69,7 @@ impl Builder {
     }
 
     /// Adds a warning to the profile.
-    pub fn warn(&mut self, warning: impl Into<String>) {
+    pub(crate) fn warn(&mut self, warning: impl Into<String>) {
         let warning = warning.into();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -153,14 +153,31 @@ impl Builder {
             self.inputs[at].mapping = format!("{}: {mapping}", Mapping::Best);
         }
         self.push(Program::from(planned.program).named(name));
-        let (plan, candidates) = (planned.plan.to_ron(), planned.candidates);
-        let floor_cycles = self.floor_cycles(job.input());
-        self.operations.push(OperationInfo { name: name.to_owned(), what, plan, floor_cycles, candidates });
+        self.list(name, what, job.input(), &planned.plan, planned.candidates);
         Ok(planned.output)
     }
 
+    /// Appends an operation that has only one plan, and lists it in the profile as `what`.
+    pub(crate) fn unplanned(&mut self, name: &str, what: String, input: &Tensor, program: Program) {
+        self.push(program.named(name));
+        self.list(name, what, input, &Plan::Auto, Vec::new());
+    }
+
+    /// Lists an operation in the profile.
+    pub(crate) fn list(
+        &mut self,
+        name: &str,
+        what: String,
+        input: &Tensor,
+        plan: &Plan,
+        candidates: Vec<Candidate>,
+    ) {
+        let (plan, floor_cycles) = (plan.to_ron(), self.floor_cycles(input));
+        self.operations.push(OperationInfo { name: name.to_owned(), what, plan, floor_cycles, candidates });
+    }
+
     /// Cycles for every tile to load an even share of `input` once, a vector a slot on every worker.
-    pub(crate) fn floor_cycles(&self, input: &Tensor) -> u64 {
+    fn floor_cycles(&self, input: &Tensor) -> u64 {
         let target = self.graph.target();
         let vectors = (input.len() * input.dtype().bytes()).div_ceil(target.data_path_bytes);
         vectors.div_ceil(target.total_tiles() * target.workers) as u64 * target.slot_cycles()
@@ -192,7 +209,7 @@ impl Executable<'_> {
     }
 
     /// [`run`](Self::run), calling `progress` with the steps done so far and the steps expected.
-    pub fn run_with_progress(
+    pub(crate) fn run_with_progress(
         &self,
         inputs: &[(&str, HostTensor)],
         progress: &mut dyn FnMut(u64, u64),

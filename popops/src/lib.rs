@@ -29,7 +29,6 @@ pub use error::{Error, Result};
 pub use machine::{Machine, MachineError};
 pub use mapping::{Mapping, Region};
 pub use ops::arg_extreme::{ArgOptions, Extremes};
-pub use ops::axes::Reduction;
 pub use ops::histogram::{Fill, HistogramOptions};
 pub use ops::histogram_flags::PoplibsHistogramFlags;
 pub use ops::median::{MedianOptions, Medians};

@@ -1,11 +1,10 @@
 //! From the settings that name a machine, in flags or in a file, to a checked [`Target`].
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sim::{Target, TargetError};
 
 use crate::ron_text::{self, RonError};
-use crate::workload::Workload;
 
 const DEFAULT_TARGET: &str = "mk2";
 
@@ -20,7 +19,7 @@ pub enum MachineError {
     #[error("`{0}` does not set a target field; write NAME=VALUE, such as workers=8")]
     NotAnAssignment(String),
     #[error("`{field}` is given as both {first} and {second}")]
-    Clash { field: &'static str, first: usize, second: String },
+    Clash { field: &'static str, first: usize, second: usize },
 }
 
 /// A target and changes to it. With nothing given it is one Mk2 chip.
@@ -46,13 +45,7 @@ pub struct Machine {
 impl Machine {
     /// The checked target.
     pub fn resolve(&self) -> Result<Target, MachineError> {
-        self.resolve_over(&Self::default())
-    }
-
-    /// The checked target, with these settings overriding those of `base`.
-    pub fn resolve_over(&self, base: &Self) -> Result<Target, MachineError> {
-        let (mut target, _) = if self.target.is_some() { self.read()? } else { base.read()? };
-        base.change(&mut target)?;
+        let (mut target, _) = self.read()?;
         self.change(&mut target)?;
         target.check()?;
         Ok(target)
@@ -91,8 +84,7 @@ impl Machine {
     fn read(&self) -> Result<(Target, String), MachineError> {
         let name = self.target.as_deref().unwrap_or(DEFAULT_TARGET);
         let source = match self.file() {
-            Some(path) => std::fs::read_to_string(path)
-                .map_err(|cause| RonError::Read { path: PathBuf::from(path), cause })?,
+            Some(path) => ron_text::read_text(path)?,
             None => Target::source(&name.to_lowercase())?.to_owned(),
         };
         Ok((ron_text::parse(&source, name)?, source))
@@ -110,17 +102,10 @@ impl Machine {
         for (field, given, now) in [("tiles", self.tiles, target.tiles), ("chips", self.chips, target.chips)]
         {
             if let Some(first) = given.filter(|&given| given != now) {
-                return Err(MachineError::Clash { field, first, second: now.to_string() });
+                return Err(MachineError::Clash { field, first, second: now });
             }
         }
         Ok(())
-    }
-}
-
-impl From<&Workload> for Machine {
-    fn from(workload: &Workload) -> Self {
-        let Workload { target, tiles, chips, set, .. } = workload;
-        Self { target: target.clone(), tiles: *tiles, chips: *chips, set: set.clone() }
     }
 }
 
@@ -130,13 +115,6 @@ mod tests {
 
     fn setting(set: &[&str]) -> Machine {
         Machine { set: set.iter().map(ToString::to_string).collect(), ..Machine::default() }
-    }
-
-    #[test]
-    fn flags_override_a_base() {
-        let base = Machine { target: Some("mk1".into()), ..setting(&["tiles=8", "workers=2", "rows=3"]) };
-        let target = Machine { tiles: Some(4), ..setting(&["workers = 3"]) }.resolve_over(&base).unwrap();
-        assert_eq!((target.name.as_str(), target.tiles, target.workers, target.rows), ("mk1", 4, 3, 3));
     }
 
     #[test]

@@ -52,6 +52,13 @@ pub(crate) fn linear_parts(
     split(len, target.lanes(dtype), target.total_tiles(), LEAST_BYTES / dtype.bytes())
 }
 
+/// A matrix of `width` columns with a row on each of `tiles`.
+pub(crate) fn row_on_each(tiles: impl IntoIterator<Item = usize>, width: usize) -> TileMapping {
+    TileMapping::ranges(
+        tiles.into_iter().enumerate().map(|(row, tile)| (row * width..(row + 1) * width, tile)),
+    )
+}
+
 impl Mapping {
     /// Reads a mapping as `--mapping` spells it. A RON file, which lists [`Region`]s, is looked for in `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
@@ -65,13 +72,13 @@ impl Mapping {
             (_, Some(("permuted", axes))) => {
                 Self::Permuted(axes.split(',').map(number).collect::<Result<_>>()?)
             }
-            _ if text.to_lowercase().ends_with(".ron") => Self::Regions(ron_text::read(folder.join(text))?),
+            _ if ron_text::names_file(text) => Self::Regions(ron_text::read(folder.join(text))?),
             _ => return Err(Error::UnknownMapping(text.to_owned())),
         })
     }
 
     /// This mapping of a variable of `shape`. [`Best`](Self::Best) starts out linear.
-    pub fn on(&self, target: &Target, dtype: DType, shape: &[usize]) -> Result<TileMapping> {
+    pub(crate) fn on(&self, target: &Target, dtype: DType, shape: &[usize]) -> Result<TileMapping> {
         let len = sim::element_count(shape)?;
         let linear = linear_parts(target, dtype, len);
         let permuted =

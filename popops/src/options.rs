@@ -26,7 +26,7 @@ macro_rules! option {
             /// Every choice, the default first.
             pub const ALL: &[Self] = &[$(Self::$choice),*];
             /// The spelling of each of [`Self::ALL`].
-            pub const NAMES: &[&str] = &[$($word),*];
+            const NAMES: &[&str] = &[$($word),*];
         }
 
         impl Default for $name {

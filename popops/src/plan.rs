@@ -128,7 +128,7 @@ impl Plan {
         match text {
             "auto" => Ok(Self::Auto),
             "poplibs" => Ok(Self::Poplibs),
-            _ if text.to_lowercase().ends_with(".ron") => Ok(ron_text::read(folder.join(text))?),
+            _ if ron_text::names_file(text) => Ok(ron_text::read(folder.join(text))?),
             _ => Err(Error::UnknownPlan(text.to_owned())),
         }
     }

@@ -26,8 +26,13 @@ pub enum RonError {
     Write(ron::Error),
 }
 
+/// Whether a target, plan or mapping is a file rather than a word.
+pub(crate) fn names_file(setting: &str) -> bool {
+    setting.to_lowercase().ends_with(".ron")
+}
+
 /// Reads the RON file at `path`.
-pub fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, RonError> {
+pub(crate) fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, RonError> {
     let path = path.as_ref();
     parse(&read_text(path)?, &path.display().to_string())
 }
@@ -55,11 +60,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, RonErro
 }
 
 /// Indented text that ends in a newline.
-pub fn to_text<T: Serialize>(value: &T) -> Result<String, RonError> {
+pub(crate) fn to_text<T: Serialize>(value: &T) -> Result<String, RonError> {
     indented(value, 3)
 }
 
-/// [`to_text`], with one line for each item of a field's list.
+/// Indented text that ends in a newline, with one line for each item of a field's list.
 pub fn to_shallow_text<T: Serialize>(value: &T) -> Result<String, RonError> {
     indented(value, 2)
 }

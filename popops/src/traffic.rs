@@ -1,15 +1,16 @@
 //! The standard exchange patterns, as programs that move real bytes and check them.
 
 use sim::random::{self, Distribution};
-use sim::{DType, HostTensor, Program, RunOptions, Target, Tensor, TileMapping};
+use sim::{DType, HostTensor, Program, RunOptions, Target, Tensor};
 
+use crate::mapping::row_on_each;
 use crate::profile::Profile;
 use crate::{Builder, Error, Result};
 
 /// The most bytes that one pattern may deliver. A whole Mk2 chip holds less than half of this.
-pub const MAX_BYTES: usize = 1 << 31;
+const MAX_BYTES: usize = 1 << 31;
 /// The most messages in one pattern: an all-to-all among five Mk2 chips has fewer.
-pub const MAX_MESSAGES: usize = 1 << 26;
+const MAX_MESSAGES: usize = 1 << 26;
 const WORD: usize = 4;
 
 /// Who sends what to whom.
@@ -106,9 +107,8 @@ impl Traffic {
             builder.warn(format!("the exchange moves whole words, so {bytes} bytes travel as {padded}"));
         }
         let mut on_tiles = |name, tiles: &[usize], shape: [usize; 3]| -> Result<Tensor> {
-            let each = shape[1] * shape[2];
-            let rows = tiles.iter().enumerate().map(|(row, &tile)| (row * each..(row + 1) * each, tile));
-            Ok(builder.graph.add_mapped(name, DType::U32, &shape, TileMapping::ranges(rows))?)
+            let mapping = row_on_each(tiles.iter().copied(), shape[1] * shape[2]);
+            Ok(builder.graph.add_mapped(name, DType::U32, &shape, mapping)?)
         };
         let sent = on_tiles("sent", &self.senders, self.sent_shape())?;
         let shape = [self.receivers.len(), self.messages_heard(), self.words()];

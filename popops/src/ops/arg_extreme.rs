@@ -2,7 +2,8 @@
 
 use sim::{DType, Tensor};
 
-use super::axes::{Reduction, check_arithmetic};
+use super::axes::Reduction;
+use super::check_arithmetic;
 use crate::job::ExtremeJob;
 use crate::options::{Arithmetic, Extreme};
 use crate::{Builder, Mapping, Plan, Result};

@@ -2,7 +2,6 @@
 
 use sim::Tensor;
 
-use crate::options::Arithmetic;
 use crate::{Error, Result};
 
 /// An axis that may count from the end, counted from the start.
@@ -11,25 +10,35 @@ pub(crate) fn resolve(axis: i64, rank: usize) -> Result<usize> {
     from_start.ok().filter(|&axis| axis < rank).ok_or(Error::AxisOutOfRange { axis, rank })
 }
 
+/// [`resolve`] for each of `axes`, of which no two may be the same.
+pub(crate) fn distinct(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    let mut resolved = Vec::new();
+    for &axis in axes {
+        let axis = resolve(axis, rank)?;
+        if resolved.contains(&axis) {
+            return Err(Error::RepeatedAxis(axis));
+        }
+        resolved.push(axis);
+    }
+    Ok(resolved)
+}
+
 /// Which axes of a shape are reduced.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reduction {
+pub(super) struct Reduction {
     shape: Vec<usize>,
     reduced: Vec<usize>,
 }
 
 impl Reduction {
     /// `axes` may be in any order, and negative from the end. `None` means all.
-    pub fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
+    pub(super) fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
         let rank = shape.len();
         let mut reduced = match axes {
-            Some(axes) => axes.iter().map(|&axis| resolve(axis, rank)).collect::<Result<Vec<_>>>()?,
+            Some(axes) => distinct(axes, rank)?,
             None => (0..rank).collect(),
         };
         reduced.sort_unstable();
-        if let Some(pair) = reduced.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(Error::RepeatedAxis(pair[0]));
-        } else if let Some(&axis) = reduced.iter().find(|&&axis| shape[axis] == 0) {
+        if let Some(&axis) = reduced.iter().find(|&&axis| shape[axis] == 0) {
             return Err(Error::EmptyAxis(axis));
         }
         let reduction = Self { shape: shape.to_vec(), reduced };
@@ -40,22 +49,22 @@ impl Reduction {
     }
 
     /// The reduced axes, ascending.
-    pub fn axes(&self) -> &[usize] {
+    pub(super) fn axes(&self) -> &[usize] {
         &self.reduced
     }
 
     /// The shape of the results.
-    pub fn result_shape(&self, keepdims: bool) -> Vec<usize> {
+    pub(super) fn result_shape(&self, keepdims: bool) -> Vec<usize> {
         let len = |(axis, &len)| if self.reduced.contains(&axis) { keepdims.then_some(1) } else { Some(len) };
         self.shape.iter().enumerate().filter_map(len).collect()
     }
 
-    pub(crate) fn columns(&self) -> usize {
+    fn columns(&self) -> usize {
         self.reduced.iter().map(|&axis| self.shape[axis]).product()
     }
 
     /// The kept axes, then the reduced ones.
-    pub(crate) fn order(&self) -> Vec<usize> {
+    fn order(&self) -> Vec<usize> {
         (0..self.shape.len())
             .filter(|axis| !self.reduced.contains(axis))
             .chain(self.reduced.iter().copied())
@@ -63,12 +72,12 @@ impl Reduction {
     }
 
     /// The view with a row for each result.
-    pub(crate) fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
+    pub(super) fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
         Ok(tensor.transpose(&self.order())?.reshape(&[tensor.len() / self.columns(), self.columns()])?)
     }
 
     /// Such as `argmax of f16[8, 1000] over axis 1`.
-    pub(crate) fn describe(&self, operation: &str, input: &Tensor) -> String {
+    pub(super) fn describe(&self, operation: &str, input: &Tensor) -> String {
         let over = match self.reduced.as_slice() {
             [] => "no axes".to_owned(),
             [axis] => format!("axis {axis}"),
@@ -76,15 +85,4 @@ impl Reduction {
         };
         format!("{operation} of {}{:?} over {over}", input.dtype(), input.shape())
     }
-}
-
-pub(crate) fn check_arithmetic(input: &Tensor, arithmetic: Arithmetic) -> Result<()> {
-    if arithmetic == Arithmetic::Float && !input.dtype().is_float() {
-        return Err(Error::WrongType {
-            what: "the input to float arithmetic",
-            allowed: "f16 or f32",
-            found: input.dtype(),
-        });
-    }
-    Ok(())
 }

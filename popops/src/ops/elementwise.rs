@@ -3,8 +3,7 @@
 use codelets::basic::{Abs, Cast};
 use sim::{DType, Program, Tensor, TileRanges, Vertex};
 
-use crate::profile::OperationInfo;
-use crate::{Builder, Plan, Result};
+use crate::{Builder, Result};
 
 impl Builder {
     /// `input` as `dtype`. Floats round to nearest and truncate to integers, and integers wrap. A float
@@ -56,18 +55,6 @@ impl Builder {
         }
         self.unplanned(name, what, input, Program::Execute(set));
         Ok(result)
-    }
-
-    fn unplanned(&mut self, name: &str, what: String, input: &Tensor, program: Program) {
-        self.push(program.named(name));
-        let (plan, floor_cycles) = (Plan::Auto.to_ron(), self.floor_cycles(input));
-        self.operations.push(OperationInfo {
-            name: name.into(),
-            what,
-            plan,
-            floor_cycles,
-            candidates: Vec::new(),
-        });
     }
 }
 

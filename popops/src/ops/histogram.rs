@@ -3,10 +3,10 @@
 use codelets::basic::AddCounts;
 use sim::{DType, HostTensor, Program, Tensor, f16};
 
+use super::check_float;
 use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::levels::Levels;
 use crate::options::{Arithmetic, Bins, CountType};
-use crate::profile::OperationInfo;
 use crate::{Builder, Error, Mapping, Plan, Result};
 
 /// How to take a histogram.
@@ -96,13 +96,7 @@ impl Builder {
         options: &HistogramOptions,
     ) -> Result<Tensor> {
         self.graph.check_owns(input)?;
-        if !input.dtype().is_float() {
-            return Err(Error::WrongType {
-                what: "a histogram's input",
-                allowed: "f16 or f32",
-                found: input.dtype(),
-            });
-        }
+        check_float("a histogram's input", input)?;
         let only_floats = options.arithmetic == Arithmetic::Float && counts == DType::F32;
         if !only_floats && u32::try_from(input.len()).is_err() {
             return Err(Error::TooManyToCount(input.len()));
@@ -111,7 +105,8 @@ impl Builder {
         rounded.warnings.into_iter().for_each(|warning| self.warn(warning));
         let what = describe(input, rounded.values.len(), options);
         if input.is_empty() {
-            return self.no_counts(name, what, counts, bins, &options.plan);
+            self.list(name, what, input, &options.plan, Vec::new());
+            return self.no_counts(name, counts, bins);
         }
 
         let closed = options.bins == Bins::Closed;
@@ -139,20 +134,11 @@ impl Builder {
     }
 
     /// The histogram of nothing.
-    fn no_counts(
-        &mut self,
-        name: &str,
-        what: String,
-        dtype: DType,
-        bins: usize,
-        plan: &Plan,
-    ) -> Result<Tensor> {
+    fn no_counts(&mut self, name: &str, dtype: DType, bins: usize) -> Result<Tensor> {
         let zeros = self.graph.add_constant("zeros", HostTensor::build(dtype, &[bins], |_| {})?)?;
         self.graph.set_mapping(&zeros, Mapping::Linear.on(self.graph.target(), dtype, &[bins])?)?;
         let counts = self.variable(name, dtype, &[bins], &Mapping::Linear)?;
         self.push(Program::copy(&zeros, &counts).named("zero").named(name));
-        let (name, plan) = (name.to_owned(), plan.to_ron());
-        self.operations.push(OperationInfo { name, what, plan, floor_cycles: 0, candidates: Vec::new() });
         Ok(counts)
     }
 

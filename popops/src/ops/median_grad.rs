@@ -7,9 +7,8 @@ use sim::{DType, Program, Tensor};
 
 use super::axes::Reduction;
 use crate::mapping::linear_parts;
-use crate::profile::OperationInfo;
 use crate::split::split;
-use crate::{Builder, Error, Mapping, Plan, Result};
+use crate::{Builder, Error, Mapping, Result};
 
 impl Builder {
     /// Zeros of `input_shape`, mapped linearly, with each element of `upstream` at the index that the
@@ -58,14 +57,7 @@ impl Builder {
                 .connect("upstream", &upstream.ranges(rows)?)
                 .connect("grad", &result.range(part)?);
         }
-        self.push(Program::Execute(set).named(name));
-        self.operations.push(OperationInfo {
-            name: name.to_owned(),
-            what: reduction.describe("median gradient", &result),
-            plan: Plan::Auto.to_ron(),
-            floor_cycles: self.floor_cycles(&result),
-            candidates: Vec::new(),
-        });
+        self.unplanned(name, reduction.describe("median gradient", &result), &result, Program::Execute(set));
         Ok(result)
     }
 }

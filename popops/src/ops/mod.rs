@@ -7,3 +7,22 @@ pub(crate) mod histogram;
 pub(crate) mod histogram_flags;
 pub(crate) mod median;
 mod median_grad;
+
+use sim::Tensor;
+
+use crate::options::Arithmetic;
+use crate::{Error, Result};
+
+fn check_float(what: &'static str, tensor: &Tensor) -> Result<()> {
+    match tensor.dtype() {
+        found if found.is_float() => Ok(()),
+        found => Err(Error::WrongType { what, allowed: "f16 or f32", found }),
+    }
+}
+
+fn check_arithmetic(input: &Tensor, arithmetic: Arithmetic) -> Result<()> {
+    match arithmetic {
+        Arithmetic::Float => check_float("the input to float arithmetic", input),
+        Arithmetic::Exact | Arithmetic::Uint => Ok(()),
+    }
+}

@@ -6,6 +6,7 @@ use sim::{Graph, Program, Tensor, TileMapping};
 
 use super::tile_sums::{COLUMN_GRAIN, TileSum, sum_on_tiles};
 use crate::Result;
+use crate::mapping::row_on_each;
 use crate::split::split;
 
 /// No tile of an intermediate stage is given fewer elements, and rows this deep need no such stage.
@@ -31,10 +32,8 @@ pub(crate) fn column_sums(graph: &mut Graph, program: &mut Vec<Program>, rows: &
     let (shares, dtype, width) = (graph.shares(rows)?, rows.dtype(), rows.shape()[1]);
     let mut partials = rows.clone();
     if shares.len() == 1 || shares.len() < rows.shape()[0] {
-        let mapping =
-            shares.iter().enumerate().map(|(row, &(tile, _))| (row * width..(row + 1) * width, tile));
-        partials =
-            graph.add_mapped("tile sums", dtype, &[shares.len(), width], TileMapping::ranges(mapping))?;
+        let mapping = row_on_each(shares.iter().map(|&(tile, _)| tile), width);
+        partials = graph.add_mapped("tile sums", dtype, &[shares.len(), width], mapping)?;
         if rows.len() == width {
             program.push(Program::copy(rows, &partials).named("copy the one row"));
         } else {

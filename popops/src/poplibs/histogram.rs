@@ -10,6 +10,7 @@ use sim::{Bench, DType, Graph, HostTensor, Program, Target, Tensor, TileMapping,
 use super::column_sums::column_sums;
 use crate::Result;
 use crate::job::{Baseline, EXACT_FLOAT_COUNT, HistogramJob};
+use crate::mapping::row_on_each;
 use crate::options::Arithmetic;
 use crate::split::split;
 
@@ -78,13 +79,8 @@ impl HistogramJob {
     /// Adds the compute set that counts. Returns a row of counts for each vertex.
     fn count_rows(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Tensor> {
         let (rows, how, width) = (self.rows(graph)?, self.counting(), self.levels.len() + 1);
-        let mapping = rows.iter().enumerate().map(|(at, row)| (at * width..(at + 1) * width, row.tile));
-        let counts = graph.add_mapped(
-            "partial counts",
-            how.counts(),
-            &[rows.len(), width],
-            TileMapping::ranges(mapping),
-        )?;
+        let mapping = row_on_each(rows.iter().map(|row| row.tile), width);
+        let counts = graph.add_mapped("partial counts", how.counts(), &[rows.len(), width], mapping)?;
         let levels = self.levels_for_workers(graph, program, &rows)?;
         let set = graph.add_compute_set("count");
         for (at, Row { tile, choice, data }) in rows.iter().enumerate() {
@@ -118,13 +114,9 @@ impl HistogramJob {
         }
         let (home, len) = (graph.tile_of(&self.levels, 0)?, self.levels.len());
         tiles.retain(|&tile| tile != home);
-        let mapping = tiles.iter().enumerate().map(|(at, &tile)| (at * len..(at + 1) * len, tile));
-        let copies = graph.add_mapped(
-            "copies of the levels",
-            self.levels.dtype(),
-            &[tiles.len(), len],
-            TileMapping::ranges(mapping),
-        )?;
+        let mapping = row_on_each(tiles.iter().copied(), len);
+        let copies =
+            graph.add_mapped("copies of the levels", self.levels.dtype(), &[tiles.len(), len], mapping)?;
         program.push(Program::copy(&self.levels.broadcast(tiles.len())?, &copies).named("count"));
         tiles.into_iter().enumerate().map(|(at, tile)| Ok((tile, copies.index(0, at)?))).collect()
     }

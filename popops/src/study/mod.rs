@@ -35,7 +35,7 @@ use crate::ron_text::{self, RonError};
 use crate::workload::{LoadError, Source};
 
 /// The most points in a study.
-pub const MAX_POINTS: usize = 100_000;
+const MAX_POINTS: usize = 100_000;
 
 /// A workload and the axes to sweep it over.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

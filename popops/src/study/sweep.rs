@@ -9,9 +9,8 @@ use sim::{DType, Target, TargetError};
 use crate::Machine;
 use crate::levels::LevelsError;
 use crate::options::Arithmetic;
-use crate::workload::{
-    BadWord, LevelSource, Number, Setting, Source, Step, Workload, names_file, rebase_setting,
-};
+use crate::ron_text::names_file;
+use crate::workload::{BadWord, LevelSource, Number, Setting, Source, Step, Workload, rebase_setting};
 
 /// One axis and its values. Strings are spelled as on the command line.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -62,7 +61,7 @@ pub enum SweepProblem {
 
 impl Sweep {
     /// Its column in the results.
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         match self {
             Self::Shape(_) => "shape",
             Self::Dtype(_) => "dtype",

@@ -4,7 +4,7 @@ use sim::{Cycles, RunOptions, Target};
 
 use super::Basis::{Calibration, Prediction};
 use super::Unit::{self, GbPerSecond, Microseconds};
-use super::{LARGEST_DATA_BYTES, Row, Series, Targets};
+use super::{LARGEST_DATA_BYTES, PARENDI, Row, Series, Targets};
 use crate::Result;
 use crate::traffic::Pattern::{self, AllToAll, Broadcast, Gather, Permutation, Scatter};
 use crate::traffic::Traffic;
@@ -115,7 +115,7 @@ pub(super) fn others(Targets { mk1, mk2, .. }: &Targets) -> Result<Vec<Row>> {
     let mut rows = GATHER_BANDWIDTH.rows(mk1).collect::<Result<Vec<_>>>()?;
     // As printed, this is more than the chip's wires carry; its source probably means TB/s.
     let (cycles, bytes) = standard(mk2, Permutation, mk2.tiles, LARGE)?;
-    let parendi = Series::new(super::links::PARENDI, Unit::TibPerSecond, Prediction);
+    let parendi = Series::new(PARENDI, Unit::TibPerSecond, Prediction);
     rows.push(parendi.timed("mk2-onchip-bw", 7.7, mk2, cycles, bytes));
     Ok(rows)
 }

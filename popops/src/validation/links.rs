@@ -5,13 +5,10 @@ use sim::{DType, Target};
 use super::Basis::{Calibration, Prediction};
 use super::Unit::{GbPerSecond, GibPerSecond, Microseconds};
 use super::exchange::{LARGE, SAMPLES, time};
-use super::reductions::on_tiles;
-use super::{Row, Series, Targets, execute};
+use super::{PARENDI, Row, Series, Targets, execute};
 use crate::traffic::Pattern::{self, Broadcast, Gather, Permutation, Scatter};
 use crate::traffic::{Traffic, random_pairs};
-use crate::{Builder, Result};
-
-pub(super) const PARENDI: &str = "Emami et al., arXiv:2403.04714, section 4.2";
+use crate::{Builder, Mapping, Region, Result};
 
 /// Jia's names for where the second chip is, each with its number if the first is chip 0.
 pub(super) const NEIGHBOURS: [(&str, usize); 3] = [("board", 1), ("direct", 2), ("indirect", 3)];
@@ -25,6 +22,12 @@ pub(super) fn reaching(target: &Target, chip: usize) -> Target {
 
 pub(super) fn tiles_of(target: &Target, chip: usize) -> Vec<usize> {
     (chip * target.tiles..(chip + 1) * target.tiles).collect()
+}
+
+/// `each` consecutive elements on each of `tiles`.
+pub(super) fn on_tiles(tiles: impl IntoIterator<Item = usize>, each: usize) -> Mapping {
+    let region = |(at, tile)| Region { tile, start: at * each, end: (at + 1) * each };
+    Mapping::Regions(tiles.into_iter().enumerate().map(region).collect())
 }
 
 /// The cycles and the bytes of a pattern, on a machine that has all its tiles.

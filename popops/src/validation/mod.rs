@@ -15,6 +15,7 @@ use crate::{Builder, Machine, Result};
 
 /// A program whose inputs are larger is timed with no data. No row's cycles depend on its data.
 const LARGEST_DATA_BYTES: usize = 1 << 20;
+const PARENDI: &str = "Emami et al., arXiv:2403.04714, section 4.2";
 
 /// Whether the model had seen a measurement before it was compared with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

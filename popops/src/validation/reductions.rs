@@ -6,16 +6,10 @@ use sim::{DType, Program, Target};
 
 use super::Basis::Prediction;
 use super::Unit::{GbPerSecond, GbPerSecondPerTile, Microseconds};
-use super::links::{LADDERS, NEIGHBOURS, reaching, tiles_of};
+use super::links::{LADDERS, NEIGHBOURS, on_tiles, reaching, tiles_of};
 use super::{Row, Series, Targets, execute};
 use crate::poplibs::column_sums;
-use crate::{Builder, Mapping, Region, Result};
-
-/// `each` consecutive elements on each of `tiles`.
-pub(super) fn on_tiles(tiles: impl IntoIterator<Item = usize>, each: usize) -> Mapping {
-    let region = |(at, tile)| Region { tile, start: at * each, end: (at + 1) * each };
-    Mapping::Regions(tiles.into_iter().enumerate().map(region).collect())
-}
+use crate::{Builder, Result};
 
 fn sum(target: &Target, tiles: Vec<usize>, each: usize) -> Result<f64> {
     let (mut builder, mut steps) = (Builder::new(target)?, Vec::new());

@@ -6,49 +6,11 @@ use std::path::Path;
 use sim::RunOptions;
 
 use super::lower::Lowering;
-use super::{InputProblem, LoadError, Loader, Place, Workload, WorkloadError};
+use super::{Loader, Place, RunError, Workload};
 use crate::levels::RoundedLevels;
 use crate::options::Bins;
 use crate::profile::Profile;
-use crate::ron_seek::Seek;
-use crate::{Builder, Error, Executable, Machine, Mapping, Outcome, ron_text};
-
-/// Why a workload could not be built or run.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum RunError {
-    #[error(transparent)]
-    Workload(#[from] WorkloadError),
-    #[error("input `{name}`: {problem}")]
-    Input { name: String, problem: InputProblem },
-    #[error("{0}")]
-    Load(LoadError),
-    #[error("{name}: {cause}")]
-    At { name: String, place: Place, cause: Box<Error> },
-    #[error(transparent)]
-    Program(#[from] Error),
-}
-
-impl From<LoadError> for RunError {
-    fn from(cause: LoadError) -> Self {
-        Self::Load(cause)
-    }
-}
-
-impl RunError {
-    pub(super) fn at(name: impl ToString, place: &Place) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::At { name: name.to_string(), place: place.clone(), cause: cause.into() }
-    }
-
-    /// This error with its input or step underlined, if `path` is the RON file that they came from.
-    pub fn shown_in(self, path: &Path) -> Self {
-        let Self::At { place, .. } = &self else { return self };
-        let seek = Seek { path: &place.0, word: None, message: &self.to_string() };
-        let shown = ron_text::read_again(path)
-            .and_then(|text| ron_text::underline(&text, &path.display().to_string(), seek));
-        shown.map_or(self, |shown| WorkloadError::Ron(shown).into())
-    }
-}
+use crate::{Builder, Error, Executable, Machine, Mapping, Outcome};
 
 /// A workload whose operations have been planned. No data has been read.
 pub struct Built<'w> {

@@ -19,11 +19,13 @@
 //! ```
 
 mod data;
+mod error;
 mod execute;
 mod level_source;
 mod lower;
 mod number;
 mod overrides;
+mod paths;
 mod source;
 mod step;
 mod step_count;
@@ -31,20 +33,20 @@ mod validate;
 mod views;
 mod words;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sim::DType;
 use sim::random::Distribution;
 
 pub use data::{InputProblem, LoadError, Loader};
-pub use execute::{Built, Compiled, RunError};
+pub use error::{Place, Problem, RunError, WorkloadError};
+pub use execute::{Built, Compiled};
 pub use level_source::LevelSource;
 pub use number::Number;
+pub(crate) use paths::rebase_setting;
 pub use source::{BadSource, Source};
 pub use step::{ArgExtreme, Axis, Histogram, Median, MedianGrad, Step};
-pub use validate::{Place, Problem, WorkloadError};
 pub use words::BadWord;
 pub(crate) use words::Setting;
 
@@ -52,7 +54,7 @@ use crate::options::Arithmetic;
 use crate::ron_text;
 
 /// The newest format that this build reads.
-pub const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 
 /// A program and, optionally, the machine to run it on. Flags override the settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -129,45 +131,6 @@ impl Workload {
         Ok(workload)
     }
 
-    /// Puts `folder` before every relative path.
-    pub fn rebase(&mut self, folder: &Path) {
-        self.target.iter_mut().chain(&mut self.plan).for_each(|setting| rebase_setting(setting, folder));
-        for input in &mut self.inputs {
-            input.mapping.iter_mut().for_each(|mapping| rebase_setting(mapping, folder));
-            if let Some(Source::File(path)) = &mut input.source {
-                *path = folder.join(&path);
-            }
-        }
-        self.for_each_step(&mut |step| {
-            if let Some((Some(plan), _)) = step.settings() {
-                rebase_setting(plan, folder);
-            }
-            if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
-                *path = folder.join(&path);
-            }
-        });
-    }
-
-    /// Every file that the workload names.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let mut settings = Vec::from_iter(self.plan.clone());
-        let mut files = Vec::from_iter(crate::Machine::from(self).file().map(PathBuf::from));
-        for input in &self.inputs {
-            settings.extend(input.mapping.clone());
-            if let Some(Source::File(path)) = &input.source {
-                files.push(path.clone());
-            }
-        }
-        for step in self.leaves() {
-            settings.extend(step.plan().cloned().flatten());
-            if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
-                files.push(path.clone());
-            }
-        }
-        files.extend(settings.into_iter().filter(|setting| names_file(setting)).map(PathBuf::from));
-        files
-    }
-
     /// The steps in order, with each loop replaced by its own.
     pub fn leaves(&self) -> impl Iterator<Item = &Step> {
         let mut pending: Vec<_> = self.steps.iter().rev().collect();
@@ -181,28 +144,15 @@ impl Workload {
         })
     }
 
-    /// The source that `--input NAME=...` gives to each input that it names.
-    pub fn bind(&mut self, sources: impl IntoIterator<Item = (String, Source)>) -> Result<(), WorkloadError> {
-        let mut bound = BTreeMap::new();
-        for (name, source) in sources {
-            if !self.inputs.iter().any(|input| input.name == name) {
-                let inputs = self.inputs.iter().map(|input| input.name.clone()).collect();
-                return Err(WorkloadError::UnknownInput { name, inputs });
-            }
-            if bound.insert(name.clone(), source).is_some() {
-                return Err(WorkloadError::BoundTwice(name));
+    /// Changes each of the [`leaves`](Self::leaves), in no particular order.
+    pub(crate) fn for_each_step(&mut self, change: &mut dyn FnMut(&mut Step)) {
+        let mut pending: Vec<_> = self.steps.iter_mut().collect();
+        while let Some(step) = pending.pop() {
+            match step {
+                Step::Repeat { steps, .. } => pending.extend(steps),
+                step => change(step),
             }
         }
-        for input in &mut self.inputs {
-            if let Some(source) = bound.remove(&input.name) {
-                match source {
-                    Source::File(_) => (input.seed, input.distribution) = (None, None),
-                    Source::Random { .. } => input.tensor = None,
-                }
-                (input.source, input.values) = (Some(source), None);
-            }
-        }
-        Ok(())
     }
 }
 
@@ -210,15 +160,4 @@ impl Workload {
 #[serde(rename = "Workload")]
 struct VersionOnly {
     version: u32,
-}
-
-/// Whether a target, plan or mapping is a file rather than a word.
-pub(crate) fn names_file(setting: &str) -> bool {
-    setting.to_lowercase().ends_with(".ron")
-}
-
-pub(crate) fn rebase_setting(setting: &mut String, folder: &Path) {
-    if names_file(setting) {
-        *setting = folder.join(&setting).display().to_string();
-    }
 }

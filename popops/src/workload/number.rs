@@ -21,7 +21,7 @@ pub enum Number {
 
 impl Number {
     /// The nearest `f64`.
-    pub fn to_f64(self) -> f64 {
+    pub(crate) fn to_f64(self) -> f64 {
         match self {
             Self::Signed(x) => x as f64,
             Self::Unsigned(x) => x as f64,

@@ -1,6 +1,8 @@
 //! Settings from outside a workload, which win over its own.
 
-use super::{ArgExtreme, Histogram, Median, Step, Workload};
+use std::collections::BTreeMap;
+
+use super::{Source, Workload, WorkloadError};
 use crate::Machine;
 use crate::options::Arithmetic;
 
@@ -32,26 +34,52 @@ impl Workload {
         self.for_each_step(&mut |step| step.settings().into_iter().for_each(|(_, own)| *own = None));
     }
 
-    pub(crate) fn for_each_step(&mut self, change: &mut dyn FnMut(&mut Step)) {
-        let mut pending: Vec<_> = self.steps.iter_mut().collect();
-        while let Some(step) = pending.pop() {
-            match step {
-                Step::Repeat { steps, .. } => pending.extend(steps),
-                step => change(step),
+    /// The source that `--input NAME=...` gives to each input that it names.
+    pub fn bind(&mut self, sources: impl IntoIterator<Item = (String, Source)>) -> Result<(), WorkloadError> {
+        let mut bound = BTreeMap::new();
+        for (name, source) in sources {
+            if !self.inputs.iter().any(|input| input.name == name) {
+                let inputs = self.inputs.iter().map(|input| input.name.clone()).collect();
+                return Err(WorkloadError::UnknownInput { name, inputs });
+            }
+            if bound.insert(name.clone(), source).is_some() {
+                return Err(WorkloadError::BoundTwice(name));
             }
         }
+        for input in &mut self.inputs {
+            if let Some(source) = bound.remove(&input.name) {
+                match source {
+                    Source::File(_) => (input.seed, input.distribution) = (None, None),
+                    Source::Random { .. } => input.tensor = None,
+                }
+                (input.source, input.values) = (Some(source), None);
+            }
+        }
+        Ok(())
     }
 }
 
-impl Step {
-    /// The plan and the arithmetic of an operation that has them.
-    pub(super) fn settings(&mut self) -> Option<(&mut Option<String>, &mut Option<Arithmetic>)> {
-        match self {
-            Self::Histogram(Histogram { plan, arithmetic, .. })
-            | Self::ArgMax(ArgExtreme { plan, arithmetic, .. })
-            | Self::ArgMin(ArgExtreme { plan, arithmetic, .. })
-            | Self::Median(Median { plan, arithmetic, .. }) => Some((plan, arithmetic)),
-            _ => None,
-        }
+impl From<&Workload> for Machine {
+    fn from(workload: &Workload) -> Self {
+        let Workload { target, tiles, chips, set, .. } = workload;
+        Self { target: target.clone(), tiles: *tiles, chips: *chips, set: set.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_override_a_workloads_machine() {
+        let set = ["tiles=8", "workers=2", "rows=3"].map(String::from).into();
+        let mut workload = Workload { target: Some("mk1".into()), set, ..Workload::default() };
+        workload.set_machine(Machine {
+            tiles: Some(4),
+            set: vec!["workers = 3".into()],
+            ..Machine::default()
+        });
+        let target = Machine::from(&workload).resolve().unwrap();
+        assert_eq!((target.name.as_str(), target.tiles, target.workers, target.rows), ("mk1", 4, 3, 3));
     }
 }

@@ -205,6 +205,17 @@ impl Step {
         }
     }
 
+    /// The plan and the arithmetic of an operation that has them.
+    pub(super) fn settings(&mut self) -> Option<(&mut Option<String>, &mut Option<Arithmetic>)> {
+        match self {
+            Self::Histogram(Histogram { plan, arithmetic, .. })
+            | Self::ArgMax(ArgExtreme { plan, arithmetic, .. })
+            | Self::ArgMin(ArgExtreme { plan, arithmetic, .. })
+            | Self::Median(Median { plan, arithmetic, .. }) => Some((plan, arithmetic)),
+            _ => None,
+        }
+    }
+
     /// The tensors that this step uses, apart from those of a loop's steps.
     pub fn reads(&self) -> Vec<&String> {
         self.tensors().0

@@ -2,103 +2,10 @@
 
 use std::collections::HashSet;
 
-use sim::{ShapeError, limits};
+use sim::limits;
 
-use super::{BadWord, Input, Source, Step, VERSION, Workload};
-use crate::ron_seek::{Key, Seek};
-use crate::ron_text::{self, RonError};
-
-/// Loops inside loops. Each takes a few of the simulator's levels of nesting.
-const LOOP_DEPTH: usize = 16;
-/// Operations that need a plan. Each compiles to several steps, which can be counted only after planning,
-/// so this leaves each ten of them and refuses the rest before any is planned.
-const PLANNED_OPERATIONS: usize = limits::STEPS / 10;
-
-/// Why a workload cannot run.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum WorkloadError {
-    #[error(transparent)]
-    Ron(#[from] RonError),
-    #[error("this workload has format version {0}, and this ipusim reads version {VERSION}")]
-    Version(u32),
-    #[error("{place}: {problem}")]
-    Invalid { place: Place, problem: Problem },
-    #[error("there is no input `{name}`; the inputs are {inputs:?}")]
-    UnknownInput { name: String, inputs: Vec<String> },
-    #[error("input `{0}` is given twice")]
-    BoundTwice(String),
-}
-
-impl WorkloadError {
-    /// This error, underlined in the text that the workload came from.
-    pub(super) fn shown_in(self, text: &str, origin: &str) -> Self {
-        let Self::Invalid { place, problem } = &self else { return self };
-        let word = match problem {
-            Problem::Unknown(name) | Problem::Repeated(name) => Some(name.as_str()),
-            Problem::Word(bad) => Some(bad.word.as_str()),
-            _ => None,
-        };
-        let seek = Seek { path: &place.0, word, message: &self.to_string() };
-        ron_text::underline(text, origin, seek).map_or(self, Self::Ron)
-    }
-}
-
-/// A setting, an input, a step or the outputs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place(pub(super) Vec<Key>);
-
-impl Place {
-    pub(super) fn field(name: &'static str) -> Self {
-        Self(vec![Key::Field(name)])
-    }
-
-    pub(super) fn item(&self, list: &'static str, index: usize) -> Self {
-        Self([&self.0[..], &[Key::Field(list), Key::Item(index)]].concat())
-    }
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        for (depth, key) in self.0.iter().enumerate() {
-            match key {
-                Key::Field(_) if depth > 0 => f.write_str(".")?,
-                Key::Field(list) if self.0.len() == 1 => f.write_str(list)?,
-                Key::Field(list) => write!(f, "{} ", list.trim_end_matches('s'))?,
-                Key::Item(index) => write!(f, "{}", index + 1)?,
-            }
-        }
-        Ok(())
-    }
-}
-
-/// What is wrong with one input, step or output.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum Problem {
-    #[error("no input or earlier step is named `{0}`")]
-    Unknown(String),
-    #[error("the name `{0}` is used twice")]
-    Repeated(String),
-    #[error("{0}")]
-    Fields(&'static str),
-    #[error("{found} values do not fill shape {shape:?}")]
-    ValueCount { found: usize, shape: Vec<usize> },
-    #[error(transparent)]
-    Shape(#[from] ShapeError),
-    #[error(transparent)]
-    Word(#[from] BadWord),
-    #[error("repeats nest past the limit of {LOOP_DEPTH}")]
-    Nesting,
-    #[error("a repeat runs from 1 to {} times, counting the repeats around it", limits::TRIPS)]
-    Trips,
-    #[error("the workload is past the limit of {} steps", limits::STEPS)]
-    Steps,
-    #[error(
-        "the workload is past the limit of {PLANNED_OPERATIONS} histograms, argmaxes, argmins and medians"
-    )]
-    Operations,
-}
+use super::error::{LOOP_DEPTH, PLANNED_OPERATIONS};
+use super::{Input, Place, Problem, Source, Step, VERSION, Workload, WorkloadError};
 
 impl Workload {
     /// Checks the version, the names and the limits.

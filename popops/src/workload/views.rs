@@ -3,7 +3,7 @@
 use sim::Tensor;
 
 use super::Step;
-use crate::ops::axes::resolve;
+use crate::ops::axes::{distinct, resolve};
 use crate::{Error, Result};
 
 /// The view that `step` makes of the tensors that it reads.
@@ -52,18 +52,6 @@ pub(super) fn apply(step: &Step, inputs: &[Tensor]) -> Result<Tensor> {
         }
         _ => input.clone(),
     })
-}
-
-fn distinct(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
-    let mut resolved = Vec::new();
-    for &axis in axes {
-        let axis = resolve(axis, rank)?;
-        if resolved.contains(&axis) {
-            return Err(Error::RepeatedAxis(axis));
-        }
-        resolved.push(axis);
-    }
-    Ok(resolved)
 }
 
 /// A place between two of `len` items, or at either end.

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Place, Step, Workload, WorkloadError, names_file};
+use super::{Place, Step, Workload, WorkloadError};
+use crate::ron_text::names_file;
 use crate::{Machine, Mapping, Plan};
 
 /// A target, plan or mapping that is neither a known word nor a `.ron` file.
