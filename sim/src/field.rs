@@ -117,6 +117,12 @@ impl Field {
         Self { longest_region: len.max(1), ..self }
     }
 
+    /// The same literal is nearly always at the same address, which saves comparing the text.
+    #[inline]
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name.len() == name.len() && (std::ptr::eq(self.name, name) || self.name == name)
+    }
+
     /// The field's name.
     pub fn name(&self) -> &'static str {
         self.name

@@ -1,15 +1,14 @@
-//! Variables, their mappings, and compute sets of connected vertices.
+//! A graph, its variables and their mappings.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::compute_set::Vertices;
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
-use crate::{
-    DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, Vertex, element_count,
-};
+use crate::{DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, element_count};
 
 pub(crate) struct Variable {
     pub(crate) name: String,
@@ -18,35 +17,6 @@ pub(crate) struct Variable {
     pub(crate) constant: Option<HostTensor>,
     mapping: TileMapping,
     layout: OnceLock<Layout>,
-}
-
-/// What a vertex's field was given.
-pub(crate) enum Given {
-    Tensor { dtype: DType, pieces: Range<usize> },
-    Parameter(u32),
-    Foreign,
-}
-
-pub(crate) struct Instance {
-    pub(crate) vertex: Box<dyn Vertex>,
-    pub(crate) tile: usize,
-    pub(crate) connections: Range<usize>,
-}
-
-/// A compute set. Its vertices' connections, and their pieces, lie end to end.
-#[derive(Default)]
-pub(crate) struct Vertices {
-    pub(crate) name: String,
-    pub(crate) instances: Vec<Instance>,
-    pub(crate) connections: Vec<(&'static str, Given)>,
-    pub(crate) pieces: Vec<Piece>,
-}
-
-/// Vertices that run in one step. None may write what another reads or writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ComputeSet {
-    pub(crate) graph: u32,
-    pub(crate) index: usize,
 }
 
 /// Ranges of a flattened tensor, each with the tile that holds it.
@@ -264,29 +234,6 @@ impl Graph {
         Ok(self.layout(element.variable)?.address(element.block.offset).0)
     }
 
-    /// A new, empty compute set. Its name is the innermost debug name of its steps.
-    pub fn add_compute_set(&mut self, name: impl Into<String>) -> ComputeSet {
-        self.compute_sets.push(Vertices { name: name.into(), ..Vertices::default() });
-        ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
-    }
-
-    /// Adds a vertex on `tile`. Its connections are checked when the graph is compiled.
-    ///
-    /// # Panics
-    /// If `set` belongs to another graph.
-    pub fn add_vertex(
-        &mut self,
-        set: ComputeSet,
-        tile: usize,
-        vertex: impl Into<Box<dyn Vertex>>,
-    ) -> Connector<'_> {
-        assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
-        let vertices = &mut self.compute_sets[set.index];
-        let next = vertices.connections.len();
-        vertices.instances.push(Instance { vertex: vertex.into(), tile, connections: next..next });
-        Connector { graph: self.id, vertices }
-    }
-
     /// Lets `attempt` add to the graph, then removes what it added. Planners price candidates this way.
     /// Tensors and compute sets that `attempt` makes must not outlive it.
     pub fn trial<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
@@ -328,33 +275,4 @@ pub(crate) fn for_each_part(layout: &Layout, elements: &Block, mut emit: impl Fn
             });
         });
     });
-}
-
-/// Connects the fields of the vertex that was just added.
-pub struct Connector<'g> {
-    graph: u32,
-    vertices: &'g mut Vertices,
-}
-
-impl Connector<'_> {
-    /// Connects a field to the elements of `tensor`, in row-major order, wherever they are.
-    pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
-        if tensor.graph != self.graph {
-            return self.give(field, Given::Foreign);
-        }
-        let start = self.vertices.pieces.len();
-        self.vertices.pieces.extend_from_slice(&tensor.pieces);
-        self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
-    }
-
-    /// Sets a [parameter](crate::Field::parameter).
-    pub fn parameter(self, field: &'static str, value: u32) -> Self {
-        self.give(field, Given::Parameter(value))
-    }
-
-    fn give(self, field: &'static str, given: Given) -> Self {
-        self.vertices.connections.push((field, given));
-        self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;
-        self
-    }
 }

@@ -48,7 +48,9 @@
 
 mod bench;
 mod buffer;
+mod cache;
 mod compile;
+mod compute_set;
 mod dtype;
 mod engine;
 mod error;
@@ -63,6 +65,7 @@ mod program;
 pub mod random;
 mod record;
 mod repeat;
+mod replay;
 mod target;
 mod tensor;
 mod threads;
@@ -70,12 +73,13 @@ mod vertex;
 mod worker;
 
 pub use bench::{Bench, BenchRun};
+pub use compute_set::{ComputeSet, Connector, VertexKind};
 pub use dtype::{DType, Element, UnknownDType};
 pub use engine::{Engine, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
 pub use fault::{Fault, VertexError};
 pub use field::Field;
-pub use graph::{ComputeSet, Connector, Graph, TileRanges};
+pub use graph::{Graph, TileRanges};
 pub use half::f16;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use listing::{Listing, LoopListing};

@@ -110,13 +110,24 @@ pub struct InstructionMix {
     pub added: u64,
 }
 
+impl InstructionMix {
+    /// Each count with its fellow in `other`.
+    #[inline]
+    pub(crate) fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            memory: with(self.memory, other.memory),
+            integer: with(self.integer, other.integer),
+            branch: with(self.branch, other.branch),
+            float: with(self.float, other.float),
+            added: with(self.added, other.added),
+        }
+    }
+}
+
 impl std::ops::AddAssign for InstructionMix {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
-        self.memory += other.memory;
-        self.integer += other.integer;
-        self.branch += other.branch;
-        self.float += other.float;
-        self.added += other.added;
+        *self = self.combine(other, |a, b| a + b);
     }
 }
 

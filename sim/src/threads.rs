@@ -41,8 +41,19 @@ pub(crate) fn for_each<T: Send>(items: impl Iterator<Item = T>, work: impl Fn(T)
 
 /// Has `threads` threads take items in turn until there are none.
 pub(crate) fn share<T>(threads: usize, items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    share_with(&mut vec![(); threads], items, |(), item| work(item));
+}
+
+/// [`share`], with a thread for each of `states`.
+pub(crate) fn share_with<S: Send, T>(
+    states: &mut [S],
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(&mut S, T) + Sync,
+) {
     let items = Mutex::new(items);
-    for_each(0..threads, |_| std::iter::from_fn(|| items.lock().ok()?.next()).for_each(&work));
+    for_each(states.iter_mut(), |state| {
+        std::iter::from_fn(|| items.lock().ok()?.next()).for_each(|item| work(state, item))
+    });
 }
 
 /// Linux can leave a new thread queued on its parent's core for milliseconds, which is as long as a

@@ -1,6 +1,6 @@
 //! The contract between a vertex and the tile that runs it.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -32,7 +32,7 @@ pub trait Vertex: Identity + Send + Sync {
 }
 
 /// What tells one vertex from another. Every `Hash` type has it.
-pub trait Identity {
+pub trait Identity: Any {
     #[doc(hidden)]
     fn identify(&self, state: &mut dyn Hasher);
 }
@@ -110,7 +110,8 @@ impl<'a> Tile<'a> {
 
     /// A [parameter](Field::parameter) field.
     pub fn parameter(&self, name: &'static str) -> Parameter {
-        Parameter(self.parameters[self.span::<u32>(name, &[Role::Parameter]).field])
+        let field = self.span::<u32>(name, &[Role::Parameter]).field;
+        Parameter { field, value: self.parameters[field] }
     }
 
     /// Runs `body` on each of the vertex's workers.
@@ -150,6 +151,7 @@ impl<'a> Tile<'a> {
     fn meet(&mut self) -> bool {
         if self.started {
             let slowest = self.clocks.iter().copied().max().unwrap_or(0);
+            self.shared.tracer.iter_mut().for_each(|tracer| tracer.meet(self.clocks));
             self.clocks.fill(slowest);
             self.shared.fields.iter_mut().for_each(FieldMemory::settle);
         }
@@ -172,7 +174,7 @@ impl<'a> Tile<'a> {
 
     fn span<T: Element>(&self, name: &'static str, roles: &[Role]) -> RawSpan {
         let Some(field) =
-            self.declared.iter().position(|field| field.name == name && roles.contains(&field.role))
+            self.declared.iter().position(|field| field.is_named(name) && roles.contains(&field.role))
         else {
             raise(None, Fault::NoSuchField { name, wanted: roles[0].noun() });
         };
@@ -181,7 +183,7 @@ impl<'a> Tile<'a> {
             raise(Some(field), Fault::WrongType { declared, found: T::DTYPE });
         }
         let (size, misalignment) = (size_of::<T>(), memory.misalignment as u8);
-        RawSpan { field, size, start: 0, len: memory.bytes().len() / size, stride: 1, misalignment }
+        RawSpan { field, size, start: 0, len: memory.bytes().len() / size, stride: 1, misalignment, shift: 0 }
     }
 
     /// Runs a vertex. `slots` is zeroed, two for each worker; its second half gets what each issued.
@@ -217,6 +219,7 @@ impl<'a> Tile<'a> {
                 });
             }
         }
+        tile.shared.tracer.iter_mut().for_each(|tracer| tracer.meet(tile.clocks));
         let (slots, Shared { mix, branched, target, listing, .. }) = (tile.shared.slots(), tile.shared);
         if let Some(listing) = listing {
             (listing.vertex, listing.fields, listing.mix, listing.slots) =

@@ -30,7 +30,7 @@ const COMPILED_SHARE_SLOTS: usize = 14;
 
 /// Searches `data` in consecutive shares, and writes [`partials`](Self::partials) `values` and `indices`.
 /// Indices count from the parameter `first_index`.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ArgmaxGather(pub Search);
 
 impl ArgmaxGather {

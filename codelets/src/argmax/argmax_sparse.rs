@@ -20,7 +20,7 @@ pub(crate) const ENTRY: Entry = Entry {
 const SETUP_SLOTS: usize = 10;
 
 /// Writes the winner of `data`, which is not empty, to `values`, and its label to `indices`.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ArgmaxSparse(pub Search);
 
 impl Vertex for ArgmaxSparse {

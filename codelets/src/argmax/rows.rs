@@ -68,7 +68,7 @@ pub enum Sharing {
 /// `values` has [`words_each`] words for each row. `first_index` is the index in its row of the first
 /// element of `data`. With `partials`, `data` is instead the `values` of earlier vertices, and
 /// `data_indices` their indices.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ArgmaxRows {
     /// What to look for.
     pub goal: Goal,

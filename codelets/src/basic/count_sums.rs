@@ -12,7 +12,7 @@ use crate::registry::{CheckError, Entry, Request, expect};
 const STATE_SLOTS: usize = 8;
 
 /// Sums the `rows` rows of `data` into `sums`, converting them on the way out if asked to.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CountSums {
     /// The number of rows.
     pub rows: usize,

@@ -81,7 +81,7 @@ fn is_a_neighbour(levels: &[f32], dtype: DType, nearest: impl Fn(f32) -> usize) 
 }
 
 /// Counts `data` into one more bin than there are `levels`.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramBinned {
     /// `f16` or `f32`.
     pub dtype: DType,

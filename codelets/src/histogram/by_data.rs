@@ -10,7 +10,7 @@ use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker scans a share of the
 /// data for every level, and worker 0 adds up their rows.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramByData {
     how: Counting,
     /// The counts of every worker but the first.

@@ -9,7 +9,7 @@ use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker takes every sixth
 /// level and scans all the data for it.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramByLimit(pub Counting);
 
 pub(crate) const ENTRY: Entry = Entry {

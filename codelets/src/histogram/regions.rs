@@ -12,7 +12,7 @@ use crate::registry::Entry;
 const LONGEST_LISTED_REGION: usize = 2047;
 
 /// Counts the regions of `data` into `counts`, one more than its `levels`, on one worker.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramRegions {
     how: Counting,
     longest_region: usize,

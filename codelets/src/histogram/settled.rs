@@ -17,7 +17,7 @@ const GROWTH: usize = 2;
 /// A worker takes the largest value of ever longer blocks, for as long as each is below the first
 /// level. It counts the rest level by level. So data that straddles the levels costs little more than
 /// if nothing had been tried: the block that fails is the short first one, or has been paid for.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramSettled {
     /// `f16` or `f32`.
     pub dtype: DType,

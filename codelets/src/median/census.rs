@@ -13,7 +13,7 @@ use crate::registry::{CheckError, Entry, Request, expect};
 pub const CENSUS_WORDS: usize = 3;
 
 /// Writes the census of `data` against `keys`: each worker's to `worker_census`, and their sum to `census`.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianCensus {
     /// The type and the arithmetic.
     pub order: Order,

@@ -12,7 +12,7 @@ const STATE_SLOTS: usize = 6;
 
 /// Finds the digit's value that holds element `rank`, from the summed `counts` of
 /// [`MedianDigits`](super::digits::MedianDigits), and writes `keys` with it as `new_keys`.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianDecide {
     /// The type of the row.
     pub order: Order,

@@ -46,7 +46,7 @@ impl Digit {
 
 /// Counts `data` by the value of a digit. Elements below every key still possible count as its lowest
 /// value, and those above as its highest, so the rank that is sought never changes.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianDigits {
     /// The type and the arithmetic. Floats can only be compared for a digit of one bit.
     pub order: Order,

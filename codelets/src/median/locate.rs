@@ -15,7 +15,7 @@ use crate::registry::{CheckError, Entry, Request, expect};
 ///
 /// `row_census` is the census of the whole row, `earlier` some that add up to that of the elements
 /// before `data`, and `worker_census` the one that [`MedianCensus`] left for `data`.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianLocate {
     /// The type and the arithmetic.
     pub order: Order,

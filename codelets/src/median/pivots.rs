@@ -13,7 +13,7 @@ use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Counts floats as [`MedianDigits`] does, in `u32`, but with a vector pass for each value of the digit.
 /// The last value's count is never needed, and is 0.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianPivots(pub MedianDigits);
 
 impl Vertex for MedianPivots {

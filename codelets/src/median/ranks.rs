@@ -18,7 +18,7 @@ const CUT_SLOTS: usize = 6;
 ///
 /// If one is the median, or the first NaN, `share` is its index and then its words. If not, it is zeros.
 /// Summed over tiles that divide the row's candidates, that is the index and the value.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianRanks {
     /// The type and the arithmetic.
     pub order: Order,

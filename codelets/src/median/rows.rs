@@ -24,7 +24,7 @@ pub enum Selection {
 }
 
 /// Writes each row's lower median, in [`words_each`] words, and its index under a stable sort.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianRows {
     /// The type and the arithmetic.
     pub order: Order,

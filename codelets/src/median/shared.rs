@@ -101,7 +101,7 @@ pub(crate) fn elements_before(
 }
 
 /// Writes each row's lower median, in [`words_each`] words, and its index under a stable sort.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianShared {
     /// The type and the arithmetic.
     pub order: Order,

@@ -12,7 +12,7 @@ const STATE_SLOTS: usize = 4;
 
 /// Copies `data`, the sum of what [`MedianLocate`](super::MedianLocate) wrote, to `indices` and to
 /// `values` of this type.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianUnpack(pub DType);
 
 impl Vertex for MedianUnpack {

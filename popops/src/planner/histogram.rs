@@ -3,7 +3,7 @@
 use codelets::histogram::{
     Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
 };
-use sim::{DType, Graph, Tensor, Vertex, f16};
+use sim::{ComputeSet, DType, Graph, Tensor, VertexKind, f16};
 
 use super::sum_tree::SumTree;
 use super::table::Table;
@@ -86,23 +86,18 @@ impl Buildable for HistogramJob {
             }
             (counts.width, counts.types.output) = (bins, dtype);
         }
-        let vertex = self.vertex(placement, count, counts, &target)?;
+        let set = sketch.stage("count");
+        let kind = self.vertex(placement, count, counts, sketch.graph, set)?;
 
         let rows = parts.iter().map(|&(tile, _)| (counts.width, tile));
         let partials = Table::new(sketch, "partial counts", counts.types.output, counts.width, rows)?;
-        let set = sketch.stage("count");
         for index in sketch.pick(parts.iter().copied()) {
             let data = match ranges.get(index) {
                 Some((range, _)) => &self.input.range(range.clone())?,
                 None => &placement.shares[index].1,
             };
             let own = partials.row(sketch, index)?;
-            sketch.add(
-                set,
-                parts[index].0,
-                vertex(),
-                [("data", data), ("levels", &self.levels), ("counts", &own)],
-            );
+            sketch.add_of(kind, parts[index].0, [("data", data), ("levels", &self.levels), ("counts", &own)]);
         }
         let sums = tree.sum(sketch, partials, counts.width, |level| input_of(&tree, level + 1))?;
         Ok(sums[tree.levels.len()].all().range(0..bins)?)
@@ -115,21 +110,16 @@ impl HistogramJob {
         placement: &Placement,
         count: Count,
         counts: TileCounts,
-        target: &sim::Target,
-    ) -> Result<Box<dyn Fn() -> Box<dyn Vertex>>> {
-        fn maker(vertex: impl Vertex + Clone + 'static) -> Result<Box<dyn Fn() -> Box<dyn Vertex>>> {
-            Ok(Box::new(move || vertex.clone().into()))
-        }
+        graph: &mut Graph,
+        set: ComputeSet,
+    ) -> Result<VertexKind> {
         let (dtype, levels, &Self { absolute, last_level_inclusive, .. }) =
             (self.input.dtype(), self.levels.len(), self);
         let uint = counts.types.inside == DType::U32;
         let binning = match count {
             Count::Passes => {
-                return maker(HistogramByData::new(
-                    Counting { dtype, absolute, uint, last_level_inclusive },
-                    levels,
-                    target,
-                ));
+                let counting = Counting { dtype, absolute, uint, last_level_inclusive };
+                return Ok(graph.vertex_kind(set, HistogramByData::new(counting, levels, graph.target())));
             }
             _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
             Count::Search if self.arithmetic == Arithmetic::Uint => Some(Binning::SearchKeys),
@@ -142,13 +132,10 @@ impl HistogramJob {
             }
             Count::Settle { first_block: 0 } => return unsuitable("`first_block` must be at least 1"),
             Count::Settle { first_block } => {
-                return maker(HistogramSettled {
-                    dtype,
-                    absolute,
-                    levels,
-                    first_block: first_block.min(target.max_repeat_count),
-                    counts,
-                });
+                let first_block = first_block.min(graph.target().max_repeat_count);
+                return Ok(
+                    graph.vertex_kind(set, HistogramSettled { dtype, absolute, levels, first_block, counts })
+                );
             }
             Count::Even => placement.even,
             Count::Exponent => placement.exponent,
@@ -156,6 +143,6 @@ impl HistogramJob {
         let Some(binning) = binning else {
             return unsuitable(format!("`{count:?}` is not exact for these levels"));
         };
-        maker(HistogramBinned { dtype, absolute, levels, binning, counts })
+        Ok(graph.vertex_kind(set, HistogramBinned { dtype, absolute, levels, binning, counts }))
     }
 }

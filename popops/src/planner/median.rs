@@ -2,7 +2,7 @@
 
 use codelets::keys::words_each;
 use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
-use sim::{DType, Graph, Vertex};
+use sim::{DType, Graph};
 
 use super::placement::{Placement, work};
 use super::sum_tree::SumTree;
@@ -116,17 +116,20 @@ impl MedianJob {
         let set = sketch.stage("select");
         for index in sketch.pick(parts.iter().map(|(range, tile)| (*tile, work(range)))) {
             let ((range, tile), rows) = (parts[index].clone(), parts[index].0.len() / len);
-            let by_worker = |selection| MedianRows { order, selection, rows, len, workers }.into();
-            let vertex: Box<dyn Vertex> = match select {
+            let mut by_worker = |selection| {
+                sketch.graph.vertex_kind(set, MedianRows { order, selection, rows, len, workers })
+            };
+            let kind = match select {
                 Select::Network => by_worker(Selection::Network),
                 Select::Ranks => by_worker(Selection::Ranks),
                 Select::Bisection => by_worker(Selection::Bisection),
                 _ => {
-                    MedianShared { order, by_rank: select == Select::SharedRanks, rows, len, workers }.into()
+                    let by_rank = select == Select::SharedRanks;
+                    sketch.graph.vertex_kind(set, MedianShared { order, by_rank, rows, len, workers })
                 }
             };
             let own = results.fields(sketch, range.start / len..range.end / len)?;
-            sketch.add(set, tile, vertex, own.into_iter().chain([("data", self.rows.range(range)?)]));
+            sketch.add_of(kind, tile, own.into_iter().chain([("data", self.rows.range(range)?)]));
         }
         results.picked()
     }

@@ -5,7 +5,7 @@ use codelets::keys::words_each;
 use codelets::median::{
     CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, MedianPivots, Order,
 };
-use sim::{DType, Program, Tensor, TileRanges, Vertex};
+use sim::{DType, Program, Tensor, TileRanges};
 
 use super::placement::Placement;
 use super::sum_tree::SumTree;
@@ -158,15 +158,16 @@ impl Parts<'_> {
         );
         let keys_of = |sketch: &mut Sketch, row| keys.map(|keys| keys.row(sketch, row)).transpose();
         let partials = self.table(sketch, "digit counts", input_of(0), counts.width)?;
-        let set = sketch.stage("count");
+        let (set, digits) = (sketch.stage("count"), MedianDigits { order, digit, counts });
+        let kind = match order.on_floats && digit.bits > 1 {
+            true => sketch.graph.vertex_kind(set, MedianPivots(digits)),
+            false => sketch.graph.vertex_kind(set, digits),
+        };
         for &(part, ref data) in &self.picked {
             let (own, keys) = (partials.row(sketch, part)?, keys_of(sketch, part / self.per_row)?);
             let fields =
                 [("data", data), ("counts", &own)].into_iter().chain(keys.iter().map(|keys| ("keys", keys)));
-            let digits = MedianDigits { order, digit, counts };
-            let vertex: Box<dyn Vertex> =
-                if order.on_floats && digit.bits > 1 { MedianPivots(digits).into() } else { digits.into() };
-            sketch.add(set, self.ranges[part].1, vertex, fields);
+            sketch.add_of(kind, self.ranges[part].1, fields);
         }
         // The last value's count is never needed.
         let width = if digit.bits == 1 { 1 } else { counts.width };

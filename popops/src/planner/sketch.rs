@@ -1,8 +1,9 @@
 //! A plan under construction: whole, or on a few telling tiles so that it is quick to price.
 
 use std::borrow::Borrow;
+use std::hash::Hash;
 
-use sim::{ComputeSet, Connector, Graph, Program, Tensor, Vertex};
+use sim::{ComputeSet, Connector, Graph, Program, Tensor, Vertex, VertexKind};
 
 /// A stage with no more vertices than this is built whole even in a sample.
 const FEW_VERTICES: usize = 12;
@@ -88,10 +89,22 @@ impl<'g> Sketch<'g> {
         &mut self,
         set: ComputeSet,
         tile: usize,
-        vertex: impl Into<Box<dyn Vertex>>,
+        vertex: impl Vertex + Eq + Hash,
         fields: impl IntoIterator<Item = (&'static str, impl Borrow<Tensor>)>,
     ) -> Connector<'_> {
-        let vertex = self.graph.add_vertex(set, tile, vertex);
+        let kind = self.graph.vertex_kind(set, vertex);
+        self.add_of(kind, tile, fields)
+    }
+
+    /// [`add`](Self::add), for a kind that the graph already has.
+    #[inline]
+    pub(super) fn add_of(
+        &mut self,
+        kind: VertexKind,
+        tile: usize,
+        fields: impl IntoIterator<Item = (&'static str, impl Borrow<Tensor>)>,
+    ) -> Connector<'_> {
+        let vertex = self.graph.add_instance(kind, tile);
         fields.into_iter().fold(vertex, |vertex, (name, tensor)| vertex.connect(name, tensor.borrow()))
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
-use super::compute_set::{Lowered, Needs};
+use super::lowered::Lowered;
+use super::lowering::{Needs, lower};
 use crate::exchange::Phase;
 use crate::{Graph, Program, Result, limits, threads};
 
@@ -22,7 +23,7 @@ pub(super) struct Priced<'g> {
 
 impl<'g> Priced<'g> {
     pub(super) fn new(graph: &'g Graph, set: usize, path: String) -> Result<Self> {
-        let (lowered, needs, [before, after]) = Lowered::new(graph, &graph.compute_sets[set], path)?;
+        let (lowered, needs, [before, after]) = lower(graph, &graph.compute_sets[set], path)?;
         Ok(Self { lowered, needs, before: before.price(), after: after.price() })
     }
 }

@@ -1,16 +1,20 @@
 //! From a graph and a program to steps of sync, exchange and compute.
 
 mod ahead;
-pub(crate) mod compute_set;
+mod binding;
 mod copies;
+pub(crate) mod lowered;
+mod lowering;
 mod memory;
+mod races;
 mod step;
 
 use std::ops::RangeInclusive;
 
 use ahead::Priced;
-use compute_set::Lowered;
 use copies::PendingCopies;
+use lowered::Lowered;
+use lowering::Needs;
 use memory::{Allocation, Resident};
 use rustc_hash::{FxHashMap, FxHashSet};
 use step::join;
@@ -221,7 +225,7 @@ impl<'g> Compiler<'g> {
         let last = self.steps.len() - 1;
         (self.steps[compute].uses, self.steps[compute].needs_until) = (lowered.uses.clone(), last);
 
-        let mut allocate = |what: &str, category, steps, bytes: fn(&compute_set::Needs) -> u64| {
+        let mut allocate = |what: &str, category, steps, bytes: fn(&Needs) -> u64| {
             let tile_bytes = needs
                 .iter()
                 .map(|needs| (needs.tile, bytes(needs)))
@@ -241,13 +245,10 @@ impl<'g> Compiler<'g> {
             self.resident[needs.tile].code += target.step_code_bytes;
             self.resident[needs.tile].vertex_state += if is_new { needs.state } else { 0 };
         }
-        for jobs in lowered
-            .jobs
-            .chunk_by(|a, b| lowered.instance(a).vertex.name() == lowered.instance(b).vertex.name())
-        {
+        for jobs in lowered.jobs.chunk_by(|a, b| std::ptr::eq(lowered.class(a).name, lowered.class(b).name)) {
             let has_code = self
                 .has_code
-                .entry(lowered.instance(&jobs[0]).vertex.name())
+                .entry(lowered.class(&jobs[0]).name)
                 .or_insert_with(|| vec![false; target.total_tiles()]);
             for job in jobs.iter().filter(|job| !std::mem::replace(&mut has_code[job.tile], true)) {
                 self.resident[job.tile].code += target.vertex_code_bytes;

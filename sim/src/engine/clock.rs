@@ -1,7 +1,7 @@
 //! Each tile's time, and the record of each step.
 
 use crate::compile::CompiledStep;
-use crate::compile::compute_set::Lowered;
+use crate::compile::lowered::Lowered;
 use crate::vertex::Timing;
 use crate::{Cycles, Execution, Memory, Step, StepKind, Target, VertexUse, Workers};
 
@@ -27,14 +27,14 @@ impl SetTiming {
             for (job, timing) in
                 jobs.iter().zip(timings.split_off(..jobs.len()).expect("a timing for each job"))
             {
-                whole.count(set.instance(job).vertex.name(), timing);
+                whole.count(set.class(job).name, timing);
                 if !timing.started_workers {
                     continue;
                 }
                 fixed = target.compute_set_cycles + target.worker_join_cycles;
                 let after =
                     |(free, launches): (u64, u64), launch| (free + launch + timing.cycles, launches + launch);
-                match job.workers {
+                match set.class(job).workers {
                     Workers::All => {
                         let last = workers.iter().copied().max().unwrap_or_default();
                         workers.fill(after(last, target.all_worker_launch_cycles));

@@ -1,14 +1,16 @@
 //! Times vertices with no data: each distinct one runs once, on seeded synthetic values.
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
+use super::staging::Source;
 use super::strided;
-use super::workspace::{Source, Workspace};
-use crate::compile::compute_set::Lowered;
-use crate::field::{Field, Role};
+use super::workspace::{Context, Workspace};
+use crate::compile::lowered::{Job, Lowered};
+use crate::field::Field;
 use crate::random::{self, Distribution};
 use crate::tensor::Piece;
 use crate::vertex::Timing;
@@ -42,50 +44,62 @@ pub(crate) struct Estimator {
 }
 
 impl Estimator {
-    pub(crate) fn time(&mut self, graph: &Graph, set: &Lowered) -> Result<Vec<Timing>> {
-        let mut key = Key::default();
-        let mut timings = Vec::with_capacity(set.jobs.len());
-        for job in &set.jobs {
-            key.0.clear();
-            set.instance(job).vertex.identify(&mut key);
-            let (declared, bounds) = set.fields(job);
-            for (_, bound) in declared.iter().zip(bounds).filter(|(field, _)| field.role != Role::Parameter) {
-                (bound.len, bound.misalignment, &set.regions[bound.regions.clone()]).hash(&mut key);
+    pub(crate) fn time<'s>(&mut self, graph: &Graph, set: &'s Lowered) -> Result<Vec<Timing>> {
+        let constants = |job| {
+            let pieces = set.bounds(job).iter().flat_map(|bound| set.pieces(bound));
+            pieces.filter(|piece| graph.variables[piece.variable].constant.is_some())
+        };
+        let mut latest: Vec<Option<(&Job, Timing)>> = vec![None; set.classes.len()];
+        let time = |job: &'s Job| {
+            let latest = &mut latest[job.class];
+            if let Some((_, timing)) = latest.filter(|&(other, _)| constants(other).eq(constants(job))) {
+                return Ok(timing);
+            }
+            let mut key = Key::default();
+            set.class(job).vertex.identify(&mut key);
+            set.fields(set.class(job)).1.hash(&mut key);
+            for (field, bound) in set.bounds(job).iter().enumerate() {
                 let constants = set
                     .pieces(bound)
                     .iter()
                     .filter(|piece| graph.variables[piece.variable].constant.is_some());
-                constants.for_each(|piece| (piece.variable, &piece.block).hash(&mut key));
+                constants.for_each(|piece| (field, piece.variable, &piece.block).hash(&mut key));
             }
-            timings.push(match self.known.get(&key.0) {
-                Some(&timing) => timing,
-                None => {
-                    let timing = REUSED.with_borrow_mut(|(workspace, samples)| {
-                        let samples = RefCell::new(samples);
-                        let fill = |field: &Field, pieces: &[Piece], out: &mut [u8]| {
-                            synthesise(graph, &mut samples.borrow_mut(), field, pieces, out)
-                        };
-                        workspace.run(graph.target(), (set, job), Source::Synthetic(&fill), false, None)
-                    })?;
-                    *self.known.entry(key.0.clone()).or_insert(timing)
-                }
-            });
-        }
-        Ok(timings)
+            let timing = match self.known.entry(key.0) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => *unknown.insert(run(graph, set, job)?),
+            };
+            Ok(latest.insert((job, timing)).1)
+        };
+        set.jobs.iter().map(time).collect()
     }
+}
+
+fn run(graph: &Graph, set: &Lowered, job: &Job) -> Result<Timing> {
+    REUSED.with_borrow_mut(|(workspace, samples)| {
+        let (declared, _) = set.fields(set.class(job));
+        for &Field { dtype, .. } in declared.iter().filter(|field| field.random && field.role.reads()) {
+            let draw =
+                || random::tensor(dtype, &[SAMPLE_LEN], Distribution::Normal, 0).expect("a small tensor");
+            samples.entry(dtype).or_insert_with(draw);
+        }
+        let fill =
+            |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
+        let context =
+            Context { target: graph.target(), set, source: Source::Synthetic(&fill), checks: false };
+        workspace.run(context, job, None)
+    })
 }
 
 fn synthesise(
     graph: &Graph,
-    samples: &mut FxHashMap<DType, HostTensor>,
+    samples: &FxHashMap<DType, HostTensor>,
     field: &Field,
     pieces: &[Piece],
     out: &mut [u8],
 ) {
     if field.random {
-        let draw =
-            || random::tensor(field.dtype, &[SAMPLE_LEN], Distribution::Normal, 0).expect("a small tensor");
-        let sample = samples.entry(field.dtype).or_insert_with(draw).bytes();
+        let sample = samples[&field.dtype].bytes();
         out.chunks_mut(sample.len()).for_each(|chunk| chunk.copy_from_slice(&sample[..chunk.len()]));
     } else {
         out.fill(0);

@@ -2,8 +2,10 @@
 
 mod clock;
 mod estimate;
+mod staging;
 mod store;
 mod strided;
+mod turns;
 mod with_data;
 mod workspace;
 

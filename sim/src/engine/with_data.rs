@@ -1,26 +1,23 @@
 //! The effects of steps on real data.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use fearless_simd::Level;
 
 use super::clock::SetTiming;
+use super::staging::Source;
 use super::store::Store;
-use super::workspace::{Source, Workspace};
-use super::{Engine, Mode};
-use crate::compile::compute_set::Lowered;
+use super::workspace::{Context, Workspace};
+use super::{Engine, Mode, turns};
+use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledStep, Effect};
 use crate::error::StepProblem;
 use crate::listing::Listing;
 use crate::threads;
-use crate::vertex::Timing;
 use crate::{Error, Fault, HostTensor, Result, Tensor};
 
 /// Starting a vertex takes the host about as long as working through this many bytes.
 const BYTES_FOR_A_VERTEX: usize = 1024;
-/// Each thread takes this many turns at a compute set, so that uneven tiles even out.
-const TURNS: usize = 16;
 
 pub(super) struct WithData<'e> {
     engine: &'e Engine<'e>,
@@ -94,7 +91,7 @@ impl<'e> WithData<'e> {
             for (job, field, piece) in set.all_pieces().filter(|(_, field, _)| field.role.reads()) {
                 if let Some((variable, element)) = self.store.unwritten(piece) {
                     return Err(set.error(
-                        set.instance(job),
+                        job,
                         Some(field.name),
                         Fault::VariableUnwritten { variable, element },
                     ));
@@ -112,31 +109,15 @@ impl<'e> WithData<'e> {
             self.workspaces.push(workspace);
         }
         let lent = self.store.lend(&set.uses)?;
-        let mut timings = vec![Timing::default(); set.jobs.len()];
-        let turn = set.jobs.len().div_ceil(threads * TURNS);
-        let turns = Mutex::new(set.jobs.chunks(turn).zip(timings.chunks_mut(turn)).enumerate());
-        let failures = Mutex::new(BTreeMap::new());
-        let listings = std::iter::once(self.listing.as_deref_mut()).chain(std::iter::repeat_with(|| None));
-        threads::for_each(self.workspaces[..threads].iter_mut().zip(listings), |(workspace, mut listing)| {
-            workspace.read_ahead.forget();
-            let next = || turns.lock().expect("no panic holds the lock").next();
-            while let Some((order, (jobs, timings))) = next() {
-                let outcome = jobs.iter().zip(timings).try_for_each(|(job, timing)| {
-                    let source = Source::Variables(&lent);
-                    workspace
-                        .run(target, (set, job), source, options.checks, listing.as_deref_mut())
-                        .map(|took| *timing = took)
-                });
-                if let Err(error) = outcome {
-                    failures.lock().expect("no panic holds the lock").insert(order, error);
-                    return;
-                }
+        let context = Context { target, set, source: Source::Variables(&lent), checks: options.checks };
+        let timings = match self.listing.as_deref_mut() {
+            Some(listing) => {
+                let workspace = &mut self.workspaces[0];
+                workspace.start_step();
+                set.jobs.iter().map(|job| workspace.run(context, job, Some(listing))).collect()
             }
-        });
-        // Turns are taken in order, so the first fault is always among those found.
-        if let Some((_, error)) = failures.into_inner().expect("no panic holds the lock").pop_first() {
-            return Err(error);
-        }
+            None => turns::run_all(context, &mut self.workspaces[..threads]),
+        }?;
         self.store.mark(
             &set.uses,
             set.all_pieces().filter(|(_, field, _)| field.role.writes()).map(|(.., piece)| piece),

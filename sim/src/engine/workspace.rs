@@ -1,179 +1,163 @@
 //! What one host thread needs to run vertices.
 
-use std::ops::Range;
-
-use super::store::{Lent, scaled};
-use super::strided::ReadAhead;
-use crate::compile::compute_set::{Bound, Job, Lowered};
-use crate::field::{Field, Role};
+use super::staging::{Loan, Purpose, Source, Staging, bytes_in};
+use crate::compile::lowered::{Bound, Job, Lowered};
+use crate::field::Role;
 use crate::listing::Listing;
 use crate::repeat::LoopRunner;
-use crate::tensor::Piece;
+use crate::replay::{BATCH, Batch, Player, Tracer};
 use crate::vertex::{Tile, Timing};
 use crate::worker::Shared;
-use crate::worker::memory::{Bytes, Claims, FieldMemory, WORD};
-use crate::{InstructionMix, Result, ShapeError, Target, Workers};
+use crate::{InstructionMix, Result, Target, Workers};
 
-/// Where a vertex's fields get their data.
+/// Tracing a vertex costs about as much as running two more.
+const FEWEST_REPLAYED: usize = 4;
+/// A class is no longer traced once this many of its tapes have failed.
+const MOST_FAILURES: u8 = 3;
+/// A batch's fields should fit the second-level cache, and its scratch the first.
+const BATCH_BYTES: usize = 512 << 10;
+const BATCH_SCRATCH_BYTES: usize = 64 << 10;
+
+/// What all the vertices of one step share.
 #[derive(Clone, Copy)]
-pub(crate) enum Source<'s> {
-    Variables(&'s Lent<'s>),
-    Synthetic(&'s Fill<'s>),
+pub(super) struct Context<'c> {
+    pub(super) target: &'c Target,
+    pub(super) set: &'c Lowered<'c>,
+    pub(super) source: Source<'c>,
+    /// Whether to track unwritten bytes and workers' claims.
+    pub(super) checks: bool,
 }
 
-/// Fills a field that is read, for an estimate.
-type Fill<'f> = dyn Fn(&Field, &[Piece], &mut [u8]) + 'f;
-
-/// Buffers that a thread reuses from vertex to vertex.
+/// What a thread reuses from vertex to vertex.
 #[derive(Default)]
-pub(crate) struct Workspace {
-    pub(crate) loops: LoopRunner,
-    pub(crate) read_ahead: ReadAhead,
-    /// Scratch, and fields that are not contiguous on the host.
-    staging: Vec<u64>,
-    marks: Vec<u8>,
+pub(super) struct Workspace {
+    pub(super) loops: LoopRunner,
+    staging: Staging,
     parameters: Vec<u32>,
     slots: Vec<u64>,
-}
-
-/// The bytes of a field that the vertex can use where they are.
-fn in_place(field: &Field, bound: &Bound, pieces: &[Piece]) -> Option<(usize, Range<usize>)> {
-    let [piece] = pieces else { return None };
-    let bytes = scaled(&piece.block.as_range()?, field.dtype.bytes());
-    // Halves that start on a word in tile memory may be loaded as words, so they must on the host too.
-    (bytes.start.is_multiple_of(WORD) || !bound.misalignment.is_multiple_of(WORD))
-        .then_some((piece.variable, bytes))
+    tracer: Tracer,
+    player: Player,
+    /// The class that was last met, whether the tracer has a tape for it, and how many of those have failed.
+    class: Option<usize>,
+    has_tape: bool,
+    failures: u8,
 }
 
 impl Workspace {
-    /// Runs one vertex. `checks` turns on the tracking of unwritten bytes and of workers' claims.
-    ///
-    /// Threads may run different jobs of one set at once.
-    #[allow(unsafe_code)]
-    pub(crate) fn run(
+    /// Forgets the last step, whose variables and classes are not this one's.
+    pub(super) fn start_step(&mut self) {
+        self.staging.read_ahead.forget();
+        self.class = None;
+    }
+
+    /// Runs one vertex in the ordinary way.
+    pub(super) fn run(
         &mut self,
-        target: &Target,
-        (set, job): (&Lowered, &Job),
-        source: Source,
-        checks: bool,
+        context: Context,
+        job: &Job,
         listing: Option<&mut Listing>,
     ) -> Result<Timing> {
-        let (declared, bounds) = set.fields(job);
-        let workers = if job.workers == Workers::All { target.workers } else { 1 };
-        let direct = |field: &Field, bound: &Bound| match source {
-            Source::Variables(lent) => in_place(field, bound, set.pieces(bound)).map(|place| (lent, place)),
-            Source::Synthetic(_) => None,
-        };
-        let len = |field: &Field, bound: &Bound| {
-            if field.role == Role::Parameter { 0 } else { bound.len * field.dtype.bytes() }
-        };
-        let marks = |field: &Field, bound: &Bound| {
-            let (words, starts_empty) =
-                (len(field, bound).div_ceil(WORD), matches!(field.role, Role::Output | Role::Scratch));
-            let can_race = workers > 1 && (starts_empty || field.role == Role::InOut);
-            [if checks && starts_empty { words } else { 0 }, if checks && can_race { words + 1 } else { 0 }]
-        };
-        let all = || declared.iter().zip(bounds);
-        let staged = || all().filter(|(field, bound)| direct(field, bound).is_none());
-        let staged_words: usize = staged().map(|(field, bound)| len(field, bound).div_ceil(8)).sum();
-        self.staging
-            .try_reserve(staged_words.saturating_sub(self.staging.len()))
-            .map_err(|_| ShapeError::HostMemory(8 * staged_words))?;
-        self.staging.resize(self.staging.len().max(staged_words), 0);
-        self.marks.clear();
-        self.marks.resize(all().flat_map(|(field, bound)| marks(field, bound)).sum(), 0);
-        self.parameters.clear();
-        self.parameters.extend(bounds.iter().map(|bound| bound.len as u32));
-        self.slots.clear();
-        self.slots.resize(2 * workers, 0);
+        self.run_traced(context, job, listing, false)
+    }
 
-        let (mut staging, mut all_marks) = (self.staging.as_mut_slice(), self.marks.as_mut_slice());
-        let mut fields = Vec::with_capacity(declared.len());
-        for (field, bound) in all() {
-            let bytes = match direct(field, bound) {
-                // SAFETY: lowering the set checked that no other field holds what this one writes, and
-                // that no field writes what this one only reads.
-                Some((lent, (variable, bytes))) if field.role.writes() => {
-                    Bytes::Exclusive(unsafe { lent.exclusive(variable, bytes) })
-                }
-                Some((lent, (variable, bytes))) => Bytes::Shared(unsafe { lent.shared(variable, bytes) }),
-                None => {
-                    let words = staging.split_off_mut(..len(field, bound).div_ceil(8)).expect("sized above");
-                    let buffer = &mut bytemuck::cast_slice_mut(words)[..len(field, bound)];
-                    match source {
-                        Source::Variables(lent) if field.role.reads() => {
-                            gather(lent, &mut self.read_ahead, field, set.pieces(bound), buffer)
-                        }
-                        Source::Synthetic(fill) if field.role.reads() => {
-                            fill(field, set.pieces(bound), buffer)
-                        }
-                        _ => {}
-                    }
-                    Bytes::Exclusive(buffer)
-                }
-            };
-            let [written, owners] =
-                marks(field, bound).map(|len| all_marks.split_off_mut(..len).expect("sized above"));
-            let regions = &set.regions[bound.regions.clone()];
-            fields.push(FieldMemory {
-                bytes,
-                misalignment: bound.misalignment,
-                regions,
-                written,
-                owners,
-                claims: Claims::None,
-            });
+    /// Runs vertices of one class, replaying as many as it can. Stops at the first that faults, and says which.
+    pub(super) fn run_class(
+        &mut self,
+        context: Context,
+        jobs: &[&Job],
+        timings: &mut [Timing],
+    ) -> std::result::Result<(), (usize, crate::Error)> {
+        if self.class.replace(jobs[0].class) != Some(jobs[0].class) {
+            (self.has_tape, self.failures) = (false, 0);
         }
-        let mix = InstructionMix::default();
+        let mut done = 0;
+        while let left @ 1.. = jobs.len() - done {
+            if !self.has_tape {
+                let traces = left > FEWEST_REPLAYED && self.failures < MOST_FAILURES;
+                timings[done] =
+                    self.run_traced(context, jobs[done], None, traces).map_err(|error| (done, error))?;
+                self.has_tape = traces && self.tracer.finish(timings[done]);
+                self.failures += u8::from(traces && !self.has_tape);
+                done += 1;
+                continue;
+            }
+            let batch = &jobs[done..][..left.div_ceil(left.div_ceil(batch_len(context.set, jobs[0])))];
+            let replayed = self.replay(context, batch).map_err(|error| (done, error))?;
+            if 2 * replayed[..batch.len()].iter().flatten().count() < batch.len() {
+                (self.has_tape, self.failures) = (false, self.failures + 1);
+            }
+            for (job, timing) in batch.iter().zip(replayed) {
+                timings[done] =
+                    timing.map_or_else(|| self.run(context, job, None), Ok).map_err(|error| (done, error))?;
+                done += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_traced(
+        &mut self,
+        context: Context,
+        job: &Job,
+        listing: Option<&mut Listing>,
+        traces: bool,
+    ) -> Result<Timing> {
+        let Context { target, set, source, checks } = context;
+        let (class, loan) =
+            (set.class(job), Loan { set, jobs: &[job], source, purpose: Purpose::Run { checks } });
+        self.set_parameters(loan);
+        self.slots.clear();
+        self.slots.resize(2 * if class.workers == Workers::All { target.workers } else { 1 }, 0);
+        if traces {
+            self.tracer.start();
+        }
         let shared = Shared {
             target,
-            fields: &mut fields,
+            fields: &mut self.staging.lend(loan)?,
             loops: &mut self.loops,
             listing,
-            mix,
+            tracer: traces.then_some(&mut self.tracer),
+            mix: InstructionMix::default(),
             overlapped: 0,
             branched: false,
             next_register: 0,
         };
-        let instance = set.instance(job);
-        let timing = Tile::run(&*instance.vertex, shared, declared, &self.parameters, &mut self.slots)
-            .map_err(|raised| {
-                set.error(instance, raised.field.map(|field| declared[field].name), raised.fault)
-            })?;
-
-        let Source::Variables(lent) = source else { return Ok(timing) };
-        let mut staging = self.staging.as_slice();
-        for (field, bound) in staged() {
-            let mut results: &[u8] = bytemuck::cast_slice(
-                staging.split_off(..len(field, bound).div_ceil(8)).expect("sized above"),
-            );
-            for piece in set.pieces(bound).iter().filter(|_| field.role.writes()) {
-                piece.block.for_each_run(|run| {
-                    // SAFETY: as above; and the vertex, with its slices, is gone.
-                    let place = unsafe { lent.exclusive(piece.variable, scaled(&run, field.dtype.bytes())) };
-                    place.copy_from_slice(
-                        results.split_off(..place.len()).expect("a result for each element"),
-                    );
-                });
-            }
-        }
+        let (declared, _) = set.fields(class);
+        let timing = Tile::run(class.vertex, shared, declared, &self.parameters, &mut self.slots)
+            .map_err(|raised| set.error(job, raised.field.map(|field| declared[field].name), raised.fault))?;
+        self.staging.settle(loan, |_| true);
         Ok(timing)
+    }
+
+    fn replay(
+        &mut self,
+        Context { target, set, source, .. }: Context,
+        jobs: &[&Job],
+    ) -> Result<[Option<Timing>; BATCH]> {
+        let loan = Loan { set, jobs, source, purpose: Purpose::Replay };
+        self.set_parameters(loan);
+        let batch =
+            Batch { len: jobs.len(), fields: &mut self.staging.lend(loan)?, parameters: &self.parameters };
+        let timings = self.player.play(self.tracer.tape(), target, &mut self.loops, batch);
+        self.staging.settle(loan, |lane| timings[lane].is_some());
+        Ok(timings)
+    }
+
+    fn set_parameters(&mut self, loan: Loan) {
+        self.parameters.clear();
+        for job in loan.jobs {
+            let value = |bound: &Bound| if let Bound::Parameter(value) = *bound { value } else { 0 };
+            self.parameters.extend(loan.set.bounds(job).iter().map(value));
+        }
     }
 }
 
-#[allow(unsafe_code)]
-fn gather(lent: &Lent, read_ahead: &mut ReadAhead, field: &Field, pieces: &[Piece], mut out: &mut [u8]) {
-    let size = field.dtype.bytes();
-    for piece in pieces {
-        let mut next = |elements: usize| out.split_off_mut(..elements * size).expect("room for the field");
-        match lent.read_only(piece.variable) {
-            Some(variable) => {
-                read_ahead.gather(size, (piece.variable, variable), &piece.block, next(piece.block.len()))
-            }
-            // SAFETY: other threads may be writing this variable, but not this field's elements.
-            None => piece.block.for_each_run(|run| {
-                next(run.len()).copy_from_slice(unsafe { lent.shared(piece.variable, scaled(&run, size)) })
-            }),
-        }
+fn batch_len(set: &Lowered, job: &Job) -> usize {
+    let (declared, shapes) = set.fields(set.class(job));
+    let (mut all, mut scratch) = (1, 1);
+    for (field, shape) in declared.iter().zip(shapes) {
+        all += bytes_in(field, shape);
+        scratch += if field.role == Role::Scratch { bytes_in(field, shape) } else { 0 };
     }
+    (BATCH_BYTES / all).min(BATCH_SCRATCH_BYTES / scratch).clamp(1, BATCH)
 }

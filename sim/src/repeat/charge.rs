@@ -2,13 +2,13 @@
 
 use super::LoopRunner;
 use super::known::Analysis;
-use super::run::Run;
+use super::run::Entered;
 use super::schedule::Schedule;
-use crate::Target;
 use crate::fault::{Fault, raise};
 use crate::worker::Worker;
 use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::span::{RawSpan, RegionRun};
+use crate::{InstructionMix, Target};
 
 /// Whole numbers up to here are exact halves.
 const LARGEST_HALF_COUNT: usize = 2048;
@@ -21,7 +21,7 @@ pub(crate) struct Trips {
     /// Trips on part of a vector, for heads and tails.
     pub(crate) partial: u64,
     pub(crate) slots: u64,
-    longest: usize,
+    pub(crate) longest: usize,
 }
 
 impl Trips {
@@ -43,19 +43,48 @@ impl Trips {
             let misaligned = (run.misalignment + phase * run.pitch) >> size.ilog2();
             let head = run.len.min(misaligned.wrapping_neg() & (lanes - 1));
             let (whole, tail) = ((run.len - head) >> lanes.ilog2(), (run.len - head) & (lanes - 1));
-            self.add(
-                schedule,
-                (run.count - phase + lanes - 1) >> lanes.ilog2(),
-                whole,
-                head.count_ones() + tail.count_ones(),
-            );
+            let entries = (run.count - phase + lanes - 1) >> lanes.ilog2();
+            self.add(schedule, entries, whole, head.count_ones() + tail.count_ones());
         }
+    }
+
+    /// One entry to a vector loop over `lead`, were it to start `misalignment` bytes past a vector boundary.
+    #[inline(always)]
+    pub(crate) fn of_vectors(schedule: &Schedule, lead: &RawSpan, misalignment: usize, lanes: usize) -> Self {
+        let mut trips = Self::default();
+        trips.add_regions(
+            schedule,
+            &RegionRun { count: 1, len: lead.len, misalignment, pitch: 0 },
+            lead.size,
+            lanes,
+        );
+        trips
+    }
+
+    /// The instructions of all these trips and entries, and the slots that they take.
+    ///
+    /// Each entry to a vector loop counts its vectors, and tests for a head and for each size of tail.
+    /// Each carried register is spread over the lanes first, and folded across them last.
+    #[inline(always)]
+    pub(crate) fn cost(&self, analysis: &Analysis, lanes: usize) -> (InstructionMix, u64) {
+        let (schedule, all, sizes) =
+            (&analysis.schedule, self.whole + self.partial, u64::from(lanes.ilog2()));
+        let (tests, folds) =
+            (if lanes > 1 { self.entries * (1 + sizes) } else { 0 }, analysis.carried * 2 * sizes);
+        let mix = InstructionMix {
+            memory: all * schedule.mix.memory,
+            integer: all * schedule.mix.integer + tests,
+            branch: self.entries + tests,
+            float: all * schedule.mix.float - self.whole / 2 * schedule.watches + folds,
+            added: 0,
+        };
+        (mix, self.slots + self.entries + 2 * tests + folds)
     }
 }
 
 /// The shape of one entry to a loop.
 #[derive(Clone, Copy)]
-pub(super) enum Over {
+pub(crate) enum Over {
     Trips(usize),
     Vectors {
         lead: RawSpan,
@@ -90,11 +119,10 @@ impl Worker<'_, '_> {
                 if is_list {
                     field.regions.iter().for_each(|run| trips.add_regions(schedule, run, lead.size, lanes));
                 } else {
-                    let misalignment = field.misalignment + lead.start * lead.size;
-                    trips.add_regions(
+                    trips = Trips::of_vectors(
                         schedule,
-                        &RegionRun { count: 1, len: lead.len, misalignment, pitch: 0 },
-                        lead.size,
+                        &lead,
+                        field.misalignment + lead.start * lead.size,
                         lanes,
                     );
                 }
@@ -126,46 +154,17 @@ impl Worker<'_, '_> {
             accumulators.used = accumulators.used.max(lanes << u8::from(watching));
         }
 
-        // Each entry to a vector loop counts its vectors, and tests for a head and for each size of tail.
-        // Each carried register is spread over the lanes first, and folded across them last.
-        let (all, sizes) = (trips.whole + trips.partial, u64::from(lanes.ilog2()));
-        let (tests, folds) =
-            (if lanes > 1 { trips.entries * (1 + sizes) } else { 0 }, analysis.carried * 2 * sizes);
-        let (memory, integer) = (all * schedule.mix.memory, all * schedule.mix.integer);
-        let float = all * schedule.mix.float - trips.whole / 2 * schedule.watches;
-        shared.mix.memory += memory;
-        shared.mix.integer += integer + tests;
-        shared.mix.float += float + folds;
-        shared.mix.branch += trips.entries + tests;
-        shared.overlapped += (memory + integer + float).wrapping_sub(trips.slots) as i64;
+        let (mix, slots) = trips.cost(analysis, lanes);
+        shared.mix += mix;
+        shared.overlapped += (mix.memory + mix.integer + mix.branch + mix.float).wrapping_sub(slots) as i64;
         if let Some(listing) = &mut shared.listing {
             listing.add_loop(&analysis.nodes, schedule, lanes, &trips);
         }
-        if elements > 0 {
-            let (accumulators, invalid) = (&mut self.accumulators, &mut self.invalid);
-            let (nodes, values, spans) =
-                (&*analysis.host_nodes, &mut recording.values[..analysis.nodes.len()], &*recording.spans);
-            let (fields, level) = (&mut *shared.fields, *level);
-            if !analysis
-                .idiom
-                .is_some_and(|idiom| idiom.run(level, fields, spans, values, accumulators, columns))
-            {
-                let lane_sums = Vec::new();
-                Run {
-                    nodes,
-                    values,
-                    spans,
-                    fields,
-                    accumulators,
-                    invalid,
-                    level,
-                    elements,
-                    lanes,
-                    lane_sums,
-                }
-                .all(&analysis.passes, columns);
-            }
-        }
+        let (accumulators, invalid) = (&mut self.accumulators, &mut self.invalid);
+        let (values, spans) = (&mut recording.values[..analysis.nodes.len()], &*recording.spans);
+        let (fields, level) = (&mut *shared.fields, *level);
+        Entered { values, spans, fields, accumulators, invalid, level, elements, lanes }
+            .run(analysis, columns);
     }
 }
 

@@ -1,36 +1,56 @@
-//! The commonest vector loops, each run in one sweep over the data where it lies.
-//!
-//! They only handle numbers. On meeting a NaN one gives up, having changed nothing, and the loop runs
-//! pass by pass, so what NaN does is still written in one place.
+//! Recognises the commonest loops, which run in a sweep or two rather than pass by pass.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, i16x8, i16x32, i32x4, i32x16};
+use fearless_simd::{Level, dispatch};
 
+use super::kernels;
 use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
-use super::{Accumulators, kernels};
+use super::sweeps::Sweep;
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 use crate::worker::span::RawSpan;
 
 /// A whole loop. Its numbers are nodes.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Idiom {
-    /// `carried = op(carried, x)`, perhaps with `watch(x)`.
-    Extreme { carried: usize, op: Op, watches: bool },
-    /// `accumulate(and(less_than(x, level), one))`, perhaps on `abs(x)`.
-    CountBelow { level: usize, one: usize, absolute: bool },
-    /// `first_equal` or `last_equal`.
-    Find { carried: usize, wanted: usize, counts_up: bool },
+#[derive(Clone, Debug)]
+pub(crate) enum Idiom {
+    Reduction(Reduction),
     /// Storing a register that the loop does not change.
-    Fill { value: usize },
+    Fill {
+        value: usize,
+    },
     /// Storing to the last span the sum of all the others, which are singles, added in order.
     Sum,
 }
 
+/// A loop that only loads one span, of elements of `kind`.
+#[derive(Clone, Debug)]
+pub(crate) struct Reduction {
+    pub(crate) kind: Kind,
+    pub(crate) parts: Vec<Part>,
+    /// A fixed node, and the bits that it must have.
+    pub(crate) requires: Option<(usize, u32)>,
+}
+
+/// A sweep, and what is done with its result. No part reads what an earlier one changes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Part {
+    pub(crate) sweep: Sweep,
+    pub(crate) operands: [usize; 2],
+    pub(crate) outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Outcome {
+    /// `carried = op(carried, result)`.
+    Carried(usize, Op),
+    Tally,
+    /// The loop only looks for a NaN.
+    Unused,
+}
+
 impl Idiom {
     pub(super) fn of(nodes: &[Node], order: &[Pass]) -> Option<Self> {
-        Self::of_store(nodes).or_else(|| Self::of_reduction(nodes, order))
+        Self::of_store(nodes).or_else(|| Reduction::of(nodes, order).map(Self::Reduction))
     }
 
     fn of_store(nodes: &[Node]) -> Option<Self> {
@@ -50,81 +70,152 @@ impl Idiom {
             .then_some(Self::Sum)
     }
 
-    fn of_reduction(nodes: &[Node], order: &[Pass]) -> Option<Self> {
-        let x = nodes
-            .iter()
-            .position(|node| node.action == Action::Load)
-            .filter(|_| nodes[0].kind != Kind::Word)?;
-        let operands = |node: usize, action| {
-            (nodes[node].action == action).then(|| nodes[node].operands.map(usize::from))
-        };
-        let computes = |node, op| operands(node, Action::Compute(op));
-        // Counting the passes shows that the body does nothing else.
-        match *order.iter().find(|pass| !matches!(pass, Pass::Plain(_)))? {
-            Pass::Reduce { carried, op: op @ (Op::Min | Op::Max | Op::AbsMax), input } if input == x => {
-                let watches = (0..nodes.len()).any(|node| operands(node, Action::Watch) == Some([x, 0, 0]));
-                (order.len() == 2 + usize::from(watches)).then_some(Self::Extreme { carried, op, watches })
-            }
-            Pass::Reduce { carried, op: Op::Max, input } => {
-                let [count, mask, _] = computes(input, Op::AndNot)?;
-                let ([compared, wanted, _], counts_up) =
-                    (computes(mask, Op::NotEqual)?, nodes[count].action == Action::CountUp);
-                let fits = compared == x
-                    && is_fixed(&nodes[wanted])
-                    && (counts_up || nodes[count].action == Action::CountDown);
-                (fits && order.len() == 5).then_some(Self::Find { carried, wanted, counts_up })
-            }
-            Pass::Tally { mask, one } => {
-                let [compared, level, _] = computes(mask, Op::Less)?;
-                let absolute = computes(compared, Op::Abs) == Some([x, 0, 0]);
-                let fits = (absolute || compared == x)
-                    && is_fixed(&nodes[level])
-                    && order.len() == 3 + usize::from(absolute);
-                fits.then_some(Self::CountBelow { level, one, absolute })
-            }
-            _ => None,
-        }
-    }
-
-    /// Returns whether it ran the loop.
+    /// Returns whether it ran the loop. If not, it changed nothing.
     #[inline]
     pub(super) fn run(
-        self,
+        &self,
         level: Level,
         fields: &mut [FieldMemory],
-        spans: &[RawSpan],
+        (spans, elements): (&[RawSpan], usize),
         values: &mut [u32],
-        sums: &mut Accumulators,
+        tally: &mut u64,
         scratch: &mut Vec<u64>,
     ) -> bool {
         let (span, field) = (&spans[0], &mut fields[spans[0].field]);
         match self {
             Self::Fill { value } => {
                 let words: &mut [u32] = bytemuck::cast_slice_mut(&mut field.bytes_mut()[span.extent()]);
-                dispatch!(level, _simd => words.fill(values[value]));
+                dispatch!(level, _simd => words.fill(values[*value]));
                 field.mark_written(span);
-                return true;
+                true
             }
-            Self::Sum => return sum(level, fields, spans, scratch),
-            _ => {}
+            Self::Sum => sum(level, fields, spans, scratch),
+            Self::Reduction(reduction) => {
+                let is_met = reduction.requires.is_none_or(|(node, bits)| values[node] == bits);
+                is_met && reduction.suits(span, elements) && reduction.run(level, field, span, values, tally)
+            }
         }
+    }
+}
+
+impl Reduction {
+    fn of(nodes: &[Node], order: &[Pass]) -> Option<Self> {
+        let x = nodes.iter().position(|node| node.action == Action::Load)?;
+        let kind = Some(nodes[x].kind).filter(|&kind| kind == Kind::Half || nodes[x].size == 4)?;
+        let operands = |node: usize, action| {
+            (nodes[node].action == action).then(|| nodes[node].operands.map(usize::from))
+        };
+        let computes = |node, op| operands(node, Action::Compute(op));
+        // The fixed node that `node` compares `compared` with.
+        let compares = |node, op, compared| {
+            computes(node, op).filter(|&[a, b, _]| a == compared && is_fixed(&nodes[b])).map(|[_, b, _]| b)
+        };
+        let part = |sweep, operand, outcome| Part { sweep, operands: [operand, 0], outcome };
+        let count = |mask, [less, equal]: [Op; 2], outcome| {
+            let below = compares(mask, less, x)
+                .map(|level| part(Sweep::CountBelow { absolute: false }, level, outcome));
+            below.or(compares(mask, equal, x).map(|wanted| part(Sweep::CountEqual, wanted, outcome)))
+        };
+        // Each arm says how many passes it accounts for, which shows that the body does nothing else.
+        let (passes, parts, requires) = match *order.last()? {
+            Pass::Plain(last) if computes(last, Op::Equal) == Some([x, x, 0]) => {
+                (2, vec![part(Sweep::Extreme { op: Op::AbsMax, watches: false }, 0, Outcome::Unused)], None)
+            }
+            Pass::Tally { mask, one } => {
+                let compared = usize::from(nodes[mask].operands[0]);
+                let one =
+                    Some((one, if kind == Kind::Half { u16::from_f32(1.0).into() } else { 1f32.to_bits() }));
+                match computes(compared, Op::Abs) == Some([x, 0, 0]) {
+                    true => {
+                        let level = compares(mask, Op::Less, compared)?;
+                        (4, vec![part(Sweep::CountBelow { absolute: true }, level, Outcome::Tally)], one)
+                    }
+                    false => (3, vec![count(mask, [Op::Less, Op::Equal], Outcome::Tally)?], one),
+                }
+            }
+            _ => match *order.iter().rfind(|pass| !matches!(pass, Pass::Plain(_)))? {
+                Pass::Reduce {
+                    carried,
+                    op: op @ (Op::Min | Op::Max | Op::AbsMax | Op::IMin | Op::IMax),
+                    input,
+                } if input == x => {
+                    let watches =
+                        (0..nodes.len()).any(|node| operands(node, Action::Watch) == Some([x, 0, 0]));
+                    (op.is_lanewise() == (kind != Kind::Word)).then_some(())?;
+                    let extreme = part(Sweep::Extreme { op, watches }, 0, Outcome::Carried(carried, op));
+                    (2 + usize::from(watches), vec![extreme], None)
+                }
+                Pass::Reduce { carried, op: Op::Max, input } => {
+                    let [counter, mask, _] = computes(input, Op::AndNot)?;
+                    let counts_up = nodes[counter].action == Action::CountUp;
+                    (counts_up || nodes[counter].action == Action::CountDown).then_some(())?;
+                    let wanted = compares(mask, Op::NotEqual, x)?;
+                    (
+                        5,
+                        vec![part(Sweep::Find { counts_up }, wanted, Outcome::Carried(carried, Op::Max))],
+                        None,
+                    )
+                }
+                Pass::Reduce { carried, op: Op::IAdd, input } => match computes(input, Op::Sar) {
+                    None if kind == Kind::Word => (
+                        3,
+                        vec![count(input, [Op::ILess, Op::IEqual], Outcome::Carried(carried, Op::IAdd))?],
+                        None,
+                    ),
+                    None => return None,
+                    // `left` goes down at each match, and `carried` at each element while `left` is negative.
+                    Some([update, shift, _]) => {
+                        let (step, equal) =
+                            if kind == Kind::Word { (Op::ISub, Op::IEqual) } else { (Op::IAdd, Op::Equal) };
+                        let [left, mask, _] = computes(update, step)?;
+                        let mask = if kind == Kind::Half { computes(mask, Op::HalfToMain)?[0] } else { mask };
+                        let wanted = compares(mask, equal, x)?;
+                        (operands(left, Action::Carried)?[0] == update && is_fixed(&nodes[shift]))
+                            .then_some(())?;
+                        let outcome = Outcome::Carried(carried, Op::ISub);
+                        let rest = Part { sweep: Sweep::CountRest, operands: [wanted, left], outcome };
+                        let matches = part(Sweep::CountEqual, wanted, Outcome::Carried(left, Op::ISub));
+                        (5 + usize::from(kind == Kind::Half), vec![rest, matches], Some((shift, 31)))
+                    }
+                },
+                _ => return None,
+            },
+        };
+        (order.len() == passes).then_some(Self { kind, parts, requires })
+    }
+
+    #[inline]
+    pub(crate) fn suits(&self, span: &RawSpan, elements: usize) -> bool {
+        (span.stride, span.len) == (1, elements) && self.parts[0].sweep.suits(self.kind, elements)
+    }
+
+    #[inline]
+    fn run(
+        &self,
+        level: Level,
+        field: &FieldMemory,
+        span: &RawSpan,
+        values: &mut [u32],
+        tally: &mut u64,
+    ) -> bool {
         field.check_written(span);
-        let bytes = &field.bytes()[span.extent()];
-        match (span.size, bytes.len()) {
-            (_, ..16) => false,
-            (2, ..64) => {
-                dispatch!(level, simd => self.on_halves::<_, i16x8<_>>(simd, bytemuck::cast_slice(bytes), values, sums))
-            }
-            (2, _) => {
-                dispatch!(level, simd => self.on_halves::<_, i16x32<_>>(simd, bytemuck::cast_slice(bytes), values, sums))
-            }
-            (_, ..64) => {
-                dispatch!(level, simd => self.on_singles::<_, i32x4<_>>(simd, bytemuck::cast_slice(bytes), values, sums))
-            }
-            _ => {
-                dispatch!(level, simd => self.on_singles::<_, i32x16<_>>(simd, bytemuck::cast_slice(bytes), values, sums))
+        let (data, mut results) = ([&field.bytes()[span.extent()]], [[0]; 2]);
+        for (part, result) in self.parts.iter().zip(&mut results) {
+            let operands = [&values[part.operands[0]..], &values[part.operands[1]..]];
+            if part.sweep.run(level, self.kind, &data, operands, result) != 0 {
+                return false;
             }
         }
+        for (part, [result]) in self.parts.iter().zip(results) {
+            match part.outcome {
+                Outcome::Carried(node, op) => {
+                    values[node] = op::evaluate(op, self.kind, [values[node], result, 0]).0
+                }
+                Outcome::Tally => *tally += u64::from(result),
+                Outcome::Unused => {}
+            }
+        }
+        true
     }
 }
 
@@ -149,122 +240,3 @@ fn sum(level: Level, fields: &mut [FieldMemory], spans: &[RawSpan], scratch: &mu
     fields[out.field].mark_written(out);
     true
 }
-
-/// Floats are handled as signed integers of their size, which every instruction set can compare.
-macro_rules! sweeps {
-    ($name:ident, $int:ty, $bits:ty, $kind:expr, $infinity:expr) => {
-        impl Idiom {
-            /// `data` is at least a vector long. The last vector overlaps the one before it.
-            #[inline(always)]
-            fn $name<S: Simd, V: SimdInt<S, Element = $int>>(
-                self,
-                simd: S,
-                data: &[$int],
-                values: &mut [u32],
-                sums: &mut Accumulators,
-            ) -> bool {
-                const MAGNITUDE: $int = <$int>::MAX;
-                let (splat, last) = (|value: $int| V::splat(simd, value), data.len() - V::LEN);
-                let (body, tail) = (
-                    data[..(data.len() - 1) / V::LEN * V::LEN].chunks_exact(V::LEN),
-                    V::from_slice(simd, &data[last..]),
-                );
-                let lanes = V::from_fn(simd, |lane| lane as $int);
-                match self {
-                    Self::Extreme { carried, op, watches } => {
-                        // Keys are turned so that NaNs of both signs, and infinities if watched, come out on top.
-                        let largest: $int = $infinity - <$int>::from(watches);
-                        let (kept, flipped) = (
-                            if op == Op::AbsMax { MAGNITUDE } else { -1 },
-                            if op == Op::Min { <$int>::MIN } else { 0 },
-                        );
-                        let (turn, kept_bits, flipped_bits) =
-                            (splat(MAGNITUDE - largest), splat(kept), splat(flipped));
-                        let key = |x: V| {
-                            let x = (x & kept_bits) ^ flipped_bits;
-                            (x ^ ((x >> (<$int>::BITS - 1)) & splat(MAGNITUDE))) - turn
-                        };
-                        let mut most = key(tail);
-                        for chunk in body {
-                            most = most.max(key(V::from_slice(simd, chunk)));
-                        }
-                        let most = most.reduce_max();
-                        if most > largest - (MAGNITUDE - largest) {
-                            return false;
-                        }
-                        let extreme =
-                            <$bits>::from_total_key(most + (MAGNITUDE - largest)) ^ flipped as $bits;
-                        values[carried] =
-                            op::lanewise(op, <$bits>::truncate(values[carried]), extreme, 0).0.extend();
-                    }
-                    Self::CountBelow { level, one, absolute } => {
-                        let level = values[level] as $int;
-                        let fits_a_lane = data.len() <= MAGNITUDE as usize;
-                        if (level as $bits).is_nan()
-                            || <$bits>::truncate(values[one]).to_f32() != 1.0
-                            || !fits_a_lane
-                        {
-                            return false;
-                        }
-                        // Below a positive level, signed order will do. Below any other, negatives are turned round.
-                        let (flipped, limit) = if level > 0 {
-                            (0, level)
-                        } else {
-                            (MAGNITUDE, (level | <$int>::MIN) ^ MAGNITUDE)
-                        };
-                        let (kept, flipped, limit) =
-                            (splat(if absolute { MAGNITUDE } else { -1 }), splat(flipped), splat(limit));
-                        let is_below = |x: V| ((x & kept) ^ flipped).simd_lt(limit);
-                        let is_new = lanes.simd_ge(splat((body.len() * V::LEN - last) as $int));
-                        let (mut count, mut largest) =
-                            ((is_below(tail) & is_new).select(splat(1), splat(0)), tail & splat(MAGNITUDE));
-                        for chunk in body {
-                            let x = V::from_slice(simd, chunk);
-                            (count, largest) = (
-                                is_below(x).select(count + splat(1), count),
-                                largest.max(x & splat(MAGNITUDE)),
-                            );
-                        }
-                        if largest.simd_gt(splat($infinity)).any_true() {
-                            return false;
-                        }
-                        sums.tally += count.reduce_sum() as u64;
-                    }
-                    Self::Find { carried, wanted, counts_up } => {
-                        let wanted = values[wanted] as $int;
-                        if (wanted as $bits).is_nan() || data.len() > 1 << 14 {
-                            return false;
-                        }
-                        let kept = if wanted & MAGNITUDE == 0 { MAGNITUDE } else { -1 };
-                        let (wanted, kept, direction) =
-                            (splat(wanted & kept), splat(kept), if counts_up { 1 } else { -1 });
-                        let mut counts =
-                            lanes * splat(direction) + splat(if counts_up { 1 } else { data.len() as $int });
-                        let marked = |x: V, counts: V| (x & kept).simd_eq(wanted).select(counts, splat(0));
-                        let (mut most, mut largest) =
-                            (marked(tail, counts + splat(direction * last as $int)), tail & splat(MAGNITUDE));
-                        for chunk in body {
-                            let x = V::from_slice(simd, chunk);
-                            (most, largest) =
-                                (most.max(marked(x, counts)), largest.max(x & splat(MAGNITUDE)));
-                            counts += splat(direction * V::LEN as $int);
-                        }
-                        if largest.simd_gt(splat($infinity)).any_true() {
-                            return false;
-                        }
-                        values[carried] = op::evaluate(
-                            Op::Max,
-                            $kind,
-                            [values[carried], op::whole($kind, most.reduce_max() as u32), 0],
-                        )
-                        .0;
-                    }
-                    Self::Fill { .. } | Self::Sum => return false,
-                }
-                true
-            }
-        }
-    };
-}
-sweeps!(on_halves, i16, u16, Kind::Half, 0x7c00);
-sweeps!(on_singles, i32, u32, Kind::Single, 0x7f80_0000);

@@ -3,32 +3,34 @@
 use rustc_hash::FxHashMap;
 
 use super::idioms::Idiom;
-use super::passes::{Pass, Passes};
+use super::passes::{Pass, Passes, is_fixed};
 use super::recording::{Action, Node, Packed};
 use super::schedule::Schedule;
 use crate::fault::{Fault, raise};
 use crate::worker::op::{Kind, Op};
 
 /// Everything that follows from a body's shape.
-pub(super) struct Analysis {
+pub(crate) struct Analysis {
     packed: Box<[Packed]>,
-    pub(super) nodes: Box<[Node]>,
+    pub(crate) nodes: Box<[Node]>,
     /// The nodes without moves between the register files, which are nothing to the host.
-    pub(super) host_nodes: Box<[Node]>,
-    pub(super) schedule: Schedule,
-    pub(super) passes: Passes,
-    pub(super) idiom: Option<Idiom>,
-    pub(super) carried: u64,
-    pub(super) stores: bool,
-    pub(super) accumulates: bool,
-    pub(super) counts_halves: bool,
+    pub(crate) host_nodes: Box<[Node]>,
+    pub(crate) schedule: Schedule,
+    pub(crate) passes: Passes,
+    pub(crate) idiom: Option<Idiom>,
+    /// The nodes whose values are set before the loop. The first `carried` of them change in it.
+    pub(crate) given: Box<[usize]>,
+    pub(crate) carried: u64,
+    pub(crate) stores: bool,
+    pub(crate) accumulates: bool,
+    pub(crate) counts_halves: bool,
 }
 
-pub(super) struct Known {
+pub(crate) struct Known {
     /// Where the last body with each short hash was found, which nearly always saves the map.
     hints: [u32; 256],
     places: FxHashMap<Box<[Packed]>, usize>,
-    analyses: Vec<Analysis>,
+    pub(crate) analyses: Vec<Analysis>,
 }
 
 impl Default for Known {
@@ -39,7 +41,7 @@ impl Default for Known {
 
 impl Known {
     #[inline(always)]
-    pub(super) fn analysis(&mut self, body: &[Packed]) -> &Analysis {
+    pub(crate) fn number(&mut self, body: &[Packed]) -> usize {
         // Word by word: the words have only just been stored, and a wider load would wait for them.
         let hash = body.iter().fold(0u64, |hash, node| hash.rotate_left(7) ^ node.0);
         let hint = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
@@ -49,7 +51,13 @@ impl Known {
         if !self.analyses.get(self.hints[hint] as usize).is_some_and(is_it) {
             self.hints[hint] = self.place(body) as u32;
         }
-        &self.analyses[self.hints[hint] as usize]
+        self.hints[hint] as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn analysis(&mut self, body: &[Packed]) -> &Analysis {
+        let number = self.number(body);
+        &self.analyses[number]
     }
 
     #[cold]
@@ -88,6 +96,9 @@ impl Analysis {
             packed: body.into(),
             schedule: Schedule::of(&nodes),
             idiom: passes.order.as_ref().and_then(|order| Idiom::of(&nodes, order)),
+            given: (0..nodes.len())
+                .filter(|&at| nodes[at].action == Action::Carried || is_fixed(&nodes[at]))
+                .collect(),
             carried: carried as u64,
             stores: nodes.iter().any(Node::stores),
             accumulates: has(Action::Accumulate),

@@ -6,14 +6,15 @@
 mod access;
 pub(crate) mod body;
 pub(crate) mod charge;
-mod idioms;
-mod kernels;
-mod known;
+pub(crate) mod idioms;
+pub(crate) mod kernels;
+pub(crate) mod known;
 mod passes;
 pub(crate) mod recording;
-mod run;
+pub(crate) mod run;
 pub(crate) mod schedule;
-mod sum_rows;
+pub(crate) mod sum_rows;
+pub(crate) mod sweeps;
 
 use std::marker::PhantomData;
 
@@ -23,6 +24,7 @@ use fearless_simd::Level;
 use known::Known;
 use recording::{Action, Recording};
 
+use crate::replay::Value;
 use crate::worker::Worker;
 use crate::worker::op::Kind;
 use crate::worker::register::{Carried, Float, Private, Raw, Reg};
@@ -31,9 +33,9 @@ use crate::worker::span::{RawSpan, Readable, Regions, Span};
 /// What a host thread keeps from one loop to the next.
 pub(crate) struct LoopRunner {
     pub(crate) level: Level,
-    recording: Box<Recording>,
-    known: Known,
-    columns: Vec<u64>,
+    pub(crate) recording: Box<Recording>,
+    pub(crate) known: Known,
+    pub(crate) columns: Vec<u64>,
 }
 
 impl Default for LoopRunner {
@@ -57,12 +59,19 @@ pub(crate) struct Accumulators {
     /// How many are in use, and whether for watching.
     used: usize,
     watching: bool,
+    /// While the vertex is traced, what stands for `tally`.
+    pub(crate) traced: Value,
 }
 
 impl Accumulators {
     #[inline]
     pub(crate) fn is_in_use(&self) -> bool {
         self.used > 0
+    }
+
+    /// The count of ones, if that is all that they hold.
+    pub(crate) fn tally_alone(&self) -> Option<u64> {
+        (self.sums.is_empty() && !self.non_finite).then_some(self.tally)
     }
 
     #[inline]
@@ -170,10 +179,12 @@ impl Worker<'_, '_> {
     /// Reads, adds up and clears the accumulators, at one slot for each that is in use.
     #[inline]
     pub fn take_sum(&mut self) -> Reg<f32> {
-        let Accumulators { sums, tally, used, .. } = std::mem::take(&mut self.accumulators);
-        self.shared.mix.float += used.max(1) as u64;
-        let sum = sums.iter().fold(tally as f32, |sum, lane| sum + lane);
-        Reg::new(self.register(Kind::Single, if sum.is_nan() { f32::NAN } else { sum }.to_bits()))
+        let taken = std::mem::take(&mut self.accumulators);
+        self.shared.mix.float += taken.used.max(1) as u64;
+        let sum = taken.sums.iter().fold(taken.tally as f32, |sum, lane| sum + lane);
+        let sum = self.register(Kind::Single, if sum.is_nan() { f32::NAN } else { sum }.to_bits());
+        self.trace(|tracer| tracer.take_sum(sum, taken.tally_alone().map(|_| taken.traced)));
+        Reg::new(sum)
     }
 
     /// Not zero if a loop has [watched](VectorBody::watch) a NaN or an infinity since the last call.
@@ -210,6 +221,10 @@ impl Worker<'_, '_> {
             },
             &key,
         );
+        if let Some(tracer) = &mut self.shared.tracer {
+            start.map(&mut |first| tracer.carry(first), &key);
+            self.trace_loop(over);
+        }
         self.charge_and_run(over);
         let mut carried = 0;
         start.map(

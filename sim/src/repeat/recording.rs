@@ -134,7 +134,6 @@ pub(crate) struct Recording {
     /// The bits of each node that is known before the loop, and of each carried one after it.
     pub(crate) values: [u32; MAX_NODES],
     pub(crate) spans: Vec<RawSpan>,
-    /// The register behind each invariant node, and the node.
     invariants: [(u32, u16); MAX_INVARIANTS],
     invariant_count: usize,
 }
@@ -151,6 +150,11 @@ impl Recording {
     #[inline(always)]
     pub(crate) fn nodes(&mut self) -> &mut [Packed] {
         &mut self.nodes[..self.len]
+    }
+
+    /// The id of the register behind each invariant node, and the node.
+    pub(crate) fn invariants(&self) -> &[(u32, u16)] {
+        &self.invariants[..self.invariant_count]
     }
 
     /// Node 0 takes the kind of the loop's vectors, or `Word` for a scalar loop.

@@ -6,22 +6,22 @@ use fearless_simd::Level;
 
 use super::Accumulators;
 use super::access::{bump, gather, load, store};
+use super::idioms::Idiom;
 use super::kernels::{self, CHUNK, Lane, Second};
+use super::known::Analysis;
 use super::passes::{Pass, Passes, is_fixed};
 use super::recording::{Action, Node};
+use crate::cache::{LINE_BYTES, to_line};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 use crate::worker::span::RawSpan;
 
-/// Columns start on a cache line.
-const LINE_BYTES: usize = 64;
 /// All columns of a block should fit the first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
 const COLUMN_BYTES: Range<usize> = 256..4096;
 
 /// One entry to a loop.
-pub(crate) struct Run<'r, 'a> {
-    pub(crate) nodes: &'r [Node],
+pub(crate) struct Entered<'r, 'a> {
     pub(crate) values: &'r mut [u32],
     pub(crate) spans: &'r [RawSpan],
     pub(crate) fields: &'r mut [FieldMemory<'a>],
@@ -31,12 +31,40 @@ pub(crate) struct Run<'r, 'a> {
     /// Elements in all, and in each of the chip's vectors.
     pub(crate) elements: usize,
     pub(crate) lanes: usize,
+}
+
+impl Entered<'_, '_> {
+    #[inline(always)]
+    pub(crate) fn run(self, analysis: &Analysis, columns: &mut Vec<u64>) {
+        let Self { values, spans, fields, accumulators, invalid, level, elements, lanes } = self;
+        let by_idiom = |idiom: &Idiom| {
+            idiom.run(level, fields, (spans, elements), values, &mut accumulators.tally, columns)
+        };
+        if elements > 0 && !analysis.idiom.as_ref().is_some_and(by_idiom) {
+            let (nodes, lane_sums) = (&*analysis.host_nodes, Vec::new());
+            Run { nodes, values, spans, fields, accumulators, invalid, level, elements, lanes, lane_sums }
+                .all(&analysis.passes, columns);
+        }
+    }
+}
+
+/// An [`Entered`] loop that is no idiom.
+struct Run<'r, 'a> {
+    nodes: &'r [Node],
+    values: &'r mut [u32],
+    spans: &'r [RawSpan],
+    fields: &'r mut [FieldMemory<'a>],
+    accumulators: &'r mut Accumulators,
+    invalid: &'r mut bool,
+    level: Level,
+    elements: usize,
+    lanes: usize,
     /// Each lane of each sum that a vector loop carries.
-    pub(crate) lane_sums: Vec<u32>,
+    lane_sums: Vec<u32>,
 }
 
 impl Run<'_, '_> {
-    pub(crate) fn all(mut self, passes: &Passes, columns: &mut Vec<u64>) {
+    fn all(mut self, passes: &Passes, columns: &mut Vec<u64>) {
         let (nodes, values, spans) = (self.nodes, &*self.values, self.spans);
         let overlap = |&(a, b): &(usize, usize)| {
             let (a, b) = (spans[a].extent(), spans[b].extent());
@@ -132,7 +160,7 @@ impl Run<'_, '_> {
         if storage.len() < words {
             storage.resize(words, 0);
         }
-        let aligned = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / 8;
+        let aligned = to_line(storage);
         let mut columns = Columns {
             all: bytemuck::cast_slice_mut(&mut storage[aligned..]),
             block,

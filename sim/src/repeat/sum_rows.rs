@@ -1,13 +1,54 @@
 //! The one nested loop that the worker has whole: summing the rows of a matrix.
 
+use super::LoopRunner;
 use super::charge::{Trips, check_limits};
 use super::recording::{Action, Recording};
 use crate::fault::{Fault, raise};
 use crate::worker::Worker;
-use crate::worker::memory::WORD;
+use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::op::{FloatBits, Kind, Op};
 use crate::worker::register::{Loadable, Raw, Value};
 use crate::worker::span::{RawSpan, Readable, Span, Write};
+
+/// The arguments of [`Worker::sum_rows`].
+#[derive(Clone, Copy)]
+pub(crate) struct RowSum {
+    pub(crate) matrix: RawSpan,
+    rows: usize,
+    pitch: usize,
+    pub(crate) sums: RawSpan,
+    is_float: bool,
+}
+
+impl RowSum {
+    pub(crate) fn run(self, loops: &mut LoopRunner, fields: &mut [FieldMemory]) {
+        let (Self { matrix, rows, pitch, sums, is_float }, width) = (self, self.sums.len);
+        let (level, columns) = (loops.level, &mut loops.columns);
+        columns.resize(columns.len().max(width.div_ceil(2)), 0);
+        let totals: &mut [u32] = &mut bytemuck::cast_slice_mut(columns)[..width];
+        totals.fill(0);
+        let field = &fields[matrix.field];
+        let words: &[u32] = bytemuck::cast_slice(&field.bytes()[matrix.extent()]);
+        if field.first_unwritten(matrix.extent()).is_some() {
+            (0..rows).for_each(|row| field.check_written(&matrix.slice(row * pitch..row * pitch + width)));
+        }
+        let terms = (0..rows).map(|row| &words[row * pitch..][..width]);
+        if !is_float {
+            terms.for_each(|row| {
+                totals.iter_mut().zip(row).for_each(|(total, word)| *total = total.wrapping_add(*word))
+            });
+        } else if super::kernels::add_rows(
+            level,
+            bytemuck::cast_slice_mut(totals),
+            terms.map(bytemuck::cast_slice),
+        ) {
+            totals.iter_mut().for_each(|total| *total = if total.is_nan() { u32::NAN } else { *total });
+        }
+        let field = &mut fields[sums.field];
+        field.bytes_mut()[sums.extent()].copy_from_slice(bytemuck::cast_slice(totals));
+        field.mark_written(&sums);
+    }
+}
 
 impl Worker<'_, '_> {
     /// Sets each element of `sums` to the sum of a column. Row `r` of the `f32` or integer matrix starts
@@ -33,30 +74,9 @@ impl Worker<'_, '_> {
         let matrix = matrix.slice(..(rows - 1) * pitch + width).raw;
         self.charge_sum_rows(is_float, &matrix, rows, pitch, &sums.raw);
 
-        let (level, columns) = (self.shared.loops.level, &mut self.shared.loops.columns);
-        columns.resize(columns.len().max(width.div_ceil(2)), 0);
-        let totals: &mut [u32] = &mut bytemuck::cast_slice_mut(columns)[..width];
-        totals.fill(0);
-        let field = &self.shared.fields[matrix.field];
-        let words: &[u32] = bytemuck::cast_slice(&field.bytes()[matrix.extent()]);
-        if field.first_unwritten(matrix.extent()).is_some() {
-            (0..rows).for_each(|row| field.check_written(&matrix.slice(row * pitch..row * pitch + width)));
-        }
-        let terms = (0..rows).map(|row| &words[row * pitch..][..width]);
-        if !is_float {
-            terms.for_each(|row| {
-                totals.iter_mut().zip(row).for_each(|(total, word)| *total = total.wrapping_add(*word))
-            });
-        } else if super::kernels::add_rows(
-            level,
-            bytemuck::cast_slice_mut(totals),
-            terms.map(bytemuck::cast_slice),
-        ) {
-            totals.iter_mut().for_each(|total| *total = if total.is_nan() { u32::NAN } else { *total });
-        }
-        let field = &mut self.shared.fields[sums.raw.field];
-        field.bytes_mut()[sums.raw.extent()].copy_from_slice(bytemuck::cast_slice(totals));
-        field.mark_written(&sums.raw);
+        let sum = RowSum { matrix, rows, pitch, sums: sums.raw, is_float };
+        self.trace(|tracer| tracer.sum_rows(sum));
+        sum.run(self.shared.loops, self.shared.fields);
     }
 
     fn charge_sum_rows(

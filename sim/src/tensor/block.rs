@@ -13,10 +13,22 @@ pub(crate) struct Dim {
 pub(crate) type Dims = SmallVec<[Dim; 2]>;
 
 /// The indices `offset + Σ i·stride`, with the last dimension running fastest. It is never empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Block {
     pub(crate) offset: usize,
     pub(crate) dims: Dims,
+}
+
+/// The derived one would clone the dimensions one by one.
+impl Clone for Block {
+    #[inline]
+    fn clone(&self) -> Self {
+        let dims = match *self.dims {
+            [dim] => Dims::from_buf_and_len([dim; 2], 1),
+            _ => Dims::from_slice(&self.dims),
+        };
+        Self { offset: self.offset, dims }
+    }
 }
 
 impl Block {
@@ -34,8 +46,10 @@ impl Block {
         Self { offset, dims: merged }
     }
 
+    #[inline]
     pub(crate) fn range(range: Range<usize>) -> Self {
-        Self::new(range.start, [Dim { len: range.len(), stride: 1 }])
+        let dim = Dim { len: range.len(), stride: 1 };
+        Self { offset: range.start, dims: Dims::from_buf_and_len([dim; 2], usize::from(dim.len != 1)) }
     }
 
     /// The dimensions of a row-major array.
@@ -50,29 +64,35 @@ impl Block {
         dims
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.dims.iter().map(|dim| dim.len).product()
     }
 
     /// The largest index.
+    #[inline]
     pub(crate) fn last(&self) -> usize {
         self.offset + reach(&self.dims)
     }
 
     /// The length of each unbroken run.
+    #[inline]
     pub(crate) fn run_len(&self) -> usize {
         self.dims.last().filter(|dim| dim.stride == 1).map_or(1, |dim| dim.len)
     }
 
+    #[inline]
     pub(crate) fn as_range(&self) -> Option<Range<usize>> {
         matches!(*self.dims, [] | [Dim { stride: 1, .. }]).then(|| self.offset..self.offset + self.run_len())
     }
 
     /// Whether each index is larger than the one before.
+    #[inline]
     pub(crate) fn ascends(&self) -> bool {
         (0..self.dims.len()).all(|at| self.dims[at].stride > reach(&self.dims[at + 1..]))
     }
 
+    #[inline]
     pub(crate) fn nth(&self, mut n: usize) -> usize {
         let Some((outer, inner)) = self.dims.split_first() else { return self.offset };
         let mut index = self.offset;
@@ -84,6 +104,7 @@ impl Block {
     }
 
     /// How many indices of an ascending block are below `limit`.
+    #[inline]
     pub(crate) fn count_below(&self, limit: usize) -> usize {
         let Some(mut left) = limit.checked_sub(self.offset + 1) else { return 0 };
         let mut count = 0;
@@ -230,6 +251,7 @@ impl Block {
     }
 }
 
+#[inline]
 pub(crate) fn reach(dims: &[Dim]) -> usize {
     dims.iter().map(|dim| (dim.len - 1) * dim.stride).sum()
 }

@@ -1,5 +1,6 @@
 //! Which tile holds each element of a variable.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -61,8 +62,9 @@ pub struct TileMapping {
 impl TileMapping {
     /// Each range of row-major elements goes to its tile.
     pub fn ranges(ranges: impl IntoIterator<Item = (Range<usize>, usize)>) -> Self {
-        let mut mapping = Self::default();
-        ranges.into_iter().for_each(|(range, tile)| mapping.push(range, tile));
+        let ranges = ranges.into_iter();
+        let mut mapping = Self { order: None, stretches: Vec::with_capacity(ranges.size_hint().0) };
+        ranges.for_each(|(range, tile)| mapping.push(range, tile));
         mapping
     }
 
@@ -106,6 +108,7 @@ impl TileMapping {
         })
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, positions: Range<usize>, tile: usize) {
         if !positions.is_empty() {
             self.stretches.push(Stretch { positions, tile, packed: 0 });
@@ -125,6 +128,9 @@ impl TileMapping {
 pub(crate) struct Layout {
     order: Option<Order>,
     stretches: Vec<Stretch>,
+    /// The stretch at or after every `1 << bucket_bits`th position, and at the end.
+    buckets: Vec<usize>,
+    bucket_bits: u32,
     /// Each tile that holds elements, with how many, in tile order.
     pub(crate) held: Vec<(usize, usize)>,
     /// If there is an order, each stretch's elements as the tile packs them.
@@ -133,8 +139,10 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn new(mapping: &TileMapping, len: usize, tiles: usize) -> Result<Self, MappingError> {
-        let mut sorted = mapping.stretches.clone();
-        sorted.sort_by_key(|stretch| stretch.positions.start);
+        let mut sorted = Cow::from(&mapping.stretches);
+        if !sorted.is_sorted_by_key(|stretch| stretch.positions.start) {
+            sorted.to_mut().sort_by_key(|stretch| stretch.positions.start);
+        }
         let mut stretches: Vec<Stretch> = Vec::with_capacity(sorted.len());
         let mut counts =
             vec![
@@ -142,7 +150,7 @@ impl Layout {
                 sorted.iter().map(|stretch| stretch.tile.saturating_add(1)).max().unwrap_or(0).min(tiles)
             ];
         let (mut end, mut last_tile) = (0, 0);
-        for Stretch { positions, tile, .. } in sorted {
+        for Stretch { positions, tile, .. } in sorted.iter().cloned() {
             if tile >= tiles {
                 return Err(MappingError::NoSuchTile { elements: positions, tile, tiles });
             } else if positions.start < end {
@@ -172,7 +180,15 @@ impl Layout {
         let order = mapping.order.clone();
         let shares =
             order.iter().flat_map(|order| stretches.iter().map(|stretch| share(order, stretch))).collect();
-        Ok(Self { order, stretches, held, shares })
+        let bucket_bits = (end / stretches.len().max(1)).max(1).ilog2();
+        let mut buckets = Vec::with_capacity((end >> bucket_bits) + 2);
+        for (index, stretch) in stretches.iter().enumerate() {
+            while buckets.len() << bucket_bits < stretch.positions.end {
+                buckets.push(index);
+            }
+        }
+        buckets.push(stretches.len());
+        Ok(Self { order, stretches, buckets, bucket_bits, held, shares })
     }
 
     /// Emits each tile's elements as it packs them.
@@ -185,18 +201,23 @@ impl Layout {
         }
     }
 
-    /// The stretch that holds `position`. Most mappings are nearly even, so a guess is nearly right.
+    /// The stretch that holds `position`.
+    #[inline]
     pub(crate) fn stretch_at(&self, position: usize) -> usize {
-        let count = self.stretches.len();
-        if count == 1 {
-            return 0;
-        }
-        let guess = (position * count / self.stretches[count - 1].positions.end).min(count - 1);
-        let near = [guess, guess.saturating_sub(1), (guess + 1).min(count - 1)];
-        let found = near.into_iter().find(|&index| self.stretches[index].positions.contains(&position));
-        found.unwrap_or_else(|| self.stretches.partition_point(|stretch| stretch.positions.end <= position))
+        let bucket = position >> self.bucket_bits;
+        let (first, last) = (self.buckets[bucket], self.buckets[bucket + 1]);
+        first + self.stretches[first..last].partition_point(|stretch| stretch.positions.end <= position)
     }
 
+    /// The [`address`](Self::address) of `elements`, if it is plain that they are one run in one tile's memory.
+    #[inline]
+    pub(crate) fn run_address(&self, elements: &Block) -> Option<(usize, usize)> {
+        let range = elements.as_range().filter(|_| self.order.is_none())?;
+        let Stretch { positions, tile, packed } = self.stretch(range.start);
+        (range.end <= positions.end).then(|| (*tile, packed + range.start - positions.start))
+    }
+
+    #[inline]
     pub(crate) fn stretch(&self, position: usize) -> &Stretch {
         &self.stretches[self.stretch_at(position)]
     }

@@ -46,16 +46,19 @@ impl Tensor {
     }
 
     /// The element type.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
     /// The length of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The number of elements.
+    #[inline]
     pub fn len(&self) -> usize {
         self.pieces.last().map_or(0, |piece| piece.end)
     }
@@ -87,7 +90,28 @@ impl Tensor {
     }
 
     /// The elements in `range` of the flattened tensor.
+    #[inline(always)]
     pub fn range(&self, range: Range<usize>) -> Result<Self, ViewError> {
+        // A full-chip graph takes thousands of ranges of whole variables.
+        if let [Piece { variable, block, end }] = &*self.pieces
+            && block.as_range().is_some()
+            && range.start < range.end
+            && range.end <= *end
+        {
+            let (len, block) =
+                (range.len(), Block::range(block.offset + range.start..block.offset + range.end));
+            let pieces = SmallVec::from_buf([Piece { variable: *variable, block, end: len }]);
+            return Ok(Self {
+                graph: self.graph,
+                dtype: self.dtype,
+                shape: SmallVec::from_buf_and_len([len; 2], 1),
+                pieces,
+            });
+        }
+        self.any_range(range)
+    }
+
+    fn any_range(&self, range: Range<usize>) -> Result<Self, ViewError> {
         if range.start > range.end || range.end > self.len() {
             return self.refuse("slice", format!("it has no elements {range:?}"));
         }

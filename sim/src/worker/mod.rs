@@ -13,11 +13,12 @@ pub use instructions::{FloatOps, ScalarOps};
 use memory::FieldMemory;
 use op::{Kind, Op};
 use register::{Float, Loadable, Private, Raw, Reg, Value};
-use span::{Readable, Span, Unclaimed, Write};
+use span::{RawSpan, Readable, Span, Unclaimed, Write};
 
 use crate::fault::{Fault, raise};
 use crate::listing::Listing;
 use crate::repeat::{Accumulators, LoopRunner};
+use crate::replay::{self, Tracer};
 use crate::{InstructionMix, Target};
 
 /// Reading the worker's number, then a multiply, a shift and a clamp for each end of its part.
@@ -29,6 +30,7 @@ pub(crate) struct Shared<'a> {
     pub(crate) fields: &'a mut [FieldMemory<'a>],
     pub(crate) loops: &'a mut LoopRunner,
     pub(crate) listing: Option<&'a mut Listing>,
+    pub(crate) tracer: Option<&'a mut Tracer>,
     pub(crate) mix: InstructionMix,
     /// Slots saved by issuing two instructions together, less those lost to waiting for a result.
     pub(crate) overlapped: i64,
@@ -66,20 +68,24 @@ pub struct Worker<'t, 'a> {
 /// An index into a span: a `usize` that the code steps through, or a register computed from data.
 pub trait Index: Copy {
     #[doc(hidden)]
-    fn position(self, _: Private) -> usize;
+    fn position(self, _: Private) -> Position;
 }
+
+/// An index, and the register that it is in, if any.
+#[derive(Clone, Copy)]
+pub struct Position(pub(crate) usize, pub(crate) Raw);
 
 impl Index for usize {
     #[inline(always)]
-    fn position(self, _: Private) -> usize {
-        self
+    fn position(self, _: Private) -> Position {
+        Position(self, Raw::NONE)
     }
 }
 
 impl Index for Reg<u32> {
     #[inline(always)]
-    fn position(self, _: Private) -> usize {
-        self.raw.bits as usize
+    fn position(self, _: Private) -> Position {
+        Position(self.raw.bits as usize, self.raw)
     }
 }
 
@@ -91,7 +97,9 @@ impl Issue for Worker<'_, '_> {
         let (bits, invalid) =
             op::evaluate(op, result, [operands[0].bits, operands[1].bits, operands[2].bits]);
         self.invalid |= invalid;
-        self.register(result, bits)
+        let out = self.register(result, bits);
+        self.trace(|tracer| tracer.issue(op, out, operands));
+        out
     }
 }
 
@@ -103,6 +111,30 @@ impl<'a> Worker<'_, 'a> {
     pub(crate) fn register(&mut self, kind: Kind, bits: u32) -> Raw {
         self.shared.next_register = self.shared.next_register.wrapping_add(1);
         Raw { bits, id: self.shared.next_register % (Raw::RECORDED / 2), kind }
+    }
+
+    #[inline(always)]
+    pub(crate) fn trace(&mut self, note: impl FnOnce(&mut Tracer)) {
+        if let Some(tracer) = &mut self.shared.tracer {
+            std::hint::cold_path();
+            note(tracer);
+        }
+    }
+
+    /// Traces an access whose place may depend on data. The checks will not be made again, so they must hold
+    /// for every element that it could reach.
+    #[inline(always)]
+    fn trace_access(
+        &mut self,
+        span: &RawSpan,
+        index: Position,
+        note: impl FnOnce(&mut Tracer, RawSpan, replay::Value),
+    ) {
+        if let Some(tracer) = &mut self.shared.tracer {
+            std::hint::cold_path();
+            let (span, index) = tracer.element(&self.shared.fields[span.field], span, index);
+            note(tracer, span, index);
+        }
     }
 
     /// This worker's number, from 0.
@@ -165,16 +197,20 @@ impl<'a> Worker<'_, 'a> {
     /// Loads one of the vertex's [parameters](crate::Field::parameter).
     pub fn parameter(&mut self, parameter: Parameter) -> Reg<u32> {
         self.shared.mix.memory += 1;
-        Reg::new(self.register(Kind::Word, parameter.0))
+        let out = self.register(Kind::Word, parameter.value);
+        self.trace(|tracer| tracer.parameter(out, parameter.field));
+        Reg::new(out)
     }
 
     /// Loads one element.
     #[inline(always)]
     pub fn load<T: Loadable>(&mut self, span: Span<T, impl Readable>, index: impl Index) -> Reg<T::Value> {
         self.shared.mix.memory += 1;
-        let raw = span::RawSpan { size: size_of::<T>(), ..span.raw };
-        let bits = self.shared.fields[raw.field].load(&raw, index.position(Private(())));
-        Reg::new(self.register(T::Value::KIND, bits))
+        let (raw, index) = (RawSpan { size: size_of::<T>(), ..span.raw }, index.position(Private(())));
+        let bits = self.shared.fields[raw.field].load(&raw, index.0);
+        let out = self.register(T::Value::KIND, bits);
+        self.trace_access(&raw, index, |tracer, span, index| tracer.load_into(out, span, index));
+        Reg::new(out)
     }
 
     /// Stores one element. The chip stores whole words, so a half takes a load, a merge and a store.
@@ -185,23 +221,33 @@ impl<'a> Worker<'_, 'a> {
             self.shared.mix.memory += 1;
             self.shared.mix.integer += 1;
         }
-        let raw = span::RawSpan { size: size_of::<T>(), ..span.raw };
-        self.shared.fields[raw.field].store(&raw, index.position(Private(())), value.raw.bits);
+        let (raw, index) = (RawSpan { size: size_of::<T>(), ..span.raw }, index.position(Private(())));
+        self.trace_access(&raw, index, |tracer, span, index| {
+            tracer.store(span, index, tracer.value(value.raw))
+        });
+        self.shared.fields[raw.field].store(&raw, index.0, value.raw.bits);
     }
 
     /// The `len` elements from `start` on, which must be a multiple of the vector width into `span`
     /// for the cycles not to depend on it. Takes one slot, to add to the pointer.
     pub fn slice_at<T, A>(&mut self, span: Span<T, A>, start: Reg<u32>, len: usize) -> Span<T, A> {
         self.shared.mix.integer += 1;
-        let start = start.raw.bits as usize;
-        span.slice(start..start + len)
+        let mut part = span.slice(start.raw.bits as usize..start.raw.bits as usize + len);
+        if let Some(tracer) = &mut self.shared.tracer {
+            part.raw.shift = tracer.shift(&self.shared.fields[span.raw.field], &span.raw, start.raw, len);
+        }
+        part
     }
 
     /// Moves bits to the aux file. No instruction does that, so it takes a store and a load.
     pub fn to_aux<T: Float>(&mut self, bits: Reg<u32>) -> Reg<T> {
         self.shared.mix.memory += 2;
         let mask = u32::MAX >> (32 - 8 * size_of::<T>());
-        Reg::new(self.register(T::KIND, bits.raw.bits & mask))
+        let out = self.register(T::KIND, bits.raw.bits & mask);
+        self.trace(|tracer| {
+            tracer.issue(Op::IAnd, out, [bits.raw, Raw { bits: mask, ..Raw::NONE }, Raw::NONE])
+        });
+        Reg::new(out)
     }
 
     /// Branches on whether `condition` is not zero. This is the only way to learn anything from data.
@@ -223,12 +269,14 @@ impl<'a> Worker<'_, 'a> {
     pub fn branch(&mut self, condition: Reg<u32>) -> bool {
         self.shared.mix.branch += 1;
         self.shared.branched = true;
+        self.trace(|tracer| tracer.branch(condition.raw));
         condition.raw.bits != 0
     }
 
     /// Branches to a `trap` if `condition` is not zero, which ends the run with `reason` as its error.
     pub fn trap_if(&mut self, condition: Reg<u32>, reason: &'static str) {
         self.shared.mix.branch += 1;
+        self.trace(|tracer| tracer.branch(condition.raw));
         if condition.raw.bits != 0 {
             raise(None, Fault::Trapped(reason));
         }
@@ -279,6 +327,9 @@ impl<'a> Worker<'_, 'a> {
     pub fn invalid_flag(&mut self) -> Reg<u32> {
         self.shared.mix.float += 1;
         self.shared.mix.integer += 2;
+        if self.invalid {
+            self.trace(Tracer::spoil);
+        }
         Reg::new(self.register(Kind::Word, self.invalid.into()))
     }
 
@@ -291,4 +342,7 @@ impl<'a> Worker<'_, 'a> {
 
 /// A word in a vertex's state, which [`Worker::parameter`] loads.
 #[derive(Clone, Copy)]
-pub struct Parameter(pub(crate) u32);
+pub struct Parameter {
+    pub(crate) field: usize,
+    pub(crate) value: u32,
+}

@@ -50,6 +50,8 @@ pub struct RawSpan {
     pub(crate) stride: usize,
     /// Bytes from a vector boundary to the field, in tile memory.
     pub(crate) misalignment: u8,
+    /// While the vertex is traced, which of the tracer's shifts `start` includes; 0 for none.
+    pub(crate) shift: u32,
 }
 
 impl RawSpan {
@@ -62,7 +64,13 @@ impl RawSpan {
         self.start + index * self.stride
     }
 
+    /// Element `index` alone, or nothing if there is no such.
+    pub(crate) fn element(&self, index: usize) -> Self {
+        if index < self.len { self.slice(index..index + 1) } else { self.slice(0..0) }
+    }
+
     /// The bytes of the field from the first element to the last.
+    #[inline]
     pub(crate) fn extent(&self) -> Range<usize> {
         let elements = if self.len == 0 { 0 } else { (self.len - 1) * self.stride + 1 };
         self.start * self.size..(self.start + elements) * self.size
@@ -141,7 +149,7 @@ impl<T, A> Span<T, A> {
     /// The same bytes as another type: floats as integers, say, or 64-bit integers as pairs of words.
     #[inline(always)]
     pub fn cast<U: bytemuck::Pod>(self) -> Span<U, A> {
-        let (RawSpan { field, size, start, len, stride, misalignment }, new_size) =
+        let (RawSpan { field, size, start, len, stride, misalignment, .. }, new_size) =
             (self.raw, size_of::<U>());
         if new_size == size {
             return Span::new(self.raw);

@@ -1,0 +1,147 @@
+//! Compute sets, and how vertices are added to them and connected.
+
+use std::any::Any;
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::tensor::Piece;
+use crate::{DType, Graph, Tensor, Vertex};
+
+/// What a vertex's field was given.
+pub(crate) enum Given {
+    Tensor { dtype: DType, pieces: Range<usize> },
+    Parameter(u32),
+    Foreign,
+}
+
+pub(crate) struct Instance {
+    pub(crate) kind: usize,
+    pub(crate) tile: usize,
+    pub(crate) connections: Range<usize>,
+}
+
+/// A compute set. Its vertices' connections, and their pieces, lie end to end.
+#[derive(Default)]
+pub(crate) struct Vertices {
+    pub(crate) name: String,
+    pub(crate) kinds: Vec<Box<dyn Vertex>>,
+    kinds_by_hash: FxHashMap<u64, usize>,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) connections: Vec<(&'static str, Given)>,
+    pub(crate) pieces: Vec<Piece>,
+}
+
+impl Vertices {
+    pub(crate) fn vertex(&self, instance: &Instance) -> &dyn Vertex {
+        &*self.kinds[instance.kind]
+    }
+}
+
+/// Vertices that run in one step. None may write what another reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ComputeSet {
+    pub(crate) graph: u32,
+    pub(crate) index: usize,
+}
+
+/// A vertex that a compute set can run on many tiles, each with connections of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VertexKind {
+    set: ComputeSet,
+    index: usize,
+}
+
+impl Graph {
+    /// A new, empty compute set. Its name is the innermost debug name of its steps.
+    pub fn add_compute_set(&mut self, name: impl Into<String>) -> ComputeSet {
+        self.compute_sets.push(Vertices { name: name.into(), ..Vertices::default() });
+        ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
+    }
+
+    /// Adds a vertex on `tile`. Its connections are checked when the graph is compiled.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn add_vertex(
+        &mut self,
+        set: ComputeSet,
+        tile: usize,
+        vertex: impl Into<Box<dyn Vertex>>,
+    ) -> Connector<'_> {
+        let kinds = &mut self.vertices(set).kinds;
+        kinds.push(vertex.into());
+        let index = kinds.len() - 1;
+        self.add_instance(VertexKind { set, index }, tile)
+    }
+
+    /// The kind that `vertex` and all that equal it share in `set`. Instances of one kind give the same results
+    /// and cycles as separate vertices, in much less host time.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn vertex_kind<V: Vertex + Eq + Hash>(&mut self, set: ComputeSet, vertex: V) -> VertexKind {
+        let Vertices { kinds, kinds_by_hash, .. } = self.vertices(set);
+        let is_equal = |index: usize| (&*kinds[index] as &dyn Any).downcast_ref() == Some(&vertex);
+        let index = match kinds_by_hash.entry(FxBuildHasher.hash_one(&vertex)) {
+            Entry::Occupied(known) if is_equal(*known.get()) => *known.get(),
+            entry => {
+                kinds.push(Box::new(vertex));
+                *entry.insert_entry(kinds.len() - 1).get()
+            }
+        };
+        VertexKind { set, index }
+    }
+
+    /// [`add_vertex`](Self::add_vertex), for one more vertex of a kind.
+    ///
+    /// # Panics
+    /// If `kind` belongs to another graph.
+    #[inline]
+    pub fn add_instance(&mut self, kind: VertexKind, tile: usize) -> Connector<'_> {
+        let vertices = self.vertices(kind.set);
+        let next = vertices.connections.len();
+        vertices.instances.push(Instance { kind: kind.index, tile, connections: next..next });
+        Connector { graph: kind.set.graph, vertices }
+    }
+
+    #[inline]
+    fn vertices(&mut self, set: ComputeSet) -> &mut Vertices {
+        assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
+        &mut self.compute_sets[set.index]
+    }
+}
+
+/// Connects the fields of the vertex that was just added.
+pub struct Connector<'g> {
+    graph: u32,
+    vertices: &'g mut Vertices,
+}
+
+impl Connector<'_> {
+    /// Connects a field to the elements of `tensor`, in row-major order, wherever they are.
+    #[inline]
+    pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
+        if tensor.graph != self.graph {
+            return self.give(field, Given::Foreign);
+        }
+        let start = self.vertices.pieces.len();
+        self.vertices.pieces.extend_from_slice(&tensor.pieces);
+        self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
+    }
+
+    /// Sets a [parameter](crate::Field::parameter).
+    #[inline]
+    pub fn parameter(self, field: &'static str, value: u32) -> Self {
+        self.give(field, Given::Parameter(value))
+    }
+
+    #[inline]
+    fn give(self, field: &'static str, given: Given) -> Self {
+        self.vertices.connections.push((field, given));
+        self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;
+        self
+    }
+}

@@ -1,0 +1,54 @@
+//! Divides a compute set's vertices between host threads.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::workspace::{Context, Workspace};
+use crate::compile::lowered::Job;
+use crate::replay::BATCH;
+use crate::vertex::Timing;
+use crate::{Result, threads};
+
+/// Each thread takes at least this many turns, so that uneven tiles even out.
+const TURNS: usize = 8;
+
+/// Runs every vertex, with a thread for each workspace. Of those that fault, the first on the lowest tile is
+/// reported.
+pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<Vec<Timing>> {
+    let jobs = &context.set.jobs;
+    let mut order: Vec<usize> = (0..jobs.len()).collect();
+    order.sort_by_key(|&job| jobs[job].class);
+    let by_class: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
+    let mut timings = vec![Timing::default(); jobs.len()];
+
+    let least = jobs.len().div_ceil(workspaces.len() * TURNS).min(BATCH);
+    let (mut start, mut untimed) = (0, &mut timings[..]);
+    let turns = std::iter::from_fn(|| {
+        // A turn takes the rest of its last class too, if that would make less than another.
+        let (left, first) = (&by_class[start..], start);
+        let last = left[..least.min(left.len())].last()?;
+        let rest = left.iter().skip(least).take(least).take_while(|job| job.class == last.class).count();
+        let len = left.len().min(least + rest % least);
+        start += len;
+        Some((first, &left[..len], untimed.split_off_mut(..len)?))
+    });
+    let faults = Mutex::new(BTreeMap::new());
+    let faults = || faults.lock().expect("no panic holds the lock");
+    workspaces.iter_mut().for_each(Workspace::start_step);
+    threads::share_with(workspaces, turns, |workspace, (mut first, turn, mut timings)| {
+        for class in turn.chunk_by(|a, b| a.class == b.class) {
+            let timings = timings.split_off_mut(..class.len()).expect("a timing for each");
+            let could_be_first = faults().first_key_value().is_none_or(|(&known, _)| order[first] < known);
+            if could_be_first && let Err((at, error)) = workspace.run_class(context, class, timings) {
+                faults().insert(order[first + at], error);
+            }
+            first += class.len();
+        }
+    });
+    if let Some((_, error)) = faults().pop_first() {
+        return Err(error);
+    }
+    let mut in_order = vec![Timing::default(); jobs.len()];
+    order.iter().zip(timings).for_each(|(&job, timing)| in_order[job] = timing);
+    Ok(in_order)
+}

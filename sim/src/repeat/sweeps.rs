@@ -1,0 +1,261 @@
+//! Reductions that go once over the data where it lies.
+//!
+//! They only handle numbers. On meeting a NaN one gives up, and its loop runs pass by pass, so what NaN
+//! does is still written in one place.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, i16x8, i16x32, i32x4, i32x16};
+
+use crate::cache::prefetch;
+use crate::worker::op::{self, FloatBits, Kind, Op};
+
+/// The shortest vector that sweeps use, and the longest.
+const SHORT_BYTES: usize = 16;
+const LONG_BYTES: usize = 64;
+/// A vertex's first pass over its data is in short loops, which the host's own prefetcher does not follow.
+const AHEAD_BYTES: usize = 2048;
+
+/// What to find. Each has up to two operands, and gives one word.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sweep {
+    /// The result of folding with `op`. If it `watches`, it gives up on an infinity too.
+    Extreme { op: Op, watches: bool },
+    /// How many elements, or magnitudes, are below the operand.
+    CountBelow { absolute: bool },
+    /// How many equal it.
+    CountEqual,
+    /// What `first_equal` or `last_equal` counts, as a float.
+    Find { counts_up: bool },
+    /// How many elements are left from the one that equals the first operand, after skipping as many such
+    /// as the second says. It does not look for NaNs.
+    CountRest,
+}
+
+impl Sweep {
+    /// Whether it can take `len` elements of `kind`, where a `Word` is a signed integer.
+    #[inline]
+    pub(crate) fn suits(self, kind: Kind, len: usize) -> bool {
+        // Counts are kept in lanes as wide as the elements.
+        match (kind, self) {
+            (Kind::Half, Self::Extreme { .. }) => 2 * len >= SHORT_BYTES,
+            (Kind::Half, _) => (SHORT_BYTES / 2..=i16::MAX as usize).contains(&len),
+            _ => (SHORT_BYTES / 4..=1 << f32::MANTISSA_DIGITS).contains(&len),
+        }
+    }
+
+    /// Sweeps each of `data`, which are of one length that [suits](Self::suits), with the operands in the same
+    /// place. Returns a bit for each on which it gave up.
+    #[inline]
+    pub(crate) fn run(
+        self,
+        level: Level,
+        kind: Kind,
+        data: &[&[u8]],
+        operands: [&[u32]; 2],
+        out: &mut [u32],
+    ) -> u32 {
+        match (kind, data[0].len() < LONG_BYTES) {
+            (Kind::Half, true) => {
+                dispatch!(level, simd => halves::each::<_, i16x8<_>>(simd, self, kind, data, operands, out))
+            }
+            (Kind::Half, _) => {
+                dispatch!(level, simd => halves::each::<_, i16x32<_>>(simd, self, kind, data, operands, out))
+            }
+            (_, true) => {
+                dispatch!(level, simd => words::each::<_, i32x4<_>>(simd, self, kind, data, operands, out))
+            }
+            _ => dispatch!(level, simd => words::each::<_, i32x16<_>>(simd, self, kind, data, operands, out)),
+        }
+    }
+}
+
+/// Floats are handled as signed integers of their size, which every instruction set can compare.
+macro_rules! sweeps {
+    ($module:ident, $int:ty, $bits:ty, $infinity:expr) => {
+        mod $module {
+            use super::*;
+
+            const MAGNITUDE: $int = <$int>::MAX;
+            const SIGN: $int = <$int>::MIN;
+
+            #[inline(always)]
+            pub(super) fn each<S: Simd, V: SimdInt<S, Element = $int>>(
+                simd: S,
+                sweep: Sweep,
+                kind: Kind,
+                all: &[&[u8]],
+                [first, second]: [&[u32]; 2],
+                out: &mut [u32],
+            ) -> u32 {
+                let (mut gave_up, is_float) = (0, kind != Kind::Word);
+                macro_rules! each {
+                    ($data:ident, $at:ident => $result:expr) => {
+                        for ($at, (bytes, out)) in all.iter().zip(out).enumerate() {
+                            let $data = Vectors::<S, V>::new(simd, bytemuck::cast_slice(bytes));
+                            match $result {
+                                Some(result) => *out = result,
+                                None => gave_up |= 1 << $at,
+                            }
+                        }
+                    };
+                }
+                match sweep {
+                    Sweep::Extreme { op, .. } if !is_float => each!(data, at => Some(data.integer_extreme(op))),
+                    Sweep::Extreme { op, watches } => each!(data, at => data.extreme(op, watches)),
+                    Sweep::CountBelow { absolute } => {
+                        each!(data, at => data.count_below(is_float, absolute, first[at] as $int))
+                    }
+                    Sweep::CountEqual => each!(data, at => data.count_equal(is_float, first[at] as $int)),
+                    Sweep::Find { counts_up } => {
+                        each!(data, at => data.find(first[at] as $int, counts_up).map(|count| op::whole(kind, count)))
+                    }
+                    Sweep::CountRest => each!(data, at => data.count_rest(is_float, first[at] as $int, second[at] as i32)),
+                }
+                gave_up
+            }
+
+            /// Whole vectors, and then a `tail` that overlaps the one before it.
+            #[derive(Clone, Copy)]
+            struct Vectors<'d, S, V> {
+                simd: S,
+                body: &'d [$int],
+                tail: V,
+                tail_start: usize,
+            }
+
+            impl<'d, S: Simd, V: SimdInt<S, Element = $int>> Vectors<'d, S, V> {
+                #[inline(always)]
+                fn new(simd: S, data: &'d [$int]) -> Self {
+                    let (body, tail_start) = (&data[..(data.len() - 1) / V::LEN * V::LEN], data.len() - V::LEN);
+                    Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start }
+                }
+
+                #[inline(always)]
+                fn splat(self, value: $int) -> V {
+                    V::splat(self.simd, value)
+                }
+
+                #[inline(always)]
+                fn lanes(self) -> V {
+                    V::from_fn(self.simd, |lane| lane as $int)
+                }
+
+                #[inline(always)]
+                fn load(self, chunk: &[$int]) -> V {
+                    prefetch(chunk, AHEAD_BYTES);
+                    V::from_slice(self.simd, chunk)
+                }
+
+                /// The largest key.
+                #[inline(always)]
+                fn most(self, key: impl Fn(V) -> V) -> $int {
+                    prefetch(&self.body[self.body.len()..], AHEAD_BYTES);
+                    let mut most = key(self.tail);
+                    for chunk in self.body.chunks_exact(V::LEN) {
+                        most = most.max(key(self.load(chunk)));
+                    }
+                    most.reduce_max()
+                }
+
+                #[inline(always)]
+                fn integer_extreme(self, op: Op) -> u32 {
+                    let flipped = if op == Op::IMin { -1 } else { 0 };
+                    (self.most(#[inline(always)] |x| x ^ self.splat(flipped)) ^ flipped) as u32
+                }
+
+                #[inline(always)]
+                fn extreme(self, op: Op, watches: bool) -> Option<u32> {
+                    // Keys are turned so that NaNs of both signs, and infinities if watched, come out on top.
+                    let largest: $int = $infinity - <$int>::from(watches);
+                    let kept = self.splat(if op == Op::AbsMax { MAGNITUDE } else { -1 });
+                    let (flipped, turn) = (if op == Op::Min { SIGN } else { 0 }, MAGNITUDE - largest);
+                    let most = self.most(#[inline(always)] |x| {
+                        let x = (x & kept) ^ self.splat(flipped);
+                        (x ^ ((x >> (<$int>::BITS - 1)) & self.splat(MAGNITUDE))) - self.splat(turn)
+                    });
+                    (most <= largest - turn).then(|| (<$bits>::from_total_key(most + turn) ^ flipped as $bits).extend())
+                }
+
+                #[inline(always)]
+                fn count(self, is_float: bool, operand: $int, passes: impl Fn(V) -> V::Mask) -> Option<u32> {
+                    let (one, magnitude) = (self.splat(1), self.splat(MAGNITUDE));
+                    let is_new = self.lanes().simd_ge(self.splat((self.body.len() - self.tail_start) as $int));
+                    let mut count = (passes(self.tail) & is_new).select(one, self.splat(0));
+                    let mut largest = (self.tail & magnitude).max(self.splat(operand & MAGNITUDE));
+                    for chunk in self.body.chunks_exact(V::LEN) {
+                        let x = self.load(chunk);
+                        (count, largest) = (passes(x).select(count + one, count), largest.max(x & magnitude));
+                    }
+                    let has_nan = is_float && largest.simd_gt(self.splat($infinity)).any_true();
+                    (!has_nan).then_some(count.reduce_sum() as u32)
+                }
+
+                #[inline(always)]
+                fn count_below(self, is_float: bool, absolute: bool, level: $int) -> Option<u32> {
+                    // Below a positive level, signed order will do. Below any other, negatives are turned round.
+                    let (flipped, limit) = if level > 0 || !is_float { (0, level) } else { (MAGNITUDE, (level | SIGN) ^ MAGNITUDE) };
+                    let [kept, flipped, limit] = [if absolute { MAGNITUDE } else { -1 }, flipped, limit];
+                    let (kept, flipped, limit) = (self.splat(kept), self.splat(flipped), self.splat(limit));
+                    self.count(is_float, level, #[inline(always)] |x| ((x & kept) ^ flipped).simd_lt(limit))
+                }
+
+                /// The bits that matter in testing for `wanted`, and what they must be. The two zeros are equal.
+                #[inline(always)]
+                fn matcher(self, is_float: bool, wanted: $int) -> (V, V) {
+                    let kept = if is_float && wanted & MAGNITUDE == 0 { MAGNITUDE } else { -1 };
+                    (self.splat(kept), self.splat(wanted & kept))
+                }
+
+                #[inline(always)]
+                fn count_equal(self, is_float: bool, wanted: $int) -> Option<u32> {
+                    let (kept, bits) = self.matcher(is_float, wanted);
+                    self.count(is_float, wanted, #[inline(always)] |x| (x & kept).simd_eq(bits))
+                }
+
+                #[inline(always)]
+                fn find(self, wanted: $int, counts_up: bool) -> Option<u32> {
+                    let ((kept, bits), magnitude, zero) = (self.matcher(true, wanted), self.splat(MAGNITUDE), self.splat(0));
+                    let mut counts = match counts_up {
+                        true => self.splat(1) + self.lanes(),
+                        false => self.splat((self.tail_start + V::LEN) as $int) - self.lanes(),
+                    };
+                    let direction = if counts_up { 1 } else { -1 };
+                    let of_tail = counts + self.splat(direction * self.tail_start as $int);
+                    let mut most = (self.tail & kept).simd_eq(bits).select(of_tail, zero);
+                    let mut largest = (self.tail & magnitude).max(self.splat(wanted & MAGNITUDE));
+                    for chunk in self.body.chunks_exact(V::LEN) {
+                        let x = V::from_slice(self.simd, chunk);
+                        (most, largest) = ((x & kept).simd_eq(bits).select(most.max(counts), most), largest.max(x & magnitude));
+                        counts += self.splat(direction * V::LEN as $int);
+                    }
+                    (!largest.simd_gt(self.splat($infinity)).any_true()).then_some(most.reduce_max() as u32)
+                }
+
+                #[inline(always)]
+                fn count_rest(self, is_float: bool, wanted: $int, skip: i32) -> Option<u32> {
+                    let ((kept, bits), len) = (self.matcher(is_float, wanted), self.tail_start + V::LEN);
+                    let Ok(mut skip) = u32::try_from(skip) else {
+                        // The chip's count could wrap round.
+                        return skip.checked_sub(len as i32).map(|_| len as u32);
+                    };
+                    let mut start = 0;
+                    while start < len {
+                        let mut matches = match self.body.get(start..start + V::LEN) {
+                            Some(chunk) => (V::from_slice(self.simd, chunk) & kept).simd_eq(bits).to_bitmask(),
+                            None => (self.tail & kept).simd_eq(bits).to_bitmask() >> (start - self.tail_start),
+                        };
+                        if skip < matches.count_ones() {
+                            (0..skip).for_each(|_| matches &= matches - 1);
+                            return Some((len - start) as u32 - matches.trailing_zeros());
+                        }
+                        (skip, start) = (skip - matches.count_ones(), start + V::LEN);
+                    }
+                    Some(0)
+                }
+            }
+        }
+    };
+}
+
+sweeps!(halves, i16, u16, 0x7c00);
+sweeps!(words, i32, u32, 0x7f80_0000);

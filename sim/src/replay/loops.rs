@@ -1,0 +1,178 @@
+//! Puts an entry to a hardware repeat on the tape: as sweeps, unrolled, or as a call.
+
+use smallvec::SmallVec;
+
+use super::tape::{Action, Correction};
+use super::tracer::{NOTHING, Tracer, Value};
+use crate::repeat::charge::{Over, Trips};
+use crate::repeat::idioms::{Idiom, Outcome, Reduction};
+use crate::repeat::known::Analysis;
+use crate::repeat::recording::{Action as Recorded, Node};
+use crate::worker::Worker;
+use crate::worker::op::{Kind, Op};
+use crate::worker::register::Raw;
+use crate::worker::span::RawSpan;
+
+/// Up to this many trips, a lane for each vertex beats a lane for each trip.
+const MOST_UNROLLED: usize = 128;
+
+/// A loop being traced.
+struct Traced<'t> {
+    tracer: &'t mut Tracer,
+    analysis: &'t Analysis,
+    spans: &'t [RawSpan],
+    elements: usize,
+    /// Each node's value: at first those that it is given, and at last those that it carries.
+    values: SmallVec<[Value; 16]>,
+    /// The ones that it adds to the accumulators.
+    tally: Value,
+}
+
+impl Worker<'_, '_> {
+    /// Traces the loop that has just been recorded, before it runs.
+    #[inline(never)]
+    pub(crate) fn trace_loop(&mut self, over: Over) {
+        let shared = &mut *self.shared;
+        let Some(tracer) = shared.tracer.as_deref_mut() else { return };
+        if tracer.is_spoilt() {
+            return tracer.carried.clear();
+        }
+        let (recording, known) = (&mut *shared.loops.recording, &mut shared.loops.known);
+        let number = known.number(recording.nodes());
+        let (analysis, spans) = (&known.analyses[number], &*recording.spans);
+        let mut values: SmallVec<_> =
+            recording.values[..analysis.nodes.len()].iter().map(|&bits| Value::Known(bits)).collect();
+        values[0] = NOTHING;
+        values[1..].iter_mut().zip(tracer.carried.drain(..)).for_each(|(value, first)| *value = first);
+        for &(id, node) in recording.invariants() {
+            values[usize::from(node)] =
+                tracer.value(Raw { id, bits: recording.values[usize::from(node)], ..Raw::NONE });
+        }
+        for node in
+            analysis.nodes.iter().filter(|node| matches!(node.action, Recorded::LoadAt | Recorded::StoreAt))
+        {
+            let span = &spans[usize::from(node.span)];
+            tracer.require(shared.fields[span.field].first_unwritten(span.extent()).is_none());
+        }
+        let (elements, lanes) = match over {
+            Over::Trips(count) => (count, 1),
+            Over::Listed(lead) => (lead.len, 1),
+            Over::Vectors { lead, .. } => (lead.len, shared.target.data_path_bytes / lead.size),
+        };
+        let mut traced = Traced { tracer, analysis, spans, elements, values, tally: NOTHING };
+        if spans.iter().any(|span| span.shift != 0) {
+            // How two spans lie to each other affects the cost and the checks.
+            traced.tracer.require(spans.len() == 1 && !analysis.stores);
+            let misalignment = shared.fields[spans[0].field].misalignment;
+            traced.recharge(self.id, misalignment, lanes, shared.target.max_repeat_count);
+        }
+        match &analysis.idiom {
+            _ if elements == 0 => {}
+            Some(Idiom::Reduction(reduction)) if traced.can_sweep(reduction) => traced.sweep(reduction),
+            _ if lanes == 1 && elements <= MOST_UNROLLED && !analysis.accumulates => traced.unroll(),
+            _ => traced.call(number, lanes),
+        }
+        let Traced { tracer, values, tally, .. } = traced;
+        tracer.counted += elements as u64 * analysis.nodes.len() as u64 * u64::from(analysis.accumulates);
+        self.accumulators.traced =
+            tracer.compute(Op::IAdd, Kind::Word, [self.accumulators.traced, tally, NOTHING]);
+        // The carried registers are the next that the worker makes.
+        for carried in 1..=analysis.carried as u32 {
+            tracer.define(shared.next_register.wrapping_add(carried), values[carried as usize]);
+        }
+    }
+}
+
+impl Traced<'_> {
+    fn recharge(&mut self, worker: usize, misalignment: usize, lanes: usize, most_trips: usize) {
+        if lanes == 1 {
+            return;
+        }
+        let (span, analysis) = (&self.spans[0], self.analysis);
+        let (unshifted, shift) = self.tracer.unshifted(span);
+        let trips = |start: usize| {
+            Trips::of_vectors(&analysis.schedule, span, misalignment + start % lanes * span.size, lanes)
+        };
+        let ((traced, traced_slots), first) =
+            (trips(span.start).cost(analysis, lanes), self.tracer.tape.corrections.len());
+        for trips in (0..lanes).map(|shift| trips(unshifted.start.wrapping_add(shift))) {
+            self.tracer.require(trips.longest <= most_trips);
+            let (mix, slots) = trips.cost(analysis, lanes);
+            let (mix, slots) = (mix.combine(traced, u64::wrapping_sub), slots.wrapping_sub(traced_slots));
+            self.tracer.tape.corrections.push(Correction { mix, slots });
+        }
+        self.tracer
+            .push(Action::Recharge { worker, corrections: first..first + lanes }, [shift, NOTHING, NOTHING]);
+    }
+
+    fn can_sweep(&self, reduction: &Reduction) -> bool {
+        reduction.suits(&self.spans[0], self.elements)
+            && reduction.requires.is_none_or(|(node, bits)| self.values[node] == Value::Known(bits))
+    }
+
+    fn sweep(&mut self, &Reduction { kind, ref parts, .. }: &Reduction) {
+        let (span, shift) = self.tracer.unshifted(&self.spans[0]);
+        for part in parts {
+            let [a, b] = part.operands.map(|node| self.values[node]);
+            let result = self.tracer.push(Action::Sweep(part.sweep, kind, span), [shift, a, b]);
+            match part.outcome {
+                Outcome::Carried(node, op) => {
+                    self.values[node] = self.tracer.compute(op, kind, [self.values[node], result, NOTHING])
+                }
+                Outcome::Tally => self.tally = result,
+                Outcome::Unused => {}
+            }
+        }
+    }
+
+    fn unroll(&mut self) {
+        let Self { tracer, analysis, spans, values, .. } = self;
+        let carried = &analysis.nodes[1..=analysis.carried as usize];
+        for trip in 0..self.elements {
+            for (number, node @ &Node { action, kind, operands, .. }) in analysis.nodes.iter().enumerate() {
+                let operands @ [a, b, _] = operands.map(|operand| values[usize::from(operand)]);
+                let place = || match (&spans[usize::from(node.span)], node.streams()) {
+                    (span, true) => (span.element(trip), NOTHING),
+                    (span, false) => (*span, a),
+                };
+                match action {
+                    Recorded::Compute(op) => values[number] = tracer.compute(op, kind, operands),
+                    Recorded::Index => values[number] = Value::Known(trip as u32),
+                    _ if node.loads() => values[number] = tracer.load(place().0, place().1),
+                    _ if node.stores() => tracer.store(place().0, place().1, b),
+                    _ => {}
+                }
+            }
+            let next: SmallVec<[Value; 4]> =
+                carried.iter().map(|node| values[usize::from(node.operands[0])]).collect();
+            values[1..=next.len()].copy_from_slice(&next);
+        }
+    }
+
+    fn call(&mut self, number: usize, lanes: usize) {
+        let Self { tracer, analysis, values, .. } = self;
+        for &node in &analysis.given {
+            tracer.push(Action::Give { node }, [values[node], NOTHING, NOTHING]);
+        }
+        let (first, mut shift) = (tracer.tape.spans.len(), NOTHING);
+        for span in self.spans {
+            let unshifted;
+            (unshifted, shift) = tracer.unshifted(span);
+            tracer.tape.spans.push(unshifted);
+        }
+        if analysis.stores {
+            tracer.forget_words();
+        }
+        let action = Action::Loop {
+            analysis: number,
+            spans: first..tracer.tape.spans.len(),
+            elements: self.elements,
+            lanes,
+        };
+        let tally = tracer.push(action, [shift, NOTHING, NOTHING]);
+        self.tally = if analysis.accumulates { tally } else { NOTHING };
+        for node in 1..=analysis.carried as usize {
+            values[node] = tracer.push(Action::Take { node }, [NOTHING; 3]);
+        }
+    }
+}

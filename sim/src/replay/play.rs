@@ -1,0 +1,187 @@
+//! Runs a tape on a batch of vertices.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::tape::{Action, Entry, Tape};
+use crate::repeat::kernels::{CHUNK, Lane, Second};
+use crate::repeat::run::Entered;
+use crate::repeat::{Accumulators, LoopRunner};
+use crate::vertex::Timing;
+use crate::worker::memory::FieldMemory;
+use crate::worker::op;
+use crate::worker::span::RawSpan;
+use crate::{InstructionMix, Target};
+
+/// The most vertices in a batch.
+pub(crate) const BATCH: usize = CHUNK;
+
+/// A value for each vertex.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Lanes([u32; BATCH]);
+
+/// Vertices side by side. `fields` and `parameters` have a row for each, with a place for each field.
+pub(crate) struct Batch<'b, 'a> {
+    pub(crate) len: usize,
+    pub(crate) fields: &'b mut [FieldMemory<'a>],
+    pub(crate) parameters: &'b [u32],
+}
+
+/// What a host thread keeps from one batch to the next.
+#[derive(Default)]
+pub(crate) struct Player {
+    slots: Vec<Lanes>,
+    /// The nodes of the loop that is being called.
+    nodes: Vec<Lanes>,
+    /// For each worker of each vertex, how far it is ahead of the traced run; and each vertex's instructions.
+    leads: Vec<[u64; BATCH]>,
+    mixes: Vec<InstructionMix>,
+    /// A bit for each vertex that has dropped out.
+    dropped: u32,
+}
+
+impl Player {
+    /// Returns what each vertex took, or `None` if it must run in the ordinary way.
+    pub(crate) fn play(
+        &mut self,
+        tape: &Tape,
+        target: &Target,
+        loops: &mut LoopRunner,
+        mut batch: Batch,
+    ) -> [Option<Timing>; BATCH] {
+        let everyone = u32::MAX >> (BATCH - batch.len);
+        self.slots.resize(self.slots.len().max(tape.slots), Lanes::default());
+        self.leads.clear();
+        self.leads.resize(target.workers, [0; BATCH]);
+        self.mixes.clear();
+        self.mixes.resize(batch.len, tape.timing.mix);
+        self.dropped = 0;
+        let play = || {
+            for entry in &tape.entries {
+                self.step(tape, entry, loops, &mut batch);
+                if self.dropped & everyone == everyone {
+                    break;
+                }
+            }
+        };
+        // The ordinary way finds which vertex has the fault.
+        if catch_unwind(AssertUnwindSafe(play)).is_err() {
+            self.dropped = everyone;
+        }
+        std::array::from_fn(|lane| {
+            let cycles =
+                tape.timing.cycles.wrapping_add(self.leads[0][lane].wrapping_mul(target.slot_cycles()));
+            ((everyone & !self.dropped) >> lane & 1 == 1).then(|| Timing {
+                cycles,
+                mix: self.mixes[lane],
+                ..tape.timing
+            })
+        })
+    }
+
+    #[inline(always)]
+    fn step(&mut self, tape: &Tape, entry: &Entry, loops: &mut LoopRunner, batch: &mut Batch) {
+        let (len, width, dropped) = (batch.len, batch.fields.len() / batch.len, self.dropped);
+        // An entry's output never shares a slot with its inputs.
+        let (before, rest) = self.slots.split_at_mut(entry.output as usize);
+        let (Lanes(out), after) = rest.split_first_mut().expect("a slot for each value");
+        let input = |at: usize| match (entry.inputs[at] as usize).checked_sub(before.len()) {
+            None => &before[entry.inputs[at] as usize].0,
+            Some(0) => &[0; BATCH],
+            Some(past) => &after[past - 1].0,
+        };
+        let (a, b, c) = (input(0), input(1), input(2));
+        let live = (0..len.min(BATCH)).filter(|lane| dropped >> lane & 1 == 0);
+        let moved = |span: &RawSpan, lane: usize| RawSpan {
+            start: span.start.wrapping_add(a[lane] as usize),
+            ..*span
+        };
+        match entry.action {
+            Action::Constant(bits) => *out = [bits; BATCH],
+            Action::Parameter { field } => {
+                live.for_each(|lane| out[lane] = batch.parameters[lane * width + field])
+            }
+            Action::Compute(op, kind) => {
+                if u32::compute(loops.level, op, kind, out, a, Second::Column(b), c) {
+                    let raises = |&lane: &usize| op::evaluate(op, kind, [a[lane], b[lane], c[lane]]).1;
+                    live.filter(raises).for_each(|lane| self.dropped |= 1 << lane);
+                }
+            }
+            Action::Load(ref span) => {
+                for lane in live {
+                    out[lane] =
+                        batch.fields[lane * width + span.field].load(&moved(span, lane), b[lane] as usize);
+                }
+            }
+            Action::Store(ref span) => {
+                for lane in live {
+                    batch.fields[lane * width + span.field].store(
+                        &moved(span, lane),
+                        b[lane] as usize,
+                        c[lane],
+                    );
+                }
+            }
+            Action::Expect { zero } => {
+                self.dropped |=
+                    (0..BATCH).fold(0, |strays, lane| strays | u32::from((a[lane] == 0) != zero) << lane);
+            }
+            Action::Sweep(sweep, kind, ref span) => {
+                // A vertex that has dropped out may have any shift, so another's data stands in for its own.
+                let bytes = |lane: usize| {
+                    &batch.fields[lane * width + span.field].bytes()[moved(span, lane).extent()]
+                };
+                let mut data = [bytes(dropped.trailing_ones() as usize); BATCH];
+                live.for_each(|lane| data[lane] = bytes(lane));
+                self.dropped |= sweep.run(loops.level, kind, &data[..len], [b, c], out);
+            }
+            Action::Give { node } => {
+                self.nodes.resize(self.nodes.len().max(node + 1), Lanes::default());
+                self.nodes[node].0 = *a;
+            }
+            Action::Take { node } => *out = self.nodes[node].0,
+            Action::Loop { analysis, ref spans, elements, lanes } => {
+                let LoopRunner { level, recording, known, columns } = loops;
+                let analysis = &known.analyses[analysis];
+                let values = &mut recording.values[..analysis.nodes.len()];
+                for lane in live {
+                    analysis.given.iter().for_each(|&node| values[node] = self.nodes[node].0[lane]);
+                    let spans = match &tape.spans[spans.clone()] {
+                        [only] => &[moved(only, lane)],
+                        several => several,
+                    };
+                    let (accumulators, invalid) = (&mut Accumulators::default(), &mut false);
+                    let fields = &mut batch.fields[lane * width..][..width];
+                    Entered { values, spans, fields, accumulators, invalid, level: *level, elements, lanes }
+                        .run(analysis, columns);
+                    (1..=analysis.carried as usize).for_each(|node| self.nodes[node].0[lane] = values[node]);
+                    match accumulators.tally_alone().filter(|_| !*invalid) {
+                        Some(tally) => out[lane] = tally as u32,
+                        None => self.dropped |= 1 << lane,
+                    }
+                }
+            }
+            Action::SumRows { number } => live.for_each(|lane| {
+                tape.row_sums[number].run(loops, &mut batch.fields[lane * width..][..width])
+            }),
+            Action::Recharge { worker, ref corrections } => {
+                for lane in live {
+                    let correction =
+                        &tape.corrections[corrections.start + (a[lane] as usize & (corrections.len() - 1))];
+                    self.mixes[lane] = self.mixes[lane].combine(correction.mix, u64::wrapping_add);
+                    self.leads[worker][lane] = self.leads[worker][lane].wrapping_add(correction.slots);
+                }
+            }
+            Action::Meet { ref clocks } => {
+                let clocks = &tape.clocks[clocks.clone()];
+                let mut slowest = [0; BATCH];
+                for (clock, leads) in clocks.iter().zip(&self.leads) {
+                    (0..len)
+                        .for_each(|lane| slowest[lane] = slowest[lane].max(clock.wrapping_add(leads[lane])));
+                }
+                let traced = clocks.iter().copied().max().unwrap_or(0);
+                self.leads.fill(slowest.map(|clock| clock.wrapping_sub(traced)));
+            }
+        }
+    }
+}
