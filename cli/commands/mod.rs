@@ -26,6 +26,7 @@ pub enum Outcome {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Count a tensor's values between levels.
     Histogram(histogram::Args),

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use popops::workload::{Loader, RunError, Source, Workload};
+use popops::workload::{Input, Loader, RunError, Source, Workload};
 
 use crate::files::FileLoader;
 use crate::onnx::{Declarations, Model};
+
+const LARGE_ELEMENTS: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Job {
@@ -53,6 +55,12 @@ impl Job {
         }
         self.declarations.check_shapes(shapes.iter().map(|(name, shape)| (*name, &shape[..])))?;
         Ok(self.declarations.conversions(&workload.inputs))
+    }
+
+    /// Whether it has an input that fills a chip's tiles.
+    pub fn is_large(&self) -> bool {
+        let elements = |input: &Input| sim::element_count(&input.describe(&self.loader).ok()?.1).ok();
+        self.workload.inputs.iter().filter_map(elements).any(|elements| elements >= LARGE_ELEMENTS)
     }
 
     /// Shows `error` in the workload's text, if it has one.

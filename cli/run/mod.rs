@@ -17,12 +17,15 @@ pub use job::Job;
 pub use progress::progress;
 
 use crate::files::npy_header;
-use crate::output;
 use crate::report::terminal;
+use crate::{heap, output};
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     args.apply(&mut job.workload)?;
+    if args.threads.is_none_or(|threads| threads.get() > 1) && job.is_large() {
+        heap::prepare_for_a_chip();
+    }
     let notes = job.review(&job.workload)?;
     let result_paths = checked_outputs(&job, args)?;
     let built = job.workload.build(&job.loader, args.explain).map_err(|error| job.locate(error))?;

@@ -1,6 +1,8 @@
 //! The host's cache lines.
 
 pub(crate) const LINE_BYTES: usize = 64;
+/// How far ahead of a loop its data is fetched. Workers' loops are too short for the host's own prefetcher.
+pub(crate) const AHEAD_BYTES: usize = 2048;
 
 /// Starts fetching the line that is `ahead` bytes on from the start of `data`, which may be past its end.
 #[inline(always)]

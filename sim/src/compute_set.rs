@@ -10,6 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::tensor::Piece;
 use crate::{DType, Graph, Tensor, Vertex};
 
+/// Few vertices connect more fields than this.
+const USUAL_FIELDS: usize = 4;
+
 /// What a vertex's field was given.
 pub(crate) enum Given {
     Tensor { dtype: DType, pieces: Range<usize> },
@@ -59,6 +62,17 @@ impl Graph {
     pub fn add_compute_set(&mut self, name: impl Into<String>) -> ComputeSet {
         self.compute_sets.push(Vertices { name: name.into(), ..Vertices::default() });
         ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
+    }
+
+    /// Makes room in `set` for this many more vertices, which saves the host moving them as they are added.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn reserve(&mut self, set: ComputeSet, count: usize) {
+        let vertices = self.vertices(set);
+        vertices.instances.reserve(count);
+        vertices.connections.reserve(USUAL_FIELDS * count);
+        vertices.pieces.reserve(USUAL_FIELDS * count);
     }
 
     /// Adds a vertex on `tile`. Its connections are checked when the graph is compiled.
@@ -122,13 +136,15 @@ pub struct Connector<'g> {
 
 impl Connector<'_> {
     /// Connects a field to the elements of `tensor`, in row-major order, wherever they are.
-    #[inline]
+    #[inline(always)]
     pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
         if tensor.graph != self.graph {
             return self.give(field, Given::Foreign);
         }
         let start = self.vertices.pieces.len();
-        self.vertices.pieces.extend_from_slice(&tensor.pieces);
+        for piece in &tensor.pieces {
+            self.vertices.pieces.push(piece.clone());
+        }
         self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
     }
 
@@ -138,7 +154,7 @@ impl Connector<'_> {
         self.give(field, Given::Parameter(value))
     }
 
-    #[inline]
+    #[inline(always)]
     fn give(self, field: &'static str, given: Given) -> Self {
         self.vertices.connections.push((field, given));
         self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;

@@ -222,9 +222,9 @@ impl Graph {
         self.check_owns(tensor)?;
         let mut most = 0;
         for piece in &tensor.pieces {
-            most = self.layout(piece.variable)?.held.iter().fold(most, |most, &(_, len)| most.max(len));
+            most = self.layout(piece.variable)?.held.max().max(most);
         }
-        Ok((most * tensor.dtype().bytes()) as u64)
+        Ok(most * tensor.dtype().bytes() as u64)
     }
 
     /// The tile that holds element `index` of the flattened tensor.

@@ -61,6 +61,7 @@ mod graph;
 mod host_tensor;
 pub mod limits;
 mod listing;
+mod per_tile;
 mod program;
 pub mod random;
 mod record;
@@ -83,15 +84,15 @@ pub use graph::{Graph, TileRanges};
 pub use half::f16;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use listing::{Listing, LoopListing};
+pub use per_tile::PerTile;
 pub use program::Program;
-pub use record::{
-    Cycles, Execution, InstructionMix, Memory, MemoryCategory, PerTile, Step, StepKind, VertexUse,
-};
+pub use record::{Cycles, Execution, InstructionMix, Memory, MemoryCategory, Step, StepKind, VertexUse};
 pub use repeat::Vectors;
 pub use repeat::body::{Body, VectorBody};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};
 pub use tensor::{Tensor, ViewError};
+pub use threads::warm_up;
 pub use vertex::{Identity, Tile, Vertex, Workers};
 pub use worker::register::{Carried, Float, Loadable, Operand, Reg, Value};
 pub use worker::span::{Read, Readable, Regions, Span, Unclaimed, Write};

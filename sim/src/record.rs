@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::PerTile;
+
 /// The cycles and memory of one run or estimate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -164,34 +166,4 @@ pub enum MemoryCategory {
     Stacks,
     /// Alignment, and holes that placement could not fill.
     Gaps,
-}
-
-/// A figure for each tile from tile 0 on, run-length coded as `(tiles, value)` pairs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct PerTile(pub Vec<(u32, u64)>);
-
-impl PerTile {
-    /// Each tile's value in turn.
-    pub fn iter(&self) -> impl Iterator<Item = u64> + '_ {
-        self.0.iter().flat_map(|&(tiles, value)| std::iter::repeat_n(value, tiles as usize))
-    }
-
-    /// The largest value.
-    pub fn max(&self) -> u64 {
-        self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)
-    }
-}
-
-impl FromIterator<u64> for PerTile {
-    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
-        let mut runs: Vec<(u32, u64)> = Vec::new();
-        for value in values {
-            match runs.last_mut() {
-                Some((tiles, last)) if *last == value => *tiles += 1,
-                _ => runs.push((1, value)),
-            }
-        }
-        Self(runs)
-    }
 }

@@ -5,7 +5,7 @@ use sim::{Graph, Tensor, TileRanges};
 
 use super::placement::{Placement, work};
 use super::sum_tree::groups;
-use super::table::{Picks, Results};
+use super::table::{Picks, Results, Table};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
 use crate::options::Extreme;
@@ -28,12 +28,9 @@ struct Slots {
     is_partial: bool,
 }
 
-impl Slots {
-    /// Their values and their indices.
-    fn of(self, sketch: &mut Sketch, stages: &[Results]) -> Result<(Tensor, Tensor)> {
-        let Self { stage, first, step, len, .. } = self;
-        let (Results { values, indices }, picks) = (&stages[stage], Picks { first, step, len });
-        Ok((values.rows(sketch, picks)?, indices.rows(sketch, picks)?))
+impl From<Slots> for Picks {
+    fn from(Slots { first, step, len, .. }: Slots) -> Self {
+        Self { first, step, len }
     }
 }
 
@@ -98,17 +95,20 @@ impl Buildable for ExtremeJob {
             run.len += if continues { next.len } else { 0 };
             continues
         });
-        let (values, indices): (Vec<_>, Vec<_>) =
-            slots.iter().map(|slots| slots.of(sketch, &stages)).collect::<Result<_>>()?;
-        let first_column = || -> Result<Tensor> {
-            Ok(Tensor::concat(&values, 0)?
-                .reshape(&[self.rows.shape()[0], stages[0].values.width])?
-                .index(1, 0)?)
+        let mut joined = |table: fn(&Results) -> &Table| -> Result<Tensor> {
+            let mut parts = Vec::with_capacity(slots.len());
+            for &slots in &slots {
+                parts.push(table(&stages[slots.stage]).rows(sketch, slots)?);
+            }
+            Ok(Tensor::concat(&parts, 0)?)
         };
-        Ok(Picked {
-            values: self.wants_values.then(first_column).transpose()?,
-            indices: Tensor::concat(&indices, 0)?,
-        })
+        let (indices, shape) =
+            (joined(|results| &results.indices)?, [self.rows.shape()[0], stages[0].values.width]);
+        let values = match self.wants_values {
+            true => Some(joined(|results| &results.values)?.reshape(&shape)?.index(1, 0)?),
+            false => None,
+        };
+        Ok(Picked { values, indices })
     }
 }
 
@@ -169,16 +169,13 @@ impl ExtremeJob {
         let touched =
             || parts.iter().zip(starts.windows(2)).map(|((_, tile), pair)| (pair[1] - pair[0], *tile));
         let results = Results::new(sketch, self.rows.dtype(), touched())?;
-        let (input, set) = (
-            if is_strided { self.rows.transpose(&[1, 0])? } else { self.rows.clone() },
-            sketch.stage("search"),
-        );
-        for index in sketch.pick(
-            parts
-                .iter()
-                .zip(touched())
-                .map(|((range, tile), (rows, _))| (*tile, work(range) + ROW_WORK * rows)),
-        ) {
+        let input = if is_strided { self.rows.transpose(&[1, 0])? } else { self.rows.clone() };
+        let loads = parts
+            .iter()
+            .zip(touched())
+            .map(|((range, tile), (rows, _))| (*tile, work(range) + ROW_WORK * rows));
+        let (set, picked) = sketch.stage_of("search", loads);
+        for index in picked {
             let ((range, tile), own) = (parts[index].clone(), starts[index]..starts[index + 1]);
             let (rows, first_index) = rows_of(&range);
             let sharing = match by_row {
@@ -195,8 +192,9 @@ impl ExtremeJob {
                 workers,
                 partials: false,
             };
-            let fields = results.fields(sketch, own)?.into_iter().chain([("data", input.range(range)?)]);
-            sketch.add(set, tile, vertex, fields).parameter("first_index", first_index as u32);
+            let (kind, data) = (sketch.graph.vertex_kind(set, vertex), input.range(range)?);
+            let vertex = results.add_writer(sketch, (kind, tile), own)?;
+            vertex.connect("data", &data).parameter("first_index", first_index as u32);
         }
         Ok((results, slots))
     }
@@ -229,8 +227,9 @@ impl ExtremeJob {
             *row = Slots { stage: stages.len(), first, step: 1, len, is_partial: len > 1 };
         }
         let results = Results::new(sketch, self.rows.dtype(), nodes.iter().map(|&(_, tile)| (1, tile)))?;
-        let set = sketch.stage(format!("combine {}", stages.len()));
-        for index in sketch.pick(nodes.iter().map(|(group, tile)| (*tile, group.len))) {
+        let loads = nodes.iter().map(|(group, tile)| (*tile, group.len));
+        let (set, picked) = sketch.stage_of(format!("combine {}", stages.len()), loads);
+        for index in picked {
             let (group @ Slots { len, .. }, tile) = nodes[index];
             let sharing = if len <= PARTIALS_ALONE * workers { Sharing::Alone } else { Sharing::ByElement };
             let rows = Rows::Consecutive { first: len, len };
@@ -243,14 +242,11 @@ impl ExtremeJob {
                 workers,
                 partials: true,
             };
-            let (values, indices) = group.of(sketch, stages)?;
-            let own = results.fields(sketch, index..index + 1)?;
-            sketch.add(
-                set,
-                tile,
-                vertex,
-                own.into_iter().chain([("data", values), ("data_indices", indices)]),
-            );
+            let Results { values, indices } = &stages[group.stage];
+            let (values, indices) = (values.rows(sketch, group)?, indices.rows(sketch, group)?);
+            let kind = sketch.graph.vertex_kind(set, vertex);
+            let vertex = results.add_writer(sketch, (kind, tile), index..index + 1)?;
+            vertex.connect("data", &values).connect("data_indices", &indices);
         }
         Ok(results)
     }

@@ -86,18 +86,19 @@ impl Buildable for HistogramJob {
             }
             (counts.width, counts.types.output) = (bins, dtype);
         }
-        let set = sketch.stage("count");
+        let (set, picked) = sketch.stage_of("count", parts.iter().copied());
         let kind = self.vertex(placement, count, counts, sketch.graph, set)?;
 
         let rows = parts.iter().map(|&(tile, _)| (counts.width, tile));
         let partials = Table::new(sketch, "partial counts", counts.types.output, counts.width, rows)?;
-        for index in sketch.pick(parts.iter().copied()) {
+        for index in picked {
             let data = match ranges.get(index) {
                 Some((range, _)) => &self.input.range(range.clone())?,
                 None => &placement.shares[index].1,
             };
             let own = partials.row(sketch, index)?;
-            sketch.add_of(kind, parts[index].0, [("data", data), ("levels", &self.levels), ("counts", &own)]);
+            let vertex = sketch.graph.add_instance(kind, parts[index].0);
+            vertex.connect("data", data).connect("levels", &self.levels).connect("counts", &own);
         }
         let sums = tree.sum(sketch, partials, counts.width, |level| input_of(&tree, level + 1))?;
         Ok(sums[tree.levels.len()].all().range(0..bins)?)

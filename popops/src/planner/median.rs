@@ -65,13 +65,14 @@ impl MedianJob {
         let (parts, words) = (spread(rows, len, 1, tiles), 1 + words_each(order.dtype));
         let shares =
             Table::new(sketch, "shares", DType::U32, words, parts.iter().map(|&(_, tile)| (words, tile)))?;
-        let (set, workers) = (sketch.stage("rank"), sketch.graph.target().workers);
-        for part in sketch.pick(parts.iter().map(|(range, tile)| (*tile, range.len()))) {
+        let (set, picked) = sketch.stage_of("rank", parts.iter().map(|(range, tile)| (*tile, range.len())));
+        let workers = sketch.graph.target().workers;
+        for part in picked {
             let ((range, tile), row) = (&parts[part], parts[part].0.start / len);
             let vertex =
                 MedianRanks { order, candidates: range.start - row * len..range.end - row * len, workers };
-            let fields = [("data", self.rows.index(0, row)?), ("share", shares.row(sketch, part)?)];
-            sketch.add(set, *tile, vertex, fields);
+            let (data, share) = (self.rows.range(row * len..(row + 1) * len)?, shares.row(sketch, part)?);
+            sketch.add(set, *tile, vertex).connect("data", &data).connect("share", &share);
         }
         let tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
@@ -84,11 +85,11 @@ impl MedianJob {
         let totals = tree.sum(sketch, shares, width, |_| DType::U32)?.pop().expect("the leaves, at least");
         let tiles: Vec<usize> = (0..self.rows.shape()[0]).map(|row| totals.tile_of(row)).collect();
         let results = Results::new(sketch, dtype, tiles.iter().map(|&tile| (1, tile)))?;
-        let set = sketch.stage("unpack");
-        for row in sketch.pick(tiles.iter().map(|&tile| (tile, 1))) {
-            let fields =
-                results.fields(sketch, row..row + 1)?.into_iter().chain([("data", totals.row(sketch, row)?)]);
-            sketch.add(set, tiles[row], MedianUnpack(dtype), fields);
+        let (set, picked) = sketch.stage_of("unpack", tiles.iter().map(|&tile| (tile, 1)));
+        let kind = sketch.graph.vertex_kind(set, MedianUnpack(dtype));
+        for row in picked {
+            let data = totals.row(sketch, row)?;
+            results.add_writer(sketch, (kind, tiles[row]), row..row + 1)?.connect("data", &data);
         }
         results.picked()
     }
@@ -113,8 +114,8 @@ impl MedianJob {
             placement.parts(&self.rows, Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) }, sketch)?;
         let results =
             Results::new(sketch, order.dtype, parts.iter().map(|(range, tile)| (range.len() / len, *tile)))?;
-        let set = sketch.stage("select");
-        for index in sketch.pick(parts.iter().map(|(range, tile)| (*tile, work(range)))) {
+        let (set, picked) = sketch.stage_of("select", parts.iter().map(|(range, tile)| (*tile, work(range))));
+        for index in picked {
             let ((range, tile), rows) = (parts[index].clone(), parts[index].0.len() / len);
             let mut by_worker = |selection| {
                 sketch.graph.vertex_kind(set, MedianRows { order, selection, rows, len, workers })
@@ -128,8 +129,8 @@ impl MedianJob {
                     sketch.graph.vertex_kind(set, MedianShared { order, by_rank, rows, len, workers })
                 }
             };
-            let own = results.fields(sketch, range.start / len..range.end / len)?;
-            sketch.add_of(kind, tile, own.into_iter().chain([("data", self.rows.range(range)?)]));
+            let vertex = results.add_writer(sketch, (kind, tile), range.start / len..range.end / len)?;
+            vertex.connect("data", &self.rows.range(range)?);
         }
         results.picked()
     }

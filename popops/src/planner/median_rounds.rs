@@ -5,7 +5,7 @@ use codelets::keys::words_each;
 use codelets::median::{
     CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianLocate, MedianPivots, Order,
 };
-use sim::{DType, Program, Tensor, TileRanges};
+use sim::{Connector, DType, Program, Tensor, TileRanges};
 
 use super::placement::Placement;
 use super::sum_tree::SumTree;
@@ -124,6 +124,13 @@ fn digits(order: Order, most_bits: u32, is_sample: bool) -> Vec<(Digit, u64)> {
     digits
 }
 
+/// The first round has no keys to connect.
+fn with_keys(vertex: Connector, keys: Option<Tensor>) {
+    if let Some(keys) = keys {
+        vertex.connect("keys", &keys);
+    }
+}
+
 impl Parts<'_> {
     /// A matrix with a row of `width` on each part's tile.
     fn table(&self, sketch: &mut Sketch, name: &'static str, dtype: DType, width: usize) -> Result<Table> {
@@ -158,16 +165,15 @@ impl Parts<'_> {
         );
         let keys_of = |sketch: &mut Sketch, row| keys.map(|keys| keys.row(sketch, row)).transpose();
         let partials = self.table(sketch, "digit counts", input_of(0), counts.width)?;
-        let (set, digits) = (sketch.stage("count"), MedianDigits { order, digit, counts });
+        let (set, digits) = (sketch.stage("count", self.picked.len()), MedianDigits { order, digit, counts });
         let kind = match order.on_floats && digit.bits > 1 {
             true => sketch.graph.vertex_kind(set, MedianPivots(digits)),
             false => sketch.graph.vertex_kind(set, digits),
         };
         for &(part, ref data) in &self.picked {
             let (own, keys) = (partials.row(sketch, part)?, keys_of(sketch, part / self.per_row)?);
-            let fields =
-                [("data", data), ("counts", &own)].into_iter().chain(keys.iter().map(|keys| ("keys", keys)));
-            sketch.add_of(kind, self.ranges[part].1, fields);
+            let vertex = sketch.graph.add_instance(kind, self.ranges[part].1);
+            with_keys(vertex.connect("data", data).connect("counts", &own), keys);
         }
         // The last value's count is never needed.
         let width = if digit.bits == 1 { 1 } else { counts.width };
@@ -180,13 +186,13 @@ impl Parts<'_> {
         let words = order.key_words();
         let new_keys =
             Table::new(sketch, "keys", DType::U32, words, self.leaders().map(|tile| (words, tile)))?;
-        let set = sketch.stage("decide");
-        for row in sketch.pick(self.leaders().map(|tile| (tile, 1))) {
+        let (set, picked) = sketch.stage_of("decide", self.leaders().map(|tile| (tile, 1)));
+        for row in picked {
             let counts = totals.block(sketch, (row..row + 1).into(), 0..(1 << digit.bits) - 1)?;
-            let fields = [("counts", counts), ("new_keys", new_keys.row(sketch, row)?)];
-            let fields = fields.into_iter().chain(keys_of(sketch, row)?.map(|keys| ("keys", keys)));
+            let (settled, keys) = (new_keys.row(sketch, row)?, keys_of(sketch, row)?);
             let vertex = MedianDecide { order, digit, rank: self.rank() as u32 };
-            sketch.add(set, self.ranges[row * self.per_row].1, vertex, fields);
+            let vertex = sketch.add(set, self.ranges[row * self.per_row].1, vertex);
+            with_keys(vertex.connect("counts", &counts).connect("new_keys", &settled), keys);
         }
         Ok(new_keys)
     }
@@ -196,19 +202,26 @@ impl Parts<'_> {
         let (order, workers) = (self.job.order(), sketch.graph.target().workers);
         let census = self.table(sketch, "census", DType::U32, CENSUS_WORDS)?;
         let by_worker = self.table(sketch, "census by worker", DType::U32, CENSUS_WORDS * workers)?;
-        let common_fields = |sketch: &mut Sketch, part: usize, data: &Tensor| -> Result<_> {
-            let (keys, by_worker) = (keys.row(sketch, part / self.per_row)?, by_worker.row(sketch, part)?);
-            Ok([("data", data.clone()), ("keys", keys), ("worker_census", by_worker)].into_iter())
+        let common_fields = |sketch: &mut Sketch, part: usize| -> Result<_> {
+            Ok((keys.row(sketch, part / self.per_row)?, by_worker.row(sketch, part)?))
         };
-        let set = sketch.stage("census");
+        let set = sketch.stage("census", self.picked.len());
         for &(part, ref data) in &self.picked {
-            let fields = common_fields(sketch, part, data)?.chain([("census", census.row(sketch, part)?)]);
-            sketch.add(set, self.ranges[part].1, MedianCensus { order, workers }, fields);
+            let ((keys, by_worker), own) = (common_fields(sketch, part)?, census.row(sketch, part)?);
+            let vertex = sketch.add(set, self.ranges[part].1, MedianCensus { order, workers });
+            vertex
+                .connect("data", data)
+                .connect("keys", &keys)
+                .connect("worker_census", &by_worker)
+                .connect("census", &own);
         }
         let levels = self.tree.sum(sketch, census, CENSUS_WORDS, |_| DType::U32)?;
 
         let share_words = 1 + words_each(order.dtype);
-        let (shares, set) = (self.table(sketch, "shares", DType::U32, share_words)?, sketch.stage("locate"));
+        let (shares, set) = (
+            self.table(sketch, "shares", DType::U32, share_words)?,
+            sketch.stage("locate", self.picked.len()),
+        );
         for &(part, ref data) in &self.picked {
             // Everything before a part is under the earlier siblings of the nodes above it.
             let (mut earlier, mut row) = (vec![levels[0].rows(sketch, 0..0)?], part);
@@ -217,12 +230,16 @@ impl Parts<'_> {
                 earlier.push(below.rows(sketch, nodes[parent].children.start..row)?);
                 row = parent;
             }
-            let fields = common_fields(sketch, part, data)?.chain([
-                ("row_census", levels[levels.len() - 1].row(sketch, row)?),
-                ("earlier", Tensor::concat(&earlier, 0)?),
-                ("share", shares.row(sketch, part)?),
-            ]);
-            sketch.add(set, self.ranges[part].1, MedianLocate { order, rank: self.rank(), workers }, fields);
+            let (keys, by_worker) = common_fields(sketch, part)?;
+            let (row_census, share) = (levels[levels.len() - 1].row(sketch, row)?, shares.row(sketch, part)?);
+            let vertex =
+                sketch.add(set, self.ranges[part].1, MedianLocate { order, rank: self.rank(), workers });
+            let vertex =
+                vertex.connect("data", data).connect("keys", &keys).connect("worker_census", &by_worker);
+            vertex
+                .connect("row_census", &row_census)
+                .connect("earlier", &Tensor::concat(&earlier, 0)?)
+                .connect("share", &share);
         }
         self.job.unpack(sketch, &self.tree, shares)
     }

@@ -1,9 +1,8 @@
 //! A plan under construction: whole, or on a few telling tiles so that it is quick to price.
 
-use std::borrow::Borrow;
 use std::hash::Hash;
 
-use sim::{ComputeSet, Connector, Graph, Program, Tensor, Vertex, VertexKind};
+use sim::{ComputeSet, Connector, Graph, Program, Tensor, Vertex};
 
 /// A stage with no more vertices than this is built whole even in a sample.
 const FEW_VERTICES: usize = 12;
@@ -77,34 +76,33 @@ impl<'g> Sketch<'g> {
         self.first_exchange_cycles = bytes as u64 / self.graph.target().exchange_bytes_per_cycle;
     }
 
-    /// A new compute set, as the program's next step.
-    pub(super) fn stage(&mut self, name: impl Into<String>) -> ComputeSet {
+    /// A new compute set for so many vertices, as the program's next step.
+    pub(super) fn stage(&mut self, name: impl Into<String>, vertices: usize) -> ComputeSet {
         let set = self.graph.add_compute_set(name);
+        self.graph.reserve(set, vertices);
         self.program.push(Program::Execute(set));
         set
     }
 
-    /// Adds a vertex, and connects its fields.
+    /// A [`stage`](Self::stage), and the vertices [picked](Self::pick) for it.
+    pub(super) fn stage_of(
+        &mut self,
+        name: impl Into<String>,
+        work: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
+    ) -> (ComputeSet, Vec<usize>) {
+        let picked = self.pick(work);
+        (self.stage(name, picked.len()), picked)
+    }
+
+    /// Adds a vertex, to be connected.
+    #[inline]
     pub(super) fn add(
         &mut self,
         set: ComputeSet,
         tile: usize,
         vertex: impl Vertex + Eq + Hash,
-        fields: impl IntoIterator<Item = (&'static str, impl Borrow<Tensor>)>,
     ) -> Connector<'_> {
         let kind = self.graph.vertex_kind(set, vertex);
-        self.add_of(kind, tile, fields)
-    }
-
-    /// [`add`](Self::add), for a kind that the graph already has.
-    #[inline]
-    pub(super) fn add_of(
-        &mut self,
-        kind: VertexKind,
-        tile: usize,
-        fields: impl IntoIterator<Item = (&'static str, impl Borrow<Tensor>)>,
-    ) -> Connector<'_> {
-        let vertex = self.graph.add_instance(kind, tile);
-        fields.into_iter().fold(vertex, |vertex, (name, tensor)| vertex.connect(name, tensor.borrow()))
+        self.graph.add_instance(kind, tile)
     }
 }

@@ -101,16 +101,16 @@ impl SumTree {
             let pieces = self.pieces(level, width, grain, sketch.graph.target().workers);
             let parts = pieces.iter().map(|piece| (piece.columns.len(), piece.tile));
             let sums = Table::new(sketch, "sums", types.output, width, parts)?;
-            let set = sketch.stage(format!("sum {}", number + 1));
             let work = |piece: &Piece| (piece.tile, piece.columns.len() * level[piece.node].children.len());
-            for index in sketch.pick(pieces.iter().map(work)) {
+            let (set, picked) = sketch.stage_of(format!("sum {}", number + 1), pieces.iter().map(work));
+            for index in picked {
                 let Piece { node, ref columns, tile } = pieces[index];
                 let children = level[node].children.clone();
                 let workers = if columns.len() > grain { Workers::All } else { Workers::One };
                 let vertex = CountSums { rows: children.len(), types, workers };
                 let data = below.block(sketch, children.into(), columns.clone())?;
                 let own = sums.block(sketch, (node..node + 1).into(), columns.clone())?;
-                sketch.add(set, tile, vertex, [("data", &data), ("sums", &own)]);
+                sketch.add(set, tile, vertex).connect("data", &data).connect("sums", &own);
             }
             tables.push(sums);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim::{DType, Tensor, TileMapping, TileRanges};
+use sim::{Connector, DType, Tensor, TileMapping, TileRanges, VertexKind};
 
 use super::Sketch;
 use crate::Result;
@@ -76,15 +76,18 @@ impl Table {
         self.parts.partition_point(|(part, _)| part.end <= element)
     }
 
+    #[inline(always)]
     pub(super) fn row(&self, sketch: &mut Sketch, row: usize) -> Result<Tensor> {
         self.rows(sketch, row..row + 1)
     }
 
+    #[inline(always)]
     pub(super) fn rows(&self, sketch: &mut Sketch, rows: impl Into<Picks>) -> Result<Tensor> {
         self.block(sketch, rows.into(), 0..self.width)
     }
 
     /// Some columns of some rows, flat.
+    #[inline(always)]
     pub(super) fn block(&self, sketch: &mut Sketch, rows: Picks, columns: Range<usize>) -> Result<Tensor> {
         let (start, pitch) = (rows.first * self.width + columns.start, rows.step * self.width);
         let (runs, len) =
@@ -94,12 +97,11 @@ impl Table {
         } else if runs == 1 {
             Ok(self.tensor.range(start..start + len)?)
         } else {
-            let matrix = self.tensor.reshape(&[self.tensor.len() / pitch, pitch])?;
-            let (top, left) = (start / pitch, start % pitch);
-            Ok(matrix.slice(0, top..top + runs)?.slice(1, left..left + len)?.flatten())
+            Ok(self.tensor.strided(start..start + len, runs, pitch)?)
         }
     }
 
+    #[inline(never)]
     fn stand_in(&self, sketch: &mut Sketch, runs: impl Iterator<Item = Range<usize>>) -> Result<Tensor> {
         let (mut pieces, mut end) = (Vec::new(), 0);
         for run in runs {
@@ -135,16 +137,16 @@ impl Results {
         })
     }
 
-    /// The fields of the vertex that writes `rows`.
-    pub(super) fn fields(
+    /// Adds a vertex of `kind` on `tile` that writes `rows`, and leaves its other fields to be connected.
+    #[inline(always)]
+    pub(super) fn add_writer<'s>(
         &self,
-        sketch: &mut Sketch,
+        sketch: &'s mut Sketch,
+        (kind, tile): (VertexKind, usize),
         rows: Range<usize>,
-    ) -> Result<[(&'static str, Tensor); 2]> {
-        Ok([
-            ("values", self.values.rows(sketch, rows.clone())?),
-            ("indices", self.indices.rows(sketch, rows)?),
-        ])
+    ) -> Result<Connector<'s>> {
+        let (values, indices) = (self.values.rows(sketch, rows.clone())?, self.indices.rows(sketch, rows)?);
+        Ok(sketch.graph.add_instance(kind, tile).connect("values", &values).connect("indices", &indices))
     }
 
     pub(super) fn picked(&self) -> Result<Picked> {

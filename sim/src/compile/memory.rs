@@ -1,10 +1,13 @@
 //! Places everything in tile memory, so that what is never live together shares space.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+
+use smallvec::SmallVec;
 
 use super::CompiledStep;
-use crate::{Graph, Memory, MemoryCategory, Result};
+use crate::MemoryCategory::{Code, ExchangeBuffers, Gaps, Scratch, Stacks, Variables, VertexState};
+use crate::{Graph, Memory, MemoryCategory, PerTile, Result};
 
 /// How many variables a report or an error names.
 const NAMED: usize = 5;
@@ -14,11 +17,11 @@ pub(crate) struct Allocation {
     pub(crate) name: String,
     pub(crate) category: MemoryCategory,
     pub(crate) steps: RangeInclusive<usize>,
-    pub(crate) tile_bytes: Vec<(usize, u64)>,
+    pub(crate) tile_bytes: PerTile,
 }
 
 /// What each tile holds from start to end, besides its stacks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Resident {
     pub(crate) code: u64,
     pub(crate) vertex_state: u64,
@@ -75,12 +78,11 @@ pub(crate) fn of_variables(graph: &Graph, lives: &Lives) -> Result<Vec<Allocatio
     for (&index, life) in lives {
         let variable = &graph.variables[index];
         for steps in life {
-            let held = graph.layout(index)?.held.iter();
-            let tile_bytes =
-                held.map(|&(tile, elements)| (tile, (elements * variable.dtype.bytes()) as u64)).collect();
+            let mut tile_bytes = graph.layout(index)?.held.clone();
+            tile_bytes.0.iter_mut().for_each(|(_, elements)| *elements *= variable.dtype.bytes() as u64);
             allocations.push(Allocation {
                 name: variable.name.clone(),
-                category: MemoryCategory::Variables,
+                category: Variables,
                 steps: steps.clone(),
                 tile_bytes,
             });
@@ -96,17 +98,59 @@ struct Placed {
     allocation: usize,
 }
 
-/// A tile's highest address so far, and what was live when it was reached.
-#[derive(Clone, Copy, Default)]
-struct Peak {
+/// Neighbouring tiles that hold the same at every step, and so are placed once.
+#[derive(Default)]
+struct Group {
+    tiles: Range<usize>,
+    /// In order of address.
+    blocks: SmallVec<[Placed; 4]>,
+    live: u64,
+    /// The highest address so far, the step that reached it, and the variables, exchange buffers and scratch then.
     end: u64,
-    step: usize,
-    /// Variables, exchange buffers and scratch.
-    live: [u64; 3],
+    peak_step: usize,
+    at_peak: [u64; 3],
 }
 
-/// Gives each allocation the lowest aligned address that is free, in the order that they become live.
-/// Sets each step's live bytes, and returns the report and the step at which the fullest tile peaks.
+/// The groups, and for each tile at which one starts or ends, how many are before it.
+fn groups(allocations: &[Allocation], resident: &[Resident]) -> (Vec<Group>, Vec<u32>) {
+    let mut cuts = vec![0; resident.len() + 1];
+    for (tiles, _) in allocations.iter().flat_map(|allocation| allocation.tile_bytes.nonzero()) {
+        (cuts[tiles.start], cuts[tiles.end]) = (1, 1);
+    }
+    cuts[1..]
+        .iter_mut()
+        .zip(resident.windows(2))
+        .for_each(|(cut, pair)| *cut |= u32::from(pair[0] != pair[1]));
+    (cuts[0], cuts[resident.len()]) = (0, 1);
+    let (mut groups, mut start) = (Vec::with_capacity(cuts.iter().sum::<u32>() as usize), 0);
+    for (tile, cut) in cuts.iter_mut().enumerate().filter(|(_, cut)| **cut == 1) {
+        groups.push(Group { tiles: std::mem::replace(&mut start, tile)..tile, ..Group::default() });
+        *cut = groups.len() as u32;
+    }
+    (groups, cuts)
+}
+
+impl Group {
+    /// Gives a block the lowest aligned address that is free.
+    #[inline]
+    fn place(&mut self, bytes: u64, allocation: usize, alignment: u64) -> u64 {
+        let (mut address, mut at) = (0, 0);
+        while let Some(next) = self.blocks.get(at).filter(|next| address + bytes > next.address) {
+            (address, at) = ((next.address + next.bytes + alignment - 1) & !(alignment - 1), at + 1);
+        }
+        let block = Placed { address, bytes, allocation };
+        if at == self.blocks.len() {
+            self.blocks.push(block)
+        } else {
+            self.blocks.insert(at, block)
+        }
+        self.live += bytes;
+        address + bytes
+    }
+}
+
+/// Places allocations in the order that they become live. Sets each step's live bytes, and returns the report
+/// and the step at which the fullest tile peaks.
 pub(crate) fn place(
     graph: &Graph,
     mut allocations: Vec<Allocation>,
@@ -114,72 +158,82 @@ pub(crate) fn place(
     steps: &mut [CompiledStep],
 ) -> (Memory, usize) {
     let target = graph.target();
-    let fixed = |tile: usize| target.stack_bytes + resident[tile].code + resident[tile].vertex_state;
+    let held = |group: &Group| resident[group.tiles.start];
+    let fixed = |group: &Group| target.stack_bytes + held(group).code + held(group).vertex_state;
     // Among those born together the longest-lived go lowest, which leaves the fewest holes.
     allocations
         .sort_by_key(|allocation| (*allocation.steps.start(), std::cmp::Reverse(*allocation.steps.end())));
-    let mut placed: Vec<smallvec::SmallVec<[Placed; 3]>> = Vec::new();
-    let mut peaks = vec![Peak::default(); resident.len()];
-    let mut live: Vec<u64> = (0..resident.len()).map(fixed).collect();
+    let (mut groups, numbers) = groups(&allocations, resident);
+    let holders = |tiles: Range<usize>| numbers[tiles.start] as usize..numbers[tiles.end] as usize;
+    groups.iter_mut().for_each(|group| group.live = fixed(group));
     let mut dying: Vec<Vec<usize>> = vec![Vec::new(); steps.len()];
     let mut born = allocations.iter().enumerate().peekable();
     for (now, step) in steps.iter_mut().enumerate() {
         while let Some((index, allocation)) = born.next_if(|(_, allocation)| *allocation.steps.start() == now)
         {
             dying[*allocation.steps.end()].push(index);
-            let tiles = allocation.tile_bytes.last().map_or(0, |&(tile, _)| tile + 1);
-            placed.resize_with(placed.len().max(tiles), Default::default);
-            for &(tile, bytes) in &allocation.tile_bytes {
-                let blocks = &mut placed[tile];
-                let after = |block: &Placed| {
-                    (block.address + block.bytes).next_multiple_of(target.data_path_bytes as u64)
-                };
-                let (mut address, mut at) = (0, 0);
-                while blocks.get(at).is_some_and(|next| address + bytes > next.address) {
-                    (address, at) = (after(&blocks[at]), at + 1);
-                }
-                blocks.insert(at, Placed { address, bytes, allocation: index });
-                live[tile] += bytes;
-                let peak = &mut peaks[tile];
-                if address + bytes > peak.end || peak.step == now {
-                    *peak = Peak { end: peak.end.max(address + bytes), step: now, live: [0; 3] };
-                    blocks.iter().for_each(|block| {
-                        peak.live[allocations[block.allocation].category as usize] += block.bytes
-                    });
+            for (tiles, bytes) in allocation.tile_bytes.nonzero() {
+                for group in &mut groups[holders(tiles)] {
+                    let end = group.place(bytes, index, target.data_path_bytes as u64);
+                    if group.peak_step == now {
+                        group.at_peak[allocation.category as usize] += bytes;
+                    } else if end > group.end {
+                        (group.peak_step, group.at_peak) = (now, [0; 3]);
+                        for block in &group.blocks {
+                            group.at_peak[allocations[block.allocation].category as usize] += block.bytes;
+                        }
+                    }
+                    group.end = group.end.max(end);
                 }
             }
         }
-        step.live_bytes = live.iter().copied().max().unwrap_or(0);
+        step.live_bytes = groups.iter().map(|group| group.live).max().unwrap_or(0);
         for &index in &dying[now] {
-            for &(tile, bytes) in &allocations[index].tile_bytes {
-                placed[tile].retain(|block| block.allocation != index);
-                live[tile] -= bytes;
+            for (tiles, bytes) in allocations[index].tile_bytes.nonzero() {
+                for group in &mut groups[holders(tiles)] {
+                    let at = group
+                        .blocks
+                        .iter()
+                        .rposition(|block| block.allocation == index)
+                        .expect("it was placed");
+                    if at + 1 == group.blocks.len() {
+                        group.blocks.truncate(at)
+                    } else {
+                        _ = group.blocks.remove(at)
+                    }
+                    group.live -= bytes;
+                }
             }
         }
     }
 
-    let total = |tile: usize| fixed(tile) + peaks[tile].end;
-    let peak_tile = (0..resident.len()).rev().max_by_key(|&tile| total(tile)).unwrap_or(0);
-    let peak_step = peaks[peak_tile].step;
+    let fullest =
+        groups.iter().rev().max_by_key(|group| fixed(group) + group.end).expect("a target has tiles");
+    let (peak_tile, peak_step, peak_tile_bytes) =
+        (fullest.tiles.start, fullest.peak_step, fixed(fullest) + fullest.end);
     let there = |allocation: &Allocation| {
-        let at = allocation.tile_bytes.binary_search_by_key(&peak_tile, |&(tile, _)| tile).ok()?;
-        allocation.steps.contains(&peak_step).then(|| (allocation.name.clone(), allocation.tile_bytes[at].1))
+        let (_, bytes) = allocation.tile_bytes.nonzero().find(|(tiles, _)| tiles.contains(&peak_tile))?;
+        Some((allocation.name.clone(), bytes))
     };
-    let mut largest: Vec<_> = allocations.iter().filter_map(there).collect();
+    let mut largest: Vec<_> = allocations
+        .iter()
+        .filter(|allocation| allocation.steps.contains(&peak_step))
+        .filter_map(there)
+        .collect();
     largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     largest.truncate(NAMED);
-    let per_tile =
-        |category, bytes: &dyn Fn(usize) -> u64| (category, (0..resident.len()).map(bytes).collect());
-    let categories = vec![
-        per_tile(MemoryCategory::Variables, &|tile| peaks[tile].live[0]),
-        per_tile(MemoryCategory::ExchangeBuffers, &|tile| peaks[tile].live[1]),
-        per_tile(MemoryCategory::Scratch, &|tile| peaks[tile].live[2]),
-        per_tile(MemoryCategory::VertexState, &|tile| resident[tile].vertex_state),
-        per_tile(MemoryCategory::Code, &|tile| resident[tile].code),
-        per_tile(MemoryCategory::Stacks, &|_| target.stack_bytes),
-        per_tile(MemoryCategory::Gaps, &|tile| peaks[tile].end - peaks[tile].live.iter().sum::<u64>()),
-    ];
-    let peak_tile_bytes = total(peak_tile);
+    let mut categories = Vec::from(
+        [Variables, ExchangeBuffers, Scratch, VertexState, Code, Stacks, Gaps]
+            .map(|category| (category, PerTile::default())),
+    );
+    for group @ &Group { at_peak: [variables, buffers, scratch], end, .. } in &groups {
+        let (Resident { code, vertex_state }, gaps) = (held(group), end - variables - buffers - scratch);
+        let all = [variables, buffers, scratch, vertex_state, code, target.stack_bytes, gaps];
+        categories
+            .iter_mut()
+            .zip(all)
+            .for_each(|((_, per_tile), bytes)| per_tile.push(group.tiles.len(), bytes));
+    }
     let excess_bytes = peak_tile_bytes.saturating_sub(target.tile_bytes);
     (Memory { peak_tile_bytes, peak_tile, excess_bytes, categories, largest }, peak_step)
 }

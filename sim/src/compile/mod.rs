@@ -23,7 +23,8 @@ pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
 use crate::error::StepProblem;
 use crate::exchange::{Phase, Traffic};
 use crate::{
-    ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
+    ComputeSet, DType, Error, Graph, Memory, MemoryCategory, PerTile, Program, Result, StepKind, Tensor,
+    limits,
 };
 
 pub(crate) struct Compiled<'g> {
@@ -226,11 +227,11 @@ impl<'g> Compiler<'g> {
         (self.steps[compute].uses, self.steps[compute].needs_until) = (lowered.uses.clone(), last);
 
         let mut allocate = |what: &str, category, steps, bytes: fn(&Needs) -> u64| {
-            let tile_bytes = needs
-                .iter()
-                .map(|needs| (needs.tile, bytes(needs)))
-                .filter(|&(_, bytes)| bytes > 0)
-                .collect();
+            let tile_bytes = PerTile::sparse(
+                target.total_tiles(),
+                needs.iter().map(|needs| (needs.tile, bytes(needs))),
+                0,
+            );
             self.allocations.push(Allocation {
                 name: format!("{what} of {}", lowered.path),
                 category,

@@ -3,7 +3,7 @@
 use crate::compile::CompiledStep;
 use crate::compile::lowered::Lowered;
 use crate::vertex::Timing;
-use crate::{Cycles, Execution, Memory, Step, StepKind, Target, VertexUse, Workers};
+use crate::{Cycles, Execution, Memory, PerTile, Step, StepKind, Target, VertexUse, Workers};
 
 /// One run of a compute set.
 #[derive(Clone, Default)]
@@ -19,6 +19,9 @@ impl SetTiming {
     pub(crate) fn new(target: &Target, set: &Lowered, mut timings: &[Timing]) -> Self {
         let mut whole = Self::default();
         let (mut workers, mut slowest) = (Vec::new(), 0);
+        let Some(mut latest) = set.classes.first().map(|class| (class.name, whole.entry(class.name))) else {
+            return whole;
+        };
         for jobs in set.jobs.chunk_by(|a, b| a.tile == b.tile) {
             // When each worker is free, and how much of that went on launches.
             workers.clear();
@@ -27,7 +30,14 @@ impl SetTiming {
             for (job, timing) in
                 jobs.iter().zip(timings.split_off(..jobs.len()).expect("a timing for each job"))
             {
-                whole.count(set.class(job).name, timing);
+                let name = set.class(job).name;
+                if !std::ptr::eq(name, latest.0) {
+                    latest = (name, whole.entry(name));
+                }
+                let uses = &mut whole.vertices[latest.1];
+                (uses.count, uses.cycles) = (uses.count + 1, uses.cycles + timing.cycles);
+                uses.mix += timing.mix;
+                whole.branched |= timing.branched;
                 if !timing.started_workers {
                     continue;
                 }
@@ -54,21 +64,13 @@ impl SetTiming {
         whole
     }
 
-    fn count(&mut self, name: &str, timing: &Timing) {
-        self.branched |= timing.branched;
-        let uses = entry(&mut self.vertices, name);
-        uses.count += 1;
-        uses.cycles += timing.cycles;
-        uses.mix += timing.mix;
+    /// Where the vertices of this name are counted.
+    fn entry(&mut self, name: &str) -> usize {
+        self.vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
+            self.vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
+            self.vertices.len() - 1
+        })
     }
-}
-
-fn entry<'v>(vertices: &'v mut Vec<VertexUse>, name: &str) -> &'v mut VertexUse {
-    let at = vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
-        vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
-        vertices.len() - 1
-    });
-    &mut vertices[at]
 }
 
 /// All runs of one step so far.
@@ -141,7 +143,6 @@ impl<'t> Clock<'t> {
     pub(crate) fn finish(self, steps: &[CompiledStep], memory: Memory) -> Execution {
         let mut cycles = Cycles::default();
         let mut records = Vec::new();
-        let mut per_tile = self.tiles;
         for (step, Tally { runs, cycles: spent, compute }) in
             steps.iter().zip(self.tallies).filter(|(_, tally)| tally.runs > 0)
         {
@@ -151,19 +152,20 @@ impl<'t> Clock<'t> {
                 StepKind::Host => &mut cycles.host,
                 StepKind::Copy | StepKind::Compute | StepKind::Branch => &mut cycles.compute,
             } += spent;
-            per_tile.fill(runs * step.cycles);
-            step.phase.tile_cycles.iter().for_each(|&(tile, cycles)| per_tile[tile] = runs * cycles);
-            compute.tile_cycles.iter().for_each(|&(tile, cycles)| per_tile[tile] = cycles);
-            let active_tiles = per_tile.iter().filter(|&&cycles| cycles > 0).count();
-            let slowest = per_tile.iter().copied().max().unwrap_or(0);
-            let mean = per_tile.iter().sum::<u64>() as f64 / active_tiles as f64;
+            let moved = step.phase.tile_cycles.iter().map(|&(tile, cycles)| (tile, runs * cycles));
+            let tile_cycles =
+                PerTile::sparse(self.tiles.len(), moved.chain(compute.tile_cycles), runs * step.cycles);
+            let (active_tiles, all) = tile_cycles.nonzero().fold((0, 0), |(active, all), (tiles, cycles)| {
+                (active + tiles.len(), all + tiles.len() as u64 * cycles)
+            });
+            let (slowest, mean) = (tile_cycles.max(), all as f64 / active_tiles as f64);
             records.push(Step {
                 kind: step.kind,
                 operation: step.operation.clone(),
                 name: step.name.clone(),
                 runs,
                 cycles: spent,
-                tile_cycles: per_tile.iter().copied().collect(),
+                tile_cycles,
                 active_tiles,
                 balance: if slowest == 0 { 1.0 } else { (1000.0 * mean / slowest as f64).round() / 1000.0 },
                 bytes: runs * step.phase.bytes,

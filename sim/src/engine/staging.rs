@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::store::{Lent, scaled};
 use super::strided::ReadAhead;
-use crate::cache::{LINE_BYTES, to_line};
+use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch, to_line};
 use crate::compile::lowered::{Job, Lowered, Shape};
 use crate::field::{Field, Role};
 use crate::tensor::Piece;
@@ -129,7 +129,12 @@ impl Staging {
                     Bytes::Exclusive(unsafe { lent.exclusive(variable, bytes) })
                 }
                 (Some((variable, bytes)), Source::Variables(lent)) => {
-                    Bytes::Shared(unsafe { lent.shared(variable, bytes) })
+                    let bytes = unsafe { lent.shared(variable, bytes) };
+                    bytes
+                        .chunks(LINE_BYTES)
+                        .take(AHEAD_BYTES / LINE_BYTES)
+                        .for_each(|line| prefetch(line, 0));
+                    Bytes::Shared(bytes)
                 }
                 (_, source) => {
                     let words = words.split_off_mut(..words_for(field, shape)).expect("sized above");

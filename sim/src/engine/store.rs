@@ -9,9 +9,8 @@ use super::strided;
 use crate::buffer::Buffer;
 use crate::compile::Uses;
 use crate::tensor::Piece;
-use crate::tensor::block::Block;
 use crate::tensor::footprint::Footprint;
-use crate::{Graph, HostTensor, Result, ShapeError, Tensor};
+use crate::{Graph, HostTensor, Result, ShapeError, Tensor, threads};
 
 /// Freed buffers that are kept for reuse, which saves faulting their pages in again.
 const SPARES: usize = 4;
@@ -110,13 +109,15 @@ impl<'g> Store<'g> {
     /// Copies a tensor's elements out, on up to `threads` threads.
     pub(crate) fn read(&self, tensor: &Tensor, out: &mut [u8], threads: usize) {
         let size = tensor.dtype().bytes();
-        let share = tensor.len().div_ceil(crate::threads::useful(threads, out.len())).max(1);
-        crate::threads::for_each(
+        let threads = threads::useful(threads, out.len());
+        let share = tensor.len().div_ceil(threads).max(1);
+        threads::share(
+            threads,
             out.chunks_mut(share * size).zip((0..).step_by(share)),
             |(mut out, first)| {
-                tensor.select(&Block::range(first..first + out.len() / size), &mut |variable, block| {
+                tensor.select_range(first..first + out.len() / size, &mut |variable, block| {
                     let part = out.split_off_mut(..block.len() * size).expect("room for the tensor");
-                    strided::gather(size, self.bytes(variable), &block, part);
+                    strided::gather(size, self.bytes(variable), block, part);
                 });
             },
         );

@@ -9,8 +9,9 @@ use crate::replay::BATCH;
 use crate::vertex::Timing;
 use crate::{Result, threads};
 
-/// Each thread takes at least this many turns, so that uneven tiles even out.
-const TURNS: usize = 8;
+/// A turn is one of this many parts of a thread's share of what is left. Long turns keep threads apart in memory,
+/// and the short ones at the end even out uneven tiles.
+const PARTS: usize = 3;
 
 /// Runs every vertex, with a thread for each workspace. Of those that fault, the first on the lowest tile is
 /// reported.
@@ -21,14 +22,16 @@ pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<
     let by_class: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
     let mut timings = vec![Timing::default(); jobs.len()];
 
-    let least = jobs.len().div_ceil(workspaces.len() * TURNS).min(BATCH);
+    let parts = workspaces.len() * PARTS;
+    let least = jobs.len().div_ceil(PARTS * parts).min(BATCH);
     let (mut start, mut untimed) = (0, &mut timings[..]);
     let turns = std::iter::from_fn(|| {
-        // A turn takes the rest of its last class too, if that would make less than another.
         let (left, first) = (&by_class[start..], start);
-        let last = left[..least.min(left.len())].last()?;
-        let rest = left.iter().skip(least).take(least).take_while(|job| job.class == last.class).count();
-        let len = left.len().min(least + rest % least);
+        let even = (left.len() / parts / least * least).max(least).min(left.len());
+        // A turn takes the rest of its last class too, if that is less than a batch.
+        let last = left[..even].last()?;
+        let len =
+            even + left[even..].iter().take(least).take_while(|job| job.class == last.class).count() % least;
         start += len;
         Some((first, &left[..len], untimed.split_off_mut(..len)?))
     });

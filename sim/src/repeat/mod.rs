@@ -33,7 +33,7 @@ use crate::worker::span::{RawSpan, Readable, Regions, Span};
 /// What a host thread keeps from one loop to the next.
 pub(crate) struct LoopRunner {
     pub(crate) level: Level,
-    pub(crate) recording: Box<Recording>,
+    pub(crate) recording: Recording,
     pub(crate) known: Known,
     pub(crate) columns: Vec<u64>,
 }
@@ -207,7 +207,7 @@ impl Worker<'_, '_> {
         body: impl FnOnce(&mut Recording, S) -> S,
     ) -> S {
         let key = Private(());
-        let recording = &mut *self.shared.loops.recording;
+        let recording = &mut self.shared.loops.recording;
         recording.restart(vectors);
         let state =
             start.map(&mut |first| recording.push(Action::Carried, first.kind, [0; 3], first.bits), &key);

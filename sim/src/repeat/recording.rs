@@ -130,11 +130,11 @@ impl Packed {
 /// Everything here is inlined into the vertex, where nearly all of it folds to a few stores.
 pub(crate) struct Recording {
     len: usize,
-    nodes: [Packed; MAX_NODES],
+    nodes: Box<[Packed; MAX_NODES]>,
     /// The bits of each node that is known before the loop, and of each carried one after it.
-    pub(crate) values: [u32; MAX_NODES],
+    pub(crate) values: Box<[u32; MAX_NODES]>,
     pub(crate) spans: Vec<RawSpan>,
-    invariants: [(u32, u16); MAX_INVARIANTS],
+    invariants: Box<[(u32, u16); MAX_INVARIANTS]>,
     invariant_count: usize,
 }
 
@@ -142,9 +142,19 @@ pub(crate) struct Recording {
 const MAX_INVARIANTS: usize = 1024;
 
 impl Recording {
-    pub(crate) fn new() -> Box<Self> {
-        let (nodes, values, invariants) = ([Packed(0); MAX_NODES], [0; MAX_NODES], [(0, 0); MAX_INVARIANTS]);
-        Box::new(Self { len: 0, nodes, values, spans: Vec::new(), invariants, invariant_count: 0 })
+    pub(crate) fn new() -> Self {
+        // `Box::new` would build each on the stack first.
+        fn boxed<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
+            vec![T::default(); N].try_into().ok().expect("it has that length")
+        }
+        Self {
+            len: 0,
+            nodes: boxed(),
+            values: boxed(),
+            spans: Vec::new(),
+            invariants: boxed(),
+            invariant_count: 0,
+        }
     }
 
     #[inline(always)]

@@ -6,14 +6,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, i16x8, i16x32, i32x4, i32x16};
 
-use crate::cache::prefetch;
+use crate::cache::{AHEAD_BYTES, prefetch};
 use crate::worker::op::{self, FloatBits, Kind, Op};
 
 /// The shortest vector that sweeps use, and the longest.
 const SHORT_BYTES: usize = 16;
 const LONG_BYTES: usize = 64;
-/// A vertex's first pass over its data is in short loops, which the host's own prefetcher does not follow.
-const AHEAD_BYTES: usize = 2048;
 
 /// What to find. Each has up to two operands, and gives one word.
 #[derive(Clone, Copy, Debug)]

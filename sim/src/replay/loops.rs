@@ -37,7 +37,7 @@ impl Worker<'_, '_> {
         if tracer.is_spoilt() {
             return tracer.carried.clear();
         }
-        let (recording, known) = (&mut *shared.loops.recording, &mut shared.loops.known);
+        let (recording, known) = (&mut shared.loops.recording, &mut shared.loops.known);
         let number = known.number(recording.nodes());
         let (analysis, spans) = (&known.analyses[number], &*recording.spans);
         let mut values: SmallVec<_> =

@@ -88,7 +88,7 @@ impl Tracer {
         self.is_spoilt |= !holds;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, action: Action, [a, b, c]: [Value; 3]) -> Value {
         self.require(self.tape.entries.len() < MOST_ENTRIES);
         if self.is_spoilt {

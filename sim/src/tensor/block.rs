@@ -221,6 +221,7 @@ impl Block {
     }
 
     /// Extends this block by `next`, if they are consecutive ranges.
+    #[inline]
     pub(crate) fn absorb(&mut self, next: &Block) -> bool {
         match (self.as_range(), next.as_range()) {
             (Some(first), Some(second)) if first.end == second.start => {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::block::{Block, Dim};
 use super::is_permutation;
+use crate::PerTile;
 
 /// Why a variable's mapping cannot be used. Elements are counted in row-major order.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -131,8 +132,8 @@ pub(crate) struct Layout {
     /// The stretch at or after every `1 << bucket_bits`th position, and at the end.
     buckets: Vec<usize>,
     bucket_bits: u32,
-    /// Each tile that holds elements, with how many, in tile order.
-    pub(crate) held: Vec<(usize, usize)>,
+    /// How many elements each tile holds.
+    pub(crate) held: PerTile,
     /// If there is an order, each stretch's elements as the tile packs them.
     shares: Vec<SmallVec<[Block; 3]>>,
 }
@@ -176,7 +177,7 @@ impl Layout {
             mapped if mapped > len => return Err(MappingError::PastEnd { elements: len..mapped, len }),
             _ => {}
         }
-        let held = counts.into_iter().enumerate().filter(|&(_, count)| count > 0).collect();
+        let held = counts.into_iter().map(|count| count as u64).collect();
         let order = mapping.order.clone();
         let shares =
             order.iter().flat_map(|order| stretches.iter().map(|stretch| share(order, stretch))).collect();

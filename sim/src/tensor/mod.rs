@@ -118,6 +118,18 @@ impl Tensor {
         Ok(self.view(range.start, &[Dim { len: range.len(), stride: 1 }]))
     }
 
+    /// `count` [`range`](Self::range)s like `first`, each `pitch` on from the one before, end to end.
+    pub fn strided(&self, first: Range<usize>, count: usize, pitch: usize) -> Result<Self, ViewError> {
+        let end = count.saturating_sub(1).saturating_mul(pitch).saturating_add(first.end);
+        if first.start > first.end || first.len() > pitch || end > self.len() {
+            return self.refuse("slice", format!("it has no {count} ranges like {first:?}, {pitch} apart"));
+        }
+        let mut view =
+            self.view(first.start, &[Dim { len: count, stride: pitch }, Dim { len: first.len(), stride: 1 }]);
+        view.shape = SmallVec::from_slice(&[view.len()]);
+        Ok(view)
+    }
+
     /// Several [`range`](Self::range)s, end to end.
     pub fn ranges(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self, ViewError> {
         let mut joined = Self::empty(self.graph, self.dtype, &[0]);
@@ -196,11 +208,12 @@ impl Tensor {
                 .refuse("concatenate", format!("the view is past the limit of {} pieces", limits::BOXES));
         }
         let mut joined = Self::empty(first.graph, first.dtype, &shape);
+        joined.pieces.reserve(parts.len());
         for row in 0..rows {
             for part in parts.iter().filter(|part| !part.is_empty()) {
                 let len = part.len() / rows;
-                part.select(&Block::range(row * len..(row + 1) * len), &mut |variable, block| {
-                    joined.push(variable, block)
+                part.select_range(row * len..(row + 1) * len, &mut |variable, block| {
+                    joined.push(variable, block.clone())
                 });
             }
         }
@@ -227,6 +240,7 @@ impl Tensor {
         view
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, variable: usize, block: Block) {
         let end = self.len() + block.len();
         if let Some(last) = self.pieces.last_mut()
@@ -236,6 +250,24 @@ impl Tensor {
             last.end = end;
         } else {
             self.pieces.push(Piece { variable, block, end });
+        }
+    }
+
+    /// [`select`](Self::select) for consecutive positions, which takes most pieces as they are.
+    #[inline]
+    pub(crate) fn select_range(&self, range: Range<usize>, emit: &mut impl FnMut(usize, &Block)) {
+        for Piece { variable, block, end } in
+            &self.pieces[self.pieces.partition_point(|piece| piece.end <= range.start)..]
+        {
+            let start = end - block.len();
+            if start >= range.end {
+                break;
+            } else if range.start <= start && *end <= range.end {
+                emit(*variable, block);
+            } else {
+                let within = range.start.saturating_sub(start)..range.end.min(*end) - start;
+                block.select(&Block::range(within), &mut |part| emit(*variable, &part));
+            }
         }
     }
 

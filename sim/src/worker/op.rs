@@ -154,6 +154,17 @@ fn widen(half: u16) -> f32 {
     f32::from_bits(if magnitude < 0x400 { subnormal } else { normal } | u32::from(half & 0x8000) << 16)
 }
 
+/// A single's bits `as u32`, in a form that vectorises.
+#[inline(always)]
+fn truncate(single: u32) -> u32 {
+    const ONE: u32 = 1f32.to_bits();
+    let whole = (single << 8 | 1 << 31).wrapping_shr((127 + 31u32).wrapping_sub(single >> 23));
+    let in_range = u32::mask(single.wrapping_sub(ONE) < 32 << 23);
+    let too_large =
+        u32::mask(single.wrapping_sub(ONE + (32 << 23)) <= f32::INFINITY.to_bits() - ONE - (32 << 23));
+    whole & in_range | too_large
+}
+
 /// The bits of a whole number, of at most 2048 for a half. It is exact, so narrowing only moves the exponent.
 #[inline(always)]
 pub(crate) fn whole(kind: Kind, number: u32) -> u32 {
@@ -199,7 +210,7 @@ pub(crate) fn scalar(op: Op, a: u32, b: u32, c: u32) -> u32 {
         Op::Widen => widen(a as u16).to_bits(),
         Op::Narrow => u16::from_f32(a.to_f32()).into(),
         Op::NarrowPair => u32::from(u16::from_f32(a.to_f32())) | u32::from(u16::from_f32(b.to_f32())) << 16,
-        Op::FloatToUint => a.to_f32() as u32,
+        Op::FloatToUint => truncate(a),
         Op::FloatToInt => a.to_f32() as i32 as u32,
         Op::UintToFloat => (a as f32).to_bits(),
         Op::IntToFloat => (a as i32 as f32).to_bits(),

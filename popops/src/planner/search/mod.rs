@@ -39,7 +39,11 @@ fn trees(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> u64) -> 
     // No group spans two chips, which can leave a group more for each.
     let spare = if leaves > target.tiles { target.chips } else { 0 };
     let tree = |stages: u32| {
-        let root = ((leaves as f64).powf(1.0 / f64::from(stages)).ceil() as usize).max(2);
+        let root = if stages == 1 {
+            leaves.max(2)
+        } else {
+            (2usize..).find(|root| root.pow(stages) >= leaves).expect("there is one")
+        };
         let fan_in = root + if stages > 1 { spare } else { 0 };
         (fan_in, u64::from(stages) * (stage_cycles + node_cycles(fan_in)))
     };

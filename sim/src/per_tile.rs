@@ -1,0 +1,62 @@
+//! A figure for each tile. Neighbours mostly have the same one.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// A figure for each tile from tile 0 on, run-length coded as `(tiles, value)` pairs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PerTile(pub Vec<(u32, u64)>);
+
+impl PerTile {
+    /// Each tile's value in turn.
+    pub fn iter(&self) -> impl Iterator<Item = u64> + '_ {
+        self.0.iter().flat_map(|&(tiles, value)| std::iter::repeat_n(value, tiles as usize))
+    }
+
+    /// The largest value.
+    pub fn max(&self) -> u64 {
+        self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)
+    }
+
+    /// Appends `tiles` tiles that each have `value`.
+    #[inline]
+    pub(crate) fn push(&mut self, tiles: usize, value: u64) {
+        match self.0.last_mut() {
+            _ if tiles == 0 => {}
+            Some((before, last)) if *last == value => *before += tiles as u32,
+            _ => self.0.push((tiles as u32, value)),
+        }
+    }
+
+    /// From some of `tiles` tiles, in order, with their values. The others have `rest`.
+    pub(crate) fn sparse(tiles: usize, values: impl IntoIterator<Item = (usize, u64)>, rest: u64) -> Self {
+        let (mut all, mut next) = (Self::default(), 0);
+        for (tile, value) in values {
+            all.push(tile - next, rest);
+            all.push(1, value);
+            next = tile + 1;
+        }
+        all.push(tiles - next, rest);
+        all
+    }
+
+    /// The ranges of tiles that have the same value, with it, other than 0.
+    pub(crate) fn nonzero(&self) -> impl Iterator<Item = (Range<usize>, u64)> + '_ {
+        let mut end = 0;
+        let placed = self.0.iter().map(move |&(tiles, value)| {
+            end += tiles as usize;
+            (end - tiles as usize..end, value)
+        });
+        placed.filter(|&(_, value)| value > 0)
+    }
+}
+
+impl FromIterator<u64> for PerTile {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
+        let mut all = Self::default();
+        values.into_iter().for_each(|value| all.push(1, value));
+        all
+    }
+}

@@ -1,0 +1,50 @@
+//! Spreads work over host threads.
+
+mod pool;
+
+use std::sync::{Mutex, OnceLock};
+
+/// Handing work to a thread takes about as long as working through this many bytes.
+const BYTES_FOR_A_THREAD: usize = 128 << 10;
+
+/// How many threads are worth starting for `bytes` of work, of at most `allowed`, where 0 is all that
+/// the host has. Asking the system takes time, so small runs never do.
+pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
+    static ON_HOST: OnceLock<usize> = OnceLock::new();
+    match (bytes / BYTES_FOR_A_THREAD, allowed) {
+        (0 | 1, _) => 1,
+        (worth, 0) => {
+            worth.min(*ON_HOST.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)))
+        }
+        (worth, _) => worth.min(allowed),
+    }
+}
+
+/// Starts a host thread ahead of the run that will need it, and has it do `job` meanwhile. On a host with one
+/// core, it does neither.
+pub fn warm_up(job: impl FnOnce() + Send + 'static) {
+    if useful(0, usize::MAX) > 1 {
+        pool::submit(1, [job]);
+    }
+}
+
+/// Has `threads` threads, this among them, take items in turn until there are none.
+pub(crate) fn share<T>(threads: usize, items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    share_with(&mut vec![(); threads.max(1)], items, |(), item| work(item));
+}
+
+/// [`share`], with a thread for each of `states`.
+pub(crate) fn share_with<S: Send, T>(
+    states: &mut [S],
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(&mut S, T) + Sync,
+) {
+    let (first, others) = states.split_first_mut().expect("a state for this thread");
+    let (helpers, others, items) = (others.len(), Mutex::new(others.iter_mut()), Mutex::new(items));
+    let take_turns = |state: &mut S| std::iter::from_fn(|| next(&items)).for_each(|item| work(state, item));
+    pool::with_help(helpers, &|| next(&others).into_iter().for_each(take_turns), || take_turns(first));
+}
+
+fn next<T>(items: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
+    items.lock().ok()?.next()
+}

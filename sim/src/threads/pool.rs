@@ -1,0 +1,117 @@
+//! Threads that last from step to step. A step can be over in the time that it takes to start or wake one.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, LazyLock, Mutex, RwLock};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
+
+/// How long a thread keeps looking before it sleeps.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+static QUEUE: LazyLock<(Sender<Job>, Receiver<Job>)> = LazyLock::new(unbounded);
+static STARTED: Mutex<usize> = Mutex::new(0);
+
+/// Queues `jobs`, and starts threads until there are `threads` or the host refuses one.
+pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce() + Send + 'static>) {
+    let (sender, receiver) = &*QUEUE;
+    let mut started = STARTED.lock().expect("no panic holds the lock");
+    while *started < threads {
+        let (home, number) = (cores::current(), *started);
+        let serve = move || {
+            cores::leave(home, number);
+            while let Some(job) = patiently(|| receiver.try_recv().ok(), || receiver.recv().ok()) {
+                job();
+            }
+        };
+        if std::thread::Builder::new().spawn(serve).is_err() {
+            break;
+        }
+        *started += 1;
+        std::thread::yield_now();
+    }
+    jobs.into_iter().take(*started).for_each(|job| _ = sender.send(Box::new(job)));
+}
+
+fn patiently<T>(attempt: impl Fn() -> Option<T>, wait: impl FnOnce() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        match attempt() {
+            None => std::thread::yield_now(),
+            found => return found,
+        }
+    }
+    wait()
+}
+
+/// Work that helpers may join for as long as it is there. Each holds a read lock while it does.
+struct Offer {
+    work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+/// Runs `own`, while up to `helpers` threads run `theirs`. One that has not begun when `own` ends never does.
+pub(super) fn with_help(helpers: usize, theirs: &(dyn Fn() + Sync), own: impl FnOnce()) {
+    if helpers == 0 {
+        return own();
+    }
+    // SAFETY: helpers use the reference only under the read lock. Nothing below returns or unwinds before it
+    // has been taken away under the write lock.
+    #[allow(unsafe_code)]
+    let theirs: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(theirs) };
+    let offer = Arc::new(Offer { work: RwLock::new(Some(theirs)), panic: Mutex::new(None) });
+    let help = |offer: Arc<Offer>| {
+        move || {
+            if let Ok(Some(work)) = offer.work.read().as_deref()
+                && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            {
+                *offer.panic.lock().expect("no panic holds the lock") = Some(panic);
+            }
+        }
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        submit(helpers, std::iter::repeat_n(Arc::clone(&offer), helpers).map(help));
+        own();
+    }));
+    // Only a panic under the write lock could poison it, and this is the only one.
+    patiently(|| offer.work.try_write().ok(), || offer.work.write().ok()).expect("not poisoned").take();
+    let theirs = offer.panic.lock().expect("no panic holds the lock").take();
+    if let Some(panic) = outcome.err().or(theirs) {
+        resume_unwind(panic);
+    }
+}
+
+/// Linux can leave a new thread queued on its parent's core for milliseconds, which is as long as a
+/// whole step takes. So the parent yields, and the thread moves itself to another core.
+#[cfg(target_os = "linux")]
+mod cores {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+    pub(super) fn current() -> usize {
+        sched_getcpu()
+    }
+
+    /// Moves to the allowed core that is `number` on from `home`, and is then free to run on any again.
+    pub(super) fn leave(home: usize, number: usize) {
+        let (true, Ok(allowed)) = (current() == home, sched_getaffinity(None)) else { return };
+        let others = (home + 1..CpuSet::MAX_CPU).chain(0..home.min(CpuSet::MAX_CPU));
+        if let Some(core) = others.filter(|&core| allowed.is_set(core)).nth(number) {
+            let mut only = CpuSet::new();
+            only.set(core);
+            // Failing to move only costs time.
+            let _ = sched_setaffinity(None, &only).and_then(|()| sched_setaffinity(None, &allowed));
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod cores {
+    pub(super) fn current() -> usize {
+        0
+    }
+
+    pub(super) fn leave(_: usize, _: usize) {}
+}
