@@ -14,7 +14,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{ArgAction, Parser};
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use commands::{Command, Outcome};
 
@@ -53,17 +55,16 @@ fn main() -> ExitCode {
 }
 
 fn start_logging(verbose: u8) {
-    let filter = match verbose {
-        0 if std::env::var_os(EnvFilter::DEFAULT_ENV).is_none() => return,
-        0 => EnvFilter::from_default_env(),
-        1 => EnvFilter::new("info"),
-        2 => EnvFilter::new("debug"),
-        _ => EnvFilter::new("trace"),
+    let filter = match (verbose, std::env::var("RUST_LOG")) {
+        // The variable may be meant for another program, so one that cannot be read is no error.
+        (0, text) => match text.map(|text| text.parse()) {
+            Ok(Ok(filter)) => filter,
+            _ => return,
+        },
+        (1, _) => Targets::new().with_default(Level::INFO),
+        (2, _) => Targets::new().with_default(Level::DEBUG),
+        _ => Targets::new().with_default(Level::TRACE),
     };
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .log_internal_errors(false)
-        .init();
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    tracing_subscriber::registry().with(filter).with(log).init();
 }

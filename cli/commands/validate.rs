@@ -53,7 +53,7 @@ fn rows_table(group: &Group) -> Table {
         let decimals = if row.unit == validation::Unit::Cycles {
             0
         } else {
-            3 - libm::log10(row.measured).clamp(0.0, 3.0) as usize
+            3 - row.measured.log10().clamp(0.0, 3.0) as usize
         };
         vec![
             row.id.clone(),

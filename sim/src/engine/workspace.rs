@@ -136,8 +136,12 @@ impl Workspace {
     ) -> Result<[Option<Timing>; BATCH]> {
         let loan = Loan { set, jobs, source, purpose: Purpose::Replay };
         self.set_parameters(loan);
-        let batch =
-            Batch { len: jobs.len(), fields: &mut self.staging.lend(loan)?, parameters: &self.parameters };
+        let batch = Batch {
+            len: jobs.len(),
+            width: set.bounds(jobs[0]).len(),
+            fields: &mut self.staging.lend(loan)?,
+            parameters: &self.parameters,
+        };
         let timings = self.player.play(self.tracer.tape(), target, &mut self.loops, batch);
         self.staging.settle(loan, |lane| timings[lane].is_some());
         Ok(timings)

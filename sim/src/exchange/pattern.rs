@@ -129,9 +129,11 @@ impl<'g> Pattern<'g> {
         let [mut heard, mut sent] = named;
         for ((sends, variable), (bytes, repeats)) in held {
             let size = graph.variables[variable].dtype.bytes().max(WORD);
-            for &(tile, elements) in &graph.layout(variable).expect("routed variables are mapped").held {
+            for (tile, elements) in
+                graph.layout(variable).expect("routed variables are mapped").held.iter().enumerate()
+            {
                 // Multicast is free, so no word is sent more often than one tile needs it.
-                let once = (elements * size * repeats) as u64;
+                let once = elements * (size * repeats) as u64;
                 if sends { sent[tile] += bytes[tile].min(once) } else { heard[tile] += bytes[tile] }
             }
         }

@@ -170,18 +170,38 @@ fn extreme<L: FloatBits, B: FloatBits>(level: Level, op: Op, column: &[L]) -> u3
     B::from_total_key(key).extend()
 }
 
-/// Adds each row to `totals` in turn. Returns whether any total is a NaN.
-pub(crate) fn add_rows<'r>(level: Level, totals: &mut [f32], rows: impl Iterator<Item = &'r [f32]>) -> bool {
+/// Sets each of `totals` to `start` plus its column of `rows`, in order. Returns whether any is a NaN.
+pub(crate) fn add_rows<'r>(
+    level: Level,
+    start: f32,
+    rows: impl Iterator<Item = &'r [f32]> + Clone,
+    totals: &mut [f32],
+) -> bool {
+    /// `totals` is at least `WIDTH` long. The last piece overlaps the one before it.
+    #[inline(always)]
+    fn in_pieces<'r, const WIDTH: usize>(
+        start: f32,
+        rows: impl Iterator<Item = &'r [f32]> + Clone,
+        totals: &mut [f32],
+    ) {
+        for first in (0..totals.len()).step_by(WIDTH) {
+            let (first, mut sums) = (first.min(totals.len() - WIDTH), [start; WIDTH]);
+            for row in rows.clone() {
+                let terms: &[f32; WIDTH] = row[first..].first_chunk().expect("a term for each total");
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            }
+            totals[first..first + WIDTH].copy_from_slice(&sums);
+        }
+    }
     dispatch!(level, _simd => {
-        for row in rows {
-            totals.iter_mut().zip(row).for_each(|(total, term)| *total += term);
+        match totals.len() {
+            CHUNK.. => in_pieces::<CHUNK>(start, rows, totals),
+            8.. => in_pieces::<8>(start, rows, totals),
+            2.. => in_pieces::<2>(start, rows, totals),
+            _ => in_pieces::<1>(start, rows, totals),
         }
         totals.iter().fold(false, |any, total| any | total.is_nan())
     })
-}
-
-pub(crate) fn largest<L: FloatBits>(level: Level, column: &[L]) -> u32 {
-    dispatch!(level, _simd => column.iter().fold(0, |most, lane| most.max(lane.extend())))
 }
 
 /// How many masks in a column are set. A column is far shorter than 2^16.

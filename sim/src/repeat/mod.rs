@@ -5,12 +5,14 @@
 
 mod access;
 pub(crate) mod body;
+mod bump;
 pub(crate) mod charge;
 pub(crate) mod idioms;
 pub(crate) mod kernels;
 pub(crate) mod known;
 mod passes;
 pub(crate) mod recording;
+pub(crate) mod reduction;
 pub(crate) mod run;
 pub(crate) mod schedule;
 pub(crate) mod sum_rows;

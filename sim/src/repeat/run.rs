@@ -5,7 +5,8 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::Accumulators;
-use super::access::{bump, gather, load, store};
+use super::access::{gather, load, store};
+use super::bump::bump;
 use super::idioms::Idiom;
 use super::kernels::{self, CHUNK, Lane, Second};
 use super::known::Analysis;
@@ -18,7 +19,7 @@ use crate::worker::span::RawSpan;
 
 /// All columns of a block should fit the first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
-const COLUMN_BYTES: Range<usize> = 256..4096;
+pub(super) const COLUMN_BYTES: Range<usize> = 256..4096;
 
 /// One entry to a loop.
 pub(crate) struct Entered<'r, 'a> {
@@ -231,7 +232,8 @@ impl Run<'_, '_> {
                     self.level,
                     &mut self.fields[span.field],
                     span,
-                    columns.exact(nodes[store].operands[0].into()),
+                    // Only a scalar loop has indices, and its lanes are words.
+                    bytemuck::cast_slice(columns.exact(nodes[store].operands[0].into())),
                     op,
                     values[amount],
                 );

@@ -26,7 +26,6 @@ impl RowSum {
         let (level, columns) = (loops.level, &mut loops.columns);
         columns.resize(columns.len().max(width.div_ceil(2)), 0);
         let totals: &mut [u32] = &mut bytemuck::cast_slice_mut(columns)[..width];
-        totals.fill(0);
         let field = &fields[matrix.field];
         let words: &[u32] = bytemuck::cast_slice(&field.bytes()[matrix.extent()]);
         if field.first_unwritten(matrix.extent()).is_some() {
@@ -34,13 +33,15 @@ impl RowSum {
         }
         let terms = (0..rows).map(|row| &words[row * pitch..][..width]);
         if !is_float {
+            totals.fill(0);
             terms.for_each(|row| {
                 totals.iter_mut().zip(row).for_each(|(total, word)| *total = total.wrapping_add(*word))
             });
         } else if super::kernels::add_rows(
             level,
-            bytemuck::cast_slice_mut(totals),
+            0.0,
             terms.map(bytemuck::cast_slice),
+            bytemuck::cast_slice_mut(totals),
         ) {
             totals.iter_mut().for_each(|total| *total = if total.is_nan() { u32::NAN } else { *total });
         }

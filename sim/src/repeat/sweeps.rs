@@ -4,14 +4,13 @@
 //! does is still written in one place.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, i16x8, i16x32, i32x4, i32x16};
+use fearless_simd::{Level, dispatch};
 
 use crate::cache::{AHEAD_BYTES, prefetch};
 use crate::worker::op::{self, FloatBits, Kind, Op};
 
-/// The shortest vector that sweeps use, and the longest.
-const SHORT_BYTES: usize = 16;
-const LONG_BYTES: usize = 64;
+/// The shortest vector that sweeps use.
+const SHORTEST_BYTES: usize = 16;
 
 /// What to find. Each has up to two operands, and gives one word.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +23,8 @@ pub(crate) enum Sweep {
     CountEqual,
     /// What `first_equal` or `last_equal` counts, as a float.
     Find { counts_up: bool },
+    /// Where the first or last element that equals the operand is. There must be one.
+    Index { last: bool },
     /// How many elements are left from the one that equals the first operand, after skipping as many such
     /// as the second says. It does not look for NaNs.
     CountRest,
@@ -33,12 +34,16 @@ impl Sweep {
     /// Whether it can take `len` elements of `kind`, where a `Word` is a signed integer.
     #[inline]
     pub(crate) fn suits(self, kind: Kind, len: usize) -> bool {
-        // Counts are kept in lanes as wide as the elements.
-        match (kind, self) {
-            (Kind::Half, Self::Extreme { .. }) => 2 * len >= SHORT_BYTES,
-            (Kind::Half, _) => (SHORT_BYTES / 2..=i16::MAX as usize).contains(&len),
-            _ => (SHORT_BYTES / 4..=1 << f32::MANTISSA_DIGITS).contains(&len),
-        }
+        let (size, most) =
+            if kind == Kind::Half { (2, i16::MAX as usize) } else { (4, 1 << f32::MANTISSA_DIGITS) };
+        // Positions are kept in lanes as wide as the elements.
+        len * size >= SHORTEST_BYTES
+            && len
+                <= if matches!(self, Self::Find { .. } | Self::Index { .. }) {
+                    most
+                } else {
+                    i32::MAX as usize
+                }
     }
 
     /// Sweeps each of `data`, which are of one length that [suits](Self::suits), with the operands in the same
@@ -52,17 +57,17 @@ impl Sweep {
         operands: [&[u32]; 2],
         out: &mut [u32],
     ) -> u32 {
-        match (kind, data[0].len() < LONG_BYTES) {
-            (Kind::Half, true) => {
-                dispatch!(level, simd => halves::each::<_, i16x8<_>>(simd, self, kind, data, operands, out))
-            }
-            (Kind::Half, _) => {
-                dispatch!(level, simd => halves::each::<_, i16x32<_>>(simd, self, kind, data, operands, out))
-            }
-            (_, true) => {
-                dispatch!(level, simd => words::each::<_, i32x4<_>>(simd, self, kind, data, operands, out))
-            }
-            _ => dispatch!(level, simd => words::each::<_, i32x16<_>>(simd, self, kind, data, operands, out)),
+        macro_rules! with {
+            ($module:ident, $vector:ident) => {
+                dispatch!(level, simd => $module::each::<_, fearless_simd::$vector<_>>(simd, self, kind, data, operands, out))
+            };
+        }
+        match (kind, data[0].len()) {
+            (Kind::Half, 64..) => with!(halves, i16x32),
+            (Kind::Half, 32..) => with!(halves, i16x16),
+            (Kind::Half, _) => with!(halves, i16x8),
+            (_, 64..) => with!(words, i32x16),
+            _ => with!(words, i32x4),
         }
     }
 }
@@ -105,8 +110,12 @@ macro_rules! sweeps {
                     }
                     Sweep::CountEqual => each!(data, at => data.count_equal(is_float, first[at] as $int)),
                     Sweep::Find { counts_up } => {
-                        each!(data, at => data.find(first[at] as $int, counts_up).map(|count| op::whole(kind, count)))
+                        each!(data, at => data.find(true, first[at] as $int, counts_up).map(|count| op::whole(kind, count)))
                     }
+                    Sweep::Index { last } => each!(data, at => {
+                        let count = data.find(is_float, first[at] as $int, last);
+                        count.map(|count| if last { count.wrapping_sub(1) } else { data.len() as u32 - count })
+                    }),
                     Sweep::CountRest => each!(data, at => data.count_rest(is_float, first[at] as $int, second[at] as i32)),
                 }
                 gave_up
@@ -126,6 +135,11 @@ macro_rules! sweeps {
                 fn new(simd: S, data: &'d [$int]) -> Self {
                     let (body, tail_start) = (&data[..(data.len() - 1) / V::LEN * V::LEN], data.len() - V::LEN);
                     Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start }
+                }
+
+                #[inline(always)]
+                fn len(self) -> usize {
+                    self.tail_start + V::LEN
                 }
 
                 #[inline(always)]
@@ -176,22 +190,29 @@ macro_rules! sweeps {
 
                 #[inline(always)]
                 fn count(self, is_float: bool, operand: $int, passes: impl Fn(V) -> V::Mask) -> Option<u32> {
-                    let (one, magnitude) = (self.splat(1), self.splat(MAGNITUDE));
-                    let is_new = self.lanes().simd_ge(self.splat((self.body.len() - self.tail_start) as $int));
-                    let mut count = (passes(self.tail) & is_new).select(one, self.splat(0));
-                    let mut largest = (self.tail & magnitude).max(self.splat(operand & MAGNITUDE));
+                    let (overlap, magnitude) = (self.body.len() - self.tail_start, self.splat(MAGNITUDE));
+                    let mut count = (passes(self.tail).to_bitmask() >> overlap).count_ones();
+                    let mut largest = self.tail & magnitude;
                     for chunk in self.body.chunks_exact(V::LEN) {
                         let x = self.load(chunk);
-                        (count, largest) = (passes(x).select(count + one, count), largest.max(x & magnitude));
+                        (count, largest) = (count + passes(x).to_bitmask().count_ones(), largest.max(x & magnitude));
                     }
-                    let has_nan = is_float && largest.simd_gt(self.splat($infinity)).any_true();
-                    (!has_nan).then_some(count.reduce_sum() as u32)
+                    (!self.has_nan(is_float, operand, largest)).then_some(count)
+                }
+
+                #[inline(always)]
+                fn has_nan(self, is_float: bool, operand: $int, magnitudes: V) -> bool {
+                    is_float & ((operand as $bits).is_nan() | magnitudes.simd_gt(self.splat($infinity)).any_true())
                 }
 
                 #[inline(always)]
                 fn count_below(self, is_float: bool, absolute: bool, level: $int) -> Option<u32> {
                     // Below a positive level, signed order will do. Below any other, negatives are turned round.
-                    let (flipped, limit) = if level > 0 || !is_float { (0, level) } else { (MAGNITUDE, (level | SIGN) ^ MAGNITUDE) };
+                    let (flipped, limit) = std::hint::select_unpredictable(
+                        level > 0 || !is_float,
+                        (0, level),
+                        (MAGNITUDE, (level | SIGN) ^ MAGNITUDE),
+                    );
                     let [kept, flipped, limit] = [if absolute { MAGNITUDE } else { -1 }, flipped, limit];
                     let (kept, flipped, limit) = (self.splat(kept), self.splat(flipped), self.splat(limit));
                     self.count(is_float, level, #[inline(always)] |x| ((x & kept) ^ flipped).simd_lt(limit))
@@ -211,27 +232,27 @@ macro_rules! sweeps {
                 }
 
                 #[inline(always)]
-                fn find(self, wanted: $int, counts_up: bool) -> Option<u32> {
-                    let ((kept, bits), magnitude, zero) = (self.matcher(true, wanted), self.splat(MAGNITUDE), self.splat(0));
+                fn find(self, is_float: bool, wanted: $int, counts_up: bool) -> Option<u32> {
+                    let ((kept, bits), magnitude, zero) = (self.matcher(is_float, wanted), self.splat(MAGNITUDE), self.splat(0));
                     let mut counts = match counts_up {
                         true => self.splat(1) + self.lanes(),
-                        false => self.splat((self.tail_start + V::LEN) as $int) - self.lanes(),
+                        false => self.splat(self.len() as $int) - self.lanes(),
                     };
                     let direction = if counts_up { 1 } else { -1 };
                     let of_tail = counts + self.splat(direction * self.tail_start as $int);
                     let mut most = (self.tail & kept).simd_eq(bits).select(of_tail, zero);
-                    let mut largest = (self.tail & magnitude).max(self.splat(wanted & MAGNITUDE));
+                    let mut largest = self.tail & magnitude;
                     for chunk in self.body.chunks_exact(V::LEN) {
                         let x = V::from_slice(self.simd, chunk);
                         (most, largest) = ((x & kept).simd_eq(bits).select(most.max(counts), most), largest.max(x & magnitude));
                         counts += self.splat(direction * V::LEN as $int);
                     }
-                    (!largest.simd_gt(self.splat($infinity)).any_true()).then_some(most.reduce_max() as u32)
+                    (!self.has_nan(is_float, wanted, largest)).then_some(most.reduce_max() as u32)
                 }
 
                 #[inline(always)]
                 fn count_rest(self, is_float: bool, wanted: $int, skip: i32) -> Option<u32> {
-                    let ((kept, bits), len) = (self.matcher(is_float, wanted), self.tail_start + V::LEN);
+                    let ((kept, bits), len) = (self.matcher(is_float, wanted), self.len());
                     let Ok(mut skip) = u32::try_from(skip) else {
                         // The chip's count could wrap round.
                         return skip.checked_sub(len as i32).map(|_| len as u32);

@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 use super::tape::{Action, Correction};
 use super::tracer::{NOTHING, Tracer, Value};
 use crate::repeat::charge::{Over, Trips};
-use crate::repeat::idioms::{Idiom, Outcome, Reduction};
+use crate::repeat::idioms::Idiom;
 use crate::repeat::known::Analysis;
 use crate::repeat::recording::{Action as Recorded, Node};
+use crate::repeat::reduction::{Reduction, Update};
 use crate::worker::Worker;
 use crate::worker::op::{Kind, Op};
 use crate::worker::register::Raw;
@@ -110,19 +111,17 @@ impl Traced<'_> {
             && reduction.requires.is_none_or(|(node, bits)| self.values[node] == Value::Known(bits))
     }
 
-    fn sweep(&mut self, &Reduction { kind, ref parts, .. }: &Reduction) {
-        let (span, shift) = self.tracer.unshifted(&self.spans[0]);
-        for part in parts {
-            let [a, b] = part.operands.map(|node| self.values[node]);
-            let result = self.tracer.push(Action::Sweep(part.sweep, kind, span), [shift, a, b]);
-            match part.outcome {
-                Outcome::Carried(node, op) => {
-                    self.values[node] = self.tracer.compute(op, kind, [self.values[node], result, NOTHING])
-                }
-                Outcome::Tally => self.tally = result,
-                Outcome::Unused => {}
-            }
+    fn sweep(&mut self, reduction: &Reduction) {
+        let Self { tracer, values, .. } = self;
+        let (span, shift) = tracer.unshifted(&self.spans[0]);
+        for &(sweep, [a, b], node) in &reduction.sweeps {
+            values[node] =
+                tracer.push(Action::Sweep(sweep, reduction.kind, span), [shift, values[a], values[b]]);
         }
+        for &Update { node, op, kind, operands } in &reduction.updates {
+            values[node] = tracer.compute(op, kind, operands.map(|operand| values[operand]));
+        }
+        self.tally = reduction.tally.map_or(NOTHING, |node| values[node]);
     }
 
     fn unroll(&mut self) {

@@ -2,7 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::tape::{Action, Entry, Tape};
+use super::tape::{Action, Entry, Tape, ZERO};
+use crate::cache::{AHEAD_BYTES, prefetch};
 use crate::repeat::kernels::{CHUNK, Lane, Second};
 use crate::repeat::run::Entered;
 use crate::repeat::{Accumulators, LoopRunner};
@@ -20,9 +21,10 @@ pub(crate) const BATCH: usize = CHUNK;
 #[repr(align(64))]
 struct Lanes([u32; BATCH]);
 
-/// Vertices side by side. `fields` and `parameters` have a row for each, with a place for each field.
+/// Vertices side by side. `fields` and `parameters` have a row for each, with a place for each of `width` fields.
 pub(crate) struct Batch<'b, 'a> {
     pub(crate) len: usize,
+    pub(crate) width: usize,
     pub(crate) fields: &'b mut [FieldMemory<'a>],
     pub(crate) parameters: &'b [u32],
 }
@@ -81,7 +83,7 @@ impl Player {
 
     #[inline(always)]
     fn step(&mut self, tape: &Tape, entry: &Entry, loops: &mut LoopRunner, batch: &mut Batch) {
-        let (len, width, dropped) = (batch.len, batch.fields.len() / batch.len, self.dropped);
+        let (len, width, dropped) = (batch.len, batch.width, self.dropped);
         // An entry's output never shares a slot with its inputs.
         let (before, rest) = self.slots.split_at_mut(entry.output as usize);
         let (Lanes(out), after) = rest.split_first_mut().expect("a slot for each value");
@@ -107,32 +109,44 @@ impl Player {
                     live.filter(raises).for_each(|lane| self.dropped |= 1 << lane);
                 }
             }
-            Action::Load(ref span) => {
-                for lane in live {
-                    out[lane] =
-                        batch.fields[lane * width + span.field].load(&moved(span, lane), b[lane] as usize);
+            Action::Load(span) if entry.inputs[..2] == [ZERO; 2] => {
+                let at = span.locate(0) * span.size;
+                for (out, fields) in out.iter_mut().zip(batch.fields.chunks_exact(width)) {
+                    *out = fields[span.field].read(at, span.size);
+                    prefetch(fields[span.field].bytes(), at + AHEAD_BYTES);
                 }
             }
-            Action::Store(ref span) => {
+            Action::Load(span) => {
                 for lane in live {
-                    batch.fields[lane * width + span.field].store(
-                        &moved(span, lane),
-                        b[lane] as usize,
-                        c[lane],
-                    );
+                    let at = moved(&span, lane).locate(b[lane] as usize) * span.size;
+                    out[lane] = batch.fields[lane * width + span.field].read(at, span.size);
+                }
+            }
+            Action::Store(span) if entry.inputs[..2] == [ZERO; 2] => {
+                let at = span.locate(0) * span.size;
+                for (&bits, fields) in c.iter().zip(batch.fields.chunks_exact_mut(width)) {
+                    fields[span.field].write(at, span.size, bits);
+                }
+            }
+            Action::Store(span) => {
+                for lane in live {
+                    let at = moved(&span, lane).locate(b[lane] as usize) * span.size;
+                    batch.fields[lane * width + span.field].write(at, span.size, c[lane]);
                 }
             }
             Action::Expect { zero } => {
                 self.dropped |=
                     (0..BATCH).fold(0, |strays, lane| strays | u32::from((a[lane] == 0) != zero) << lane);
             }
-            Action::Sweep(sweep, kind, ref span) => {
-                // A vertex that has dropped out may have any shift, so another's data stands in for its own.
-                let bytes = |lane: usize| {
-                    &batch.fields[lane * width + span.field].bytes()[moved(span, lane).extent()]
-                };
-                let mut data = [bytes(dropped.trailing_ones() as usize); BATCH];
-                live.for_each(|lane| data[lane] = bytes(lane));
+            Action::Sweep(sweep, kind, span) => {
+                let (mut data, bytes) = ([&[][..]; BATCH], span.len * span.size);
+                for (lane, (data, fields)) in
+                    data.iter_mut().zip(batch.fields.chunks_exact(width)).enumerate()
+                {
+                    // A vertex that has dropped out may have any shift.
+                    let start = if dropped >> lane & 1 == 0 { moved(&span, lane).start } else { 0 };
+                    *data = &fields[span.field].bytes()[start * span.size..][..bytes];
+                }
                 self.dropped |= sweep.run(loops.level, kind, &data[..len], [b, c], out);
             }
             Action::Give { node } => {

@@ -20,12 +20,17 @@ pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
     }
 }
 
-/// Starts a host thread ahead of the run that will need it, and has it do `job` meanwhile. On a host with one
-/// core, it does neither.
+/// Starts a host thread ahead of the run that will need it. If the host has a core to spare, the thread does
+/// `job` meanwhile.
 pub fn warm_up(job: impl FnOnce() + Send + 'static) {
-    if useful(0, usize::MAX) > 1 {
-        pool::submit(1, [job]);
-    }
+    pool::submit(
+        1,
+        [|| {
+            if useful(0, usize::MAX) > 1 {
+                job()
+            }
+        }],
+    );
 }
 
 /// Has `threads` threads, this among them, take items in turn until there are none.

@@ -62,7 +62,13 @@ impl FieldMemory<'_> {
         if self.written.get(at / WORD).is_some_and(|&have| !have & halves(at, span.size) != 0) {
             raise(Some(span.field), Fault::ReadUnwritten { offset: at });
         }
-        match span.size {
+        self.read(at, span.size)
+    }
+
+    /// The half or word at byte `at`, whether or not it has been written.
+    #[inline(always)]
+    pub(crate) fn read(&self, at: usize, size: usize) -> u32 {
+        match size {
             2 => bytemuck::pod_read_unaligned::<u16>(&self.bytes()[at..at + 2]).into(),
             _ => bytemuck::pod_read_unaligned(&self.bytes()[at..at + WORD]),
         }
@@ -74,7 +80,13 @@ impl FieldMemory<'_> {
         if let Some(have) = self.written.get_mut(at / WORD) {
             *have |= halves(at, span.size);
         }
-        match span.size {
+        self.write(at, span.size, bits);
+    }
+
+    /// Stores at byte `at`, and marks nothing.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, at: usize, size: usize, bits: u32) {
+        match size {
             2 => self.bytes_mut()[at..at + 2].copy_from_slice(&(bits as u16).to_ne_bytes()),
             _ => self.bytes_mut()[at..at + WORD].copy_from_slice(&bits.to_ne_bytes()),
         }
