@@ -91,6 +91,18 @@ impl Graph {
         self.add_instance(VertexKind { set, index }, tile)
     }
 
+    /// [`add_instance`](Self::add_instance) of the [kind](Self::vertex_kind) of `vertex`.
+    #[inline]
+    pub fn add_alike(
+        &mut self,
+        set: ComputeSet,
+        tile: usize,
+        vertex: impl Vertex + Eq + Hash,
+    ) -> Connector<'_> {
+        let kind = self.vertex_kind(set, vertex);
+        self.add_instance(kind, tile)
+    }
+
     /// The kind that `vertex` and all that equal it share in `set`. Instances of one kind give the same results
     /// and cycles as separate vertices, in much less host time.
     ///

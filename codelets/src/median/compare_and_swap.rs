@@ -40,7 +40,7 @@ const TURN_SLOTS: usize = 2;
 ///
 /// A pair that holds a NaN becomes two copies of the NaN with the lower index. Every input of a sorting
 /// network reaches every output, so a row's first NaN ends up everywhere in it.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CompareAndSwap {
     /// The type of the keys. Halves are sorted as `f32`.
     pub dtype: DType,

@@ -72,7 +72,7 @@ impl MedianJob {
             let vertex =
                 MedianRanks { order, candidates: range.start - row * len..range.end - row * len, workers };
             let (data, share) = (self.rows.range(row * len..(row + 1) * len)?, shares.row(sketch, part)?);
-            sketch.add(set, *tile, vertex).connect("data", &data).connect("share", &share);
+            sketch.graph.add_alike(set, *tile, vertex).connect("data", &data).connect("share", &share);
         }
         let tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);

@@ -191,7 +191,7 @@ impl Parts<'_> {
             let counts = totals.block(sketch, (row..row + 1).into(), 0..(1 << digit.bits) - 1)?;
             let (settled, keys) = (new_keys.row(sketch, row)?, keys_of(sketch, row)?);
             let vertex = MedianDecide { order, digit, rank: self.rank() as u32 };
-            let vertex = sketch.add(set, self.ranges[row * self.per_row].1, vertex);
+            let vertex = sketch.graph.add_alike(set, self.ranges[row * self.per_row].1, vertex);
             with_keys(vertex.connect("counts", &counts).connect("new_keys", &settled), keys);
         }
         Ok(new_keys)
@@ -208,7 +208,7 @@ impl Parts<'_> {
         let set = sketch.stage("census", self.picked.len());
         for &(part, ref data) in &self.picked {
             let ((keys, by_worker), own) = (common_fields(sketch, part)?, census.row(sketch, part)?);
-            let vertex = sketch.add(set, self.ranges[part].1, MedianCensus { order, workers });
+            let vertex = sketch.graph.add_alike(set, self.ranges[part].1, MedianCensus { order, workers });
             vertex
                 .connect("data", data)
                 .connect("keys", &keys)
@@ -232,8 +232,11 @@ impl Parts<'_> {
             }
             let (keys, by_worker) = common_fields(sketch, part)?;
             let (row_census, share) = (levels[levels.len() - 1].row(sketch, row)?, shares.row(sketch, part)?);
-            let vertex =
-                sketch.add(set, self.ranges[part].1, MedianLocate { order, rank: self.rank(), workers });
+            let vertex = sketch.graph.add_alike(
+                set,
+                self.ranges[part].1,
+                MedianLocate { order, rank: self.rank(), workers },
+            );
             let vertex =
                 vertex.connect("data", data).connect("keys", &keys).connect("worker_census", &by_worker);
             vertex

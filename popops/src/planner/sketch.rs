@@ -1,8 +1,6 @@
 //! A plan under construction: whole, or on a few telling tiles so that it is quick to price.
 
-use std::hash::Hash;
-
-use sim::{ComputeSet, Connector, Graph, Program, Tensor, Vertex};
+use sim::{ComputeSet, Graph, Program, Tensor};
 
 /// A stage with no more vertices than this is built whole even in a sample.
 const FEW_VERTICES: usize = 12;
@@ -92,17 +90,5 @@ impl<'g> Sketch<'g> {
     ) -> (ComputeSet, Vec<usize>) {
         let picked = self.pick(work);
         (self.stage(name, picked.len()), picked)
-    }
-
-    /// Adds a vertex, to be connected.
-    #[inline]
-    pub(super) fn add(
-        &mut self,
-        set: ComputeSet,
-        tile: usize,
-        vertex: impl Vertex + Eq + Hash,
-    ) -> Connector<'_> {
-        let kind = self.graph.vertex_kind(set, vertex);
-        self.graph.add_instance(kind, tile)
     }
 }

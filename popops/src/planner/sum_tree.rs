@@ -110,7 +110,7 @@ impl SumTree {
                 let vertex = CountSums { rows: children.len(), types, workers };
                 let data = below.block(sketch, children.into(), columns.clone())?;
                 let own = sums.block(sketch, (node..node + 1).into(), columns.clone())?;
-                sketch.add(set, tile, vertex).connect("data", &data).connect("sums", &own);
+                sketch.graph.add_alike(set, tile, vertex).connect("data", &data).connect("sums", &own);
             }
             tables.push(sums);
         }

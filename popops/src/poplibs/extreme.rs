@@ -110,7 +110,7 @@ fn gather(
     let set = graph.add_compute_set("gather");
     for Task { tile, row, reads, writes } in tasks {
         graph
-            .add_vertex(set, tile, ArgmaxGather(search))
+            .add_alike(set, tile, ArgmaxGather(search))
             .parameter("first_index", (reads.start - row * columns) as u32)
             .connect("data", &input.range(reads)?)
             .connect("values", &partials.values.range(writes.clone())?)
@@ -141,7 +141,7 @@ fn reduce(
     let set = graph.add_compute_set(format!("reduce {stage}"));
     for Task { tile, reads, writes, .. } in tasks {
         graph
-            .add_vertex(set, tile, ArgmaxSparse(search))
+            .add_alike(set, tile, ArgmaxSparse(search))
             .connect("data", &previous.values.range(reads.clone())?)
             .connect("labels", &previous.indices.range(reads)?)
             .connect("values", &partials.values.range(writes.clone())?)

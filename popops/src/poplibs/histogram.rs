@@ -84,13 +84,15 @@ impl HistogramJob {
         let levels = self.levels_for_workers(graph, program, &rows)?;
         let set = graph.add_compute_set("count");
         for (at, Row { tile, choice, data }) in rows.iter().enumerate() {
-            let vertex: Box<dyn Vertex> = match choice {
-                Choice::ByLimit => HistogramByLimit(how).into(),
-                Choice::ByData => HistogramByData::new(how, self.levels.len(), graph.target()).into(),
-                Choice::Regions => HistogramRegions::new(how, graph.target()).into(),
+            let kind = match choice {
+                Choice::ByLimit => graph.vertex_kind(set, HistogramByLimit(how)),
+                Choice::ByData => {
+                    graph.vertex_kind(set, HistogramByData::new(how, self.levels.len(), graph.target()))
+                }
+                Choice::Regions => graph.vertex_kind(set, HistogramRegions::new(how, graph.target())),
             };
             graph
-                .add_vertex(set, *tile, vertex)
+                .add_instance(kind, *tile)
                 .connect("data", data)
                 .connect("levels", levels.get(tile).unwrap_or(&self.levels))
                 .connect("counts", &counts.index(0, at)?);

@@ -134,7 +134,7 @@ pub(super) fn sort(
             let held = buffer.view(|buffer| Ok(buffer.ranges(step.places(share.clone()))?))?;
             let comparisons = Comparisons::new(share, step.distance, step.period);
             graph
-                .add_vertex(set, tile, CompareAndSwap { dtype, uint, comparisons })
+                .add_alike(set, tile, CompareAndSwap { dtype, uint, comparisons })
                 .connect("keys", &held.keys)
                 .connect("indices", &held.indices);
         }

@@ -85,8 +85,13 @@ fn run(graph: &Graph, set: &Lowered, job: &Job) -> Result<Timing> {
         }
         let fill =
             |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
-        let context =
-            Context { target: graph.target(), set, source: Source::Synthetic(&fill), checks: false };
+        let context = Context {
+            target: graph.target(),
+            set,
+            source: Source::Synthetic(&fill),
+            checks: false,
+            replays: false,
+        };
         workspace.run(context, job, None)
     })
 }

@@ -33,11 +33,20 @@ pub struct RunOptions {
     pub simd: bool,
     /// Whether to track unwritten bytes and workers' claims inside vertices. Bounds are always checked.
     pub checks: bool,
+    /// Whether vertices of one [kind](crate::VertexKind) may be run from a trace of one of them.
+    pub replay: bool,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { threads: 0, allow_oversize: false, max_trips: limits::TRIPS, simd: true, checks: true }
+        Self {
+            threads: 0,
+            allow_oversize: false,
+            max_trips: limits::TRIPS,
+            simd: true,
+            checks: true,
+            replay: true,
+        }
     }
 }
 

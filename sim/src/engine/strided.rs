@@ -198,3 +198,29 @@ impl ReadAhead {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_come_out_as_they_do_one_by_one() {
+        let variable = Vec::from_iter((0..40_000u64).map(|word| word.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let (variable, pitch) = (cast_slice(&variable), 700);
+        for (size, (across, down)) in [2, 4, 8]
+            .into_iter()
+            .flat_map(|size| [(3, 50), (16, 16), (37, 21), (290, 33)].map(|shape| (size, shape)))
+        {
+            let mut read_ahead = ReadAhead::default();
+            for left in (1..pitch - across).step_by(across) {
+                let block =
+                    Block::new(left, [Dim { len: across, stride: 1 }, Dim { len: down, stride: pitch }]);
+                let mut out = vec![0u64; block.len()];
+                let out = &mut cast_slice_mut(&mut out)[..block.len() * size];
+                read_ahead.gather(size, (0, variable), &block, out);
+                let expected = (0..block.len()).flat_map(|at| &variable[block.nth(at) * size..][..size]);
+                assert!(out.iter().eq(expected), "{size} bytes, {block:?}");
+            }
+        }
+    }
+}

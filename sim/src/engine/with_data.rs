@@ -109,7 +109,13 @@ impl<'e> WithData<'e> {
             self.workspaces.push(workspace);
         }
         let lent = self.store.lend(&set.uses)?;
-        let context = Context { target, set, source: Source::Variables(&lent), checks: options.checks };
+        let context = Context {
+            target,
+            set,
+            source: Source::Variables(&lent),
+            checks: options.checks,
+            replays: options.replay,
+        };
         let timings = match self.listing.as_deref_mut() {
             Some(listing) => {
                 let workspace = &mut self.workspaces[0];

@@ -26,6 +26,7 @@ pub(super) struct Context<'c> {
     pub(super) source: Source<'c>,
     /// Whether to track unwritten bytes and workers' claims.
     pub(super) checks: bool,
+    pub(super) replays: bool,
 }
 
 /// What a thread reuses from vertex to vertex.
@@ -73,7 +74,7 @@ impl Workspace {
         let mut done = 0;
         while let left @ 1.. = jobs.len() - done {
             if !self.has_tape {
-                let traces = left > FEWEST_REPLAYED && self.failures < MOST_FAILURES;
+                let traces = context.replays && left > FEWEST_REPLAYED && self.failures < MOST_FAILURES;
                 timings[done] =
                     self.run_traced(context, jobs[done], None, traces).map_err(|error| (done, error))?;
                 self.has_tape = traces && self.tracer.finish(timings[done]);
@@ -102,7 +103,7 @@ impl Workspace {
         listing: Option<&mut Listing>,
         traces: bool,
     ) -> Result<Timing> {
-        let Context { target, set, source, checks } = context;
+        let Context { target, set, source, checks, .. } = context;
         let (class, loan) =
             (set.class(job), Loan { set, jobs: &[job], source, purpose: Purpose::Run { checks } });
         self.set_parameters(loan);

@@ -92,7 +92,9 @@ impl<'g> Pattern<'g> {
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
             let (layout, pitch) = (routes[0].layout(self.graph), routes[0].positions.dims[0].stride);
-            if routes.iter().map(|route| route.holders).sum::<usize>() < 4 * layout.held.len() {
+            if routes.iter().map(|route| route.holders).sum::<usize>()
+                < 4 * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
+            {
                 routes.iter().for_each(|route| self.count_holders(route, 1));
                 continue;
             }

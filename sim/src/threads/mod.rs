@@ -53,3 +53,22 @@ pub(crate) fn share_with<S: Send, T>(
 fn next<T>(items: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
     items.lock().ok()?.next()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_helper_takes_a_turn_and_its_panic_comes_home() {
+        let (both, home) = (Barrier::new(2), std::thread::current().id());
+        let outcome = std::panic::catch_unwind(|| {
+            share(2, 0..2, |_| {
+                both.wait();
+                assert!(std::thread::current().id() == home, "on a helper");
+            })
+        });
+        assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on a helper"));
+    }
+}

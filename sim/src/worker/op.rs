@@ -285,4 +285,13 @@ mod tests {
         assert_eq!(run(Op::Min, 0.0, -0.0).0, (-0.0f32).to_bits());
         assert_eq!(Op::PackHalves.mnemonic(), "sort4x16lo");
     }
+
+    #[test]
+    fn truncation_is_a_saturating_cast() {
+        let edges = [0f32, 1.0, 4_294_967_296.0, f32::INFINITY].map(f32::to_bits);
+        let near_edges = edges.into_iter().flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1]);
+        for bits in (0..=u32::MAX).step_by(65_521).chain(near_edges) {
+            assert_eq!(super::truncate(bits), f32::from_bits(bits) as u32, "{bits:#x}");
+        }
+    }
 }

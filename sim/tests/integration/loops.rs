@@ -6,11 +6,11 @@ use sim::prelude::*;
 use crate::support::{Kernel, seeded};
 
 /// What each way of computing leaves in `results`.
-const RESULTS: usize = 11;
+pub const RESULTS: usize = 11;
 
 /// Reduces `data` in every way that has a fast path, against its first element: in vector loops, in
 /// scalar loops or in straight-line code, as `way` says.
-fn reduce<T: Float>(tile: &mut Tile, way: usize) {
+pub fn reduce<T: Float>(tile: &mut Tile, way: usize) {
     let (data, results) = (tile.input::<T>("data"), tile.output::<f32>("results"));
     tile.each_worker(|w| {
         let (results, pivot) = (w.claim(results), w.load(data, 0));
@@ -101,15 +101,95 @@ fn reduce<T: Float>(tile: &mut Tile, way: usize) {
     });
 }
 
+/// Searches `data` in every way that a scalar loop has a fast path for, on floats and on their bits: in loops
+/// or in straight-line code.
+pub fn search<T: Float>(tile: &mut Tile, in_loops: bool) {
+    let (data, results) = (tile.input::<T>("data"), tile.output::<f32>("results"));
+    tile.each_worker(|w| {
+        let (results, words) = (w.claim(results).cast::<u32>(), data.slice(..data.len() / 2 * 2).cast::<u32>());
+        let (pivot, zero) = (w.load(data, data.len() / 2), w.constant(0));
+        let word = if words.is_empty() { zero } else { w.load(words, 0) };
+        macro_rules! fold {
+            ($span:expr, $start:expr, |$op:ident, $state:pat_param, $x:ident $(, $here:ident)?| $body:expr) => {
+                match in_loops {
+                    true => w.fold($span.len(), $start, |$op, $state| {
+                        let $x = $op.load($span);
+                        $(let $here = $op.index();)?
+                        $body
+                    }),
+                    false => (0..$span.len()).fold($start, |$state, at| {
+                        let $x = w.load($span, at);
+                        $(let $here = w.constant(at as u32);)?
+                        let $op = &mut *w;
+                        $body
+                    }),
+                }
+            };
+        }
+        let (_, first_largest) = fold!(data, (pivot, zero), |op, (best, at), x, here| {
+            let wins = op.less_than(best, x);
+            let wins = op.to_main(wins);
+            (op.max(best, x), op.select(wins, here, at))
+        });
+        let (least, last_least) = fold!(data, (pivot, zero), |op, (best, at), x, here| {
+            let wins = op.less_equal(x, best);
+            let wins = op.to_main(wins);
+            (op.min(best, x), op.select(wins, here, at))
+        });
+        let (least_word, first_least_word) = fold!(words, (word, zero), |op, (best, at), x, here| {
+            let wins = op.ilt(x, best);
+            (op.imin(best, x), op.select(wins, here, at))
+        });
+        let largest_word = fold!(words, word, |op, best, x| op.imax(best, x));
+        let words_below = fold!(words, zero, |op, count, x| {
+            let below = op.ilt(x, word);
+            op.iadd(count, below)
+        });
+        let skip = w.iand(first_largest, 7);
+        let skip = w.isub(skip, 1);
+        let (left, past) = fold!(data, (skip, zero), |op, (left, past), x| {
+            let mask = op.equal(x, pivot);
+            let minus_one = op.to_main(mask);
+            let left = op.iadd(left, minus_one);
+            let is_past = op.sar(left, 31);
+            (left, op.iadd(past, is_past))
+        });
+        let (_, words_past) = fold!(words, (skip, zero), |op, (left, past), x| {
+            let same = op.ieq(x, word);
+            let left = op.isub(left, same);
+            let is_past = op.sar(left, 31);
+            (left, op.iadd(past, is_past))
+        });
+        let (least, invalid) = (w.to_main(least), w.invalid_flag());
+        let found: [_; RESULTS] = [
+            first_largest, least, last_least, least_word, first_least_word, largest_word, words_below, left, past, words_past, invalid,
+        ];
+        found.into_iter().enumerate().for_each(|(at, result)| w.store(results, at, result));
+    });
+}
+
+/// Few distinct values, so that there are ties, with some that are not ordinary numbers.
+pub fn values(len: impl Into<prop::collection::SizeRange>) -> impl Strategy<Value = Vec<f32>> {
+    const SPECIAL: [f32; 8] =
+        [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0, 6e-8, 65504.0, -65504.0];
+    let ordinary = prop::collection::vec((-9i8..9).prop_map(|x| f32::from(x) / 4.0), len);
+    let specials = prop::collection::vec((0.0..1.0f32, prop::sample::select(&SPECIAL)), 0..3);
+    (ordinary, specials).prop_map(|(mut values, specials)| {
+        let len = values.len() as f32;
+        specials.into_iter().for_each(|(place, value)| values[(place * place * len) as usize] = value);
+        values
+    })
+}
+
 fn agree<T: Float>(values: &[f32]) -> Result<(), TestCaseError> {
-    let fields = [Field::input("data", T::DTYPE), Field::output("results", DType::F32).len(RESULTS)];
+    let fields =
+        [Field::input("data", T::DTYPE).aligned(), Field::output("results", DType::F32).len(RESULTS)];
     let data: Vec<T> = values.iter().map(|&value| T::from_f32(value)).collect();
-    let ways: [fn(&mut Tile); 3] =
-        [|tile| reduce::<T>(tile, 0), |tile| reduce::<T>(tile, 1), |tile| reduce::<T>(tile, 2)];
-    let [vectors, scalars, straight] =
-        ways.map(|run| Bench::new(Kernel::on_one(&fields, run)).input("data", &data).run().unwrap().outputs);
-    prop_assert_eq!(&vectors, &straight);
-    prop_assert_eq!(&scalars, &straight);
+    let run = |run| Bench::new(Kernel::on_one(&fields, run)).input("data", &data).run().unwrap().outputs;
+    let straight = run(|tile| reduce::<T>(tile, 2));
+    prop_assert_eq!(&run(|tile| reduce::<T>(tile, 0)), &straight);
+    prop_assert_eq!(&run(|tile| reduce::<T>(tile, 1)), &straight);
+    prop_assert_eq!(run(|tile| search::<T>(tile, true)), run(|tile| search::<T>(tile, false)));
     Ok(())
 }
 
@@ -117,21 +197,15 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn reductions_agree_with_straight_line_code(
-        mut values in prop::collection::vec((-9i8..9).prop_map(|x| f32::from(x) / 4.0), 1..300),
-        specials in prop::collection::vec((0usize..300, 0usize..8), 0..3),
-    ) {
-        for (at, which) in specials {
-            let at = at * at / 300 % values.len();
-            values[at] = [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0, 6e-8, 65504.0, -65504.0][which];
-        }
+    fn reductions_agree_with_straight_line_code(values in values(1..300)) {
         agree::<f16>(&values)?;
         agree::<f32>(&values)?;
     }
 
     #[test]
     fn scattered_adds_agree_with_a_plain_loop(
-        bins in prop::collection::vec(0u32..5, 1..200),
+        draws in prop::collection::vec(0u32..3000, 1..1500),
+        (step, clamped) in (prop::sample::select(vec![10u32, 100, 600]), any::<bool>()),
         start in prop::sample::select(vec![0.0f32, 0.3, 16_777_210.0]),
     ) {
         let fields = [Field::input("bins", DType::U32), Field::in_out("counts", DType::F32)];
@@ -147,7 +221,8 @@ proptest! {
                 });
             });
         });
-        let mut expected = [start; 5];
+        let bins = Vec::from_iter(draws.iter().map(|draw| if clamped { draw.clamp(&1300, &1599) - 1300 } else { draw / step }));
+        let mut expected = [start; 300];
         let run = Bench::new(count).input("bins", &bins).input("counts", &expected).run().unwrap();
         bins.iter().for_each(|&bin| expected[bin as usize] += 1.0);
         prop_assert_eq!(run.output::<f32>("counts"), expected);

@@ -6,6 +6,7 @@ mod kernels;
 mod loops;
 mod memory;
 mod programs;
+mod replay;
 mod rig;
 mod support;
 mod targets;

@@ -18,6 +18,14 @@ impl Kernel {
     }
 }
 
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        (self.workers, &self.fields, self.run as usize) == (other.workers, &other.fields, other.run as usize)
+    }
+}
+
+impl Eq for Kernel {}
+
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.workers, self.run as usize).hash(state);
