@@ -11,6 +11,7 @@ use fearless_simd::{Level, dispatch};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use popops::levels::nearest_f16;
+use prost::bytes::Bytes;
 use sim::random::for_each_chunk;
 use sim::{DType, Element, HostTensor};
 
@@ -23,9 +24,10 @@ const BLOCK: usize = 1 << 10;
 /// The bits of an f32 that are zero if it is half way between two f16s.
 const BELOW_A_TIE: u32 = (1 << (f32::MANTISSA_DIGITS - f16::MANTISSA_DIGITS - 1)) - 1;
 
-/// Converts `bytes`, at any alignment, and counts the values that were rounded.
+/// Converts `bytes`, at any alignment, and counts the values that were rounded. It takes them so that
+/// they are released before the result is copied again.
 pub fn convert(
-    bytes: &[u8],
+    bytes: Bytes,
     from: StoredType,
     swap: bool,
     to: DType,

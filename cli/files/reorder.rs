@@ -3,9 +3,12 @@
 use sim::random::for_each_chunk;
 use sim::{HostTensor, ShapeError};
 
-/// A tile is copied at a time. Its columns are long runs of the source, and few enough to stay in the cache.
-const TILE_ROWS: usize = 256;
-const TILE_COLUMNS: usize = 8;
+// The first and last axes are copied a tile at a time, so that both reads and writes use whole cache lines.
+// Tall tiles read long runs, but shorter ones give threads more chunks to share.
+const TILE_ELEMENTS: usize = 4096;
+const LEAST_TILE_ROWS: usize = 64;
+const MOST_TILE_ROWS: usize = 256;
+const WANTED_CHUNKS: usize = 8;
 /// The fewest elements worth handing to a thread.
 const CHUNK: usize = 1 << 17;
 
@@ -23,31 +26,32 @@ pub fn to_row_major(tensor: HostTensor) -> Result<HostTensor, ShapeError> {
 }
 
 fn reverse_axes<T: sim::Element>(source: &[T], out: &mut [T], axes: &[usize]) {
-    let rows = axes[0];
-    let row_len = source.len() / rows;
-    let chunk_rows = CHUNK.div_ceil(row_len).next_multiple_of(TILE_ROWS);
-    // Where the first row keeps its element `column` in the source.
-    let start_of = |mut column: usize| {
-        let mut offset = 0;
-        for &len in axes[2..].iter().rev() {
-            offset = offset * len + column % len;
-            column /= len;
-        }
-        (offset * axes[1] + column) * rows
-    };
+    let &[rows, ref middle @ .., columns] = axes else { unreachable!("one axis has one order") };
+    let (row_len, column_stride) = (source.len() / rows, source.len() / columns);
+    let tile_rows = (rows / WANTED_CHUNKS).clamp(LEAST_TILE_ROWS, MOST_TILE_ROWS);
+    let (tile_columns, chunk_rows) = (TILE_ELEMENTS / tile_rows, CHUNK.div_ceil(row_len).max(tile_rows));
     for_each_chunk(out, chunk_rows * row_len, |chunk, out| {
-        let (first_row, height) = (chunk * chunk_rows, out.len() / row_len);
-        let column = |index| &source[start_of(index) + first_row..][..height];
-        let tiled = row_len - row_len % TILE_COLUMNS;
-        for first in (0..tiled).step_by(TILE_COLUMNS) {
-            let columns: [&[T]; TILE_COLUMNS] = std::array::from_fn(|index| column(first + index));
-            for row in 0..height {
-                out[row * row_len + first..][..TILE_COLUMNS]
-                    .copy_from_slice(&columns.map(|column| column[row]));
+        for first in (0..columns).step_by(tile_columns) {
+            let width = tile_columns.min(columns - first);
+            for plane in 0..row_len / columns {
+                let from = first * column_stride + plane * rows + chunk * chunk_rows;
+                let to = row_major_index(plane, middle) * columns + first;
+                for (row, out) in out.chunks_exact_mut(row_len).enumerate() {
+                    let source = &source[from + row..];
+                    for (column, slot) in out[to..][..width].iter_mut().enumerate() {
+                        *slot = source[column * column_stride];
+                    }
+                }
             }
         }
-        for index in tiled..row_len {
-            out[index..].iter_mut().step_by(row_len).zip(column(index)).for_each(|(slot, &x)| *slot = x);
-        }
     });
+}
+
+fn row_major_index(mut fortran_index: usize, axes: &[usize]) -> usize {
+    let mut index = 0;
+    for &len in axes {
+        index = index * len + fortran_index % len;
+        fortran_index /= len;
+    }
+    index
 }

@@ -165,7 +165,7 @@ impl StoredTensor {
         let (mut tensor, rounded) = if same_type && !swap {
             (HostTensor::shared(to, &self.shape, Arc::new(bytes), 0..len as usize)?, 0)
         } else {
-            convert::convert(&bytes, stored, swap, to, &self.shape)?
+            convert::convert(bytes, stored, swap, to, &self.shape)?
         };
         if self.column_major {
             tensor = reorder::to_row_major(tensor)?;

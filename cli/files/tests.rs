@@ -88,10 +88,10 @@ fn every_format_loads_whole_and_fails_truncated() {
 
 #[test]
 fn big_endian_fortran_data_comes_out_row_major() {
-    let row_major = |at: i32| at % 300 * 495 + at / 300 % 3 * 165 + at / 900;
-    let data: Vec<u8> = (0..148_500).flat_map(|at| row_major(at).to_be_bytes()).collect();
-    let loaded = load("a.npy", &npy(">i4", "True", "300, 3, 1, 165", &data), None).unwrap();
-    assert!(loaded.tensor.values::<i32>().unwrap().iter().copied().eq(0..148_500));
+    let row_major = |at: i32| at % 300 * 498 + at / 300 % 3 * 166 + at / 900 % 2 * 83 + at / 1800;
+    let data: Vec<u8> = (0..149_400).flat_map(|at| row_major(at).to_be_bytes()).collect();
+    let loaded = load("a.npy", &npy(">i4", "True", "300, 3, 1, 2, 83", &data), None).unwrap();
+    assert!(loaded.tensor.values::<i32>().unwrap().iter().copied().eq(0..149_400));
 }
 
 #[test]
