@@ -4,6 +4,7 @@
 
 use std::time::Instant;
 
+use popops::options::Extreme::{self, Max, Min};
 use popops::{ArgOptions, Builder, HistogramOptions, Mapping, MedianOptions, Result};
 use sim::DType::{F16, F32, I32};
 use sim::random::{self, Distribution};
@@ -14,23 +15,23 @@ const ROUNDS: usize = 25;
 enum Operation {
     /// The levels, and whether magnitudes are compared.
     Histogram(&'static str, bool),
-    Argmax(i64),
+    Arg(Extreme, i64),
     Median(Option<i64>),
 }
-use Operation::{Argmax, Histogram, Median};
+use Operation::{Arg, Histogram, Median};
 
 const WORKLOADS: [(&str, DType, &[usize], Operation); 14] = [
     ("H1", F16, &[8, 128, 1024], Histogram("8188", true)),
     ("H2", F16, &[1024, 50272], Histogram("8188", true)),
     ("H3", F16, &[1024, 4096], Histogram("pow2:-24:14", true)),
     ("H4", F32, &[18, 64, 56, 56], Histogram("even:-6:6:2047", false)),
-    ("A1", F16, &[16, 50400], Argmax(1)),
-    ("A2", F32, &[1, 250_880], Argmax(-1)),
-    ("A3", F16, &[32, 20, 30522], Argmax(-1)),
-    ("A4", F16, &[8, 1000], Argmax(-1)),
-    ("A5", F16, &[1, 49104, 90], Argmax(-1)),
-    ("A6", I32, &[46, 77], Argmax(-1)),
-    ("A7", F32, &[512, 4096], Argmax(0)),
+    ("A1", F16, &[16, 50400], Arg(Max, 1)),
+    ("A2", F32, &[1, 250_880], Arg(Max, -1)),
+    ("A3", F16, &[32, 20, 30522], Arg(Max, -1)),
+    ("A4", F16, &[8, 1000], Arg(Max, -1)),
+    ("A5", F16, &[1, 49104, 90], Arg(Max, -1)),
+    ("A6", I32, &[46, 77], Arg(Max, -1)),
+    ("A7", F32, &[512, 4096], Arg(Min, 0)),
     ("M1", F16, &[3, 224, 224, 9], Median(Some(-1))),
     ("M2", F16, &[1024, 4096], Median(Some(1))),
     ("M3", F32, &[8, 3, 224, 224], Median(None)),
@@ -43,8 +44,9 @@ fn build(dtype: DType, shape: &[usize], operation: &Operation) -> Result<Builder
         Histogram(levels, absolute) => {
             b.histogram("op", &input, &levels.parse()?, &HistogramOptions { absolute, ..Default::default() })?
         }
-        Argmax(axis) => {
-            b.arg_extreme("op", &input, &ArgOptions { axis: Some(axis), ..Default::default() })?.indices
+        Arg(extreme, axis) => {
+            b.arg_extreme("op", &input, &ArgOptions { extreme, axis: Some(axis), ..Default::default() })?
+                .indices
         }
         Median(axis) => {
             b.median(
