@@ -139,7 +139,9 @@ impl ExtremeJob {
                 range.start % len,
             ),
         };
-        let (mut starts, mut slots) = (vec![0], Vec::new());
+        let (mut starts, mut slots) =
+            (Vec::with_capacity(parts.len() + 1), Vec::with_capacity(2 * parts.len()));
+        starts.push(0);
         for (range, _) in parts {
             let (first, touched) = (starts[starts.len() - 1], rows_of(range).0.count(range.len()));
             starts.push(first + touched);
@@ -208,12 +210,15 @@ impl ExtremeJob {
         fan_in: usize,
     ) -> Result<Results> {
         let (graph, workers) = (&*sketch.graph, sketch.graph.target().workers);
-        let (mut nodes, mut row_groups) = (Vec::new(), Vec::new());
+        let (mut nodes, mut row_groups) = (Vec::with_capacity(slots.len()), Vec::new());
         for row in slots.iter_mut().filter(|slots| slots.is_partial) {
             let tile_of = |partial: usize| stages[row.stage].indices.tile_of(row.first + partial * row.step);
             let first = nodes.len();
             // Strided rows all have partials on the same tiles, and take turns at those.
-            if row.step == 1 || first == 0 {
+            if row.len <= fan_in {
+                row_groups.clear();
+                row_groups.push(0..row.len);
+            } else if row.step == 1 || first == 0 {
                 row_groups = groups(graph.target(), row.len, fan_in, tile_of);
             }
             for group in &row_groups {

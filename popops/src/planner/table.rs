@@ -1,5 +1,6 @@
 //! The variables that a plan makes for itself.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use sim::{Connector, DType, Tensor, TileMapping, TileRanges, VertexKind};
@@ -7,6 +8,8 @@ use sim::{Connector, DType, Tensor, TileMapping, TileRanges, VertexKind};
 use super::Sketch;
 use crate::Result;
 use crate::job::Picked;
+
+const NEARBY_PARTS: usize = 3;
 
 /// Rows `first`, `first + step` and so on.
 #[derive(Clone, Copy)]
@@ -33,6 +36,8 @@ pub(super) struct Table {
     pub(super) width: usize,
     parts: TileRanges,
     is_mapped: bool,
+    /// The part that was last looked for. Plans go through them in order.
+    latest: Cell<usize>,
 }
 
 impl Table {
@@ -55,7 +60,7 @@ impl Table {
         if is_mapped {
             sketch.graph.set_mapping(&tensor, TileMapping::ranges(parts.iter().cloned()))?;
         }
-        Ok(Self { name, tensor, width, parts, is_mapped })
+        Ok(Self { name, tensor, width, parts, is_mapped, latest: Cell::new(0) })
     }
 
     pub(super) fn dtype(&self) -> DType {
@@ -73,7 +78,11 @@ impl Table {
     }
 
     fn part_at(&self, element: usize) -> usize {
-        self.parts.partition_point(|(part, _)| part.end <= element)
+        let next = self.latest.get()..self.parts.len().min(self.latest.get() + NEARBY_PARTS);
+        let nearby = next.into_iter().find(|&at| self.parts[at].0.contains(&element));
+        self.latest
+            .set(nearby.unwrap_or_else(|| self.parts.partition_point(|(part, _)| part.end <= element)));
+        self.latest.get()
     }
 
     #[inline(always)]

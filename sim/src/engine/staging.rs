@@ -11,6 +11,9 @@ use crate::tensor::Piece;
 use crate::worker::memory::{Bytes, Claims, FieldMemory, WORD};
 use crate::{Result, ShapeError, Workers};
 
+/// Loops fetch ahead of what they load, but not of what they store.
+const WRITTEN_AHEAD_BYTES: usize = 16 << 10;
+
 /// Where a vertex's fields get their data.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'s> {
@@ -93,6 +96,11 @@ pub(super) fn bytes_in(field: &Field, shape: &Shape) -> usize {
     shape.len * field.dtype.bytes()
 }
 
+#[inline(always)]
+fn fetch(bytes: &[u8], most: usize) {
+    (0..bytes.len().min(most)).step_by(LINE_BYTES).for_each(|line| prefetch(bytes, line));
+}
+
 /// Each buffer starts on a cache line.
 #[inline(always)]
 fn words_for(field: &Field, shape: &Shape) -> usize {
@@ -126,14 +134,13 @@ impl Staging {
                 // SAFETY: lowering the set checked that no other field holds what this one writes, and
                 // that no field writes what this one only reads.
                 (Some((variable, bytes)), Source::Variables(lent)) if field.role.writes() => {
-                    Bytes::Exclusive(unsafe { lent.exclusive(variable, bytes) })
+                    let bytes = unsafe { lent.exclusive(variable, bytes) };
+                    fetch(bytes, WRITTEN_AHEAD_BYTES);
+                    Bytes::Exclusive(bytes)
                 }
                 (Some((variable, bytes)), Source::Variables(lent)) => {
                     let bytes = unsafe { lent.shared(variable, bytes) };
-                    bytes
-                        .chunks(LINE_BYTES)
-                        .take(AHEAD_BYTES / LINE_BYTES)
-                        .for_each(|line| prefetch(line, 0));
+                    fetch(bytes, AHEAD_BYTES);
                     Bytes::Shared(bytes)
                 }
                 (_, source) => {

@@ -109,12 +109,13 @@ impl Workspace {
         self.set_parameters(loan);
         self.slots.clear();
         self.slots.resize(2 * if class.workers == Workers::All { target.workers } else { 1 }, 0);
+        let (declared, mut fields) = (set.fields(class).0, self.staging.lend(loan)?);
         if traces {
-            self.tracer.start();
+            self.tracer.start(declared, &fields);
         }
         let shared = Shared {
             target,
-            fields: &mut self.staging.lend(loan)?,
+            fields: &mut fields,
             loops: &mut self.loops,
             listing,
             tracer: traces.then_some(&mut self.tracer),
@@ -123,7 +124,6 @@ impl Workspace {
             branched: false,
             next_register: 0,
         };
-        let (declared, _) = set.fields(class);
         let timing = Tile::run(class.vertex, shared, declared, &self.parameters, &mut self.slots)
             .map_err(|raised| set.error(job, raised.field.map(|field| declared[field].name), raised.fault))?;
         self.staging.settle(loan, |_| true);

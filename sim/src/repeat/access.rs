@@ -3,7 +3,6 @@
 use fearless_simd::Level;
 
 use super::kernels::{self, Lane};
-use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch};
 use crate::fault::{Fault, raise};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::FloatBits;
@@ -21,9 +20,6 @@ pub(super) fn load<L: Lane>(level: Level, field: &FieldMemory, span: &RawSpan, o
     }
     field.check_written(span);
     let bytes = &field.bytes()[span.extent()];
-    if span.stride == 1 {
-        bytes.chunks(LINE_BYTES).for_each(|line| prefetch(line, AHEAD_BYTES));
-    }
     match (span.stride, span.size) {
         (1, size) if size == size_of::<L>() => bytemuck::cast_slice_mut(out).copy_from_slice(bytes),
         (1, _) => kernels::extend(level, out, bytemuck::cast_slice(bytes)),

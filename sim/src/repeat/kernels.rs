@@ -92,6 +92,36 @@ fn lanewise<L: FloatBits, B: FloatBits>(
     ))
 }
 
+/// The host's own instructions agree with the chip's on singles, but for NaNs and which of two zeros is the
+/// larger. Returns false if it met such a case, or has no instruction.
+#[inline(always)]
+fn on_numbers(level: Level, op: Op, out: &mut [u32], a: &[u32], b: Second<u32>) -> bool {
+    let fixed_is = |wanted: fn(u32) -> bool| matches!(b, Second::Fixed(b) if !b.is_nan() && wanted(b));
+    let is_exact = match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Less | Op::LessEqual => true,
+        Op::Min => fixed_is(|b| b != 0f32.to_bits()),
+        Op::Max => fixed_is(|b| b != (-0f32).to_bits()),
+        _ => false,
+    };
+    is_exact
+        && !dispatch!(level, _simd => for_op!(op, OP in [Add Sub Mul Less LessEqual Min Max] => apply(out, a, b, a,
+        #[inline(always)]
+        |a, b, _| {
+            let (a, b) = (a.to_f32(), b.to_f32());
+            let (number, mask) = (|x: f32| (x.to_bits(), x.is_nan()), |holds| (u32::mask(holds), a.is_nan() | b.is_nan()));
+            match OP {
+                Op::Add => number(a + b),
+                Op::Sub => number(a - b),
+                Op::Mul => number(a * b),
+                Op::Less => mask(a < b),
+                Op::LessEqual => mask(a <= b),
+                Op::Min => ((if a < b { a } else { b }).to_bits(), false),
+                _ => ((if a > b { a } else { b }).to_bits(), false),
+            }
+        }
+    ), else true))
+}
+
 /// The element of a column: `u16` in a vector loop over halves, else `u32`.
 pub(crate) trait Lane: FloatBits {
     /// Fills `out` with an instruction's results. Returns the invalid flag.
@@ -124,6 +154,7 @@ impl Lane for u32 {
     ) -> bool {
         match kind {
             Kind::Half if op.is_lanewise() => lanewise::<u32, u16>(level, op, out, a, b, c),
+            _ if op.is_lanewise() && on_numbers(level, op, out, a, b) => false,
             _ if op.is_lanewise() => lanewise::<u32, u32>(level, op, out, a, b, c),
             _ => dispatch!(level, _simd => for_op!(op,
                 OP in [

@@ -12,7 +12,7 @@ use super::kernels::{self, CHUNK, Lane, Second};
 use super::known::Analysis;
 use super::passes::{Pass, Passes, is_fixed};
 use super::recording::{Action, Node};
-use crate::cache::{LINE_BYTES, to_line};
+use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch, to_line};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 use crate::worker::span::RawSpan;
@@ -171,11 +171,29 @@ impl Run<'_, '_> {
         for &node in broadcast {
             columns.split(node).0.fill(L::truncate(self.values[node]));
         }
+        let lead = self
+            .nodes
+            .iter()
+            .find(|node| node.action == Action::Load)
+            .map(|node| self.spans[usize::from(node.span)]);
         let mut first = 0;
         while first < self.elements {
             columns.len = block.min(self.elements - first);
             columns.padded = columns.len.next_multiple_of(CHUNK);
+            // Asking for a few lines before each pass lets them arrive while the host computes.
+            let (start, bytes) = lead.map_or((0, 0), |span| {
+                (
+                    (span.start + first * span.stride) * span.size,
+                    columns.len * span.size * span.stride.min(LINE_BYTES / span.size),
+                )
+            });
+            let mut lines = (start..start + bytes).step_by(LINE_BYTES);
+            let each = lines.len().div_ceil(order.len().max(1));
             for &pass in order {
+                if let Some(span) = lead {
+                    let data = self.fields[span.field].bytes();
+                    lines.by_ref().take(each).for_each(|line| prefetch(data, line + bytes.max(AHEAD_BYTES)));
+                }
                 self.pass(pass, first, &mut columns);
             }
             first += block;

@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use crate::cache::{AHEAD_BYTES, prefetch};
+use crate::cache::prefetch;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 
 /// The shortest vector that sweeps use.
@@ -47,19 +47,19 @@ impl Sweep {
     }
 
     /// Sweeps each of `data`, which are of one length that [suits](Self::suits), with the operands in the same
-    /// place. Returns a bit for each on which it gave up.
+    /// place, and fetches what is `ahead` bytes on. Returns a bit for each on which it gave up.
     #[inline]
     pub(crate) fn run(
         self,
         level: Level,
         kind: Kind,
-        data: &[&[u8]],
+        (data, ahead): (&[&[u8]], usize),
         operands: [&[u32]; 2],
         out: &mut [u32],
     ) -> u32 {
         macro_rules! with {
             ($module:ident, $vector:ident) => {
-                dispatch!(level, simd => $module::each::<_, fearless_simd::$vector<_>>(simd, self, kind, data, operands, out))
+                dispatch!(level, simd => $module::each::<_, fearless_simd::$vector<_>>(simd, self, kind, (data, ahead), operands, out))
             };
         }
         match (kind, data[0].len()) {
@@ -86,7 +86,7 @@ macro_rules! sweeps {
                 simd: S,
                 sweep: Sweep,
                 kind: Kind,
-                all: &[&[u8]],
+                (all, ahead): (&[&[u8]], usize),
                 [first, second]: [&[u32]; 2],
                 out: &mut [u32],
             ) -> u32 {
@@ -94,7 +94,7 @@ macro_rules! sweeps {
                 macro_rules! each {
                     ($data:ident, $at:ident => $result:expr) => {
                         for ($at, (bytes, out)) in all.iter().zip(out).enumerate() {
-                            let $data = Vectors::<S, V>::new(simd, bytemuck::cast_slice(bytes));
+                            let $data = Vectors::<S, V>::new(simd, bytemuck::cast_slice(bytes), ahead);
                             match $result {
                                 Some(result) => *out = result,
                                 None => gave_up |= 1 << $at,
@@ -128,13 +128,14 @@ macro_rules! sweeps {
                 body: &'d [$int],
                 tail: V,
                 tail_start: usize,
+                ahead: usize,
             }
 
             impl<'d, S: Simd, V: SimdInt<S, Element = $int>> Vectors<'d, S, V> {
                 #[inline(always)]
-                fn new(simd: S, data: &'d [$int]) -> Self {
+                fn new(simd: S, data: &'d [$int], ahead: usize) -> Self {
                     let (body, tail_start) = (&data[..(data.len() - 1) / V::LEN * V::LEN], data.len() - V::LEN);
-                    Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start }
+                    Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start, ahead }
                 }
 
                 #[inline(always)]
@@ -154,14 +155,14 @@ macro_rules! sweeps {
 
                 #[inline(always)]
                 fn load(self, chunk: &[$int]) -> V {
-                    prefetch(chunk, AHEAD_BYTES);
+                    prefetch(chunk, self.ahead);
                     V::from_slice(self.simd, chunk)
                 }
 
                 /// The largest key.
                 #[inline(always)]
                 fn most(self, key: impl Fn(V) -> V) -> $int {
-                    prefetch(&self.body[self.body.len()..], AHEAD_BYTES);
+                    prefetch(&self.body[self.body.len()..], self.ahead);
                     let mut most = key(self.tail);
                     for chunk in self.body.chunks_exact(V::LEN) {
                         most = most.max(key(self.load(chunk)));

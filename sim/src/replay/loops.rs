@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::tape::{Action, Correction};
+use super::tape::{Action, Call, Correction};
 use super::tracer::{NOTHING, Tracer, Value};
 use crate::repeat::charge::{Over, Trips};
 use crate::repeat::idioms::Idiom;
@@ -24,7 +24,7 @@ struct Traced<'t> {
     spans: &'t [RawSpan],
     elements: usize,
     /// Each node's value: at first those that it is given, and at last those that it carries.
-    values: SmallVec<[Value; 16]>,
+    values: Vec<Value>,
     /// The ones that it adds to the accumulators.
     tally: Value,
 }
@@ -41,9 +41,10 @@ impl Worker<'_, '_> {
         let (recording, known) = (&mut shared.loops.recording, &mut shared.loops.known);
         let number = known.number(recording.nodes());
         let (analysis, spans) = (&known.analyses[number], &*recording.spans);
-        let mut values: SmallVec<_> =
-            recording.values[..analysis.nodes.len()].iter().map(|&bits| Value::Known(bits)).collect();
-        values[0] = NOTHING;
+        let mut values = std::mem::take(&mut tracer.nodes);
+        values.clear();
+        values.push(NOTHING);
+        values.extend(recording.values[1..analysis.nodes.len()].iter().map(|&bits| Value::Known(bits)));
         values[1..].iter_mut().zip(tracer.carried.drain(..)).for_each(|(value, first)| *value = first);
         for &(id, node) in recording.invariants() {
             values[usize::from(node)] =
@@ -81,6 +82,7 @@ impl Worker<'_, '_> {
         for carried in 1..=analysis.carried as u32 {
             tracer.define(shared.next_register.wrapping_add(carried), values[carried as usize]);
         }
+        tracer.nodes = values;
     }
 }
 
@@ -96,14 +98,16 @@ impl Traced<'_> {
         };
         let ((traced, traced_slots), first) =
             (trips(span.start).cost(analysis, lanes), self.tracer.tape.corrections.len());
-        for trips in (0..lanes).map(|shift| trips(unshifted.start.wrapping_add(shift))) {
+        for trips in (0..lanes).map(|shift| trips(unshifted.moved(shift as u32).start)) {
             self.tracer.require(trips.longest <= most_trips);
             let (mix, slots) = trips.cost(analysis, lanes);
             let (mix, slots) = (mix.combine(traced, u64::wrapping_sub), slots.wrapping_sub(traced_slots));
             self.tracer.tape.corrections.push(Correction { mix, slots });
         }
-        self.tracer
-            .push(Action::Recharge { worker, corrections: first..first + lanes }, [shift, NOTHING, NOTHING]);
+        self.tracer.push(
+            Action::Recharge { worker: worker as u8, corrections: first..first + lanes },
+            [shift, NOTHING, NOTHING],
+        );
     }
 
     fn can_sweep(&self, reduction: &Reduction) -> bool {
@@ -113,10 +117,15 @@ impl Traced<'_> {
 
     fn sweep(&mut self, reduction: &Reduction) {
         let Self { tracer, values, .. } = self;
-        let (span, shift) = tracer.unshifted(&self.spans[0]);
+        let (place, shift) = tracer.unshifted(&self.spans[0]);
         for &(sweep, [a, b], node) in &reduction.sweeps {
-            values[node] =
-                tracer.push(Action::Sweep(sweep, reduction.kind, span), [shift, values[a], values[b]]);
+            let action = Action::Sweep {
+                sweep,
+                kind: reduction.kind,
+                place,
+                is_cached: tracer.was_swept(&self.spans[0]),
+            };
+            values[node] = tracer.push(action, [shift, values[a], values[b]]);
         }
         for &Update { node, op, kind, operands } in &reduction.updates {
             values[node] = tracer.compute(op, kind, operands.map(|operand| values[operand]));
@@ -157,18 +166,18 @@ impl Traced<'_> {
         for span in self.spans {
             let unshifted;
             (unshifted, shift) = tracer.unshifted(span);
-            tracer.tape.spans.push(unshifted);
+            tracer.tape.spans.push(unshifted.moved(0));
         }
         if analysis.stores {
             tracer.forget_words();
         }
-        let action = Action::Loop {
+        let tally = tracer.push(Action::Loop { number: tracer.tape.calls.len() }, [shift, NOTHING, NOTHING]);
+        tracer.tape.calls.push(Call {
             analysis: number,
             spans: first..tracer.tape.spans.len(),
             elements: self.elements,
             lanes,
-        };
-        let tally = tracer.push(action, [shift, NOTHING, NOTHING]);
+        });
         self.tally = if analysis.accumulates { tally } else { NOTHING };
         for node in 1..=analysis.carried as usize {
             values[node] = tracer.push(Action::Take { node }, [NOTHING; 3]);

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::tape::{Action, Entry, Tape, ZERO};
+use super::tape::{Action, Call, Entry, Tape, ZERO};
 use crate::cache::{AHEAD_BYTES, prefetch};
 use crate::repeat::kernels::{CHUNK, Lane, Second};
 use crate::repeat::run::Entered;
@@ -94,10 +94,6 @@ impl Player {
         };
         let (a, b, c) = (input(0), input(1), input(2));
         let live = (0..len.min(BATCH)).filter(|lane| dropped >> lane & 1 == 0);
-        let moved = |span: &RawSpan, lane: usize| RawSpan {
-            start: span.start.wrapping_add(a[lane] as usize),
-            ..*span
-        };
         match entry.action {
             Action::Constant(bits) => *out = [bits; BATCH],
             Action::Parameter { field } => {
@@ -109,28 +105,30 @@ impl Player {
                     live.filter(raises).for_each(|lane| self.dropped |= 1 << lane);
                 }
             }
-            Action::Load(span) if entry.inputs[..2] == [ZERO; 2] => {
+            Action::Load(place) if entry.inputs[..2] == [ZERO; 2] => {
+                let span = place.moved(0);
                 let at = span.locate(0) * span.size;
                 for (out, fields) in out.iter_mut().zip(batch.fields.chunks_exact(width)) {
                     *out = fields[span.field].read(at, span.size);
                     prefetch(fields[span.field].bytes(), at + AHEAD_BYTES);
                 }
             }
-            Action::Load(span) => {
-                for lane in live {
-                    let at = moved(&span, lane).locate(b[lane] as usize) * span.size;
+            Action::Load(place) => {
+                for (lane, span) in live.map(|lane| (lane, place.moved(a[lane]))) {
+                    let at = span.locate(b[lane] as usize) * span.size;
                     out[lane] = batch.fields[lane * width + span.field].read(at, span.size);
                 }
             }
-            Action::Store(span) if entry.inputs[..2] == [ZERO; 2] => {
+            Action::Store(place) if entry.inputs[..2] == [ZERO; 2] => {
+                let span = place.moved(0);
                 let at = span.locate(0) * span.size;
                 for (&bits, fields) in c.iter().zip(batch.fields.chunks_exact_mut(width)) {
                     fields[span.field].write(at, span.size, bits);
                 }
             }
-            Action::Store(span) => {
-                for lane in live {
-                    let at = moved(&span, lane).locate(b[lane] as usize) * span.size;
+            Action::Store(place) => {
+                for (lane, span) in live.map(|lane| (lane, place.moved(a[lane]))) {
+                    let at = span.locate(b[lane] as usize) * span.size;
                     batch.fields[lane * width + span.field].write(at, span.size, c[lane]);
                 }
             }
@@ -138,30 +136,34 @@ impl Player {
                 self.dropped |=
                     (0..BATCH).fold(0, |strays, lane| strays | u32::from((a[lane] == 0) != zero) << lane);
             }
-            Action::Sweep(sweep, kind, span) => {
-                let (mut data, bytes) = ([&[][..]; BATCH], span.len * span.size);
+            Action::Sweep { sweep, kind, place, is_cached } => {
+                let (mut data, span) = ([&[][..]; BATCH], place.moved(0));
                 for (lane, (data, fields)) in
                     data.iter_mut().zip(batch.fields.chunks_exact(width)).enumerate()
                 {
                     // A vertex that has dropped out may have any shift.
-                    let start = if dropped >> lane & 1 == 0 { moved(&span, lane).start } else { 0 };
-                    *data = &fields[span.field].bytes()[start * span.size..][..bytes];
+                    let start = if dropped >> lane & 1 == 0 { place.moved(a[lane]).start } else { 0 };
+                    *data = &fields[span.field].bytes()[start * span.size..][..span.len * span.size];
                 }
-                self.dropped |= sweep.run(loops.level, kind, &data[..len], [b, c], out);
+                let ahead = if is_cached { 0 } else { AHEAD_BYTES };
+                self.dropped |= sweep.run(loops.level, kind, (&data[..len], ahead), [b, c], out);
             }
             Action::Give { node } => {
                 self.nodes.resize(self.nodes.len().max(node + 1), Lanes::default());
                 self.nodes[node].0 = *a;
             }
             Action::Take { node } => *out = self.nodes[node].0,
-            Action::Loop { analysis, ref spans, elements, lanes } => {
+            Action::Loop { number } => {
+                let Call { analysis, ref spans, elements, lanes } = tape.calls[number];
                 let LoopRunner { level, recording, known, columns } = loops;
                 let analysis = &known.analyses[analysis];
                 let values = &mut recording.values[..analysis.nodes.len()];
                 for lane in live {
                     analysis.given.iter().for_each(|&node| values[node] = self.nodes[node].0[lane]);
                     let spans = match &tape.spans[spans.clone()] {
-                        [only] => &[moved(only, lane)],
+                        [only] => {
+                            &[RawSpan { start: (only.start as u32).wrapping_add(a[lane]) as usize, ..*only }]
+                        }
                         several => several,
                     };
                     let (accumulators, invalid) = (&mut Accumulators::default(), &mut false);
@@ -183,7 +185,8 @@ impl Player {
                     let correction =
                         &tape.corrections[corrections.start + (a[lane] as usize & (corrections.len() - 1))];
                     self.mixes[lane] = self.mixes[lane].combine(correction.mix, u64::wrapping_add);
-                    self.leads[worker][lane] = self.leads[worker][lane].wrapping_add(correction.slots);
+                    let lead = &mut self.leads[usize::from(worker)][lane];
+                    *lead = lead.wrapping_add(correction.slots);
                 }
             }
             Action::Meet { ref clocks } => {

@@ -22,6 +22,33 @@ pub(super) struct Entry {
     pub(super) output: Slot,
 }
 
+/// A span in few bytes. Until it is moved, its start may have wrapped round.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) field: u8,
+    pub(super) size: u8,
+    pub(super) start: u32,
+    pub(super) len: u32,
+    pub(super) stride: u32,
+}
+
+impl Place {
+    #[inline(always)]
+    pub(super) fn moved(self, shift: u32) -> RawSpan {
+        let Self { field, size, start, len, stride } = self;
+        let [start, len, stride] = [start.wrapping_add(shift), len, stride].map(|number| number as usize);
+        RawSpan { field: field.into(), size: size.into(), start, len, stride, misalignment: 0, shift: 0 }
+    }
+}
+
+/// A loop that runs as it does in the ordinary way. Its spans are among the tape's, and only a lone one is moved.
+pub(super) struct Call {
+    pub(super) analysis: usize,
+    pub(super) spans: Range<usize>,
+    pub(super) elements: usize,
+    pub(super) lanes: usize,
+}
+
 /// The first input of an action with a span is how many elements to move the span by.
 pub(super) enum Action {
     Constant(u32),
@@ -30,23 +57,25 @@ pub(super) enum Action {
     },
     Compute(Op, Kind),
     /// The other inputs are the index, and the value to store.
-    Load(RawSpan),
-    Store(RawSpan),
+    Load(Place),
+    Store(Place),
     /// The vertex stays in the batch only if the input is zero, or is not.
     Expect {
         zero: bool,
     },
-    /// The other inputs are its operands.
-    Sweep(Sweep, Kind, RawSpan),
+    /// The other inputs are its operands. `is_cached` if the vertex has been over this data before.
+    Sweep {
+        sweep: Sweep,
+        kind: Kind,
+        place: Place,
+        is_cached: bool,
+    },
     /// Sets a node of the next loop, runs that loop to give its count of ones, and gets a node's last value.
     Give {
         node: usize,
     },
     Loop {
-        analysis: usize,
-        spans: Range<usize>,
-        elements: usize,
-        lanes: usize,
+        number: usize,
     },
     Take {
         node: usize,
@@ -57,7 +86,7 @@ pub(super) enum Action {
     /// A loop's cost depends on how its moved span is aligned. There is one of `corrections` for each shift
     /// up to the vector's width.
     Recharge {
-        worker: usize,
+        worker: u8,
         corrections: Range<usize>,
     },
     /// The workers meet, having reached these clocks in the traced run.
@@ -77,6 +106,7 @@ pub(super) struct Correction {
 pub(crate) struct Tape {
     pub(super) entries: Vec<Entry>,
     pub(super) spans: Vec<RawSpan>,
+    pub(super) calls: Vec<Call>,
     pub(super) row_sums: Vec<RowSum>,
     pub(super) corrections: Vec<Correction>,
     pub(super) clocks: Vec<u64>,
@@ -89,6 +119,7 @@ impl Tape {
     pub(super) fn clear(&mut self) {
         self.entries.clear();
         self.spans.clear();
+        self.calls.clear();
         self.row_sums.clear();
         self.corrections.clear();
         self.clocks.clear();

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tape::{Action, Entry, Slot, Tape, ZERO};
+use super::tape::{Action, Entry, Place, Slot, Tape, ZERO};
+use crate::field::{Field, Role};
 use crate::repeat::sum_rows::RowSum;
 use crate::vertex::Timing;
 use crate::worker::Position;
@@ -37,29 +38,46 @@ struct Shift {
     traced: usize,
 }
 
+/// What is known of a field.
+struct Followed {
+    is_scratch: bool,
+    /// The end of the furthest bytes that have been swept.
+    swept: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Tracer {
     pub(super) tape: Tape,
     /// The entry that gives each register, by its id; `ZERO` if its value is known.
     registers: Vec<Slot>,
     shifts: Vec<Shift>,
-    /// What is in each word that was last stored to at a known place, by field and word.
+    fields: Vec<Followed>,
+    /// What is in each word of scratch that was last stored to at a known place, by field and word.
     words: FxHashMap<(usize, usize), Value>,
     /// The first values of the registers that the next loop carries.
     pub(super) carried: Vec<Value>,
+    /// Room for a loop's values.
+    pub(super) nodes: Vec<Value>,
     /// The most that any count of ones could have reached.
     pub(super) counted: u64,
     is_spoilt: bool,
 }
 
 impl Tracer {
-    pub(crate) fn start(&mut self) {
+    /// Starts on a vertex with these fields.
+    pub(crate) fn start(&mut self, declared: &[Field], fields: &[FieldMemory]) {
         self.tape.clear();
         self.registers.clear();
         self.shifts.clear();
         self.words.clear();
         self.carried.clear();
-        (self.counted, self.is_spoilt) = (0, false);
+        self.fields.clear();
+        self.fields.extend(
+            declared.iter().map(|field| Followed { is_scratch: field.role == Role::Scratch, swept: 0 }),
+        );
+        // Places on a tape have 32 bits.
+        (self.counted, self.is_spoilt) =
+            (0, fields.iter().any(|field| i32::try_from(field.bytes().len()).is_err()));
     }
 
     /// Returns whether the [tape](Self::tape) can be played.
@@ -122,12 +140,15 @@ impl Tracer {
         if let Value::Traced(slot) = value {
             self.require((self.registers.len()..8 * MOST_ENTRIES).contains(&(id as usize)));
             if !self.is_spoilt {
-                self.registers.resize(id as usize, ZERO);
+                while self.registers.len() < id as usize {
+                    self.registers.push(ZERO);
+                }
                 self.registers.push(slot);
             }
         }
     }
 
+    #[inline(always)]
     pub(super) fn compute(&mut self, op: Op, kind: Kind, operands: [Value; 3]) -> Value {
         match (op, operands) {
             (Op::ToMain, [same, ..]) | (Op::IAdd, [same, NOTHING, _] | [NOTHING, same, _]) => same,
@@ -169,7 +190,6 @@ impl Tracer {
         }
         // No check may depend on where the part is.
         self.require(field.written.is_empty() && field.owners.is_empty() && len > 0);
-        self.require(u32::try_from(field.bytes().len()).is_ok());
         let is_outside =
             self.compute(Op::ULess, Kind::Word, [Value::Known((span.len - len) as u32), first, NOTHING]);
         self.expect(is_outside, true);
@@ -186,6 +206,7 @@ impl Tracer {
         self.shifts.len() as u32
     }
 
+    #[inline(always)]
     fn shift_of(&mut self, span: &RawSpan) -> Shift {
         let none = Shift { elements: NOTHING, size: span.size, traced: 0 };
         let shift = span.shift.checked_sub(1).map_or(none, |number| self.shifts[number as usize]);
@@ -194,13 +215,22 @@ impl Tracer {
     }
 
     /// Where `span` would be had data not moved it, and how far data does.
-    pub(super) fn unshifted(&mut self, span: &RawSpan) -> (RawSpan, Value) {
+    #[inline(always)]
+    pub(super) fn unshifted(&mut self, span: &RawSpan) -> (Place, Value) {
         let shift = self.shift_of(span);
-        (RawSpan { start: span.start.wrapping_sub(shift.traced), ..*span }, shift.elements)
+        let (start, len, stride) =
+            (span.start.wrapping_sub(shift.traced) as u32, span.len as u32, span.stride as u32);
+        (Place { field: span.field as u8, size: span.size as u8, start, len, stride }, shift.elements)
+    }
+
+    /// Notes a sweep of `span`. Returns whether an earlier one went as far.
+    pub(super) fn was_swept(&mut self, span: &RawSpan) -> bool {
+        let (swept, end) = (&mut self.fields[span.field].swept, span.extent().end);
+        end <= std::mem::replace(swept, end.max(*swept))
     }
 
     /// The span and the index for an access to one element.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn element(
         &mut self,
         field: &FieldMemory,
@@ -216,31 +246,34 @@ impl Tracer {
         }
     }
 
-    /// The key in `words` of a whole word at a known place.
-    fn word(span: &RawSpan, index: Value) -> Option<(usize, usize)> {
-        ((span.size, span.shift, index) == (WORD, 0, NOTHING) && span.len > 0)
-            .then_some((span.field, span.start))
+    /// The key in `words` of a whole word of scratch at a known place.
+    #[inline(always)]
+    fn word(&self, span: &RawSpan, index: Value) -> Option<(usize, usize)> {
+        let is_plain = (span.size, span.shift, index) == (WORD, 0, NOTHING) && span.len > 0;
+        (is_plain && self.fields[span.field].is_scratch).then_some((span.field, span.start))
     }
 
+    #[inline(always)]
     pub(super) fn load(&mut self, span: RawSpan, index: Value) -> Value {
-        if let Some(&stored) = Self::word(&span, index).and_then(|word| self.words.get(&word)) {
+        if let Some(&stored) = self.word(&span, index).and_then(|word| self.words.get(&word)) {
             return stored;
         }
         let (span, shift) = self.unshifted(&span);
         self.push(Action::Load(span), [shift, index, NOTHING])
     }
 
-    #[inline(never)]
+    #[inline]
     pub(crate) fn load_into(&mut self, out: Raw, span: RawSpan, index: Value) {
         let value = self.load(span, index);
         self.define(out.id, value);
     }
 
-    #[inline(never)]
+    #[inline]
     pub(crate) fn store(&mut self, span: RawSpan, index: Value, value: Value) {
-        match Self::word(&span, index) {
+        match self.word(&span, index) {
             Some(word) if !self.is_spoilt => _ = self.words.insert(word, value),
-            _ => self.forget_words(),
+            _ if self.fields[span.field].is_scratch => self.forget_words(),
+            _ => {}
         }
         let (span, shift) = self.unshifted(&span);
         self.push(Action::Store(span), [shift, index, value]);

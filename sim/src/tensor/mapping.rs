@@ -269,6 +269,9 @@ impl Layout {
 
     /// Whether `tile` holds all of `elements`.
     pub(crate) fn is_on(&self, elements: &Block, tile: usize) -> bool {
+        if self.order.is_none() && self.stretch(elements.offset).tile != tile {
+            return false;
+        }
         let mut all = true;
         self.positions(elements, &mut |positions, _, _| {
             let ends = [positions.offset, positions.last()].map(|position| self.stretch_at(position));

@@ -89,6 +89,13 @@ impl Index for Reg<u32> {
     }
 }
 
+/// Few runs are traced, so that code is kept out of the vertices' own.
+#[cold]
+#[inline(never)]
+fn apart(work: impl FnOnce()) {
+    work();
+}
+
 impl Issue for Worker<'_, '_> {
     #[inline(always)]
     fn issue(&mut self, op: Op, result: Kind, operands: [Raw; 3], _: Private) -> Raw {
@@ -98,7 +105,7 @@ impl Issue for Worker<'_, '_> {
             op::evaluate(op, result, [operands[0].bits, operands[1].bits, operands[2].bits]);
         self.invalid |= invalid;
         let out = self.register(result, bits);
-        self.trace(|tracer| tracer.issue(op, out, operands));
+        self.trace(move |tracer| tracer.issue(op, out, operands));
         out
     }
 }
@@ -116,8 +123,7 @@ impl<'a> Worker<'_, 'a> {
     #[inline(always)]
     pub(crate) fn trace(&mut self, note: impl FnOnce(&mut Tracer)) {
         if let Some(tracer) = &mut self.shared.tracer {
-            std::hint::cold_path();
-            note(tracer);
+            apart(|| note(tracer));
         }
     }
 
@@ -131,9 +137,11 @@ impl<'a> Worker<'_, 'a> {
         note: impl FnOnce(&mut Tracer, RawSpan, replay::Value),
     ) {
         if let Some(tracer) = &mut self.shared.tracer {
-            std::hint::cold_path();
-            let (span, index) = tracer.element(&self.shared.fields[span.field], span, index);
-            note(tracer, span, index);
+            let (field, span) = (&self.shared.fields[span.field], *span);
+            apart(move || {
+                let (span, index) = tracer.element(field, &span, index);
+                note(tracer, span, index);
+            });
         }
     }
 
@@ -198,7 +206,7 @@ impl<'a> Worker<'_, 'a> {
     pub fn parameter(&mut self, parameter: Parameter) -> Reg<u32> {
         self.shared.mix.memory += 1;
         let out = self.register(Kind::Word, parameter.value);
-        self.trace(|tracer| tracer.parameter(out, parameter.field));
+        self.trace(move |tracer| tracer.parameter(out, parameter.field));
         Reg::new(out)
     }
 
@@ -209,7 +217,7 @@ impl<'a> Worker<'_, 'a> {
         let (raw, index) = (RawSpan { size: size_of::<T>(), ..span.raw }, index.position(Private(())));
         let bits = self.shared.fields[raw.field].load(&raw, index.0);
         let out = self.register(T::Value::KIND, bits);
-        self.trace_access(&raw, index, |tracer, span, index| tracer.load_into(out, span, index));
+        self.trace_access(&raw, index, move |tracer, span, index| tracer.load_into(out, span, index));
         Reg::new(out)
     }
 
@@ -222,7 +230,7 @@ impl<'a> Worker<'_, 'a> {
             self.shared.mix.integer += 1;
         }
         let (raw, index) = (RawSpan { size: size_of::<T>(), ..span.raw }, index.position(Private(())));
-        self.trace_access(&raw, index, |tracer, span, index| {
+        self.trace_access(&raw, index, move |tracer, span, index| {
             tracer.store(span, index, tracer.value(value.raw))
         });
         self.shared.fields[raw.field].store(&raw, index.0, value.raw.bits);
@@ -244,7 +252,7 @@ impl<'a> Worker<'_, 'a> {
         self.shared.mix.memory += 2;
         let mask = u32::MAX >> (32 - 8 * size_of::<T>());
         let out = self.register(T::KIND, bits.raw.bits & mask);
-        self.trace(|tracer| {
+        self.trace(move |tracer| {
             tracer.issue(Op::IAnd, out, [bits.raw, Raw { bits: mask, ..Raw::NONE }, Raw::NONE])
         });
         Reg::new(out)
@@ -269,14 +277,14 @@ impl<'a> Worker<'_, 'a> {
     pub fn branch(&mut self, condition: Reg<u32>) -> bool {
         self.shared.mix.branch += 1;
         self.shared.branched = true;
-        self.trace(|tracer| tracer.branch(condition.raw));
+        self.trace(move |tracer| tracer.branch(condition.raw));
         condition.raw.bits != 0
     }
 
     /// Branches to a `trap` if `condition` is not zero, which ends the run with `reason` as its error.
     pub fn trap_if(&mut self, condition: Reg<u32>, reason: &'static str) {
         self.shared.mix.branch += 1;
-        self.trace(|tracer| tracer.branch(condition.raw));
+        self.trace(move |tracer| tracer.branch(condition.raw));
         if condition.raw.bits != 0 {
             raise(None, Fault::Trapped(reason));
         }
