@@ -13,31 +13,12 @@ mod study;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser};
+use clap::Parser;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use commands::{Command, Outcome};
-
-const EXAMPLES: &str = "\
-Examples:
-  ipusim argmax random:f16:1024x4096 --axis 1 --profile argmax.ron
-  ipusim report argmax.ron --steps --html argmax.html
-  ipusim diff before.ron after.ron --fail-above 2
-
-Exit status: 0 for success, 1 for a failed check, 2 for bad input.";
-
-/// A cycle-approximate simulator of Graphcore's IPU.
-#[derive(Parser)]
-#[command(name = "ipusim", version, after_help = EXAMPLES)]
-struct Cli {
-    /// Log to standard error; repeat for more detail. Without it, RUST_LOG sets the filter.
-    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 1000)]
-    verbose: u8,
-    #[command(subcommand)]
-    command: Command,
-}
+use commands::{Cli, Outcome};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();

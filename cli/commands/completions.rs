@@ -2,8 +2,8 @@
 
 use clap::CommandFactory;
 
-use super::Outcome;
-use crate::{Cli, output};
+use super::{Cli, Outcome};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  source <(ipusim completions bash)")]

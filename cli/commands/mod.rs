@@ -16,6 +16,25 @@ mod vertex;
 
 use popops::workload::Step;
 
+const EXAMPLES: &str = "\
+Examples:
+  ipusim argmax random:f16:1024x4096 --axis 1 --profile argmax.ron
+  ipusim report argmax.ron --steps --html argmax.html
+  ipusim diff before.ron after.ron --fail-above 2
+
+Exit status: 0 for success, 1 for a failed check, 2 for bad input.";
+
+/// A cycle-approximate simulator of Graphcore's IPU.
+#[derive(clap::Parser)]
+#[command(name = "ipusim", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// Log to standard error; repeat for more detail. Without it, RUST_LOG sets the filter.
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 1000)]
+    pub verbose: u8,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
 /// How a command ended, if its input was good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {

@@ -11,12 +11,16 @@ use sim::{DType, HostTensor};
 
 use super::{Data, FileError, StoredTensor, TensorFile};
 
-/// Reads each file's headers once.
+/// A tensor, and notes of its conversions.
+type Loaded = (HostTensor, Vec<String>);
+
+/// Reads each file's headers once, and keeps the latest tensor, which a study's next point is likely to want.
 #[derive(Default)]
 pub struct FileLoader {
     /// What the inputs of these names hold if they have no source.
     constants: BTreeMap<String, StoredTensor>,
     opened: Mutex<HashMap<PathBuf, Arc<TensorFile>>>,
+    latest: Mutex<Option<(Input, Loaded)>>,
 }
 
 impl FileLoader {
@@ -54,6 +58,19 @@ impl FileLoader {
         })
     }
 
+    fn load_afresh(&self, input: &Input) -> Result<Loaded, LoadError> {
+        let stored = match input.draw().transpose()? {
+            Some(drawn) => {
+                let (stored, shape) = (Ok(drawn.dtype().into()), drawn.shape().to_vec());
+                let data = Data::Memory(Bytes::from_owner(TensorBytes(drawn)));
+                StoredTensor::new(Path::new("random data"), &input.name, stored, shape, data)
+            }
+            None => self.stored(input)?.ok_or(InputProblem::Unbound)?,
+        };
+        let loaded = stored.load(input.dtype)?;
+        Ok((loaded.tensor, loaded.notes))
+    }
+
     fn open(&self, path: &Path) -> Result<Arc<TensorFile>, FileError> {
         let mut opened = self.opened.lock().expect("no panic under this lock");
         if !opened.contains_key(path) {
@@ -78,17 +95,17 @@ impl Loader for FileLoader {
         Ok(Some((stored.dtype(input.dtype)?, stored.shape)))
     }
 
-    fn load(&self, input: &Input) -> Result<(HostTensor, Vec<String>), LoadError> {
-        let stored = match input.draw().transpose()? {
-            Some(drawn) => {
-                let (stored, shape) = (Ok(drawn.dtype().into()), drawn.shape().to_vec());
-                let data = Data::Memory(Bytes::from_owner(TensorBytes(drawn)));
-                StoredTensor::new(Path::new("random data"), &input.name, stored, shape, data)
-            }
-            None => self.stored(input)?.ok_or(InputProblem::Unbound)?,
-        };
-        let loaded = stored.load(input.dtype)?;
-        Ok((loaded.tensor, loaded.notes))
+    fn load(&self, input: &Input) -> Result<Loaded, LoadError> {
+        let latest = || self.latest.lock().expect("no panic under this lock");
+        // Where the tensor goes changes nothing in it.
+        let wanted = Input { mapping: None, ..input.clone() };
+        latest().take_if(|(known, _)| *known != wanted);
+        if let Some((_, loaded)) = latest().as_ref().filter(|(known, _)| *known == wanted) {
+            return Ok(loaded.clone());
+        }
+        let loaded = self.load_afresh(input)?;
+        *latest() = Some((wanted, loaded.clone()));
+        Ok(loaded)
     }
 
     fn conversion(&self, input: &Input) -> Option<String> {

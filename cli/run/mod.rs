@@ -59,6 +59,7 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     // The process is about to end, and freeing a full chip's graph piece by piece would delay that.
     std::mem::forget(compiled);
     std::mem::forget((built, outcome));
+    std::mem::forget(job);
     Ok(())
 }
 

@@ -21,12 +21,7 @@ const BAR: f64 = 24.0;
 
 /// What was computed and what came out, then what it cost.
 pub fn summary(workload: &Workload, built: &Built, outcome: &Outcome) -> String {
-    let mut text = String::new();
-    for operation in &outcome.profile.operations {
-        let named = if operation.what.starts_with(&operation.name) { "" } else { &operation.name };
-        let colon = if named.is_empty() { "" } else { ": " };
-        text += &(printable(&format!("{named}{colon}{}", operation.what)) + "\n");
-    }
+    let mut text = terminal::operations(&outcome.profile);
     for name in &workload.outputs {
         let Some(tensor) = outcome.outputs.get(name) else { continue };
         let title = format!("{name}: {}{:?}", tensor.dtype(), tensor.shape());

@@ -8,7 +8,8 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::tensor::Piece;
-use crate::{DType, Graph, Tensor, Vertex};
+use crate::tensor::block::Block;
+use crate::{DType, Graph, Tensor, Vertex, ViewError};
 
 /// Few vertices connect more fields than this.
 const USUAL_FIELDS: usize = 4;
@@ -158,6 +159,22 @@ impl Connector<'_> {
             self.vertices.pieces.push(piece.clone());
         }
         self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
+    }
+
+    /// [`connect`](Self::connect) to a [`range`](Tensor::range) of `tensor`, in less host time.
+    #[inline(always)]
+    pub fn connect_range(
+        self,
+        field: &'static str,
+        tensor: &Tensor,
+        range: Range<usize>,
+    ) -> Result<Self, ViewError> {
+        let Some((variable, elements)) = tensor.run_of(&range).filter(|_| tensor.graph == self.graph) else {
+            return Ok(self.connect(field, &tensor.range(range)?));
+        };
+        let start = self.vertices.pieces.len();
+        self.vertices.pieces.push(Piece { variable, block: Block::range(elements), end: range.len() });
+        Ok(self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + 1 }))
     }
 
     /// Sets a [parameter](crate::Field::parameter).

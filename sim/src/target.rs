@@ -1,5 +1,7 @@
 //! The description of a machine. The built-in ones are the RON files in `targets/`.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{DType, limits};
@@ -188,7 +190,9 @@ impl Target {
 
     /// A built-in target.
     pub fn named(name: &str) -> Result<Self, TargetError> {
-        Ok(ron::from_str(Self::source(name)?).expect("built-in targets are tested"))
+        static PARSED: [OnceLock<Target>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
+        let (text, at) = (Self::source(name)?, Self::names().take_while(|known| *known != name).count());
+        Ok(PARSED[at].get_or_init(|| ron::from_str(text).expect("built-in targets are tested")).clone())
     }
 
     /// The Mk2 (GC200) chip.

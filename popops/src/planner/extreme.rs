@@ -5,7 +5,7 @@ use sim::{Graph, Tensor, TileRanges};
 
 use super::placement::{Placement, work};
 use super::sum_tree::groups;
-use super::table::{Picks, Results, Table};
+use super::table::{ConnectPart, Picks, Results, Table};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
 use crate::options::Extreme;
@@ -96,11 +96,11 @@ impl Buildable for ExtremeJob {
             continues
         });
         let mut joined = |table: fn(&Results) -> &Table| -> Result<Tensor> {
-            let mut parts = Vec::with_capacity(slots.len());
+            let mut joined = table(&stages[0]).all().range(0..0)?;
             for &slots in &slots {
-                parts.push(table(&stages[slots.stage]).rows(sketch, slots)?);
+                table(&stages[slots.stage]).rows(sketch, slots)?.append_to(&mut joined)?;
             }
-            Ok(Tensor::concat(&parts, 0)?)
+            Ok(joined)
         };
         let (indices, shape) =
             (joined(|results| &results.indices)?, [self.rows.shape()[0], stages[0].values.width]);
@@ -194,9 +194,9 @@ impl ExtremeJob {
                 workers,
                 partials: false,
             };
-            let (kind, data) = (sketch.graph.vertex_kind(set, vertex), input.range(range)?);
+            let kind = sketch.graph.vertex_kind(set, vertex);
             let vertex = results.add_writer(sketch, (kind, tile), own)?;
-            vertex.connect("data", &data).parameter("first_index", first_index as u32);
+            vertex.connect_range("data", &input, range)?.parameter("first_index", first_index as u32);
         }
         Ok((results, slots))
     }
@@ -251,7 +251,7 @@ impl ExtremeJob {
             let (values, indices) = (values.rows(sketch, group)?, indices.rows(sketch, group)?);
             let kind = sketch.graph.vertex_kind(set, vertex);
             let vertex = results.add_writer(sketch, (kind, tile), index..index + 1)?;
-            vertex.connect("data", &values).connect("data_indices", &indices);
+            vertex.connect_part("data", &values)?.connect_part("data_indices", &indices)?;
         }
         Ok(results)
     }

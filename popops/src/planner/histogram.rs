@@ -6,7 +6,7 @@ use codelets::histogram::{
 use sim::{ComputeSet, DType, Graph, Tensor, VertexKind, f16};
 
 use super::sum_tree::SumTree;
-use super::table::Table;
+use super::table::{ConnectPart, Table};
 use super::{Buildable, Sketch, check_fan_in, check_tiles, spread, unsuitable};
 use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::options::Arithmetic;
@@ -98,7 +98,7 @@ impl Buildable for HistogramJob {
             };
             let own = partials.row(sketch, index)?;
             let vertex = sketch.graph.add_instance(kind, parts[index].0);
-            vertex.connect("data", data).connect("levels", &self.levels).connect("counts", &own);
+            vertex.connect("data", data).connect("levels", &self.levels).connect_part("counts", &own)?;
         }
         let sums = tree.sum(sketch, partials, counts.width, |level| input_of(&tree, level + 1))?;
         Ok(sums[tree.levels.len()].all().range(0..bins)?)

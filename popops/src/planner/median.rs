@@ -6,7 +6,7 @@ use sim::{DType, Graph};
 
 use super::placement::{Placement, work};
 use super::sum_tree::SumTree;
-use super::table::{Results, Table};
+use super::table::{ConnectPart, Results, Table};
 use super::{Buildable, Sketch, check_fan_in, check_tiles, compares_floats, spread, unsuitable};
 use crate::job::{MedianJob, Picked};
 use crate::{Layout, Plan, Result, Select};
@@ -72,7 +72,11 @@ impl MedianJob {
             let vertex =
                 MedianRanks { order, candidates: range.start - row * len..range.end - row * len, workers };
             let (data, share) = (self.rows.range(row * len..(row + 1) * len)?, shares.row(sketch, part)?);
-            sketch.graph.add_alike(set, *tile, vertex).connect("data", &data).connect("share", &share);
+            sketch
+                .graph
+                .add_alike(set, *tile, vertex)
+                .connect("data", &data)
+                .connect_part("share", &share)?;
         }
         let tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
@@ -89,7 +93,7 @@ impl MedianJob {
         let kind = sketch.graph.vertex_kind(set, MedianUnpack(dtype));
         for row in picked {
             let data = totals.row(sketch, row)?;
-            results.add_writer(sketch, (kind, tiles[row]), row..row + 1)?.connect("data", &data);
+            results.add_writer(sketch, (kind, tiles[row]), row..row + 1)?.connect_part("data", &data)?;
         }
         results.picked()
     }
@@ -130,7 +134,7 @@ impl MedianJob {
                 }
             };
             let vertex = results.add_writer(sketch, (kind, tile), range.start / len..range.end / len)?;
-            vertex.connect("data", &self.rows.range(range)?);
+            vertex.connect_range("data", &self.rows, range)?;
         }
         results.picked()
     }

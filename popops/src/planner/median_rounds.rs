@@ -9,7 +9,7 @@ use sim::{Connector, DType, Program, Tensor, TileRanges};
 
 use super::placement::Placement;
 use super::sum_tree::SumTree;
-use super::table::Table;
+use super::table::{ConnectPart, Part, Table};
 use super::{Sketch, check_fan_in, unsuitable};
 use crate::job::{EXACT_FLOAT_COUNT, MedianJob, Picked};
 use crate::options::Arithmetic;
@@ -90,8 +90,10 @@ impl MedianJob {
             1,
             ranges.iter().map(|(range, tile)| (range.len(), *tile)),
         )?;
-        let parts: Vec<_> =
-            picked.iter().map(|&part| Ok((part, moved.rows(sketch, range(part))?))).collect::<Result<_>>()?;
+        let parts: Vec<_> = picked
+            .iter()
+            .map(|&part| Ok((part, moved.rows(sketch, range(part))?.view()?)))
+            .collect::<Result<_>>()?;
         if sketch.leaves_out(ranges.len()) {
             for (part, data) in &parts {
                 sketch.program.push(Program::copy(&self.rows.range(range(*part))?, data));
@@ -125,10 +127,8 @@ fn digits(order: Order, most_bits: u32, is_sample: bool) -> Vec<(Digit, u64)> {
 }
 
 /// The first round has no keys to connect.
-fn with_keys(vertex: Connector, keys: Option<Tensor>) {
-    if let Some(keys) = keys {
-        vertex.connect("keys", &keys);
-    }
+fn with_keys(vertex: Connector, keys: Option<Part>) -> Result<()> {
+    keys.map_or(Ok(()), |keys| vertex.connect_part("keys", &keys).map(drop))
 }
 
 impl Parts<'_> {
@@ -173,7 +173,7 @@ impl Parts<'_> {
         for &(part, ref data) in &self.picked {
             let (own, keys) = (partials.row(sketch, part)?, keys_of(sketch, part / self.per_row)?);
             let vertex = sketch.graph.add_instance(kind, self.ranges[part].1);
-            with_keys(vertex.connect("data", data).connect("counts", &own), keys);
+            with_keys(vertex.connect("data", data).connect_part("counts", &own)?, keys)?;
         }
         // The last value's count is never needed.
         let width = if digit.bits == 1 { 1 } else { counts.width };
@@ -192,7 +192,7 @@ impl Parts<'_> {
             let (settled, keys) = (new_keys.row(sketch, row)?, keys_of(sketch, row)?);
             let vertex = MedianDecide { order, digit, rank: self.rank() as u32 };
             let vertex = sketch.graph.add_alike(set, self.ranges[row * self.per_row].1, vertex);
-            with_keys(vertex.connect("counts", &counts).connect("new_keys", &settled), keys);
+            with_keys(vertex.connect_part("counts", &counts)?.connect_part("new_keys", &settled)?, keys)?;
         }
         Ok(new_keys)
     }
@@ -211,9 +211,9 @@ impl Parts<'_> {
             let vertex = sketch.graph.add_alike(set, self.ranges[part].1, MedianCensus { order, workers });
             vertex
                 .connect("data", data)
-                .connect("keys", &keys)
-                .connect("worker_census", &by_worker)
-                .connect("census", &own);
+                .connect_part("keys", &keys)?
+                .connect_part("worker_census", &by_worker)?
+                .connect_part("census", &own)?;
         }
         let levels = self.tree.sum(sketch, census, CENSUS_WORDS, |_| DType::U32)?;
 
@@ -224,10 +224,10 @@ impl Parts<'_> {
         );
         for &(part, ref data) in &self.picked {
             // Everything before a part is under the earlier siblings of the nodes above it.
-            let (mut earlier, mut row) = (vec![levels[0].rows(sketch, 0..0)?], part);
+            let (mut earlier, mut row) = (levels[0].all().range(0..0)?, part);
             for (nodes, below) in self.tree.levels.iter().zip(&levels) {
                 let parent = nodes.partition_point(|node| node.children.end <= row);
-                earlier.push(below.rows(sketch, nodes[parent].children.start..row)?);
+                below.rows(sketch, nodes[parent].children.start..row)?.append_to(&mut earlier)?;
                 row = parent;
             }
             let (keys, by_worker) = common_fields(sketch, part)?;
@@ -237,12 +237,14 @@ impl Parts<'_> {
                 self.ranges[part].1,
                 MedianLocate { order, rank: self.rank(), workers },
             );
-            let vertex =
-                vertex.connect("data", data).connect("keys", &keys).connect("worker_census", &by_worker);
+            let vertex = vertex
+                .connect("data", data)
+                .connect_part("keys", &keys)?
+                .connect_part("worker_census", &by_worker)?;
             vertex
-                .connect("row_census", &row_census)
-                .connect("earlier", &Tensor::concat(&earlier, 0)?)
-                .connect("share", &share);
+                .connect_part("row_census", &row_census)?
+                .connect("earlier", &earlier)
+                .connect_part("share", &share)?;
         }
         self.job.unpack(sketch, &self.tree, shares)
     }

@@ -7,7 +7,7 @@ use codelets::histogram::CountTypes;
 use sim::{DType, Target, Workers};
 
 use super::Sketch;
-use super::table::Table;
+use super::table::{ConnectPart, Table};
 use crate::Result;
 use crate::split::split;
 
@@ -110,7 +110,11 @@ impl SumTree {
                 let vertex = CountSums { rows: children.len(), types, workers };
                 let data = below.block(sketch, children.into(), columns.clone())?;
                 let own = sums.block(sketch, (node..node + 1).into(), columns.clone())?;
-                sketch.graph.add_alike(set, tile, vertex).connect("data", &data).connect("sums", &own);
+                sketch
+                    .graph
+                    .add_alike(set, tile, vertex)
+                    .connect_part("data", &data)?
+                    .connect_part("sums", &own)?;
             }
             tables.push(sums);
         }

@@ -25,6 +25,48 @@ impl From<Range<usize>> for Picks {
     }
 }
 
+/// Some of a table. Nearly always that is a range, which is quicker to connect than to make a view of.
+pub(super) enum Part<'t> {
+    Range(&'t Tensor, Range<usize>),
+    View(Tensor),
+}
+
+impl Part<'_> {
+    #[inline(always)]
+    fn as_range(&self) -> (&Tensor, Range<usize>) {
+        match self {
+            Self::Range(tensor, range) => (tensor, range.clone()),
+            Self::View(view) => (view, 0..view.len()),
+        }
+    }
+
+    pub(super) fn view(&self) -> Result<Tensor> {
+        let (tensor, range) = self.as_range();
+        Ok(tensor.range(range)?)
+    }
+
+    /// Adds it to the end of `joined`.
+    #[inline]
+    pub(super) fn append_to(&self, joined: &mut Tensor) -> Result<()> {
+        let (tensor, range) = self.as_range();
+        Ok(joined.append(tensor, range)?)
+    }
+}
+
+pub(super) trait ConnectPart: Sized {
+    fn connect_part(self, field: &'static str, part: &Part) -> Result<Self>;
+}
+
+impl ConnectPart for Connector<'_> {
+    #[inline(always)]
+    fn connect_part(self, field: &'static str, part: &Part) -> Result<Self> {
+        Ok(match part {
+            Part::Range(tensor, range) => self.connect_range(field, tensor, range.clone())?,
+            Part::View(view) => self.connect(field, view),
+        })
+    }
+}
+
 /// A matrix in consecutive parts, each on a tile.
 ///
 /// A sample does not map a large one. Each block that a vertex takes is then a small variable of its own
@@ -86,28 +128,29 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn row(&self, sketch: &mut Sketch, row: usize) -> Result<Tensor> {
+    pub(super) fn row(&self, sketch: &mut Sketch, row: usize) -> Result<Part<'_>> {
         self.rows(sketch, row..row + 1)
     }
 
     #[inline(always)]
-    pub(super) fn rows(&self, sketch: &mut Sketch, rows: impl Into<Picks>) -> Result<Tensor> {
+    pub(super) fn rows(&self, sketch: &mut Sketch, rows: impl Into<Picks>) -> Result<Part<'_>> {
         self.block(sketch, rows.into(), 0..self.width)
     }
 
     /// Some columns of some rows, flat.
     #[inline(always)]
-    pub(super) fn block(&self, sketch: &mut Sketch, rows: Picks, columns: Range<usize>) -> Result<Tensor> {
+    pub(super) fn block(&self, sketch: &mut Sketch, rows: Picks, columns: Range<usize>) -> Result<Part<'_>> {
         let (start, pitch) = (rows.first * self.width + columns.start, rows.step * self.width);
         let (runs, len) =
             if columns.len() == pitch { (1, rows.len * pitch) } else { (rows.len, columns.len()) };
-        if !self.is_mapped {
-            self.stand_in(sketch, (0..runs).map(|run| start + run * pitch..start + run * pitch + len))
-        } else if runs == 1 {
-            Ok(self.tensor.range(start..start + len)?)
-        } else {
-            Ok(self.tensor.strided(start..start + len, runs, pitch)?)
-        }
+        let view = match (self.is_mapped, runs) {
+            (true, 1) => return Ok(Part::Range(&self.tensor, start..start + len)),
+            (true, _) => self.tensor.strided(start..start + len, runs, pitch)?,
+            _ => {
+                self.stand_in(sketch, (0..runs).map(|run| start + run * pitch..start + run * pitch + len))?
+            }
+        };
+        Ok(Part::View(view))
     }
 
     #[inline(never)]
@@ -155,7 +198,11 @@ impl Results {
         rows: Range<usize>,
     ) -> Result<Connector<'s>> {
         let (values, indices) = (self.values.rows(sketch, rows.clone())?, self.indices.rows(sketch, rows)?);
-        Ok(sketch.graph.add_instance(kind, tile).connect("values", &values).connect("indices", &indices))
+        sketch
+            .graph
+            .add_instance(kind, tile)
+            .connect_part("values", &values)?
+            .connect_part("indices", &indices)
     }
 
     pub(super) fn picked(&self) -> Result<Picked> {

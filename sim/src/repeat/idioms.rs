@@ -2,13 +2,11 @@
 
 use fearless_simd::{Level, dispatch};
 
-use smallvec::SmallVec;
-
 use super::kernels;
 use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
 use super::reduction::Reduction;
-use crate::worker::memory::FieldMemory;
+use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::op::{Kind, Op};
 use crate::worker::span::RawSpan;
 
@@ -20,7 +18,7 @@ pub(crate) enum Idiom {
     Fill {
         value: usize,
     },
-    /// Storing to the last span the sum of all the others, which are singles, added in order.
+    /// Storing to the last span the sum of all the others, which are singles of one field, added in order.
     Sum,
 }
 
@@ -55,7 +53,6 @@ impl Idiom {
         (spans, elements): (&[RawSpan], usize),
         values: &mut [u32],
         tally: &mut u64,
-        scratch: &mut Vec<u64>,
     ) -> bool {
         let (span, field) = (&spans[0], &mut fields[spans[0].field]);
         match self {
@@ -65,7 +62,7 @@ impl Idiom {
                 field.mark_written(span);
                 true
             }
-            Self::Sum => sum(level, fields, spans, scratch),
+            Self::Sum => sum(level, fields, spans),
             Self::Reduction(reduction) => {
                 let is_met = reduction.requires.is_none_or(|(node, bits)| values[node] == bits);
                 is_met && reduction.suits(span, elements) && reduction.run(level, field, span, values, tally)
@@ -74,27 +71,20 @@ impl Idiom {
     }
 }
 
+/// If it meets a NaN, it leaves the sums for the passes to write again.
 #[inline(never)]
-fn sum(level: Level, fields: &mut [FieldMemory], spans: &[RawSpan], scratch: &mut Vec<u64>) -> bool {
-    let ([terms @ .., out], len) = (spans, spans[0].len) else { return false };
-    if terms.iter().any(|term| term.field == out.field) || spans.iter().any(|span| span.len != len) {
+fn sum(level: Level, fields: &mut [FieldMemory], spans: &[RawSpan]) -> bool {
+    let [terms @ .., out] = spans else { return false };
+    let Ok([from, to]) = fields.get_disjoint_mut([terms[0].field, out.field]) else { return false };
+    if terms.iter().any(|term| (term.field, term.len) != (terms[0].field, out.len)) {
         return false;
     }
-    scratch.resize(scratch.len().max(len.div_ceil(2)), 0);
-    let totals: &mut [f32] = &mut bytemuck::cast_slice_mut(scratch)[..len];
-    let row = |span: &RawSpan| {
-        fields[span.field].check_written(span);
-        bytemuck::cast_slice(&fields[span.field].bytes()[span.extent()])
-    };
-    if kernels::add_rows(
-        level,
-        -0.0,
-        terms.iter().map(row).collect::<SmallVec<[&[f32]; 8]>>().iter().copied(),
-        totals,
-    ) {
-        return false;
-    }
-    fields[out.field].bytes_mut()[out.extent()].copy_from_slice(bytemuck::cast_slice(totals));
-    fields[out.field].mark_written(out);
-    true
+    terms.iter().for_each(|term| from.check_written(term));
+    let all = from.bytes();
+    let words: &[f32] = bytemuck::cast_slice(&all[..all.len() / WORD * WORD]);
+    let rows = terms.iter().map(|term| &words[term.start..]);
+    let has_nan =
+        kernels::add_rows(level, -0.0, rows, bytemuck::cast_slice_mut(&mut to.bytes_mut()[out.extent()]));
+    to.mark_written(out);
+    !has_nan
 }

@@ -214,7 +214,8 @@ pub(crate) fn add_rows<'r>(
         start: f32,
         rows: impl Iterator<Item = &'r [f32]> + Clone,
         totals: &mut [f32],
-    ) {
+    ) -> bool {
+        let mut has_nan = false;
         for first in (0..totals.len()).step_by(WIDTH) {
             let (first, mut sums) = (first.min(totals.len() - WIDTH), [start; WIDTH]);
             for row in rows.clone() {
@@ -222,7 +223,9 @@ pub(crate) fn add_rows<'r>(
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
             }
             totals[first..first + WIDTH].copy_from_slice(&sums);
+            has_nan |= sums.iter().fold(false, |any, sum| any | sum.is_nan());
         }
+        has_nan
     }
     dispatch!(level, _simd => {
         match totals.len() {
@@ -231,7 +234,6 @@ pub(crate) fn add_rows<'r>(
             2.. => in_pieces::<2>(start, rows, totals),
             _ => in_pieces::<1>(start, rows, totals),
         }
-        totals.iter().fold(false, |any, total| any | total.is_nan())
     })
 }
 

@@ -4,8 +4,7 @@ use fearless_simd::Level;
 
 use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
-use super::sweeps::Sweep;
-use crate::cache::AHEAD_BYTES;
+use super::sweeps::{Sweep, Visit};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::{self, FloatBits, Kind, Op};
 use crate::worker::span::RawSpan;
@@ -86,7 +85,7 @@ impl Reduction {
         let data = [&field.bytes()[span.extent()]];
         for &(sweep, [a, b], node) in &self.sweeps {
             let operands = [&[values[a]][..], &[values[b]]];
-            if sweep.run(level, self.kind, (&data, AHEAD_BYTES), operands, &mut values[node..]) != 0 {
+            if sweep.run(level, self.kind, (&data, Visit::First), operands, &mut values[node..]) != 0 {
                 return false;
             }
         }

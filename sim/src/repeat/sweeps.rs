@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use crate::cache::prefetch;
+use crate::cache::{AHEAD_BYTES, prefetch};
 use crate::worker::op::{self, FloatBits, Kind, Op};
 
 /// The shortest vector that sweeps use.
@@ -30,6 +30,13 @@ pub(crate) enum Sweep {
     CountRest,
 }
 
+/// Whether a sweep that did not give up has been over the same data. If so, it is cached and has no NaN.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visit {
+    First,
+    Again,
+}
+
 impl Sweep {
     /// Whether it can take `len` elements of `kind`, where a `Word` is a signed integer.
     #[inline]
@@ -47,19 +54,19 @@ impl Sweep {
     }
 
     /// Sweeps each of `data`, which are of one length that [suits](Self::suits), with the operands in the same
-    /// place, and fetches what is `ahead` bytes on. Returns a bit for each on which it gave up.
+    /// place. Returns a bit for each on which it gave up.
     #[inline]
     pub(crate) fn run(
         self,
         level: Level,
         kind: Kind,
-        (data, ahead): (&[&[u8]], usize),
+        (data, visit): (&[&[u8]], Visit),
         operands: [&[u32]; 2],
         out: &mut [u32],
     ) -> u32 {
         macro_rules! with {
             ($module:ident, $vector:ident) => {
-                dispatch!(level, simd => $module::each::<_, fearless_simd::$vector<_>>(simd, self, kind, (data, ahead), operands, out))
+                dispatch!(level, simd => $module::each::<_, fearless_simd::$vector<_>>(simd, self, kind, (data, visit), operands, out))
             };
         }
         match (kind, data[0].len()) {
@@ -86,15 +93,24 @@ macro_rules! sweeps {
                 simd: S,
                 sweep: Sweep,
                 kind: Kind,
-                (all, ahead): (&[&[u8]], usize),
+                (all, visit): (&[&[u8]], Visit),
                 [first, second]: [&[u32]; 2],
                 out: &mut [u32],
             ) -> u32 {
                 let (mut gave_up, is_float) = (0, kind != Kind::Word);
                 macro_rules! each {
                     ($data:ident, $at:ident => $result:expr) => {
+                        each!(Visit::First, $data, $at => $result)
+                    };
+                    (either, $data:ident, $at:ident => $result:expr) => {
+                        match visit {
+                            Visit::First => each!(Visit::First, $data, $at => $result),
+                            Visit::Again => each!(Visit::Again, $data, $at => $result),
+                        }
+                    };
+                    ($visit:expr, $data:ident, $at:ident => $result:expr) => {
                         for ($at, (bytes, out)) in all.iter().zip(out).enumerate() {
-                            let $data = Vectors::<S, V>::new(simd, bytemuck::cast_slice(bytes), ahead);
+                            let $data = Vectors::<S, V>::new(simd, bytemuck::cast_slice(bytes), $visit);
                             match $result {
                                 Some(result) => *out = result,
                                 None => gave_up |= 1 << $at,
@@ -106,11 +122,11 @@ macro_rules! sweeps {
                     Sweep::Extreme { op, .. } if !is_float => each!(data, at => Some(data.integer_extreme(op))),
                     Sweep::Extreme { op, watches } => each!(data, at => data.extreme(op, watches)),
                     Sweep::CountBelow { absolute } => {
-                        each!(data, at => data.count_below(is_float, absolute, first[at] as $int))
+                        each!(either, data, at => data.count_below(is_float, absolute, first[at] as $int))
                     }
                     Sweep::CountEqual => each!(data, at => data.count_equal(is_float, first[at] as $int)),
                     Sweep::Find { counts_up } => {
-                        each!(data, at => data.find(true, first[at] as $int, counts_up).map(|count| op::whole(kind, count)))
+                        each!(either, data, at => data.find(true, first[at] as $int, counts_up).map(|count| op::whole(kind, count)))
                     }
                     Sweep::Index { last } => each!(data, at => {
                         let count = data.find(is_float, first[at] as $int, last);
@@ -128,14 +144,14 @@ macro_rules! sweeps {
                 body: &'d [$int],
                 tail: V,
                 tail_start: usize,
-                ahead: usize,
+                visit: Visit,
             }
 
             impl<'d, S: Simd, V: SimdInt<S, Element = $int>> Vectors<'d, S, V> {
                 #[inline(always)]
-                fn new(simd: S, data: &'d [$int], ahead: usize) -> Self {
+                fn new(simd: S, data: &'d [$int], visit: Visit) -> Self {
                     let (body, tail_start) = (&data[..(data.len() - 1) / V::LEN * V::LEN], data.len() - V::LEN);
-                    Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start, ahead }
+                    Self { simd, body, tail: V::from_slice(simd, &data[tail_start..]), tail_start, visit }
                 }
 
                 #[inline(always)]
@@ -155,14 +171,16 @@ macro_rules! sweeps {
 
                 #[inline(always)]
                 fn load(self, chunk: &[$int]) -> V {
-                    prefetch(chunk, self.ahead);
+                    if self.visit == Visit::First {
+                        prefetch(chunk, AHEAD_BYTES);
+                    }
                     V::from_slice(self.simd, chunk)
                 }
 
                 /// The largest key.
                 #[inline(always)]
                 fn most(self, key: impl Fn(V) -> V) -> $int {
-                    prefetch(&self.body[self.body.len()..], self.ahead);
+                    prefetch(&self.body[self.body.len()..], AHEAD_BYTES);
                     let mut most = key(self.tail);
                     for chunk in self.body.chunks_exact(V::LEN) {
                         most = most.max(key(self.load(chunk)));
@@ -203,7 +221,8 @@ macro_rules! sweeps {
 
                 #[inline(always)]
                 fn has_nan(self, is_float: bool, operand: $int, magnitudes: V) -> bool {
-                    is_float & ((operand as $bits).is_nan() | magnitudes.simd_gt(self.splat($infinity)).any_true())
+                    let in_data = self.visit == Visit::First && magnitudes.simd_gt(self.splat($infinity)).any_true();
+                    is_float & ((operand as $bits).is_nan() | in_data)
                 }
 
                 #[inline(always)]

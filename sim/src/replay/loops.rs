@@ -9,6 +9,7 @@ use crate::repeat::idioms::Idiom;
 use crate::repeat::known::Analysis;
 use crate::repeat::recording::{Action as Recorded, Node};
 use crate::repeat::reduction::{Reduction, Update};
+use crate::repeat::sweeps::Visit;
 use crate::worker::Worker;
 use crate::worker::op::{Kind, Op};
 use crate::worker::register::Raw;
@@ -119,12 +120,9 @@ impl Traced<'_> {
         let Self { tracer, values, .. } = self;
         let (place, shift) = tracer.unshifted(&self.spans[0]);
         for &(sweep, [a, b], node) in &reduction.sweeps {
-            let action = Action::Sweep {
-                sweep,
-                kind: reduction.kind,
-                place,
-                is_cached: tracer.was_swept(&self.spans[0]),
-            };
+            // A sweep of the same bits as integers has not looked for NaNs.
+            let visit = if reduction.kind == Kind::Word { Visit::First } else { tracer.visit(place, shift) };
+            let action = Action::Sweep { sweep, kind: reduction.kind, place, visit };
             values[node] = tracer.push(action, [shift, values[a], values[b]]);
         }
         for &Update { node, op, kind, operands } in &reduction.updates {

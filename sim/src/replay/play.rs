@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::tape::{Action, Call, Entry, Tape, ZERO};
-use crate::cache::{AHEAD_BYTES, prefetch};
+use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch};
 use crate::repeat::kernels::{CHUNK, Lane, Second};
 use crate::repeat::run::Entered;
 use crate::repeat::{Accumulators, LoopRunner};
@@ -110,7 +110,12 @@ impl Player {
                 let at = span.locate(0) * span.size;
                 for (out, fields) in out.iter_mut().zip(batch.fields.chunks_exact(width)) {
                     *out = fields[span.field].read(at, span.size);
-                    prefetch(fields[span.field].bytes(), at + AHEAD_BYTES);
+                }
+                if at % LINE_BYTES < span.size {
+                    batch
+                        .fields
+                        .chunks_exact(width)
+                        .for_each(|fields| prefetch(fields[span.field].bytes(), at + AHEAD_BYTES));
                 }
             }
             Action::Load(place) => {
@@ -136,7 +141,7 @@ impl Player {
                 self.dropped |=
                     (0..BATCH).fold(0, |strays, lane| strays | u32::from((a[lane] == 0) != zero) << lane);
             }
-            Action::Sweep { sweep, kind, place, is_cached } => {
+            Action::Sweep { sweep, kind, place, visit } => {
                 let (mut data, span) = ([&[][..]; BATCH], place.moved(0));
                 for (lane, (data, fields)) in
                     data.iter_mut().zip(batch.fields.chunks_exact(width)).enumerate()
@@ -145,8 +150,7 @@ impl Player {
                     let start = if dropped >> lane & 1 == 0 { place.moved(a[lane]).start } else { 0 };
                     *data = &fields[span.field].bytes()[start * span.size..][..span.len * span.size];
                 }
-                let ahead = if is_cached { 0 } else { AHEAD_BYTES };
-                self.dropped |= sweep.run(loops.level, kind, (&data[..len], ahead), [b, c], out);
+                self.dropped |= sweep.run(loops.level, kind, (&data[..len], visit), [b, c], out);
             }
             Action::Give { node } => {
                 self.nodes.resize(self.nodes.len().max(node + 1), Lanes::default());

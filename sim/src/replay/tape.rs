@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::InstructionMix;
 use crate::repeat::sum_rows::RowSum;
-use crate::repeat::sweeps::Sweep;
+use crate::repeat::sweeps::{Sweep, Visit};
 use crate::vertex::Timing;
 use crate::worker::op::{Kind, Op};
 use crate::worker::span::RawSpan;
@@ -23,7 +23,7 @@ pub(super) struct Entry {
 }
 
 /// A span in few bytes. Until it is moved, its start may have wrapped round.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Place {
     pub(super) field: u8,
     pub(super) size: u8,
@@ -63,12 +63,12 @@ pub(super) enum Action {
     Expect {
         zero: bool,
     },
-    /// The other inputs are its operands. `is_cached` if the vertex has been over this data before.
+    /// The other inputs are its operands.
     Sweep {
         sweep: Sweep,
         kind: Kind,
         place: Place,
-        is_cached: bool,
+        visit: Visit,
     },
     /// Sets a node of the next loop, runs that loop to give its count of ones, and gets a node's last value.
     Give {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::tape::{Action, Entry, Place, Slot, Tape, ZERO};
 use crate::field::{Field, Role};
 use crate::repeat::sum_rows::RowSum;
+use crate::repeat::sweeps::Visit;
 use crate::vertex::Timing;
 use crate::worker::Position;
 use crate::worker::memory::{FieldMemory, WORD};
@@ -14,6 +15,8 @@ use crate::worker::span::RawSpan;
 
 /// A vertex that issues more than this is not replayed, which bounds the memory that a tape takes.
 const MOST_ENTRIES: usize = 1 << 17;
+/// Enough for each worker of a real chip to have one.
+const RECENT_SWEEPS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Value {
@@ -38,20 +41,16 @@ struct Shift {
     traced: usize,
 }
 
-/// What is known of a field.
-struct Followed {
-    is_scratch: bool,
-    /// The end of the furthest bytes that have been swept.
-    swept: usize,
-}
-
 #[derive(Default)]
 pub(crate) struct Tracer {
     pub(super) tape: Tape,
     /// The entry that gives each register, by its id; `ZERO` if its value is known.
     registers: Vec<Slot>,
     shifts: Vec<Shift>,
-    fields: Vec<Followed>,
+    roles: Vec<Role>,
+    /// The latest places in inputs that have been swept, as a ring, and how many there have been.
+    swept: [Place; RECENT_SWEEPS],
+    sweeps: usize,
     /// What is in each word of scratch that was last stored to at a known place, by field and word.
     words: FxHashMap<(usize, usize), Value>,
     /// The first values of the registers that the next loop carries.
@@ -71,10 +70,9 @@ impl Tracer {
         self.shifts.clear();
         self.words.clear();
         self.carried.clear();
-        self.fields.clear();
-        self.fields.extend(
-            declared.iter().map(|field| Followed { is_scratch: field.role == Role::Scratch, swept: 0 }),
-        );
+        self.roles.clear();
+        self.roles.extend(declared.iter().map(|field| field.role));
+        self.swept = Default::default();
         // Places on a tape have 32 bits.
         (self.counted, self.is_spoilt) =
             (0, fields.iter().any(|field| i32::try_from(field.bytes().len()).is_err()));
@@ -223,10 +221,15 @@ impl Tracer {
         (Place { field: span.field as u8, size: span.size as u8, start, len, stride }, shift.elements)
     }
 
-    /// Notes a sweep of `span`. Returns whether an earlier one went as far.
-    pub(super) fn was_swept(&mut self, span: &RawSpan) -> bool {
-        let (swept, end) = (&mut self.fields[span.field].swept, span.extent().end);
-        end <= std::mem::replace(swept, end.max(*swept))
+    /// Notes a sweep.
+    pub(super) fn visit(&mut self, place: Place, shift: Value) -> Visit {
+        if shift == NOTHING && matches!(self.roles[usize::from(place.field)], Role::Input | Role::Regions) {
+            if self.swept.contains(&place) {
+                return Visit::Again;
+            }
+            (self.swept[self.sweeps % RECENT_SWEEPS], self.sweeps) = (place, self.sweeps + 1);
+        }
+        Visit::First
     }
 
     /// The span and the index for an access to one element.
@@ -250,7 +253,7 @@ impl Tracer {
     #[inline(always)]
     fn word(&self, span: &RawSpan, index: Value) -> Option<(usize, usize)> {
         let is_plain = (span.size, span.shift, index) == (WORD, 0, NOTHING) && span.len > 0;
-        (is_plain && self.fields[span.field].is_scratch).then_some((span.field, span.start))
+        (is_plain && self.roles[span.field] == Role::Scratch).then_some((span.field, span.start))
     }
 
     #[inline(always)]
@@ -272,7 +275,7 @@ impl Tracer {
     pub(crate) fn store(&mut self, span: RawSpan, index: Value, value: Value) {
         match self.word(&span, index) {
             Some(word) if !self.is_spoilt => _ = self.words.insert(word, value),
-            _ if self.fields[span.field].is_scratch => self.forget_words(),
+            _ if self.roles[span.field] == Role::Scratch => self.forget_words(),
             _ => {}
         }
         let (span, shift) = self.unshifted(&span);

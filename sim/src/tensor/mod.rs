@@ -90,32 +90,30 @@ impl Tensor {
     }
 
     /// The elements in `range` of the flattened tensor.
-    #[inline(always)]
     pub fn range(&self, range: Range<usize>) -> Result<Self, ViewError> {
-        // A full-chip graph takes thousands of ranges of whole variables.
-        if let [Piece { variable, block, end }] = &*self.pieces
-            && block.as_range().is_some()
-            && range.start < range.end
-            && range.end <= *end
-        {
-            let (len, block) =
-                (range.len(), Block::range(block.offset + range.start..block.offset + range.end));
-            let pieces = SmallVec::from_buf([Piece { variable: *variable, block, end: len }]);
+        if let Some((variable, elements)) = self.run_of(&range) {
+            let pieces =
+                SmallVec::from_buf([Piece { variable, block: Block::range(elements), end: range.len() }]);
             return Ok(Self {
                 graph: self.graph,
                 dtype: self.dtype,
-                shape: SmallVec::from_buf_and_len([len; 2], 1),
+                shape: SmallVec::from_slice(&[range.len()]),
                 pieces,
             });
         }
-        self.any_range(range)
-    }
-
-    fn any_range(&self, range: Range<usize>) -> Result<Self, ViewError> {
         if range.start > range.end || range.end > self.len() {
             return self.refuse("slice", format!("it has no elements {range:?}"));
         }
         Ok(self.view(range.start, &[Dim { len: range.len(), stride: 1 }]))
+    }
+
+    /// The variable and the elements at `range`, if this tensor is one run that has them. A full-chip graph takes
+    /// thousands of such ranges.
+    #[inline(always)]
+    pub(crate) fn run_of(&self, range: &Range<usize>) -> Option<(usize, Range<usize>)> {
+        let [Piece { variable, block, end }] = &*self.pieces else { return None };
+        let start = block.as_range().filter(|_| range.start < range.end && range.end <= *end)?.start;
+        Some((*variable, start + range.start..start + range.end))
     }
 
     /// `count` [`range`](Self::range)s like `first`, each `pitch` on from the one before, end to end.
@@ -134,10 +132,27 @@ impl Tensor {
     pub fn ranges(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self, ViewError> {
         let mut joined = Self::empty(self.graph, self.dtype, &[0]);
         for range in ranges {
-            self.range(range)?.pieces.into_iter().for_each(|piece| joined.push(piece.variable, piece.block));
+            joined.append(self, range)?;
         }
-        joined.shape[0] = joined.len();
         Ok(joined)
+    }
+
+    /// Flattens this tensor, and adds a [`range`](Self::range) of `other` to its end.
+    #[inline]
+    pub fn append(&mut self, other: &Self, range: Range<usize>) -> Result<(), ViewError> {
+        if (other.dtype, other.graph) != (self.dtype, self.graph) {
+            return self.refuse("extend", "the other differs in type or graph".into()).map(drop);
+        }
+        match other.run_of(&range) {
+            Some((variable, elements)) => self.push(variable, Block::range(elements)),
+            None => other
+                .range(range)?
+                .pieces
+                .into_iter()
+                .for_each(|piece| self.push(piece.variable, piece.block)),
+        }
+        self.shape = SmallVec::from_buf_and_len([self.len(); 2], 1);
+        Ok(())
     }
 
     /// The part in `range` along `axis`.
