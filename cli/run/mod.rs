@@ -24,7 +24,7 @@ use crate::{heap, output};
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     args.apply(&mut job.workload)?;
     if args.threads.is_none_or(|threads| threads.get() > 1) && job.is_large() {
-        heap::prepare_for_a_chip();
+        sim::warm_up(heap::use_huge_pages);
     }
     let notes = job.review(&job.workload)?;
     let result_paths = checked_outputs(&job, args)?;

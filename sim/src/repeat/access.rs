@@ -1,8 +1,6 @@
 //! Loads and stores for a column of trips.
 
-use fearless_simd::Level;
-
-use super::kernels::{self, Lane};
+use super::kernels::Lane;
 use crate::fault::{Fault, raise};
 use crate::worker::memory::FieldMemory;
 use crate::worker::op::FloatBits;
@@ -12,7 +10,7 @@ use crate::worker::span::RawSpan;
 pub(super) const UNROLLED: usize = 8;
 
 #[inline(always)]
-pub(super) fn load<L: Lane>(level: Level, field: &FieldMemory, span: &RawSpan, out: &mut [L]) {
+pub(super) fn load<L: Lane>(field: &FieldMemory, span: &RawSpan, out: &mut [L]) {
     fn strided<L: Lane, M: FloatBits>(memory: &[M], stride: usize, out: &mut [L]) {
         out.iter_mut()
             .zip(memory.chunks(stride))
@@ -22,7 +20,10 @@ pub(super) fn load<L: Lane>(level: Level, field: &FieldMemory, span: &RawSpan, o
     let bytes = &field.bytes()[span.extent()];
     match (span.stride, span.size) {
         (1, size) if size == size_of::<L>() => bytemuck::cast_slice_mut(out).copy_from_slice(bytes),
-        (1, _) => kernels::extend(level, out, bytemuck::cast_slice(bytes)),
+        (1, _) => {
+            let halves: &[u16] = bytemuck::cast_slice(bytes);
+            out.iter_mut().zip(halves).for_each(|(lane, &half)| *lane = L::truncate(half.into()))
+        }
         (stride, 2) => strided::<L, u16>(bytemuck::cast_slice(bytes), stride, out),
         (stride, _) => strided::<L, u32>(bytemuck::cast_slice(bytes), stride, out),
     }

@@ -22,6 +22,45 @@ macro_rules! for_op {
     };
 }
 
+macro_rules! for_lanewise_op {
+    ($op:expr, $OP:ident => $body:expr) => {
+        for_op!($op, $OP in [Add Sub Mul MulAdd Min Max AbsMax Abs Less LessEqual Equal NotEqual And AndNot Or] => $body,
+            else unreachable!("{:?} has no lanes", $op))
+    };
+}
+
+macro_rules! for_scalar_op {
+    ($op:expr, $OP:ident => $body:expr) => {
+        for_op!($op, $OP in [
+            Widen Narrow NarrowPair FloatToUint FloatToInt UintToFloat IntToFloat ToMain HalfToMain
+            IAdd ISub IMul Shl Shr Sar IAnd IAndNot IOr IXor
+            IEqual INotEqual ILess ULess IMin IMax PopCount LeadingZeros Select PackHalves
+        ] => $body, else unreachable!("{:?} has lanes", $op))
+    };
+}
+
+/// One instruction on one chunk of registers. Returns whether any raises the invalid flag. The caller dispatches.
+#[inline(always)]
+pub(crate) fn on_chunk(op: Op, kind: Kind, out: &mut [u32; CHUNK], [a, b, c]: [&[u32; CHUNK]; 3]) -> bool {
+    macro_rules! with {
+        ($op:expr, $kind:expr) => {
+            apply(
+                out,
+                a,
+                Second::Column(b),
+                c,
+                #[inline(always)]
+                |a, b, c| op::evaluate($op, $kind, [a, b, c]),
+            )
+        };
+    }
+    match kind {
+        _ if !op.is_lanewise() => for_scalar_op!(op, OP => with!(OP, Kind::Word)),
+        Kind::Half => for_lanewise_op!(op, OP => with!(OP, Kind::Half)),
+        _ => for_lanewise_op!(op, OP => with!(OP, Kind::Single)),
+    }
+}
+
 /// The second operand of an instruction.
 #[derive(Clone, Copy)]
 pub(crate) enum Second<'a, L> {
@@ -78,24 +117,21 @@ fn lanewise<L: FloatBits, B: FloatBits>(
     b: Second<L>,
     c: &[L],
 ) -> bool {
-    dispatch!(level, _simd => for_op!(op,
-        OP in [Add Sub Mul MulAdd Min Max AbsMax Abs Less LessEqual Equal NotEqual And AndNot Or] => apply(out, a, b, c,
-            #[inline(always)]
-            |a, b, c| {
-                let narrow = |lane: L| B::truncate(lane.extend());
-                let third = if OP == Op::MulAdd { narrow(c) } else { B::mask(false) };
-                let (result, invalid) = op::lanewise(OP, narrow(a), narrow(b), third);
-                (L::truncate(result.extend()), invalid)
-            }
-        ),
-        else unreachable!("{op:?} has no lanes")
-    ))
+    dispatch!(level, _simd => for_lanewise_op!(op, OP => apply(out, a, b, c,
+        #[inline(always)]
+        |a, b, c| {
+            let narrow = |lane: L| B::truncate(lane.extend());
+            let third = if OP == Op::MulAdd { narrow(c) } else { B::mask(false) };
+            let (result, invalid) = op::lanewise(OP, narrow(a), narrow(b), third);
+            (L::truncate(result.extend()), invalid)
+        }
+    )))
 }
 
 /// The host's own instructions agree with the chip's on singles, but for NaNs and which of two zeros is the
 /// larger. Returns false if it met such a case, or has no instruction.
 #[inline(always)]
-fn on_numbers(level: Level, op: Op, out: &mut [u32], a: &[u32], b: Second<u32>) -> bool {
+fn on_numbers(op: Op, out: &mut [u32], a: &[u32], b: Second<u32>) -> bool {
     let fixed_is = |wanted: fn(u32) -> bool| matches!(b, Second::Fixed(b) if !b.is_nan() && wanted(b));
     let is_exact = match op {
         Op::Add | Op::Sub | Op::Mul | Op::Less | Op::LessEqual => true,
@@ -104,7 +140,7 @@ fn on_numbers(level: Level, op: Op, out: &mut [u32], a: &[u32], b: Second<u32>) 
         _ => false,
     };
     is_exact
-        && !dispatch!(level, _simd => for_op!(op, OP in [Add Sub Mul Less LessEqual Min Max] => apply(out, a, b, a,
+        && !for_op!(op, OP in [Add Sub Mul Less LessEqual Min Max] => apply(out, a, b, a,
         #[inline(always)]
         |a, b, _| {
             let (a, b) = (a.to_f32(), b.to_f32());
@@ -119,12 +155,12 @@ fn on_numbers(level: Level, op: Op, out: &mut [u32], a: &[u32], b: Second<u32>) 
                 _ => ((if a > b { a } else { b }).to_bits(), false),
             }
         }
-    ), else true))
+    ), else true)
 }
 
 /// The element of a column: `u16` in a vector loop over halves, else `u32`.
 pub(crate) trait Lane: FloatBits {
-    /// Fills `out` with an instruction's results. Returns the invalid flag.
+    /// Fills `out` with an instruction's results. Returns the invalid flag. The caller dispatches on `level`.
     fn compute(
         level: Level,
         op: Op,
@@ -143,6 +179,7 @@ impl Lane for u16 {
 }
 
 impl Lane for u32 {
+    #[inline(always)]
     fn compute(
         level: Level,
         op: Op,
@@ -154,16 +191,11 @@ impl Lane for u32 {
     ) -> bool {
         match kind {
             Kind::Half if op.is_lanewise() => lanewise::<u32, u16>(level, op, out, a, b, c),
-            _ if op.is_lanewise() && on_numbers(level, op, out, a, b) => false,
+            _ if op.is_lanewise() && on_numbers(op, out, a, b) => false,
             _ if op.is_lanewise() => lanewise::<u32, u32>(level, op, out, a, b, c),
-            _ => dispatch!(level, _simd => for_op!(op,
-                OP in [
-                    Widen Narrow NarrowPair FloatToUint FloatToInt UintToFloat IntToFloat ToMain HalfToMain
-                    IAdd ISub IMul Shl Shr Sar
-                    IAnd IAndNot IOr IXor IEqual INotEqual ILess ULess IMin IMax PopCount LeadingZeros Select PackHalves
-                ] => apply(out, a, b, c, #[inline(always)] |a, b, c| (op::scalar(OP, a, b, c), false)),
-                else unreachable!("{op:?} has lanes")
-            )),
+            _ => {
+                for_scalar_op!(op, OP => apply(out, a, b, c, #[inline(always)] |a, b, c| (op::scalar(OP, a, b, c), false)))
+            }
         }
     }
 }
@@ -258,11 +290,6 @@ pub(crate) fn count<L: FloatBits>(level: Level, out: &mut [L], first: i32, step:
     })
 }
 
-/// Widens the halves of a scalar loop as they are loaded.
-pub(crate) fn extend<L: FloatBits>(level: Level, out: &mut [L], halves: &[u16]) {
-    dispatch!(level, _simd => out.iter_mut().zip(halves).for_each(|(lane, &half)| *lane = L::truncate(half.into())))
-}
-
 /// Runs carried state down whole chunks of a column, of which `len` trips count, keeping its value before
 /// and after each trip. `place` is the operand that the state is. Returns the invalid flag.
 pub(crate) fn scan<L: Lane>(
@@ -283,7 +310,8 @@ pub(crate) fn scan<L: Lane>(
             before.fill(L::truncate(now));
             let mut inputs = inputs;
             inputs[place] = before;
-            let flag = L::compute(level, op, kind, after, inputs[0], Second::Column(inputs[1]), inputs[2]);
+            let [a, b, c] = inputs;
+            let flag = dispatch!(level, _simd => L::compute(level, op, kind, after, a, Second::Column(b), c));
             if bytemuck::cast_slice::<L, u8>(before) == bytemuck::cast_slice(after) {
                 invalid |= flag;
                 continue;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use super::Accumulators;
 use super::access::{gather, load, store};
@@ -73,12 +73,13 @@ impl Run<'_, '_> {
         let one = if nodes[0].kind == Kind::Half { u16::from_f32(1.0).into() } else { 1f32.to_bits() };
         let miscounts = |pass: &Pass| matches!(*pass, Pass::Tally { one: node, .. } if values[node] != one);
         match &passes.order {
-            Some(order) if !passes.hazards.iter().any(overlap) && !order.iter().any(miscounts) => {
-                match nodes[0].kind {
-                    Kind::Half => self.in_blocks::<u16>(order, &passes.broadcast, columns),
-                    _ => self.in_blocks::<u32>(order, &passes.broadcast, columns),
-                }
-            }
+            Some(order) if !passes.hazards.iter().any(overlap) && !order.iter().any(miscounts) => match nodes
+                [0]
+            .kind
+            {
+                Kind::Half => self.in_blocks::<u16>(order, &passes.broadcast, columns),
+                _ => dispatch!(self.level, _simd => self.in_blocks::<u32>(order, &passes.broadcast, columns)),
+            },
             _ => self.trip_by_trip(),
         }
         if self.lane_sums.is_empty() {
@@ -151,6 +152,7 @@ impl Run<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn in_blocks<L: Lane>(&mut self, order: &[Pass], broadcast: &[usize], storage: &mut Vec<u64>) {
         let count = self.nodes.len();
         let longest = (BLOCK_BYTES >> order.len().max(1).ilog2()).clamp(COLUMN_BYTES.start, COLUMN_BYTES.end)
@@ -280,7 +282,7 @@ impl Run<'_, '_> {
                 return;
             }
             (Action::Load | Action::LoadPaired, Some(field)) => {
-                load(self.level, field, &span().slice(first..first + len), &mut out[..len])
+                load(field, &span().slice(first..first + len), &mut out[..len])
             }
             (Action::LoadAt, Some(field)) => gather(field, &span(), &column(a)[..len], out),
             (Action::Store, Some(field)) => {

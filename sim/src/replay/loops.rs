@@ -157,8 +157,17 @@ impl Traced<'_> {
 
     fn call(&mut self, number: usize, lanes: usize) {
         let Self { tracer, analysis, values, .. } = self;
+        let first_given = tracer.tape.givens.len();
+        tracer.tape.nodes = tracer.tape.nodes.max(values.len());
         for &node in &analysis.given {
-            tracer.push(Action::Give { node }, [values[node], NOTHING, NOTHING]);
+            let known = match values[node] {
+                Value::Known(bits) => Some(bits),
+                traced => {
+                    tracer.push(Action::Give { node }, [traced, NOTHING, NOTHING]);
+                    None
+                }
+            };
+            tracer.tape.givens.push(known);
         }
         let (first, mut shift) = (tracer.tape.spans.len(), NOTHING);
         for span in self.spans {
@@ -173,6 +182,7 @@ impl Traced<'_> {
         tracer.tape.calls.push(Call {
             analysis: number,
             spans: first..tracer.tape.spans.len(),
+            first_given,
             elements: self.elements,
             lanes,
         });

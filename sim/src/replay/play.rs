@@ -2,13 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use fearless_simd::dispatch;
+
 use super::tape::{Action, Call, Entry, Tape, ZERO};
 use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch};
-use crate::repeat::kernels::{CHUNK, Lane, Second};
+use crate::repeat::kernels::{self, CHUNK};
 use crate::repeat::run::Entered;
 use crate::repeat::{Accumulators, LoopRunner};
 use crate::vertex::Timing;
-use crate::worker::memory::FieldMemory;
+use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::op;
 use crate::worker::span::RawSpan;
 use crate::{InstructionMix, Target};
@@ -27,6 +29,35 @@ pub(crate) struct Batch<'b, 'a> {
     pub(crate) width: usize,
     pub(crate) fields: &'b mut [FieldMemory<'a>],
     pub(crate) parameters: &'b [u32],
+}
+
+impl Batch<'_, '_> {
+    /// Loads the first element of `span` for every vertex.
+    #[inline(always)]
+    fn load_all(&self, span: RawSpan, out: &mut [u32; BATCH]) {
+        let (at, fields) = (
+            span.locate(0) * span.size,
+            self.fields.chunks_exact(self.width).map(|fields| &fields[span.field]),
+        );
+        let lanes = out.iter_mut().zip(fields.clone());
+        match span.size {
+            2 => lanes.for_each(|(out, field)| *out = field.read(at, 2)),
+            _ => lanes.for_each(|(out, field)| *out = field.read(at, WORD)),
+        }
+        if at % LINE_BYTES < span.size {
+            fields.for_each(|field| prefetch(field.bytes(), at + AHEAD_BYTES));
+        }
+    }
+
+    #[inline(always)]
+    fn store_all(&mut self, span: RawSpan, values: &[u32; BATCH]) {
+        let at = span.locate(0) * span.size;
+        let lanes = values.iter().zip(self.fields.chunks_exact_mut(self.width));
+        match span.size {
+            2 => lanes.for_each(|(&bits, fields)| fields[span.field].write(at, 2, bits)),
+            _ => lanes.for_each(|(&bits, fields)| fields[span.field].write(at, WORD, bits)),
+        }
+    }
 }
 
 /// What a host thread keeps from one batch to the next.
@@ -53,18 +84,21 @@ impl Player {
     ) -> [Option<Timing>; BATCH] {
         let everyone = u32::MAX >> (BATCH - batch.len);
         self.slots.resize(self.slots.len().max(tape.slots), Lanes::default());
+        self.nodes.resize(self.nodes.len().max(tape.nodes), Lanes::default());
         self.leads.clear();
         self.leads.resize(target.workers, [0; BATCH]);
         self.mixes.clear();
         self.mixes.resize(batch.len, tape.timing.mix);
         self.dropped = 0;
         let play = || {
-            for entry in &tape.entries {
-                self.step(tape, entry, loops, &mut batch);
-                if self.dropped & everyone == everyone {
-                    break;
+            dispatch!(loops.level, _simd => {
+                for entry in &tape.entries {
+                    self.step(tape, entry, loops, &mut batch);
+                    if self.dropped & everyone == everyone {
+                        break;
+                    }
                 }
-            }
+            })
         };
         // The ordinary way finds which vertex has the fault.
         if catch_unwind(AssertUnwindSafe(play)).is_err() {
@@ -100,35 +134,17 @@ impl Player {
                 live.for_each(|lane| out[lane] = batch.parameters[lane * width + field])
             }
             Action::Compute(op, kind) => {
-                if u32::compute(loops.level, op, kind, out, a, Second::Column(b), c) {
+                if kernels::on_chunk(op, kind, out, [a, b, c]) {
                     let raises = |&lane: &usize| op::evaluate(op, kind, [a[lane], b[lane], c[lane]]).1;
                     live.filter(raises).for_each(|lane| self.dropped |= 1 << lane);
                 }
             }
-            Action::Load(place) if entry.inputs[..2] == [ZERO; 2] => {
-                let span = place.moved(0);
-                let at = span.locate(0) * span.size;
-                for (out, fields) in out.iter_mut().zip(batch.fields.chunks_exact(width)) {
-                    *out = fields[span.field].read(at, span.size);
-                }
-                if at % LINE_BYTES < span.size {
-                    batch
-                        .fields
-                        .chunks_exact(width)
-                        .for_each(|fields| prefetch(fields[span.field].bytes(), at + AHEAD_BYTES));
-                }
-            }
+            Action::Load(place) if entry.inputs[..2] == [ZERO; 2] => batch.load_all(place.moved(0), out),
+            Action::Store(place) if entry.inputs[..2] == [ZERO; 2] => batch.store_all(place.moved(0), c),
             Action::Load(place) => {
                 for (lane, span) in live.map(|lane| (lane, place.moved(a[lane]))) {
                     let at = span.locate(b[lane] as usize) * span.size;
                     out[lane] = batch.fields[lane * width + span.field].read(at, span.size);
-                }
-            }
-            Action::Store(place) if entry.inputs[..2] == [ZERO; 2] => {
-                let span = place.moved(0);
-                let at = span.locate(0) * span.size;
-                for (&bits, fields) in c.iter().zip(batch.fields.chunks_exact_mut(width)) {
-                    fields[span.field].write(at, span.size, bits);
                 }
             }
             Action::Store(place) => {
@@ -153,30 +169,14 @@ impl Player {
                 self.dropped |= sweep.run(loops.level, kind, (&data[..len], visit), [b, c], out);
             }
             Action::Give { node } => {
-                self.nodes.resize(self.nodes.len().max(node + 1), Lanes::default());
                 self.nodes[node].0 = *a;
             }
             Action::Take { node } => *out = self.nodes[node].0,
             Action::Loop { number } => {
-                let Call { analysis, ref spans, elements, lanes } = tape.calls[number];
-                let LoopRunner { level, recording, known, columns } = loops;
-                let analysis = &known.analyses[analysis];
-                let values = &mut recording.values[..analysis.nodes.len()];
                 for lane in live {
-                    analysis.given.iter().for_each(|&node| values[node] = self.nodes[node].0[lane]);
-                    let spans = match &tape.spans[spans.clone()] {
-                        [only] => {
-                            &[RawSpan { start: (only.start as u32).wrapping_add(a[lane]) as usize, ..*only }]
-                        }
-                        several => several,
-                    };
-                    let (accumulators, invalid) = (&mut Accumulators::default(), &mut false);
                     let fields = &mut batch.fields[lane * width..][..width];
-                    Entered { values, spans, fields, accumulators, invalid, level: *level, elements, lanes }
-                        .run(analysis, columns);
-                    (1..=analysis.carried as usize).for_each(|node| self.nodes[node].0[lane] = values[node]);
-                    match accumulators.tally_alone().filter(|_| !*invalid) {
-                        Some(tally) => out[lane] = tally as u32,
+                    match call(tape, &tape.calls[number], loops, fields, (&mut self.nodes, lane), a[lane]) {
+                        Some(tally) => out[lane] = tally,
                         None => self.dropped |= 1 << lane,
                     }
                 }
@@ -205,4 +205,31 @@ impl Player {
             }
         }
     }
+}
+
+/// Runs a loop for the vertex in `lane`. Returns its count of ones, unless it raised a flag or made other sums.
+#[inline(never)]
+fn call(
+    tape: &Tape,
+    call: &Call,
+    LoopRunner { level, recording, known, columns }: &mut LoopRunner,
+    fields: &mut [FieldMemory],
+    (nodes, lane): (&mut [Lanes], usize),
+    shift: u32,
+) -> Option<u32> {
+    let analysis = &known.analyses[call.analysis];
+    let values = &mut recording.values[..analysis.nodes.len()];
+    for (&node, known) in analysis.given.iter().zip(&tape.givens[call.first_given..]) {
+        values[node] = known.unwrap_or_else(|| nodes[node].0[lane]);
+    }
+    let spans = match &tape.spans[call.spans.clone()] {
+        [only] => &[RawSpan { start: (only.start as u32).wrapping_add(shift) as usize, ..*only }],
+        several => several,
+    };
+    let (accumulators, invalid, &Call { elements, lanes, .. }) =
+        (&mut Accumulators::default(), &mut false, call);
+    Entered { values, spans, fields, accumulators, invalid, level: *level, elements, lanes }
+        .run(analysis, columns);
+    (1..=analysis.carried as usize).for_each(|node| nodes[node].0[lane] = values[node]);
+    accumulators.tally_alone().filter(|_| !*invalid).map(|tally| tally as u32)
 }

@@ -45,6 +45,8 @@ impl Place {
 pub(super) struct Call {
     pub(super) analysis: usize,
     pub(super) spans: Range<usize>,
+    /// Where the tape's `givens` have one for each node that is set before the loop.
+    pub(super) first_given: usize,
     pub(super) elements: usize,
     pub(super) lanes: usize,
 }
@@ -107,6 +109,10 @@ pub(crate) struct Tape {
     pub(super) entries: Vec<Entry>,
     pub(super) spans: Vec<RawSpan>,
     pub(super) calls: Vec<Call>,
+    /// A node's bits, or `None` if an entry gives them.
+    pub(super) givens: Vec<Option<u32>>,
+    /// The most nodes that a called loop has.
+    pub(super) nodes: usize,
     pub(super) row_sums: Vec<RowSum>,
     pub(super) corrections: Vec<Correction>,
     pub(super) clocks: Vec<u64>,
@@ -120,6 +126,7 @@ impl Tape {
         self.entries.clear();
         self.spans.clear();
         self.calls.clear();
+        self.givens.clear();
         self.row_sums.clear();
         self.corrections.clear();
         self.clocks.clear();
