@@ -129,6 +129,22 @@ impl<A: Readable> Bits<A> {
         w.store(words, words.len() - 1, word);
     }
 
+    /// [`copy`](Self::copy), and then puts each word through `change`.
+    pub(crate) fn copy_through(
+        self,
+        w: &mut Worker,
+        index: impl Index,
+        words: Span<u32, Write>,
+        change: impl Fn(&mut Worker, Reg<u32>) -> Reg<u32>,
+    ) {
+        self.copy(w, index, words);
+        for word in 0..words.len() {
+            let bits = w.load(words, word);
+            let bits = change(w, bits);
+            w.store(words, word, bits);
+        }
+    }
+
     /// Copies one element of each row to a word, in one repeat. There is a short row for each index, and
     /// elements are of at most 32 bits.
     pub(crate) fn copy_from_rows(self, w: &mut Worker, indices: Span<u32, Write>, words: Span<u32, Write>) {

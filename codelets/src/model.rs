@@ -1,6 +1,7 @@
 //! Plain host models, which vertices are checked against.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use sim::{DType, HostTensor};
 
@@ -10,6 +11,13 @@ pub(crate) fn compare(data: &HostTensor, a: usize, b: usize) -> Option<Ordering>
         let values = data.values::<T>().expect("its own type");
         values[a].partial_cmp(&values[b])
     })
+}
+
+/// Where in `row` its lower median is under a stable sort. It has no NaN.
+pub(crate) fn median(data: &HostTensor, row: Range<usize>) -> usize {
+    let mut order = Vec::from_iter(row.clone());
+    order.sort_by(|&a, &b| compare(data, a, b).expect("made-up data has no NaN"));
+    order[(row.len() - 1) / 2] - row.start
 }
 
 /// The elements at `positions`, bit for bit.
@@ -30,7 +38,7 @@ pub(crate) fn widened(data: HostTensor) -> HostTensor {
     if data.dtype() != DType::F16 {
         return data;
     }
-    HostTensor::vector(&map(&data, sim::f16::to_f32))
+    HostTensor::vector(&data.floats())
 }
 
 /// Positions as `i32` indices.

@@ -149,6 +149,7 @@ impl Builder {
         let unplaced = unplaced.map(|at| self.unplaced.remove(at));
         let variable = unplaced.as_ref().map(|(_, input)| input);
         let planned = planner::plan(&mut self.graph, job, plan, variable, self.explain)?;
+        self.graph.check_size()?;
         if let (Some((at, _)), Some(mapping)) = (unplaced, planned.mapping) {
             self.inputs[at].mapping = format!("{}: {mapping}", Mapping::Best);
         }

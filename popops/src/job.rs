@@ -1,5 +1,6 @@
 //! Operations with their options settled and their arguments checked: what a plan has to do.
 
+use codelets::argmax::Goal;
 use sim::{DType, Graph, HostTensor, Program, Tensor};
 
 use crate::Result;
@@ -48,6 +49,12 @@ pub(crate) struct ExtremeJob {
     pub(crate) last_index: bool,
     pub(crate) wants_values: bool,
     pub(crate) arithmetic: Arithmetic,
+}
+
+impl ExtremeJob {
+    pub(crate) fn goal(&self) -> Goal {
+        Goal { dtype: self.rows.dtype(), smallest: self.extreme == Extreme::Min, last: self.last_index }
+    }
 }
 
 /// Always gives values.

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
-use crate::{DType, Graph, Tensor, Vertex, ViewError};
+use crate::{DType, Error, Graph, Tensor, Vertex, ViewError, limits};
 
 /// Few vertices connect more fields than this.
 const USUAL_FIELDS: usize = 4;
@@ -132,6 +132,12 @@ impl Graph {
         let next = vertices.connections.len();
         vertices.instances.push(Instance { kind: kind.index, tile, connections: next..next });
         Connector { graph: kind.set.graph, vertices }
+    }
+
+    /// Refuses a graph that is past [`limits::VERTICES`].
+    pub fn check_size(&self) -> crate::Result<()> {
+        let vertices: usize = self.compute_sets.iter().map(|set| set.instances.len()).sum();
+        if vertices > limits::VERTICES { Err(Error::TooManyVertices) } else { Ok(()) }
     }
 
     #[inline]

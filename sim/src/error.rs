@@ -32,6 +32,8 @@ pub enum Error {
     TooDeep,
     #[error("the program has more than {} steps", limits::STEPS)]
     TooManySteps,
+    #[error("the graph is past the limit of {} vertices", limits::VERTICES)]
+    TooManyVertices,
     #[error("the program's loops would run more than {} steps", limits::STEPS_RUN)]
     TooLong,
     #[error("at length {len}, with fields offset by {offsets:?} elements: {error}")]

@@ -113,6 +113,12 @@ impl HostTensor {
         &(*self.owner).as_ref()[self.range.clone()]
     }
 
+    /// The elements of an `f16` or `f32` tensor, exactly. There are none for an integer tensor.
+    pub fn floats(&self) -> Vec<f32> {
+        let halves = self.values::<half::f16>().into_iter().flatten().map(|half| half.to_f32());
+        halves.chain(self.values::<f32>().into_iter().flatten().copied()).collect()
+    }
+
     /// The elements, or `None` if they are not of type `T`.
     pub fn values<T: Element>(&self) -> Option<&[T]> {
         (T::DTYPE == self.dtype).then(|| bytemuck::cast_slice(self.bytes()))

@@ -12,6 +12,8 @@ pub const TILES_PER_CHIP: usize = 1 << 14;
 pub const CHIPS: usize = 64;
 /// Tiles on all chips together.
 pub const TILES: usize = 1 << 17;
+/// Vertices in a graph. Each takes the host up to a kilobyte.
+pub const VERTICES: usize = 1 << 24;
 /// Programs inside programs.
 pub const NESTING: usize = 64;
 /// Trips of one device loop. [`RunOptions`](crate::RunOptions) can change it for a `While`.

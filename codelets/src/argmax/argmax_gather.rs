@@ -51,7 +51,7 @@ impl Vertex for ArgmaxGather {
 
     fn fields(&self) -> Vec<Field> {
         vec![
-            Field::input("data", self.0.dtype),
+            Field::input("data", self.0.goal.dtype),
             Field::parameter("first_index"),
             Field::output("values", self.0.partial_type()),
             Field::output("indices", DType::I32).len_of("values", 0),
@@ -60,7 +60,7 @@ impl Vertex for ArgmaxGather {
 
     fn run(&self, tile: &mut Tile) {
         let search = self.0;
-        let (data, partial) = (Bits::input(tile, "data", search.dtype), Partial::of(tile, search));
+        let (data, partial) = (Bits::input(tile, "data", search.goal.dtype), Partial::of(tile, search));
         let (first_index, workers) = (tile.parameter("first_index"), tile.target().workers);
         let (share, partials) = (share(data.len(), workers), Self::partials(data.len(), workers));
         let search_share = |w: &mut Worker, number: usize| {
@@ -95,7 +95,7 @@ impl Vertex for ArgmaxGather {
 fn check(vertex: ArgmaxGather, request: &Request, data: HostTensor) -> Result<BenchRun, CheckError> {
     const FIRST_INDEX: usize = 1000;
     let (len, share) = (data.len(), share(data.len(), request.target.workers));
-    let winner = |start: usize| vertex.0.on_host(&data, start..len.min(start + share));
+    let winner = |start: usize| vertex.0.goal.on_host(&data, start..len.min(start + share));
     let winners: Vec<_> = (0..len).step_by(share).map(winner).collect();
     let values = model::widened(model::pick(&data, &winners));
     let bench = Bench::new(vertex)
@@ -117,9 +117,9 @@ mod tests {
     fn ties_zeros_and_nan_are_right_in_every_form() {
         for search in all_searches() {
             for (offset, len) in [1, 2, 5, 32, 33, 191, 193, 700].into_iter().enumerate() {
-                let request = Request { offset, ..Request::new(search.dtype, len) };
+                let request = Request { offset, ..Request::new(search.goal.dtype, len) };
                 for with_nan in [false, true] {
-                    check(ArgmaxGather(search), &request, model::awkward(search.dtype, len, with_nan))
+                    check(ArgmaxGather(search), &request, model::awkward(search.goal.dtype, len, with_nan))
                         .unwrap();
                 }
             }
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn a_share_may_be_longer_than_a_repeat() {
         for search in all_searches() {
-            let mut request = Request::new(search.dtype, 6 * 60);
+            let mut request = Request::new(search.goal.dtype, 6 * 60);
             request.target.max_repeat_count = 15;
             check(ArgmaxGather(search), &request, request.data().unwrap()).unwrap();
         }

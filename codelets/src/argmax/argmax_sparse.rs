@@ -30,7 +30,7 @@ impl Vertex for ArgmaxSparse {
 
     fn fields(&self) -> Vec<Field> {
         vec![
-            Field::input("data", self.0.dtype),
+            Field::input("data", self.0.goal.dtype),
             Field::input("labels", DType::I32).len_of("data", 0),
             Field::output("values", self.0.partial_type()).len(1),
             Field::output("indices", DType::I32).len(1),
@@ -43,7 +43,7 @@ impl Vertex for ArgmaxSparse {
 
     fn run(&self, tile: &mut Tile) {
         let search = self.0;
-        let (data, labels) = (Bits::input(tile, "data", search.dtype), tile.input::<i32>("labels"));
+        let (data, labels) = (Bits::input(tile, "data", search.goal.dtype), tile.input::<i32>("labels"));
         let partial = Partial::of(tile, search);
         tile.each_worker(|w| {
             w.add_slots("set-up", SETUP_SLOTS);
@@ -55,7 +55,7 @@ impl Vertex for ArgmaxSparse {
 }
 
 fn check(vertex: ArgmaxSparse, request: &Request, data: HostTensor) -> Result<BenchRun, CheckError> {
-    let (winner, label) = (vertex.0.on_host(&data, 0..data.len()), |at| 3 * at + 1);
+    let (winner, label) = (vertex.0.goal.on_host(&data, 0..data.len()), |at| 3 * at + 1);
     let value = model::widened(model::pick(&data, &[winner]));
     let bench = Bench::new(vertex)
         .target(&request.target)
@@ -74,9 +74,9 @@ mod tests {
     fn ties_zeros_and_nan_are_right_in_every_form() {
         for search in all_searches() {
             for (offset, len) in [1, 2, 3, 4, 7, 32].into_iter().enumerate() {
-                let request = Request { offset, ..Request::new(search.dtype, len) };
+                let request = Request { offset, ..Request::new(search.goal.dtype, len) };
                 for with_nan in [false, true] {
-                    check(ArgmaxSparse(search), &request, model::awkward(search.dtype, len, with_nan))
+                    check(ArgmaxSparse(search), &request, model::awkward(search.goal.dtype, len, with_nan))
                         .unwrap();
                 }
             }

@@ -8,6 +8,7 @@ use sim::{BenchRun, HostTensor};
 use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
 use super::tiny;
 use crate::keys::{Bits, elements_each, result_words, words_each};
+use crate::model;
 use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
@@ -298,20 +299,18 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
         workers: request.target.workers,
         partials: false,
     };
-    let expected: Vec<i32> = sim::with_element!(request.dtype, T => {
-        let rows = data.values::<T>().unwrap_or_default().chunks(len);
-        rows.map(|row| (0..len).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as i32).collect()
-    });
+    let expected = expected_indices(vertex.goal, &data, len);
     let run = request.bench(vertex, data).parameter("first_index", 0).run()?;
-    expect(run, "indices", HostTensor::vector(&expected))
+    expect(run, "indices", expected)
+}
+
+fn expected_indices(goal: Goal, data: &HostTensor, len: usize) -> HostTensor {
+    model::indices((0..data.len()).step_by(len).map(|start| goal.on_host(data, start..start + len) - start))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cmp::Ordering;
-
     use super::*;
-    use crate::model;
 
     #[test]
     fn finds_each_rows_extreme() {
@@ -324,17 +323,6 @@ mod tests {
             let [smallest, last, with_nan, keys] = [1, 2, 4, 8].map(|bit| form & bit != 0);
             for (len, count) in [(3, 40), (16, 20), (700, 6)] {
                 let data = model::awkward(dtype, len * count, with_nan);
-                let is_nan = |at| model::compare(&data, at, at).is_none();
-                let wins = |at, best| match model::compare(&data, at, best) {
-                    Some(Ordering::Equal) => last,
-                    Some(order) => (order == Ordering::Less) == smallest,
-                    None => is_nan(at) && (last || !is_nan(best)),
-                };
-                let extreme = |start| {
-                    (start..start + len).reduce(|best, at| if wins(at, best) { at } else { best }).unwrap()
-                        - start
-                };
-                let expected = model::indices((0..data.len()).step_by(len).map(extreme));
                 let (goal, scan) = (
                     Goal { dtype, smallest, last },
                     if keys || !dtype.is_float() { Scan::Keys } else { Scan::Vectors(64) },
@@ -354,7 +342,11 @@ mod tests {
                     .parameter("first_index", 0)
                     .run()
                     .unwrap();
-                assert_eq!(run.outputs["indices"], expected, "{goal:?} {scan:?} {len}");
+                assert_eq!(
+                    run.outputs["indices"],
+                    expected_indices(goal, &data, len),
+                    "{goal:?} {scan:?} {len}"
+                );
             }
         }
     }

@@ -1,8 +1,13 @@
 //! Ways for one worker to find where the extreme of some elements is.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use sim::HostTensor;
 use sim::prelude::*;
 
 use crate::keys::{Bits, Keys, LOWEST_KEY};
+use crate::model;
 
 /// Halves count exactly to here, so no longer block can be searched with a vector of positions.
 const LONGEST_BLOCK: usize = 2048;
@@ -48,6 +53,17 @@ impl Goal {
         }
     }
 
+    /// Where a plain host loop finds the winner among some of `data`.
+    pub(super) fn on_host(self, data: &HostTensor, among: Range<usize>) -> usize {
+        let is_nan = |at| model::compare(data, at, at).is_none();
+        let beats = |a, b| match model::compare(data, a, b) {
+            Some(order) => order == if self.smallest { Ordering::Less } else { Ordering::Greater },
+            None => !is_nan(b),
+        };
+        let replaces = |best, at| if self.last { !beats(best, at) } else { beats(at, best) };
+        among.reduce(|best, at| if replaces(best, at) { at } else { best }).expect("not empty")
+    }
+
     fn worst<T: Float>(self, w: &mut Worker) -> Reg<T> {
         w.constant(T::from_f32(if self.smallest { f32::INFINITY } else { f32::NEG_INFINITY }))
     }
@@ -57,7 +73,7 @@ impl Goal {
     }
 
     /// Keeps `here` in place of `at` if `x` wins over `best`.
-    fn step<T: Float>(
+    pub(super) fn step<T: Float>(
         self,
         op: &mut impl ScalarOps,
         (best, at): (Reg<T>, Reg<u32>),

@@ -1,25 +1,17 @@
 //! The scalar loop that both of PopLibs' argmax vertices are built round.
 
-use std::cmp::Ordering;
-use std::ops::Range;
-
-use sim::HostTensor;
 use sim::prelude::*;
 
+use super::scan::Goal;
 use crate::keys::{Bits, Keys, words_each};
-use crate::model;
 use crate::number::Number;
 use crate::registry::{CheckError, Request};
 
-/// What to look for, and how. A NaN beats every number.
+/// What to look for, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Search {
-    /// The type of the data.
-    pub dtype: DType,
-    /// Whether the smallest element wins.
-    pub min: bool,
-    /// Whether a tie goes to the last index.
-    pub last_index: bool,
+    /// What to look for.
+    pub goal: Goal,
     /// Whether floats are compared as integer keys.
     pub uint: bool,
 }
@@ -27,17 +19,17 @@ pub struct Search {
 impl Search {
     /// The type of the values that the vertices write: halves are widened.
     pub fn partial_type(self) -> DType {
-        if self.dtype == DType::F16 { DType::F32 } else { self.dtype }
+        if self.goal.dtype == DType::F16 { DType::F32 } else { self.goal.dtype }
     }
 
     /// PopLibs has assembly for float comparisons, and compiled C++ for the rest.
     pub(super) fn is_assembly(self) -> bool {
-        self.dtype.is_float() && !self.uint
+        self.goal.dtype.is_float() && !self.uint
     }
 
     /// Where the winner is in `data`, which is not empty.
     pub(super) fn find(self, w: &mut Worker, data: Bits) -> Reg<u32> {
-        match (self.is_assembly(), self.dtype) {
+        match (self.is_assembly(), self.goal.dtype) {
             (true, DType::F16) => self.among_floats::<f16>(w, data.floats()),
             (true, _) => self.among_floats::<f32>(w, data.floats()),
             (false, _) => self.among_integers(w, data),
@@ -48,7 +40,7 @@ impl Search {
     /// keep the sign of a zero.
     pub(super) fn write(self, w: &mut Worker, data: Bits, at: Reg<u32>, index: Reg<u32>, to: Partial) {
         let (value, slot) = (w.claim(to.value), w.claim(to.index));
-        if self.dtype == DType::F16 {
+        if self.goal.dtype == DType::F16 {
             let half = w.load(data.floats::<f16>(), at);
             let ((), wide) = w.bundle(|w| w.store(slot, 0, index), |w| w.widen(half));
             w.store(value.cast::<f32>(), 0, wide);
@@ -70,10 +62,7 @@ impl Search {
             }
             (best, at) = w.fold(chunk.len(), (best, at), |op, (best, at)| {
                 let (x, here) = (op.load(chunk), op.index());
-                let (low, high) = if self.min { (x, best) } else { (best, x) };
-                let wins = if self.last_index { op.less_equal(low, high) } else { op.less_than(low, high) };
-                let wins = op.to_main(wins);
-                (if self.min { op.min(best, x) } else { op.max(best, x) }, op.select(wins, here, at))
+                self.goal.step(op, (best, at), x, here)
             });
         }
         if data.len() > longest {
@@ -86,7 +75,7 @@ impl Search {
 
     /// The slow path: walks in from the end that ties favour until it meets a NaN.
     fn find_nan<T: Float>(self, w: &mut Worker, data: Span<T>) -> Reg<u32> {
-        let mut at = w.constant(if self.last_index { data.len() as u32 - 1 } else { 0 });
+        let mut at = w.constant(if self.goal.last { data.len() as u32 - 1 } else { 0 });
         loop {
             let x = w.load(data, at);
             let is_nan = w.not_equal(x, x);
@@ -94,26 +83,26 @@ impl Search {
             if w.branch(is_nan) {
                 return at;
             }
-            at = if self.last_index { w.isub(at, 1) } else { w.iadd(at, 1) };
+            at = if self.goal.last { w.isub(at, 1) } else { w.iadd(at, 1) };
             w.jump();
         }
     }
 
     fn among_integers(self, w: &mut Worker, data: Bits) -> Reg<u32> {
         // A minimum of floats is a maximum of flipped keys, so that NaN still comes last.
-        let keys = self.dtype.is_float().then(|| Keys::new(w, self.dtype).nan_last(w));
-        let flip = (self.min && keys.is_some()).then(|| w.constant(u32::MAX));
+        let keys = self.goal.dtype.is_float().then(|| Keys::new(w, self.goal.dtype).nan_last(w));
+        let flip = (self.goal.smallest && keys.is_some()).then(|| w.constant(u32::MAX));
         let load = |w: &mut Worker, index: usize| {
             let number = Number::load(w, data, index);
             Number { high: keys.map_or(number.high, |keys| keys.of(w, number.high, flip)), ..number }
         };
-        let wants_least = self.min && keys.is_none();
+        let wants_least = self.goal.smallest && keys.is_none();
         let (mut best, mut at, mut here) = (load(w, 0), w.constant(0), w.constant(0));
         w.each(0..data.len(), |w, index| {
             let (old, new) = ((best, at), (load(w, index), here));
-            let (holder, challenger) = if self.last_index { (new, old) } else { (old, new) };
+            let (holder, challenger) = if self.goal.last { (new, old) } else { (old, new) };
             let (low, high) = if wants_least { (challenger.0, holder.0) } else { (holder.0, challenger.0) };
-            let wins = low.is_below(w, high, self.dtype);
+            let wins = low.is_below(w, high, self.goal.dtype);
             (best, at) = (challenger.0.or_else(w, wins, holder.0), w.select(wins, challenger.1, holder.1));
             here = w.iadd(here, 1);
         });
@@ -125,18 +114,7 @@ impl Search {
         if request.elements == 0 {
             return Err(CheckError::BadRequest("there must be at least one element to search".into()));
         }
-        Ok(Self { dtype: request.dtype, min: false, last_index: false, uint: request.uint })
-    }
-
-    /// Where a plain host loop finds the winner among some of `data`.
-    pub(super) fn on_host(self, data: &HostTensor, among: Range<usize>) -> usize {
-        let is_nan = |at| model::compare(data, at, at).is_none();
-        let beats = |a, b| match model::compare(data, a, b) {
-            Some(order) => order == if self.min { Ordering::Less } else { Ordering::Greater },
-            None => !is_nan(b),
-        };
-        let replaces = |best, at| if self.last_index { !beats(best, at) } else { beats(at, best) };
-        among.reduce(|best, at| if replaces(best, at) { at } else { best }).expect("not empty")
+        Ok(Self { goal: Goal { dtype: request.dtype, smallest: false, last: false }, uint: request.uint })
     }
 }
 
@@ -159,9 +137,7 @@ impl Partial {
 #[cfg(test)]
 pub(super) fn all_searches() -> impl Iterator<Item = Search> {
     let with = |dtype, flags: u8| Search {
-        dtype,
-        min: flags & 1 != 0,
-        last_index: flags & 2 != 0,
+        goal: Goal { dtype, smallest: flags & 1 != 0, last: flags & 2 != 0 },
         uint: flags & 4 != 0,
     };
     DType::ALL.into_iter().flat_map(move |dtype| (0..8).map(move |flags| with(dtype, flags)))

@@ -36,7 +36,7 @@ pub(super) fn even_levels(request: &Request, first: f32) -> Result<Vec<f32>, Che
         return Err(CheckError::BadRequest(format!("a histogram takes 1 to {most_levels} levels")));
     }
     let level = |index| 4.0 * index as f32 / request.levels as f32 + first;
-    Ok(widened(&floats(request.dtype, (0..request.levels).map(level))))
+    Ok(floats(request.dtype, (0..request.levels).map(level)).floats())
 }
 
 /// Runs a vertex whose `counts` are `u32`, padded to `width`.
@@ -72,15 +72,10 @@ fn floats(dtype: DType, values: impl Iterator<Item = f32>) -> HostTensor {
     }
 }
 
-fn widened(tensor: &HostTensor) -> Vec<f32> {
-    let halves = tensor.values::<f16>().into_iter().flatten().map(|half| half.to_f32());
-    halves.chain(tensor.values::<f32>().into_iter().flatten().copied()).collect()
-}
-
 fn counts(how: Counting, data: &HostTensor, levels: &HostTensor) -> HostTensor {
-    let levels = widened(levels);
+    let levels = levels.floats();
     let mut bins = vec![0u32; levels.len() + 1];
-    for x in widened(data) {
+    for x in data.floats() {
         let x = if how.absolute { x.abs() } else { x };
         let on_closed_edge = how.last_level_inclusive && Some(&x) == levels.last();
         bins[levels.partition_point(|&level| x.is_nan() || level <= x) - usize::from(on_closed_edge)] += 1;

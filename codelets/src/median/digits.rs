@@ -22,7 +22,7 @@ pub struct Digit {
 
 impl Digit {
     /// Whether nothing is settled before this digit, so that there is no state to read.
-    pub fn is_first(self, order: Order) -> bool {
+    pub(super) fn is_first(self, order: Order) -> bool {
         self.word == 0 && self.opens_word(order)
     }
 

@@ -83,12 +83,7 @@ impl Vertex for MedianLocate {
             let (last, value) = (w.constant(row.data.len() as u32 - 1), share.slice(1..));
             let (is_later, is_earlier, at) = (w.ult(last, before), w.shr(skip, 31), w.imin(before, last));
             let (is_elsewhere, zero) = (w.ior(is_later, is_earlier), w.constant(0));
-            row.data.copy(w, at, value);
-            for word in 0..value.len() {
-                let bits = w.load(value, word);
-                let bits = w.select(is_elsewhere, zero, bits);
-                w.store(value, word, bits);
-            }
+            row.data.copy_through(w, at, value, |w, bits| w.select(is_elsewhere, zero, bits));
         });
     }
 }

@@ -55,10 +55,9 @@ pub(crate) const ENTRY: Entry = Entry {
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (data, order) = (request.data()?, Order { dtype: request.dtype, on_floats: true });
     let counts = TileCounts::new(&request.target, 4, CountTypes { inside: DType::U32, output: DType::U32 });
-    let halves = data.values::<f16>().into_iter().flatten().map(|half| half.to_f32());
     let mut expected = vec![0u32; counts.width];
     // The top bit of a float's exponent is set from 2 up.
-    for value in halves.chain(data.values::<f32>().into_iter().flatten().copied()) {
+    for value in data.floats() {
         if let Some(bin) = [-2.0, 0.0, 2.0].into_iter().position(|pivot| value < pivot) {
             expected[bin] += 1;
         }

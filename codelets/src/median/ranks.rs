@@ -88,12 +88,7 @@ impl Vertex for MedianRanks {
             });
             let value = share.slice(1..);
             w.store(share, 0, index);
-            row.data.copy(w, index, value);
-            for word in 0..value.len() {
-                let bits = w.load(value, word);
-                let bits = w.select(found, bits, zero);
-                w.store(value, word, bits);
-            }
+            row.data.copy_through(w, index, value, |w, bits| w.select(found, bits, zero));
         });
     }
 }
@@ -128,9 +123,7 @@ pub(crate) const ENTRY: Entry = Entry {
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (data, size) = (request.data()?, request.dtype.bytes());
-    let mut order: Vec<usize> = (0..data.len()).collect();
-    order.sort_by(|&a, &b| model::compare(&data, a, b).expect("made-up data has no NaN"));
-    let median = order[(request.row_len()? * request.regions - 1) / 2];
+    let median = model::median(&data, 0..request.row_len()? * request.regions);
     // A half is written twice, to fill its word.
     let value = data.bytes()[median * size..][..size].repeat(if size == 2 { 2 } else { 1 });
     let words = value.chunks(4).map(|word| u32::from_ne_bytes(word.try_into().expect("whole words")));

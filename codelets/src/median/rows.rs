@@ -200,11 +200,7 @@ pub(crate) fn check_rows(
     vertex: impl Vertex + Clone + 'static,
 ) -> Result<BenchRun, CheckError> {
     let (data, len) = (request.data()?, request.row_len()?);
-    let median = |start: usize| {
-        let mut order: Vec<usize> = (0..len).collect();
-        order.sort_by(|a, b| model::compare(&data, start + a, start + b).expect("made-up data has no NaN"));
-        order[(len - 1) / 2]
-    };
+    let median = |start: usize| model::median(&data, start..start + len);
     let expected = model::indices((0..data.len()).step_by(len).map(median));
     expect(request.bench(vertex, data).run()?, "indices", expected)
 }

@@ -1,6 +1,6 @@
 //! Argmax and argmin plans: each tile searches its share, and a tree combines rows that span tiles.
 
-use codelets::argmax::{ArgmaxRows, Goal, Rows, Scan, Sharing};
+use codelets::argmax::{ArgmaxRows, Rows, Scan, Sharing};
 use sim::{Graph, Tensor, TileRanges};
 
 use super::placement::{Placement, work};
@@ -8,7 +8,6 @@ use super::sum_tree::groups;
 use super::table::{ConnectPart, Picks, Results, Table};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
-use crate::options::Extreme;
 use crate::{Layout, Plan, Result, Search, limits};
 
 /// Starting on a row takes as long as searching about this many elements.
@@ -115,10 +114,6 @@ impl Buildable for ExtremeJob {
 impl ExtremeJob {
     pub(super) fn scalar_scan(&self) -> Scan {
         if compares_floats(&self.rows, self.arithmetic) { Scan::Floats } else { Scan::Keys }
-    }
-
-    fn goal(&self) -> Goal {
-        Goal { dtype: self.rows.dtype(), smallest: self.extreme == Extreme::Min, last: self.last_index }
     }
 
     /// The first stage. Returns its results, and which of them belong to which rows, in row order.

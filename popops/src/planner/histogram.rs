@@ -3,7 +3,7 @@
 use codelets::histogram::{
     Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
 };
-use sim::{ComputeSet, DType, Graph, Tensor, VertexKind, f16};
+use sim::{ComputeSet, DType, Graph, Tensor, VertexKind};
 
 use super::sum_tree::SumTree;
 use super::table::{ConnectPart, Table};
@@ -26,9 +26,7 @@ impl Buildable for HistogramJob {
     fn placement(&self, graph: &Graph) -> Result<Placement> {
         let shares = graph.shares(&self.input)?;
         let largest_share = shares.iter().map(|(_, share)| share.len()).max().unwrap_or(0);
-        let halves = self.level_values.values::<f16>().into_iter().flatten().map(|level| level.to_f32());
-        let levels: Vec<f32> =
-            halves.chain(self.level_values.values::<f32>().into_iter().flatten().copied()).collect();
+        let levels = self.level_values.floats();
         let (even, exponent) =
             (Binning::even(&levels, self.input.dtype()), Binning::exponent(&levels, self.input.dtype()));
         Ok(Placement { shares, largest_share, first_level: levels[0], even, exponent })

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use codelets::argmax::{ArgmaxGather, ArgmaxSparse, LEAST_WORKER_SHARE, Search};
+use codelets::argmax::{ArgmaxGather, ArgmaxSparse, Goal, LEAST_WORKER_SHARE, Search};
 use codelets::basic::CastHalves;
 use sim::{DType, Graph, Program, Target, Tensor, TileMapping};
 
 use crate::job::{Baseline, ExtremeJob, Picked};
-use crate::options::{Arithmetic, Extreme};
+use crate::options::Arithmetic;
 use crate::{Result, limits};
 
 /// The most partials that one sparse vertex takes.
@@ -49,15 +49,10 @@ impl Baseline for ExtremeJob {
             self.rows.shape()[0],
             limits::POPLIBS_ARGMAX_ROWS,
         )?;
-        let search = Search {
-            dtype: self.rows.dtype(),
-            min: self.extreme == Extreme::Min,
-            last_index: self.last_index,
-            uint: self.arithmetic == Arithmetic::Uint,
-        };
+        let search = Search { goal: self.goal(), uint: self.arithmetic == Arithmetic::Uint };
         let mut rows = vec![Row::default(); self.rows.shape()[0]];
         let mut stages = vec![gather(graph, program, &self.rows, search, &mut rows)?];
-        let search = Search { dtype: search.partial_type(), ..search };
+        let search = Search { goal: Goal { dtype: search.partial_type(), ..search.goal }, ..search };
         let mut tiles = (0..graph.target().total_tiles()).rev().cycle();
         while rows.iter().any(|row| row.partials.len() > 1) {
             stages.push(reduce(graph, program, &stages, search, &mut rows, &mut tiles)?);
@@ -137,7 +132,7 @@ fn reduce(
         }
     }
     let (stage, previous) = (stages.len(), &stages[stages.len() - 1]);
-    let partials = add_stage(graph, stage, search.dtype, &tasks, rows)?;
+    let partials = add_stage(graph, stage, search.goal.dtype, &tasks, rows)?;
     let set = graph.add_compute_set(format!("reduce {stage}"));
     for Task { tile, reads, writes, .. } in tasks {
         graph

@@ -55,6 +55,8 @@ pub(crate) struct Lowered<'g> {
     pub(crate) uses: Uses,
     /// Bytes in all fields: a measure of the host's work.
     pub(crate) bytes: usize,
+    /// How many of those the host must gather from columns narrower than a cache line.
+    pub(crate) scattered_bytes: usize,
 }
 
 impl<'g> Lowered<'g> {

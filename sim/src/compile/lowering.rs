@@ -9,6 +9,7 @@ use super::Uses;
 use super::binding::bind;
 use super::lowered::{Class, Job, Lowered, Shape};
 use super::races::SharedWord;
+use crate::cache::LINE_BYTES;
 use crate::compute_set::{Instance, Vertices};
 use crate::exchange::Traffic;
 use crate::field::{Field, Role};
@@ -97,6 +98,7 @@ pub(super) fn lower<'g>(
         bounds: Vec::with_capacity(vertices.connections.len() + 2 * count),
         uses: Uses::default(),
         bytes: 0,
+        scattered_bytes: 0,
     };
     let mut lowering = Lowering {
         graph,
@@ -235,6 +237,9 @@ impl<'g> Lowering<'g> {
         let (size, vector) = (field.dtype.bytes(), graph.target().data_path_bytes);
         let (mut is_local, mut lone_start) = (true, None);
         for piece in pieces {
+            if piece.block.as_range().is_none() && piece.block.width() * size < LINE_BYTES {
+                self.set.scattered_bytes += piece.block.len() * size;
+            }
             let fault = match self.touch(at, piece.variable) {
                 Err(error) => Fault::BadMapping(error.to_string()),
                 Ok(touched) if touched.is_constant && field.role.writes() => {

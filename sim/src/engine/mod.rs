@@ -2,6 +2,7 @@
 
 mod clock;
 mod estimate;
+mod read_ahead;
 mod staging;
 mod store;
 mod strided;

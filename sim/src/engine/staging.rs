@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::read_ahead::ReadAhead;
 use super::store::{Lent, scaled};
-use super::strided::ReadAhead;
 use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch, to_line};
 use crate::compile::lowered::{Job, Lowered, Shape};
 use crate::field::{Field, Role};

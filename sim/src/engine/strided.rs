@@ -1,12 +1,10 @@
 //! Gathers the elements of a block into contiguous host memory.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use crate::cache::{LINE_BYTES, prefetch, to_line};
+use crate::cache::{LINE_BYTES, prefetch};
 use crate::tensor::block::{Block, Dim};
 
 /// Runs shorter than this are quicker copied element by element than by a call.
@@ -15,9 +13,6 @@ const SHORT_RUN: usize = 8;
 const UNFOLLOWED_BYTES: usize = 512;
 /// A transposition goes in strips of this many rows, whose lines stay in the cache until they are full.
 const STRIP: usize = 256;
-/// The most that is read ahead, and the fewest columns that are worth it.
-const READ_AHEAD_BYTES: usize = 256 << 10;
-const FEW_COLUMNS: usize = 16;
 
 /// Copies the elements of `block` out of `variable`.
 #[inline]
@@ -97,11 +92,25 @@ fn transpose<T: Transposed>(from: &[T], rows: Dim, columns: Dim, plane: &mut [T]
             T::in_squares(from, columns, strip);
             continue;
         }
-        for column in 0..columns.len {
-            let from = &from[column * columns.stride..];
-            (0..height).for_each(|row| strip[row * columns.len + column] = from[row * rows.stride]);
+        match (rows.stride, columns.len) {
+            (1, 2) => interleave::<T, 2>(from, columns.stride, strip),
+            (1, 3) => interleave::<T, 3>(from, columns.stride, strip),
+            (1, 4) => interleave::<T, 4>(from, columns.stride, strip),
+            _ => {
+                for column in 0..columns.len {
+                    let from = &from[column * columns.stride..];
+                    (0..height).for_each(|row| strip[row * columns.len + column] = from[row * rows.stride]);
+                }
+            }
         }
     }
+}
+
+/// A few columns that are `pitch` apart, of a width that the compiler knows.
+fn interleave<T: Pod, const WIDTH: usize>(from: &[T], pitch: usize, strip: &mut [T]) {
+    let rows = strip.as_chunks_mut::<WIDTH>().0;
+    let columns: [&[T]; WIDTH] = std::array::from_fn(|column| &from[column * pitch..][..rows.len()]);
+    rows.iter_mut().zip(0..).for_each(|(row, at)| *row = std::array::from_fn(|column| columns[column][at]));
 }
 
 /// The last square each way overlaps the one before it.
@@ -131,95 +140,6 @@ fn in_squares<S: Simd, V: SimdBase<S>, const SIDE: usize>(
             }
             for (row, vector) in square.iter().enumerate() {
                 vector.store_slice(&mut plane[(top + row) * columns.len + left..][..SIDE]);
-            }
-        }
-    }
-}
-
-/// Neighbouring tiles often want neighbouring columns of a matrix, a few each, which share cache lines.
-/// This transposes a strip of columns at once, and serves those that follow from it.
-#[derive(Default)]
-pub(crate) struct ReadAhead {
-    /// The variable, the first element of each column held, and the step down a column.
-    held: Option<(usize, Range<usize>, Dim)>,
-    columns: Vec<u64>,
-}
-
-impl ReadAhead {
-    /// Variables may have changed.
-    pub(crate) fn forget(&mut self) {
-        self.held = None;
-    }
-
-    /// [`gather`] from the variable numbered `number`.
-    pub(crate) fn gather(
-        &mut self,
-        size: usize,
-        (number, variable): (usize, &[u8]),
-        block: &Block,
-        out: &mut [u8],
-    ) {
-        let (wanted, down) = match *block.dims {
-            [Dim { len, stride: 1 }, down] => (block.offset..block.offset + len, down),
-            [down] => (block.offset..block.offset + 1, down),
-            _ => return gather(size, variable, block, out),
-        };
-        let ahead = (READ_AHEAD_BYTES / size / down.len).min(down.stride).min(STRIP);
-        if wanted.len() >= FEW_COLUMNS || ahead < FEW_COLUMNS {
-            return gather(size, variable, block, out);
-        }
-        let holds = |(held, starts, step): &&(usize, Range<usize>, Dim)| {
-            (*held, *step) == (number, down) && starts.start <= wanted.start && wanted.end <= starts.end
-        };
-        let first =
-            self.held.as_ref().filter(holds).map(|(_, starts, _)| starts.start).unwrap_or_else(|| {
-                let len = ahead.min(variable.len() / size - (down.len - 1) * down.stride - wanted.start);
-                // Only a reader that moves along the columns gains, so the first request fetches no more than it needs.
-                let follows = self.held.as_ref().is_some_and(|(held, starts, step)| {
-                    (*held, *step) == (number, down) && starts.end.abs_diff(wanted.start) < FEW_COLUMNS
-                });
-                let len = if follows { len } else { wanted.len() };
-                self.columns
-                    .resize(self.columns.len().max((len * down.len * size + LINE_BYTES).div_ceil(8)), 0);
-                let skipped = to_line(&self.columns);
-                let strip = Block::new(wanted.start, [Dim { len, stride: 1 }, down]);
-                gather(
-                    size,
-                    variable,
-                    &strip,
-                    &mut cast_slice_mut(&mut self.columns[skipped..])[..len * down.len * size],
-                );
-                self.held = Some((number, wanted.start..wanted.start + len, down));
-                wanted.start
-            });
-        out.copy_from_slice(
-            &cast_slice(&self.columns[to_line(&self.columns)..])[(wanted.start - first) * down.len * size..]
-                [..out.len()],
-        );
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn columns_come_out_as_they_do_one_by_one() {
-        let variable = Vec::from_iter((0..40_000u64).map(|word| word.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
-        let (variable, pitch) = (cast_slice(&variable), 700);
-        for (size, (across, down)) in [2, 4, 8]
-            .into_iter()
-            .flat_map(|size| [(3, 50), (16, 16), (37, 21), (290, 33)].map(|shape| (size, shape)))
-        {
-            let mut read_ahead = ReadAhead::default();
-            for left in (1..pitch - across).step_by(across) {
-                let block =
-                    Block::new(left, [Dim { len: across, stride: 1 }, Dim { len: down, stride: pitch }]);
-                let mut out = vec![0u64; block.len()];
-                let out = &mut cast_slice_mut(&mut out)[..block.len() * size];
-                read_ahead.gather(size, (0, variable), &block, out);
-                let expected = (0..block.len()).flat_map(|at| &variable[block.nth(at) * size..][..size]);
-                assert!(out.iter().eq(expected), "{size} bytes, {block:?}");
             }
         }
     }

@@ -18,7 +18,10 @@ const PARTS: usize = 3;
 pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<Vec<Timing>> {
     let jobs = &context.set.jobs;
     let mut order: Vec<usize> = (0..jobs.len()).collect();
-    order.sort_by_key(|&job| jobs[job].class);
+    // Neighbouring tiles share the cache lines of scattered data, which matters more than long runs of a class.
+    if 2 * context.set.scattered_bytes < context.set.bytes {
+        order.sort_by_key(|&job| jobs[job].class);
+    }
     let by_class: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
     let mut timings = vec![Timing::default(); jobs.len()];
 

@@ -187,8 +187,8 @@ impl Traced<'_> {
             lanes,
         });
         self.tally = if analysis.accumulates { tally } else { NOTHING };
-        for node in 1..=analysis.carried as usize {
-            values[node] = tracer.push(Action::Take { node }, [NOTHING; 3]);
+        for (node, value) in (1..).zip(&mut values[1..=analysis.carried as usize]) {
+            *value = tracer.push(Action::Take { node }, [NOTHING; 3]);
         }
     }
 }

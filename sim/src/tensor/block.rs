@@ -81,6 +81,11 @@ impl Block {
         self.dims.last().filter(|dim| dim.stride == 1).map_or(1, |dim| dim.len)
     }
 
+    /// How many indices are neighbours, in whatever order they come.
+    pub(crate) fn width(&self) -> usize {
+        self.dims.iter().find(|dim| dim.stride == 1).map_or(1, |dim| dim.len)
+    }
+
     #[inline]
     pub(crate) fn as_range(&self) -> Option<Range<usize>> {
         matches!(*self.dims, [] | [Dim { stride: 1, .. }]).then(|| self.offset..self.offset + self.run_len())

@@ -14,6 +14,8 @@ use crate::{Layout, Plan, Search};
 const SMALL_INPUT: usize = 1024;
 /// A row of up to this many bytes can be brought to one tile in about the time of a stage of the tree.
 const SHORT_ROW_BYTES: usize = 2048;
+/// Giving a tile more elements than this costs more than fewer tiles of one chip can save in the tree.
+const LONG_SHARE: usize = 4096;
 /// Unless rows are few, a tile must hold this much of each for its partials to cost less than moving it.
 const LEAST_STRIDED: usize = 6;
 const FEW_ROWS: usize = 256;
@@ -120,7 +122,12 @@ impl Plannable for ExtremeJob {
             || is_uneven(&target, self.rows.len(), placement.largest_share);
         let (len, bytes) = (self.rows.shape()[1], self.rows.dtype().bytes());
         if is_misplaced {
-            pricer.descend(self.spreads(&target).filter_map(|layout| plans(layout).last()));
+            let is_worth_trying = |&(place, layout): &(usize, Layout)| {
+                place == 0 || target.chips > 1 || site(layout).share <= LONG_SHARE
+            };
+            let spreads =
+                self.spreads(&target).enumerate().take_while(is_worth_trying).map(|(_, layout)| layout);
+            pricer.descend(spreads.filter_map(|layout| plans(layout).last()));
         }
         // Whole rows need no tree.
         let most_bytes = if is_misplaced { 8 * SHORT_ROW_BYTES } else { SHORT_ROW_BYTES };

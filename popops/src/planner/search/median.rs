@@ -11,7 +11,7 @@ use crate::planner::{Buildable, Pricer, tile_counts};
 use crate::{Layout, Plan, Select};
 
 /// A network for a longer row needs more registers than a chip has.
-const LONGEST_NETWORK: usize = 16;
+const LONGEST_LIKELY_NETWORK: usize = 16;
 /// Up to this many elements, fewer tiles can save more in the exchange than they lose in selecting.
 const SMALL_INPUT: usize = 1 << 14;
 /// Comparing a vector with an element, and counting the result.
@@ -75,7 +75,7 @@ impl MedianJob {
         let tiles = rows.min(target.total_tiles());
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
-        let has_network = len <= LONGEST_NETWORK && pricer.offer(plan(Select::Network));
+        let has_network = len <= LONGEST_LIKELY_NETWORK && pricer.offer(plan(Select::Network));
         if !has_network || rows_each < target.workers {
             // Ranking makes a pass for each element, and bisection one for each bit.
             let could_share = rows_each < 3 * target.workers && len > 4;
