@@ -3,7 +3,7 @@
 The peers are timed inside this process, with their imports done: they only load the file and compute
 the answer. Each has several ways to try, and the quickest one that gives ipusim's answer counts.
 
-Usage: compare_speed.py IPUSIM [NAME...]
+Usage: compare_speed.py IPUSIM [others | NAME...]
 """
 
 import math
@@ -113,16 +113,20 @@ WORKLOADS = {
     "M1": median("float16", (3, 224, 224, 9), False),
     "M2": median("float16", (1024, 4096), False),
     "M3": median("float32", (8, 3, 224, 224), True),
-    # Others of the same kinds, which only run when named.
+    # Others of the same kinds, which only run when named, or as `others`.
     "even-f32": histogram("float32", (3000, 3000), "even:-4:4:255", np.linspace(-4, 4, 255), False),
     "search-f32": histogram("float32", (6_000_000,), "-2,-1,0.1,0.5,3", np.array([-2, -1, 0.1, 0.5, 3]), False),
+    "one-level-f32": histogram("float32", (1500, 2000), "0", np.array([0]), False),
     "argmax-f32": extreme("argmax", "float32", (512, 32000), -1),
+    "argmax-f32-small": extreme("argmax", "float32", (4096, 1000), -1),
+    "argmax-f16": extreme("argmax", "float16", (128, 50257), -1),
     "argmax-i32": extreme("argmax", "int32", (4000, 2000), -1),
     "argmax-short": extreme("argmax", "float32", (400_000, 10), -1),
     "argmax-channels": extreme("argmax", "float32", (4, 21, 256, 256), 1),
     "median-f32": median("float32", (8192, 768), False),
     "median-5x5": median("float16", (300_000, 25), False),
     "median-whole": median("float32", (6_000_000,), True),
+    "median-whole-small": median("float32", (16, 3, 224, 224), True),
 }
 
 
@@ -167,6 +171,8 @@ def compare(ipusim: str, workload: Workload, folder: Path) -> tuple[float, float
 
 def main() -> None:
     ipusim, names = sys.argv[1], sys.argv[2:] or [name for name in WORKLOADS if len(name) == 2]
+    if names == ["others"]:
+        names = [name for name in WORKLOADS if len(name) > 2]
     print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
     print("| Workload | MB | ipusim, ms | Quickest peer, ms | Which | Times as fast |\n|---|--:|--:|--:|---|--:|")
     large = []

@@ -49,16 +49,15 @@ def main() -> None:
         folder = Path(name)
         tiny = save(folder / "tiny.npy", (8, 100))
         small, large = save(folder / "small.npy", (4096, 4096)), save(folder / "large.npy", (40960, 4096))
-        print(
-            "| Operation | Tiny run over `--version` | 67 MB, ms | 671 MB, ms | Ratio | Peak MB | One thread over two |"
-        )
-        print("|---|--:|--:|--:|--:|--:|--:|")
+        print("| Operation | Tiny run over `--version` | 67 MB, ms | 671 MB, ms | Ratio | Peak MB ", end="")
+        print("| One thread over two, 67 MB | 671 MB |\n|---|--:|--:|--:|--:|--:|--:|--:|")
         for operation, (verb, *flags) in OPERATIONS.items():
             version, least = measure([ipusim, "--version"], [ipusim, verb, tiny, *flags])
             # Ten times the input nearly fills the chip, which leaves a median no room to regroup it.
-            command = [ipusim, verb, small, *flags, "--allow-oversize"]
-            one, two, ten = measure([*command, "--threads", "1"], command, [ipusim, verb, large, *command[3:]])
-            figures = [least[0] / version[0], two[0], ten[0], ten[0] / two[0], ten[1], one[0] / two[0]]
+            short, long = ([ipusim, verb, path, *flags, "--allow-oversize"] for path in (small, large))
+            once, ten, *alone = measure(short, long, [*short, "--threads", "1"], [*long, "--threads", "1"])
+            figures = [least[0] / version[0], once[0], ten[0], ten[0] / once[0], ten[1]]
+            figures += [alone[0][0] / once[0], alone[1][0] / ten[0]]
             print(f"| {operation} | " + " | ".join(f"{figure:.1f}" for figure in figures) + " |")
 
         print("\n| Plan | Linear, ms | Transposed, ms | Linear, MB | Transposed, MB |\n|---|--:|--:|--:|--:|")
