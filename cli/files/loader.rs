@@ -9,6 +9,7 @@ use popops::workload::{Input, InputProblem, LoadError, Loader, Source, Workload}
 use prost::bytes::Bytes;
 use sim::{DType, HostTensor};
 
+use super::paging::Mapped;
 use super::{Data, FileError, StoredTensor, TensorFile};
 
 /// A tensor, and notes of its conversions.
@@ -56,6 +57,12 @@ impl FileLoader {
             Some(Source::Random { .. }) => None,
             None => self.constants.get(&input.name).cloned(),
         })
+    }
+
+    /// Loads `input` ahead of its run, if that only maps its file.
+    pub fn map_ahead(&self, input: &Input) -> Option<Mapped> {
+        self.stored(input).ok()?.filter(|stored| stored.is_used_in_place(input.dtype))?;
+        Some(Mapped(self.load(input).ok()?.0))
     }
 
     fn load_afresh(&self, input: &Input) -> Result<Loaded, LoadError> {

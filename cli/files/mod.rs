@@ -7,6 +7,7 @@ mod mapped;
 mod npy;
 mod npz;
 pub mod onnx;
+mod paging;
 mod reorder;
 mod safetensors;
 mod stored;

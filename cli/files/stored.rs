@@ -118,6 +118,15 @@ impl StoredTensor {
         Some(self.path.with_file_name("").join(location))
     }
 
+    /// Whether [`Self::load`] would give a map of the file, and so read nothing.
+    pub(super) fn is_used_in_place(&self, wanted: Option<DType>) -> bool {
+        let is_as_stored = self.dtype(wanted).is_ok_and(|to| self.stored == Ok(to.into()));
+        let is_in_order = self.big_endian == cfg!(target_endian = "big") && !self.column_major;
+        is_as_stored
+            && is_in_order
+            && matches!(self.data, Data::File { offset, .. } if offset.is_multiple_of(8))
+    }
+
     /// Names the conversion that loading would make, if any.
     pub fn conversion(&self, wanted: Option<DType>) -> Option<String> {
         let (from, to) = (*self.stored.as_ref().ok()?, self.dtype(wanted).ok()?);

@@ -57,10 +57,10 @@ impl Job {
         Ok(self.declarations.conversions(&workload.inputs))
     }
 
-    /// Whether it has an input that fills a chip's tiles.
-    pub fn is_large(&self) -> bool {
+    /// The first input that fills a chip's tiles, if any does.
+    pub fn large_input(&self) -> Option<&Input> {
         let elements = |input: &Input| sim::element_count(&input.describe(&self.loader).ok()?.1).ok();
-        self.workload.inputs.iter().filter_map(elements).any(|elements| elements >= LARGE_ELEMENTS)
+        self.workload.inputs.iter().find(|input| elements(input) >= Some(LARGE_ELEMENTS))
     }
 
     /// Shows `error` in the workload's text, if it has one.

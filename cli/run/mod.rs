@@ -23,8 +23,14 @@ use crate::{heap, output};
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     args.apply(&mut job.workload)?;
-    if args.threads.is_none_or(|threads| threads.get() > 1) && job.is_large() {
-        sim::warm_up(heap::use_huge_pages);
+    let large = job.large_input().filter(|_| args.threads.is_none_or(|threads| threads.get() > 1));
+    let mapped = large.filter(|_| !args.estimate).and_then(|input| job.loader.map_ahead(input));
+    if large.is_some() {
+        let mapped = mapped.clone();
+        sim::in_background(move || {
+            heap::use_huge_pages();
+            mapped.inspect(|mapped| mapped.page_in());
+        });
     }
     let notes = job.review(&job.workload)?;
     let result_paths = checked_outputs(&job, args)?;
@@ -55,6 +61,9 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     } else {
         let plans = if args.explain { terminal::explain(&outcome.profile) } else { String::new() };
         output::print(results::summary(&job.workload, &built, &outcome) + &plans)?;
+    }
+    if let Some(mapped) = mapped {
+        mapped.page_out();
     }
     // The process is about to end, and freeing a full chip's graph piece by piece would delay that.
     std::mem::forget(compiled);

@@ -92,7 +92,7 @@ pub use repeat::body::{Body, VectorBody};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};
 pub use tensor::{Tensor, ViewError};
-pub use threads::warm_up;
+pub use threads::in_background;
 pub use vertex::{Identity, Tile, Vertex, Workers};
 pub use worker::register::{Carried, Float, Loadable, Operand, Reg, Value};
 pub use worker::span::{Read, Readable, Regions, Span, Unclaimed, Write};

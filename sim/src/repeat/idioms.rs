@@ -2,10 +2,10 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::kernels;
 use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
 use super::reduction::Reduction;
+use super::{Accumulators, kernels};
 use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::op::{Kind, Op};
 use crate::worker::span::RawSpan;
@@ -52,7 +52,7 @@ impl Idiom {
         fields: &mut [FieldMemory],
         (spans, elements): (&[RawSpan], usize),
         values: &mut [u32],
-        tally: &mut u64,
+        accumulators: &mut Accumulators,
     ) -> bool {
         let (span, field) = (&spans[0], &mut fields[spans[0].field]);
         match self {
@@ -65,7 +65,9 @@ impl Idiom {
             Self::Sum => sum(level, fields, spans),
             Self::Reduction(reduction) => {
                 let is_met = reduction.requires.is_none_or(|(node, bits)| values[node] == bits);
-                is_met && reduction.suits(span, elements) && reduction.run(level, field, span, values, tally)
+                is_met
+                    && reduction.suits(span, elements)
+                    && reduction.run(level, field, span, values, accumulators)
             }
         }
     }

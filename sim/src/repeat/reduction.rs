@@ -2,6 +2,7 @@
 
 use fearless_simd::Level;
 
+use super::Accumulators;
 use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
 use super::sweeps::{Sweep, Visit};
@@ -79,14 +80,22 @@ impl Reduction {
         field: &FieldMemory,
         span: &RawSpan,
         values: &mut [u32],
-        tally: &mut u64,
+        accumulators: &mut Accumulators,
     ) -> bool {
         field.check_written(span);
         let data = [&field.bytes()[span.extent()]];
         for &(sweep, [a, b], node) in &self.sweeps {
             let operands = [&[values[a]][..], &[values[b]]];
-            if sweep.run(level, self.kind, (&data, Visit::First), operands, &mut values[node..]) != 0 {
-                return false;
+            let mut is_done = |sweep: Sweep| {
+                sweep.run(level, self.kind, (&data, Visit::First), operands, &mut values[node..]) == 0
+            };
+            match sweep {
+                _ if is_done(sweep) => {}
+                // Masked logits have infinities in every block.
+                Sweep::Extreme { op, watches: true } if is_done(Sweep::Extreme { op, watches: false }) => {
+                    accumulators.non_finite = true
+                }
+                _ => return false,
             }
         }
         for &Update { node, op, kind, operands: [a, b, c] } in &self.updates {
@@ -95,7 +104,7 @@ impl Reduction {
             };
             values[node] = bits;
         }
-        *tally += self.tally.map_or(0, |node| u64::from(values[node]));
+        accumulators.tally += self.tally.map_or(0, |node| u64::from(values[node]));
         true
     }
 }

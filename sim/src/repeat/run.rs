@@ -38,8 +38,7 @@ impl Entered<'_, '_> {
     #[inline(always)]
     pub(crate) fn run(self, analysis: &Analysis, columns: &mut Vec<u64>) {
         let Self { values, spans, fields, accumulators, invalid, level, elements, lanes } = self;
-        let by_idiom =
-            |idiom: &Idiom| idiom.run(level, fields, (spans, elements), values, &mut accumulators.tally);
+        let by_idiom = |idiom: &Idiom| idiom.run(level, fields, (spans, elements), values, accumulators);
         if elements > 0 && !analysis.idiom.as_ref().is_some_and(by_idiom) {
             let (nodes, lane_sums) = (&*analysis.host_nodes, Vec::new());
             Run { nodes, values, spans, fields, accumulators, invalid, level, elements, lanes, lane_sums }

@@ -20,9 +20,9 @@ pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
     }
 }
 
-/// Starts a host thread ahead of the run that will need it. If the host has a core to spare, the thread does
-/// `job` meanwhile.
-pub fn warm_up(job: impl FnOnce() + Send + 'static) {
+/// Has one of the threads that runs use do `job`, if the host has a core to spare. Called before a run, it also
+/// starts that thread in good time.
+pub fn in_background(job: impl FnOnce() + Send + 'static) {
     pool::submit(
         1,
         [|| {
