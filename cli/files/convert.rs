@@ -12,7 +12,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use popops::levels::nearest_f16;
 use prost::bytes::Bytes;
-use sim::random::for_each_chunk;
+use sim::threads::for_each_chunk;
 use sim::{DType, Element, HostTensor};
 
 use super::{Problem, StoredType};

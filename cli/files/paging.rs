@@ -28,7 +28,7 @@ impl Mapped {
     /// Unmaps half of the pages on each of two threads. The end of the process would do them all on one.
     pub fn page_out(self) {
         let (other, len) = (self.clone(), self.0.bytes().len());
-        sim::in_background(move || other.drop_pages(len / 2..len));
+        sim::threads::in_background(move || other.drop_pages(len / 2..len));
         self.drop_pages(0..len / 2);
     }
 

@@ -1,6 +1,6 @@
 //! From Fortran order to row-major order.
 
-use sim::random::for_each_chunk;
+use sim::threads::for_each_chunk;
 use sim::{HostTensor, ShapeError};
 
 // The first and last axes are copied a tile at a time, so that both reads and writes use whole cache lines.

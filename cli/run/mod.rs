@@ -27,7 +27,7 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     let mapped = large.filter(|_| !args.estimate).and_then(|input| job.loader.map_ahead(input));
     if large.is_some() {
         let mapped = mapped.clone();
-        sim::in_background(move || {
+        sim::threads::in_background(move || {
             heap::use_huge_pages();
             mapped.inspect(|mapped| mapped.page_in());
         });

@@ -69,7 +69,7 @@ mod repeat;
 mod replay;
 mod target;
 mod tensor;
-mod threads;
+pub mod threads;
 mod vertex;
 mod worker;
 
@@ -92,7 +92,6 @@ pub use repeat::body::{Body, VectorBody};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};
 pub use tensor::{Tensor, ViewError};
-pub use threads::in_background;
 pub use vertex::{Identity, Tile, Vertex, Workers};
 pub use worker::register::{Carried, Float, Loadable, Operand, Reg, Value};
 pub use worker::span::{Read, Readable, Regions, Span, Unclaimed, Write};

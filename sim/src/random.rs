@@ -1,6 +1,5 @@
 //! Seeded tensors that are the same on every host and for any number of threads.
 
-use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -65,7 +64,7 @@ pub fn tensor(
     let len = element_count(shape)?;
     let key = Pcg64Mcg::seed_from_u64(seed).next_u64();
     HostTensor::build(dtype, shape, |bytes| {
-        for_each_chunk(bytes, CHUNK * dtype.bytes(), |index, chunk| {
+        threads::for_each_chunk(bytes, CHUNK * dtype.bytes(), |index, chunk| {
             let mut rng = Pcg64Mcg::seed_from_u64(key.wrapping_add(index as u64));
             match distribution {
                 Distribution::Normal if dtype.is_float() => {
@@ -86,25 +85,6 @@ pub fn tensor(
             }
         });
     })
-}
-
-thread_local! {
-    /// The most threads that [`for_each_chunk`] may use when this thread calls it; 0 for all.
-    static THREADS: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Runs `work`, with [`tensor`] and [`for_each_chunk`] kept to `threads` host threads; 0 takes all.
-pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
-    let before = THREADS.replace(threads);
-    let outcome = work();
-    THREADS.set(before);
-    outcome
-}
-
-/// Calls `work` with the index and the items of each `chunk_len` items, on the host's cores.
-pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let threads = threads::useful(THREADS.get(), size_of_val(items)).min(items.len().div_ceil(chunk_len));
-    threads::share(threads, items.chunks_mut(chunk_len).enumerate(), |(index, chunk)| work(index, chunk));
 }
 
 /// Maps 64-bit fractions, in order, onto [0, 1) or an integer type's whole range.

@@ -86,7 +86,7 @@ impl Compiled<'_> {
         let Built { workload, loader, .. } = self.built;
         let (mut inputs, mut notes) = (Vec::new(), Vec::new());
         for input in &workload.inputs {
-            let (tensor, conversions) = sim::random::with_threads(self.threads, || input.load(*loader))?;
+            let (tensor, conversions) = sim::threads::at_most(self.threads, || input.load(*loader))?;
             inputs.push((input.name.as_str(), tensor));
             notes.extend(conversions);
         }
@@ -99,7 +99,7 @@ impl Compiled<'_> {
     /// Predicts cycles and memory with no data.
     pub fn estimate(&self) -> Result<Profile, RunError> {
         let Built { workload, loader, .. } = self.built;
-        let mut profile = sim::random::with_threads(self.threads, || self.executable.estimate())?;
+        let mut profile = sim::threads::at_most(self.threads, || self.executable.estimate())?;
         profile.warnings.splice(0..0, workload.inputs.iter().filter_map(|input| loader.conversion(input)));
         Ok(Profile { workload: Some(Workload::clone(workload)), ..profile })
     }

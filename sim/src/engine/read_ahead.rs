@@ -14,7 +14,10 @@ use crate::tensor::block::{Block, Dim};
 /// A band has a multiple of this many columns. A request for as many needs none.
 const FEW_COLUMNS: usize = 16;
 const MOST_COLUMNS: usize = 256;
-/// The size that a band should have, to stay in the cache, and the most that it may.
+/// Vertices may share a column in up to this many parts. A band for one such part takes in all the rows.
+const MOST_PARTS: usize = 8;
+/// The size that a band should have, to stay in the cache, and the most that it may. A variable no
+/// larger than that stays there as it is.
 const BAND_BYTES: usize = 256 << 10;
 const MOST_BAND_BYTES: usize = 1 << 20;
 
@@ -69,7 +72,7 @@ impl ReadAhead {
             [down] => (1, down, false),
             _ => return gather(size, bytes, block, out),
         };
-        if across >= FEW_COLUMNS || down.stride < 2 * FEW_COLUMNS {
+        if across >= FEW_COLUMNS || down.stride < 2 * FEW_COLUMNS || bytes.len() <= MOST_BAND_BYTES {
             return gather(size, bytes, block, out);
         }
         let (pitch, top, left) = (down.stride, block.offset / down.stride, block.offset % down.stride);
@@ -81,7 +84,7 @@ impl ReadAhead {
                 before.is_in_matrix_of(&wanted) && before.columns.start.abs_diff(left) < FEW_COLUMNS
             })
         {
-            self.read_band(size, bytes, &wanted, is_by_row);
+            self.read_band(size, bytes, &wanted);
         }
         let Some(band) = self.band.as_ref().filter(|band| band.holds(&wanted)) else {
             return gather(size, bytes, block, out);
@@ -93,11 +96,10 @@ impl ReadAhead {
     }
 
     /// Reads a band that holds `wanted`, if it is worth it.
-    fn read_band(&mut self, size: usize, bytes: &[u8], wanted: &Patch, is_by_row: bool) {
+    fn read_band(&mut self, size: usize, bytes: &[u8], wanted: &Patch) {
         let (height, left) =
             (bytes.len() / size / wanted.pitch, wanted.columns.start / FEW_COLUMNS * FEW_COLUMNS);
-        // The next request may start and end on other rows, above all under a transposed mapping.
-        let rows = if is_by_row || 2 * wanted.rows.len() > height { 0..height } else { wanted.rows.clone() };
+        let rows = if MOST_PARTS * wanted.rows.len() > height { 0..height } else { wanted.rows.clone() };
         let width =
             (BAND_BYTES / size / rows.len()).clamp(2 * FEW_COLUMNS, MOST_COLUMNS) / FEW_COLUMNS * FEW_COLUMNS;
         let band = Patch { rows, columns: left..wanted.pitch.min(left + width), ..*wanted };
@@ -126,16 +128,16 @@ mod tests {
 
     #[test]
     fn columns_come_out_as_they_do_one_by_one() {
-        let variable = Vec::from_iter((0..40_000u64).map(|word| word.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
-        let (variable, pitch): (&[u8], _) = (cast_slice(&variable), 700);
+        let variable = Vec::from_iter((0..140_000u64).map(|word| word.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let (variable, pitch): (&[u8], _) = (cast_slice(&variable), 2100);
         let shapes = [(1, 40), (3, 50), (5, 9), (16, 16), (37, 21), (290, 33)];
         for (size, (across, down)) in [2, 4, 8].into_iter().flat_map(|size| shapes.map(|shape| (size, shape)))
         {
             let mut read_ahead = ReadAhead::default();
-            for left in (1..2 * pitch).step_by(across) {
+            for left in (1..pitch + 300).step_by(across) {
                 let mut dims = [Dim { len: across, stride: 1 }, Dim { len: down, stride: pitch }];
                 dims.rotate_left(left / 100 % 2);
-                let block = Block::new(left + left / 300 * pitch, dims);
+                let block = Block::new(left + left / 900 * pitch, dims);
                 let mut out = vec![0u64; block.len()];
                 let out = &mut cast_slice_mut(&mut out)[..block.len() * size];
                 read_ahead.gather(size, (0, variable), &block, out);

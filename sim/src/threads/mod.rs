@@ -1,7 +1,8 @@
-//! Spreads work over host threads.
+//! Host threads. Runs, random tensors and a caller's own conversions share one pool of them.
 
 mod pool;
 
+use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
 /// Handing work to a thread takes about as long as working through this many bytes.
@@ -18,6 +19,25 @@ pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
         }
         (worth, _) => worth.min(allowed),
     }
+}
+
+thread_local! {
+    /// The most threads that [`for_each_chunk`] may use when this thread calls it; 0 for all.
+    static THREADS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs `work`, with [`random::tensor`](crate::random::tensor) and [`for_each_chunk`] kept to `threads` host threads; 0 takes all.
+pub fn at_most<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    let before = THREADS.replace(threads);
+    let outcome = work();
+    THREADS.set(before);
+    outcome
+}
+
+/// Calls `work` with the index and the items of each `chunk_len` items, on the host's cores.
+pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    let threads = useful(THREADS.get(), size_of_val(items)).min(items.len().div_ceil(chunk_len));
+    share(threads, items.chunks_mut(chunk_len).enumerate(), |(index, chunk)| work(index, chunk));
 }
 
 /// Has one of the threads that runs use do `job`, if the host has a core to spare. Called before a run, it also
