@@ -24,7 +24,9 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     heap::use_huge_pages();
     start_logging(cli.verbose);
-    match cli.command.run() {
+    let outcome = cli.command.run();
+    sim::threads::finish();
+    match outcome {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::FailedCheck) => ExitCode::from(1),
         Err(error) => {

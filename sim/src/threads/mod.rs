@@ -5,6 +5,8 @@ mod pool;
 use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
+pub use pool::finish;
+
 /// Handing work to a thread takes about as long as working through this many bytes.
 const BYTES_FOR_A_THREAD: usize = 128 << 10;
 

@@ -2,46 +2,66 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, LazyLock, Mutex, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, Sender, unbounded};
+use crossbeam::channel::{Receiver, Sender, TryRecvError, unbounded};
 
 /// How long a thread keeps looking before it sleeps.
 const PATIENCE: Duration = Duration::from_millis(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
-static QUEUE: LazyLock<(Sender<Job>, Receiver<Job>)> = LazyLock::new(unbounded);
-static STARTED: Mutex<usize> = Mutex::new(0);
+/// The threads end when their queue is empty and its sender is gone.
+struct Pool {
+    queue: (Sender<Job>, Receiver<Job>),
+    threads: Vec<JoinHandle<()>>,
+}
+
+static POOL: Mutex<Option<Pool>> = Mutex::new(None);
 
 /// Queues `jobs`, and starts threads until there are `threads` or the host refuses one.
 pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce() + Send + 'static>) {
-    let (sender, receiver) = &*QUEUE;
-    let mut started = STARTED.lock().expect("no panic holds the lock");
-    while *started < threads {
-        let (home, number) = (cores::current(), *started);
+    let mut pool = POOL.lock().expect("no panic holds the lock");
+    let Pool { queue: (sender, receiver), threads: started } =
+        pool.get_or_insert_with(|| Pool { queue: unbounded(), threads: Vec::new() });
+    while started.len() < threads {
+        let (home, number, receiver) = (cores::current(), started.len(), receiver.clone());
         let serve = move || {
             cores::leave(home, number);
-            while let Some(job) = patiently(|| receiver.try_recv().ok(), || receiver.recv().ok()) {
+            let attempt = || {
+                Some(receiver.try_recv())
+                    .filter(|found| !matches!(found, Err(TryRecvError::Empty)))
+                    .map(Result::ok)
+            };
+            while let Some(job) = patiently(attempt, || receiver.recv().ok()) {
                 job();
             }
         };
-        if std::thread::Builder::new().spawn(serve).is_err() {
-            break;
-        }
-        *started += 1;
+        let Ok(thread) = std::thread::Builder::new().spawn(serve) else { break };
+        started.push(thread);
         std::thread::yield_now();
     }
-    jobs.into_iter().take(*started).for_each(|job| _ = sender.send(Box::new(job)));
+    jobs.into_iter().take(started.len()).for_each(|job| _ = sender.send(Box::new(job)));
 }
 
-fn patiently<T>(attempt: impl Fn() -> Option<T>, wait: impl FnOnce() -> Option<T>) -> Option<T> {
+/// Has the threads finish what they have been given, and waits for them to end. Later work starts new ones.
+///
+/// A short-lived process should call this last. Linux gives its memory to the core of the last thread to end,
+/// so otherwise the next process finds no warm huge pages on its own.
+pub fn finish() {
+    let Some(Pool { queue, threads }) = POOL.lock().expect("no panic holds the lock").take() else { return };
+    drop(queue);
+    threads.into_iter().for_each(|thread| _ = thread.join());
+}
+
+fn patiently<T>(attempt: impl Fn() -> Option<T>, wait: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     while start.elapsed() < PATIENCE {
         match attempt() {
             None => std::thread::yield_now(),
-            found => return found,
+            Some(found) => return found,
         }
     }
     wait()
@@ -77,7 +97,7 @@ pub(super) fn with_help(helpers: usize, theirs: &(dyn Fn() + Sync), own: impl Fn
         own();
     }));
     // Only a panic under the write lock could poison it, and this is the only one.
-    patiently(|| offer.work.try_write().ok(), || offer.work.write().ok()).expect("not poisoned").take();
+    patiently(|| offer.work.try_write().ok(), || offer.work.write().expect("not poisoned")).take();
     let theirs = offer.panic.lock().expect("no panic holds the lock").take();
     if let Some(panic) = outcome.err().or(theirs) {
         resume_unwind(panic);
