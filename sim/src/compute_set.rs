@@ -69,6 +69,7 @@ impl Graph {
     ///
     /// # Panics
     /// If `set` belongs to another graph.
+    #[doc(hidden)]
     pub fn reserve(&mut self, set: ComputeSet, count: usize) {
         let vertices = self.vertices(set);
         vertices.instances.reserve(count);
@@ -135,6 +136,7 @@ impl Graph {
     }
 
     /// Refuses a graph that is past [`limits::VERTICES`].
+    #[doc(hidden)]
     pub fn check_size(&self) -> crate::Result<()> {
         let vertices: usize = self.compute_sets.iter().map(|set| set.instances.len()).sum();
         if vertices > limits::VERTICES { Err(Error::TooManyVertices) } else { Ok(()) }

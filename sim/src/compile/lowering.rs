@@ -60,7 +60,7 @@ impl Touched<'_> {
 
 /// A kind of vertex, once it has been met.
 #[derive(Clone)]
-struct Kind {
+struct MetKind {
     declared: Range<usize>,
     latest_class: Option<usize>,
 }
@@ -68,7 +68,7 @@ struct Kind {
 struct Lowering<'g> {
     graph: &'g Graph,
     set: Lowered<'g>,
-    kinds: Vec<Option<Kind>>,
+    kinds: Vec<Option<MetKind>>,
     classes_by_hash: FxHashMap<u64, usize>,
     /// The shapes of the vertex in hand.
     shapes: Vec<Shape>,
@@ -133,7 +133,7 @@ impl<'g> Lowering<'g> {
         let declare = || {
             let start = set.declared.len();
             set.declared.extend(set.vertices.vertex(instance).fields());
-            Kind { declared: start..set.declared.len(), latest_class: None }
+            MetKind { declared: start..set.declared.len(), latest_class: None }
         };
         let declared = self.kinds[instance.kind].get_or_insert_with(declare).declared.clone();
         self.shapes.resize(declared.len(), Shape::default());

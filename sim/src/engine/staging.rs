@@ -43,13 +43,13 @@ pub(super) struct Loan<'l> {
 }
 
 /// A field's variable and bytes there, if it can be used where it is.
-type Place = Option<(usize, Range<usize>)>;
+type Home = Option<(usize, Range<usize>)>;
 
 /// Buffers that a thread reuses from vertex to vertex.
 #[derive(Default)]
 pub(super) struct Staging {
     pub(super) read_ahead: ReadAhead,
-    places: Vec<Place>,
+    places: Vec<Home>,
     /// Scratch, and fields that are not contiguous on the host.
     words: Vec<u64>,
     marks: Vec<u8>,
@@ -68,7 +68,7 @@ impl<'l> Loan<'l> {
     }
 
     #[inline(always)]
-    fn place(self, field: &Field, shape: &Shape, pieces: &[Piece]) -> Place {
+    fn place(self, field: &Field, shape: &Shape, pieces: &[Piece]) -> Home {
         let ([piece], Source::Variables(_)) = (pieces, self.source) else { return None };
         let bytes = scaled(&piece.block.as_range()?, field.dtype.bytes());
         // Halves that start on a word in tile memory may be loaded as words, so they must on the host too.
@@ -164,7 +164,7 @@ impl Staging {
     }
 
     /// Ends the last loan. Moves what was written in buffers to its variables, for each vertex that `finished`.
-    pub(super) fn settle(&self, loan: Loan, finished: impl Fn(usize) -> bool) {
+    pub(super) fn end_loan(&self, loan: Loan, finished: impl Fn(usize) -> bool) {
         let Source::Variables(lent) = loan.source else { return };
         let (mut words, mut at, width) =
             (&self.words[to_line(&self.words)..], 0, self.places.len() / loan.jobs.len());

@@ -126,7 +126,7 @@ impl Workspace {
         };
         let timing = Tile::run(class.vertex, shared, declared, &self.parameters, &mut self.slots)
             .map_err(|raised| set.error(job, raised.field.map(|field| declared[field].name), raised.fault))?;
-        self.staging.settle(loan, |_| true);
+        self.staging.end_loan(loan, |_| true);
         Ok(timing)
     }
 
@@ -144,7 +144,7 @@ impl Workspace {
             parameters: &self.parameters,
         };
         let timings = self.player.play(self.tracer.tape(), target, &mut self.loops, batch);
-        self.staging.settle(loan, |lane| timings[lane].is_some());
+        self.staging.end_loan(loan, |lane| timings[lane].is_some());
         Ok(timings)
     }
 

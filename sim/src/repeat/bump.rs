@@ -23,6 +23,7 @@ struct Bins<'t> {
     amount: u32,
 }
 
+/// Returns the invalid flag.
 #[inline(never)]
 pub(super) fn bump(
     level: Level,
@@ -31,21 +32,36 @@ pub(super) fn bump(
     column: &[u32],
     op: Op,
     amount: u32,
-) {
-    if !is_plain_table(field, span) {
-        return column.iter().map(|&index| index as usize).for_each(|at| {
-            field.store(span, at, op::evaluate(op, Kind::Single, [field.load(span, at), amount, 0]).0)
+) -> bool {
+    // Only adding an infinity or a NaN can raise the flag.
+    if !is_plain_table(field, span) || (op == Op::Add && !amount.is_finite()) {
+        return column.iter().map(|&index| index as usize).fold(false, |any, at| {
+            let (sum, invalid) = op::evaluate(op, Kind::Single, [field.load(span, at), amount, 0]);
+            field.store(span, at, sum);
+            any | invalid
         });
     }
     let cells = bytemuck::cast_slice_mut(&mut field.bytes_mut()[span.extent()]);
     let mut bins = Bins { cells, is_float: op != Op::IAdd, amount };
     if column.len() < SHORTEST_COUNTED || !dispatch!(level, simd => bins.count_first(simd, column)) {
         if bins.is_float {
-            hit_each(bins.cells, span, column, |cell| (cell.to_f32() + amount.to_f32()).to_bits());
+            hit_each(bins.cells, span, column, |cell| add_finite(cell, amount));
         } else {
             hit_each(bins.cells, span, column, |cell| cell.wrapping_add(amount));
         }
     }
+    false
+}
+
+#[inline(always)]
+fn add_finite(cell: u32, amount: u32) -> u32 {
+    let sum = cell.to_f32() + amount.to_f32();
+    if sum.is_nan() {
+        std::hint::cold_path();
+        // The branch is quicker than a select.
+        return std::hint::black_box(u32::NAN);
+    }
+    sum.to_bits()
 }
 
 #[inline(always)]
@@ -72,7 +88,7 @@ impl Bins<'_> {
         {
             (value + times as i32 as f32).to_bits()
         } else {
-            (0..times).fold(value, |sum, _| sum + amount).to_bits()
+            (0..times).fold(*cell, |sum, _| add_finite(sum, self.amount))
         };
     }
 

@@ -2,7 +2,7 @@
 
 use super::LoopRunner;
 use super::known::Analysis;
-use super::run::Entered;
+use super::run::Run;
 use super::schedule::Schedule;
 use crate::fault::{Fault, raise};
 use crate::worker::Worker;
@@ -163,8 +163,7 @@ impl Worker<'_, '_> {
         let (accumulators, invalid) = (&mut self.accumulators, &mut self.invalid);
         let (values, spans) = (&mut recording.values[..analysis.nodes.len()], &*recording.spans);
         let (fields, level) = (&mut *shared.fields, *level);
-        Entered { values, spans, fields, accumulators, invalid, level, elements, lanes }
-            .run(analysis, columns);
+        Run { values, spans, fields, accumulators, invalid, level, elements, lanes }.all(analysis, columns);
     }
 }
 

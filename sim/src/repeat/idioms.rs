@@ -44,7 +44,7 @@ impl Idiom {
             .then_some(Self::Sum)
     }
 
-    /// Returns whether it ran the loop. If not, it changed nothing.
+    /// Returns whether it ran the loop. If not, it changed nothing that the loop reads.
     #[inline]
     pub(super) fn run(
         &self,

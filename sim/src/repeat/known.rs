@@ -95,7 +95,7 @@ impl Analysis {
         Self {
             packed: body.into(),
             schedule: Schedule::of(&nodes),
-            idiom: passes.order.as_ref().and_then(|order| Idiom::of(&nodes, order)),
+            idiom: passes.order.as_ref().and_then(|order| Idiom::of(&host_nodes, order)),
             given: (0..nodes.len())
                 .filter(|&at| nodes[at].action == Action::Carried || is_fixed(&nodes[at]))
                 .collect(),
@@ -107,5 +107,64 @@ impl Analysis {
             host_nodes,
             nodes,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::prelude::*;
+    use crate::repeat::recording::Recording;
+    use crate::worker::register::Raw;
+    use crate::worker::span::RawSpan;
+
+    /// Whether a scalar loop that carries a `First` and a word, and loads a `T`, is an idiom.
+    fn is_idiom<First: crate::Value, T: Float>(
+        body: impl Fn(&mut Body, (Reg<First>, Reg<u32>), Reg<T>) -> [Raw; 2],
+    ) -> bool {
+        let mut recording = Recording::new();
+        recording.restart(Kind::Word);
+        let [first, second] =
+            [First::KIND, Kind::Word].map(|kind| recording.push(Action::Carried, kind, [0; 3], 0));
+        let span = RawSpan {
+            field: 0,
+            size: size_of::<T>(),
+            start: 0,
+            len: 64,
+            stride: 1,
+            misalignment: 0,
+            shift: 0,
+        };
+        let op = &mut Body(&mut recording);
+        let x = op.load(Span::<T>::new(span));
+        for (carried, next) in (1..).zip(body(op, (Reg::new(first), Reg::new(second)), x)) {
+            let update = recording.node_of(next);
+            recording.nodes()[carried].0 |= u64::from(update);
+        }
+        Analysis::of(recording.nodes()).idiom.is_some()
+    }
+
+    fn scalar_searches<T: Float>() {
+        assert!(is_idiom::<T, T>(|op, (best, at), x| {
+            let (here, wins) = (op.index(), op.less_than(best, x));
+            let wins = op.to_main(wins);
+            [op.max(best, x).raw, op.select(wins, here, at).raw]
+        }));
+        let count_down = |shifts: usize| {
+            is_idiom::<u32, T>(move |op, (left, position), x| {
+                let mask = op.equal(x, Reg::new(Raw { bits: 0, id: 1, kind: T::KIND }));
+                let minus_one = op.to_main(mask);
+                let left = op.iadd(left, minus_one);
+                let is_past = (0..shifts).fold(left, |bits, _| op.sar(bits, 31));
+                [left.raw, op.iadd(position, is_past).raw]
+            })
+        };
+        assert!(count_down(1) && !count_down(2));
+    }
+
+    #[test]
+    fn scalar_searches_are_recognised() {
+        scalar_searches::<f16>();
+        scalar_searches::<f32>();
     }
 }

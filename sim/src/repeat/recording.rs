@@ -3,7 +3,7 @@
 use crate::fault::{Fault, raise};
 use crate::worker::op::{Kind, Op};
 use crate::worker::register::{Raw, Reg, Value};
-use crate::worker::span::RawSpan;
+use crate::worker::span::{RawSpan, SHIFT_MATTERED};
 
 /// Far more than any target's repeat body holds.
 const MAX_NODES: usize = 1 << OPERAND_BITS;
@@ -235,6 +235,8 @@ impl Recording {
         let place = self.spans.iter().position(|known| *known == span).unwrap_or(self.spans.len());
         if place == self.spans.len() {
             self.spans.push(span);
+        } else if self.spans[place].shift != span.shift {
+            SHIFT_MATTERED.set(true);
         }
         let (at, result) = (self.len, self.push(action, T::KIND, [index, value, place as u16], 0));
         self.nodes[at].0 |=

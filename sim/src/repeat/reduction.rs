@@ -7,7 +7,7 @@ use super::passes::{Pass, is_fixed};
 use super::recording::{Action, Node};
 use super::sweeps::{Sweep, Visit};
 use crate::worker::memory::FieldMemory;
-use crate::worker::op::{self, FloatBits, Kind, Op};
+use crate::worker::op::{self, Kind, Op};
 use crate::worker::span::RawSpan;
 
 /// A loop that only loads one span, of elements of `kind`. Its numbers are nodes.
@@ -34,7 +34,7 @@ pub(crate) struct Update {
 
 /// A body that is being matched, and its load.
 #[derive(Clone, Copy)]
-struct Shape<'n> {
+struct Matcher<'n> {
     nodes: &'n [Node],
     x: usize,
     kind: Kind,
@@ -47,16 +47,16 @@ impl Reduction {
     pub(super) fn of(nodes: &[Node], order: &[Pass]) -> Option<Self> {
         let x = nodes.iter().position(|node| node.action == Action::Load)?;
         let kind = Some(nodes[x].kind).filter(|&kind| kind == Kind::Half || nodes[x].size == 4)?;
-        let shape = Shape { nodes, x, kind };
+        let matcher = Matcher { nodes, x, kind };
         let matches = |&pass: &Pass| match pass {
-            Pass::Plain(node) => shape.nan_check(node),
-            Pass::Tally { mask, one } => shape.tally(mask, one),
-            Pass::Reduce { carried, op, input } if input == x => shape.extreme(carried, op),
-            Pass::Reduce { carried, op: Op::Max, input } => shape.find(carried, input),
+            Pass::Plain(node) => matcher.nan_check(node),
+            Pass::Tally { mask, one } => matcher.tally(mask, one),
+            Pass::Reduce { carried, op, input } if input == x => matcher.extreme(carried, op),
+            Pass::Reduce { carried, op: Op::Max, input } => matcher.find(carried, input),
             Pass::Reduce { carried, op: Op::IAdd, input } => {
-                shape.count(carried, input).or(shape.count_down(carried, input))
+                matcher.count(carried, input).or(matcher.count_down(carried, input))
             }
-            Pass::Scan { carried, update } => shape.arg_extreme(carried, update),
+            Pass::Scan { carried, update } => matcher.arg_extreme(carried, update),
             _ => None,
         };
         order
@@ -109,7 +109,7 @@ impl Reduction {
     }
 }
 
-impl Shape<'_> {
+impl Matcher<'_> {
     fn operands(self, node: usize, action: Action) -> Option<[usize; 3]> {
         (self.nodes[node].action == action).then(|| self.nodes[node].operands.map(usize::from))
     }
@@ -173,14 +173,16 @@ impl Shape<'_> {
 
     /// `accumulate(and(mask, one))`.
     fn tally(self, mask: usize, one: usize) -> Match {
-        let bits = if self.kind == Kind::Half { u16::from_f32(1.0).into() } else { 1f32.to_bits() };
         let (counting, passes) = self.counting(mask)?;
-        Some((Reduction { tally: Some(self.x), requires: Some((one, bits)), ..counting }, passes))
+        Some((
+            Reduction { tally: Some(self.x), requires: Some((one, op::whole(self.kind, 1))), ..counting },
+            passes,
+        ))
     }
 
     /// Adding up integer comparisons.
-    fn count(self, carried: usize, passes: usize) -> Match {
-        let (counting, passes) = self.counting(passes).filter(|_| self.kind == Kind::Word)?;
+    fn count(self, carried: usize, comparison: usize) -> Match {
+        let (counting, passes) = self.counting(comparison).filter(|_| self.kind == Kind::Word)?;
         Some((self.folded(counting, carried, Op::IAdd), passes))
     }
 

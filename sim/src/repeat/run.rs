@@ -22,7 +22,7 @@ const BLOCK_BYTES: usize = 16 << 10;
 pub(super) const COLUMN_BYTES: Range<usize> = 256..4096;
 
 /// One entry to a loop.
-pub(crate) struct Entered<'r, 'a> {
+pub(crate) struct Run<'r, 'a> {
     pub(crate) values: &'r mut [u32],
     pub(crate) spans: &'r [RawSpan],
     pub(crate) fields: &'r mut [FieldMemory<'a>],
@@ -34,60 +34,54 @@ pub(crate) struct Entered<'r, 'a> {
     pub(crate) lanes: usize,
 }
 
-impl Entered<'_, '_> {
+impl Run<'_, '_> {
     #[inline(always)]
-    pub(crate) fn run(self, analysis: &Analysis, columns: &mut Vec<u64>) {
-        let Self { values, spans, fields, accumulators, invalid, level, elements, lanes } = self;
-        let by_idiom = |idiom: &Idiom| idiom.run(level, fields, (spans, elements), values, accumulators);
+    pub(crate) fn all(self, analysis: &Analysis, columns: &mut Vec<u64>) {
+        let Self { spans, level, elements, .. } = self;
+        let by_idiom =
+            |idiom: &Idiom| idiom.run(level, self.fields, (spans, elements), self.values, self.accumulators);
         if elements > 0 && !analysis.idiom.as_ref().is_some_and(by_idiom) {
-            let (nodes, lane_sums) = (&*analysis.host_nodes, Vec::new());
-            Run { nodes, values, spans, fields, accumulators, invalid, level, elements, lanes, lane_sums }
+            Interpreter { run: self, nodes: &analysis.host_nodes, lane_sums: Vec::new() }
                 .all(&analysis.passes, columns);
         }
     }
 }
 
-/// An [`Entered`] loop that is no idiom.
-struct Run<'r, 'a> {
-    nodes: &'r [Node],
-    values: &'r mut [u32],
-    spans: &'r [RawSpan],
-    fields: &'r mut [FieldMemory<'a>],
-    accumulators: &'r mut Accumulators,
-    invalid: &'r mut bool,
-    level: Level,
-    elements: usize,
-    lanes: usize,
+/// Runs a loop that is no idiom.
+struct Interpreter<'n, 'r, 'a> {
+    run: Run<'r, 'a>,
+    nodes: &'n [Node],
     /// Each lane of each sum that a vector loop carries.
     lane_sums: Vec<u32>,
 }
 
-impl Run<'_, '_> {
+impl Interpreter<'_, '_, '_> {
     fn all(mut self, passes: &Passes, columns: &mut Vec<u64>) {
-        let (nodes, values, spans) = (self.nodes, &*self.values, self.spans);
+        let (nodes, values, spans) = (self.nodes, &*self.run.values, self.run.spans);
         let overlap = |&(a, b): &(usize, usize)| {
             let (a, b) = (spans[a].extent(), spans[b].extent());
             a.start < b.end && b.start < a.end
         };
-        let one = if nodes[0].kind == Kind::Half { u16::from_f32(1.0).into() } else { 1f32.to_bits() };
+        let one = op::whole(nodes[0].kind, 1);
         let miscounts = |pass: &Pass| matches!(*pass, Pass::Tally { one: node, .. } if values[node] != one);
         match &passes.order {
-            Some(order) if !passes.hazards.iter().any(overlap) && !order.iter().any(miscounts) => match nodes
-                [0]
-            .kind
-            {
-                Kind::Half => self.in_blocks::<u16>(order, &passes.broadcast, columns),
-                _ => dispatch!(self.level, _simd => self.in_blocks::<u32>(order, &passes.broadcast, columns)),
-            },
+            Some(order) if !passes.hazards.iter().any(overlap) && !order.iter().any(miscounts) => {
+                match nodes[0].kind {
+                    Kind::Half => self.in_blocks::<u16>(order, &passes.broadcast, columns),
+                    _ => {
+                        dispatch!(self.run.level, _simd => self.in_blocks::<u32>(order, &passes.broadcast, columns))
+                    }
+                }
+            }
             _ => self.trip_by_trip(),
         }
         if self.lane_sums.is_empty() {
             return;
         }
-        for (carried, sums) in self.lane_sums.chunks(self.lanes).enumerate() {
+        for (carried, sums) in self.lane_sums.chunks(self.run.lanes).enumerate() {
             let node = self.nodes[carried];
             if is_lane_sum(self.nodes, &node) {
-                let state = &mut self.values[carried];
+                let state = &mut self.run.values[carried];
                 *state =
                     sums.iter().fold(*state, |sum, &lane| op::evaluate(Op::Add, node.kind, [sum, lane, 0]).0);
             }
@@ -95,17 +89,17 @@ impl Run<'_, '_> {
     }
 
     fn add_to_lane(&mut self, carried: usize, element: usize, bits: u32) {
-        if self.lane_sums.len() < (carried + 1) * self.lanes {
-            self.lane_sums.resize((carried + 1) * self.lanes, 0);
+        if self.lane_sums.len() < (carried + 1) * self.run.lanes {
+            self.lane_sums.resize((carried + 1) * self.run.lanes, 0);
         }
-        let sum = &mut self.lane_sums[carried * self.lanes + element % self.lanes];
+        let sum = &mut self.lane_sums[carried * self.run.lanes + element % self.run.lanes];
         *sum = op::evaluate(Op::Add, self.nodes[carried].kind, [*sum, bits, 0]).0;
     }
 
     fn trip_by_trip(&mut self) {
         let mut next = Vec::new();
-        for element in 0..self.elements {
-            let (nodes, values, spans) = (self.nodes, &mut *self.values, self.spans);
+        for element in 0..self.run.elements {
+            let (nodes, values, spans) = (self.nodes, &mut *self.run.values, self.run.spans);
             for (index, node) in nodes.iter().enumerate() {
                 let [a, b, c] = node.operands.map(|operand| values[usize::from(operand)]);
                 let at = if node.streams() { element } else { a as usize };
@@ -115,20 +109,22 @@ impl Run<'_, '_> {
                     Action::Compute(op) => {
                         let (bits, invalid) = op::evaluate(op, node.kind, [a, b, c]);
                         values[index] = bits;
-                        *self.invalid |= invalid;
+                        *self.run.invalid |= invalid;
                     }
                     Action::Load | Action::LoadPaired | Action::LoadAt => {
                         values[index] =
-                            self.fields[usize::from(node.field)].load(&spans[usize::from(node.span)], at);
+                            self.run.fields[usize::from(node.field)].load(&spans[usize::from(node.span)], at);
                     }
                     Action::Store | Action::StoreAt => {
-                        self.fields[usize::from(node.field)].store(&spans[usize::from(node.span)], at, b);
+                        self.run.fields[usize::from(node.field)].store(&spans[usize::from(node.span)], at, b);
                     }
                     Action::Index => values[index] = element as u32,
                     Action::CountUp => values[index] = float(element + 1),
-                    Action::CountDown => values[index] = float(self.elements - element),
-                    Action::Accumulate => self.accumulators.add(element % self.lanes, as_f32(node.kind, a)),
-                    Action::Watch => self.accumulators.non_finite |= !as_f32(node.kind, a).is_finite(),
+                    Action::CountDown => values[index] = float(self.run.elements - element),
+                    Action::Accumulate => {
+                        self.run.accumulators.add(element % self.run.lanes, as_f32(node.kind, a))
+                    }
+                    Action::Watch => self.run.accumulators.non_finite |= !as_f32(node.kind, a).is_finite(),
                 }
             }
             // Carried nodes come first, and all move on together.
@@ -143,9 +139,9 @@ impl Run<'_, '_> {
                 if is_sum {
                     let update = self.nodes[usize::from(self.nodes[carried].operands[0])];
                     let term = update.inputs().find(|&input| input != carried).unwrap_or(carried);
-                    self.add_to_lane(carried, element, self.values[term]);
+                    self.add_to_lane(carried, element, self.run.values[term]);
                 } else {
-                    self.values[carried] = bits;
+                    self.run.values[carried] = bits;
                 }
             }
         }
@@ -156,7 +152,7 @@ impl Run<'_, '_> {
         let count = self.nodes.len();
         let longest = (BLOCK_BYTES >> order.len().max(1).ilog2()).clamp(COLUMN_BYTES.start, COLUMN_BYTES.end)
             / size_of::<L>();
-        let block = self.elements.min(longest).next_multiple_of(CHUNK);
+        let block = self.run.elements.min(longest).next_multiple_of(CHUNK);
         let words = (count * block * size_of::<L>() + LINE_BYTES) / 8;
         if storage.len() < words {
             storage.resize(words, 0);
@@ -169,16 +165,16 @@ impl Run<'_, '_> {
             padded: block,
         };
         for &node in broadcast {
-            columns.split(node).0.fill(L::truncate(self.values[node]));
+            columns.split(node).0.fill(L::truncate(self.run.values[node]));
         }
         let lead = self
             .nodes
             .iter()
             .find(|node| node.action == Action::Load)
-            .map(|node| self.spans[usize::from(node.span)]);
+            .map(|node| self.run.spans[usize::from(node.span)]);
         let mut first = 0;
-        while first < self.elements {
-            columns.len = block.min(self.elements - first);
+        while first < self.run.elements {
+            columns.len = block.min(self.run.elements - first);
             columns.padded = columns.len.next_multiple_of(CHUNK);
             // Asking for a few lines before each pass lets them arrive while the host computes.
             let (start, bytes) = lead.map_or((0, 0), |span| {
@@ -191,7 +187,7 @@ impl Run<'_, '_> {
             let each = lines.len().div_ceil(order.len().max(1));
             for &pass in order {
                 if let Some(span) = lead {
-                    let data = self.fields[span.field].bytes();
+                    let data = self.run.fields[span.field].bytes();
                     lines.by_ref().take(each).for_each(|line| prefetch(data, line + bytes.max(AHEAD_BYTES)));
                 }
                 self.pass(pass, first, &mut columns);
@@ -202,7 +198,7 @@ impl Run<'_, '_> {
 
     #[inline(always)]
     fn pass<L: Lane>(&mut self, pass: Pass, first: usize, columns: &mut Columns<L>) {
-        let (nodes, values, spans) = (self.nodes, &mut *self.values, self.spans);
+        let (nodes, values, spans) = (self.nodes, &mut *self.run.values, self.run.spans);
         match pass {
             Pass::Plain(index) => self.plain(index, first, columns),
             Pass::Reduce { carried, op: Op::Add, input } => {
@@ -213,7 +209,7 @@ impl Run<'_, '_> {
             Pass::Reduce { carried, op, input } => {
                 let column = if op == Op::IAdd { columns.exact(input) } else { columns.padded(input) };
                 values[carried] =
-                    kernels::reduce(self.level, op, nodes[carried].kind, values[carried], column);
+                    kernels::reduce(self.run.level, op, nodes[carried].kind, values[carried], column);
             }
             Pass::Scan { carried, update } => {
                 let Node { action: Action::Compute(op), kind, operands, .. } = nodes[update] else {
@@ -228,8 +224,8 @@ impl Run<'_, '_> {
                     Some(past) => &between[past * block..][..padded],
                     None => &lowest[node % carried * block..][..padded],
                 });
-                *self.invalid |= kernels::scan(
-                    self.level,
+                *self.run.invalid |= kernels::scan(
+                    self.run.level,
                     (op, kind, place),
                     (&mut values[carried], len),
                     [&mut before[..padded], &mut after[..padded]],
@@ -242,13 +238,13 @@ impl Run<'_, '_> {
                 let masks = columns.padded(mask);
                 let padding =
                     (masks.len() - columns.len) as u64 * u64::from(masks[columns.len - 1] != L::mask(false));
-                self.accumulators.tally += kernels::tally(self.level, masks) - padding;
+                self.run.accumulators.tally += kernels::tally(self.run.level, masks) - padding;
             }
             Pass::Bump { store, op, amount } => {
                 let span = &spans[usize::from(nodes[store].span)];
-                bump(
-                    self.level,
-                    &mut self.fields[span.field],
+                *self.run.invalid |= bump(
+                    self.run.level,
+                    &mut self.run.fields[span.field],
                     span,
                     // Only a scalar loop has indices, and its lanes are words.
                     bytemuck::cast_slice(columns.exact(nodes[store].operands[0].into())),
@@ -261,7 +257,7 @@ impl Run<'_, '_> {
 
     #[inline(always)]
     fn plain<L: Lane>(&mut self, index: usize, first: usize, columns: &mut Columns<L>) {
-        let (nodes, values, spans) = (self.nodes, &*self.values, self.spans);
+        let (nodes, values, spans) = (self.nodes, &*self.run.values, self.run.spans);
         let node = &nodes[index];
         let [a, b, c] = node.operands.map(usize::from);
         let (len, block) = (columns.len, columns.block);
@@ -269,7 +265,7 @@ impl Run<'_, '_> {
         let padded = out.len();
         let column = |node: usize| &earlier[node * block..][..padded];
         let span = || spans[usize::from(node.span)];
-        let field = &mut self.fields.get_mut(usize::from(node.field));
+        let field = &mut self.run.fields.get_mut(usize::from(node.field));
         match (node.action, field) {
             (Action::Compute(op), _) => {
                 let second = if is_fixed(&nodes[b]) {
@@ -277,7 +273,8 @@ impl Run<'_, '_> {
                 } else {
                     Second::Column(column(b))
                 };
-                *self.invalid |= L::compute(self.level, op, node.kind, out, column(a), second, column(c));
+                *self.run.invalid |=
+                    L::compute(self.run.level, op, node.kind, out, column(a), second, column(c));
                 return;
             }
             (Action::Load | Action::LoadPaired, Some(field)) => {
@@ -295,16 +292,21 @@ impl Run<'_, '_> {
             (Action::Index, _) => {
                 out.iter_mut().zip(first as u32..).for_each(|(lane, trip)| *lane = L::truncate(trip))
             }
-            (Action::CountUp, _) => kernels::count(self.level, out, first as i32 + 1, 1),
-            (Action::CountDown, _) => kernels::count(self.level, out, (self.elements - first) as i32, -1),
+            (Action::CountUp, _) => kernels::count(self.run.level, out, first as i32 + 1, 1),
+            (Action::CountDown, _) => {
+                kernels::count(self.run.level, out, (self.run.elements - first) as i32, -1)
+            }
             (Action::Accumulate, _) => {
                 for (element, lane) in (first..).zip(&column(a)[..len]) {
-                    self.accumulators.add(element & (self.lanes - 1), as_f32(node.kind, lane.extend()));
+                    self.run
+                        .accumulators
+                        .add(element & (self.run.lanes - 1), as_f32(node.kind, lane.extend()));
                 }
                 return;
             }
             (Action::Watch, _) => {
-                return self.accumulators.non_finite |= kernels::any_non_finite(self.level, column(a));
+                return self.run.accumulators.non_finite |=
+                    kernels::any_non_finite(self.run.level, column(a));
             }
             _ => unreachable!("{node:?} has no pass of its own"),
         }

@@ -7,7 +7,7 @@ use fearless_simd::dispatch;
 use super::tape::{Action, Call, Entry, Tape, ZERO};
 use crate::cache::{AHEAD_BYTES, LINE_BYTES, prefetch};
 use crate::repeat::kernels::{self, CHUNK};
-use crate::repeat::run::Entered;
+use crate::repeat::run::Run;
 use crate::repeat::{Accumulators, LoopRunner};
 use crate::vertex::Timing;
 use crate::worker::memory::{FieldMemory, WORD};
@@ -228,8 +228,8 @@ fn call(
     };
     let (accumulators, invalid, &Call { elements, lanes, .. }) =
         (&mut Accumulators::default(), &mut false, call);
-    Entered { values, spans, fields, accumulators, invalid, level: *level, elements, lanes }
-        .run(analysis, columns);
+    Run { values, spans, fields, accumulators, invalid, level: *level, elements, lanes }
+        .all(analysis, columns);
     (1..=analysis.carried as usize).for_each(|node| nodes[node].0[lane] = values[node]);
     accumulators.tally_alone().filter(|_| !*invalid).map(|tally| tally as u32)
 }

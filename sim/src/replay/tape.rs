@@ -24,7 +24,7 @@ pub(super) struct Entry {
 
 /// A span in few bytes. Until it is moved, its start may have wrapped round.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct PackedSpan {
     pub(super) field: u8,
     pub(super) size: u8,
     pub(super) start: u32,
@@ -32,7 +32,7 @@ pub(super) struct Place {
     pub(super) stride: u32,
 }
 
-impl Place {
+impl PackedSpan {
     #[inline(always)]
     pub(super) fn moved(self, shift: u32) -> RawSpan {
         let Self { field, size, start, len, stride } = self;
@@ -59,8 +59,8 @@ pub(super) enum Action {
     },
     Compute(Op, Kind),
     /// The other inputs are the index, and the value to store.
-    Load(Place),
-    Store(Place),
+    Load(PackedSpan),
+    Store(PackedSpan),
     /// The vertex stays in the batch only if the input is zero, or is not.
     Expect {
         zero: bool,
@@ -69,7 +69,7 @@ pub(super) enum Action {
     Sweep {
         sweep: Sweep,
         kind: Kind,
-        place: Place,
+        place: PackedSpan,
         visit: Visit,
     },
     /// Sets a node of the next loop, runs that loop to give its count of ones, and gets a node's last value.

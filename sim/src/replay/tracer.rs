@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tape::{Action, Entry, Place, Slot, Tape, ZERO};
+use super::tape::{Action, Entry, PackedSpan, Slot, Tape, ZERO};
 use crate::field::{Field, Role};
 use crate::repeat::sum_rows::RowSum;
 use crate::repeat::sweeps::Visit;
@@ -11,7 +11,7 @@ use crate::worker::Position;
 use crate::worker::memory::{FieldMemory, WORD};
 use crate::worker::op::{self, Kind, Op};
 use crate::worker::register::Raw;
-use crate::worker::span::RawSpan;
+use crate::worker::span::{RawSpan, SHIFT_MATTERED};
 
 /// A vertex that issues more than this is not replayed, which bounds the memory that a tape takes.
 const MOST_ENTRIES: usize = 1 << 17;
@@ -33,11 +33,10 @@ impl Default for Value {
 
 pub(super) const NOTHING: Value = Value::Known(0);
 
-/// How far data has moved a span: in elements of `size`, and as it did in the traced run.
+/// How many elements data moves a span by, and how many it did in the traced run.
 #[derive(Clone, Copy)]
 struct Shift {
     elements: Value,
-    size: usize,
     traced: usize,
 }
 
@@ -49,7 +48,7 @@ pub(crate) struct Tracer {
     shifts: Vec<Shift>,
     roles: Vec<Role>,
     /// The latest places in inputs that have been swept, as a ring, and how many there have been.
-    swept: [Place; RECENT_SWEEPS],
+    swept: [PackedSpan; RECENT_SWEEPS],
     sweeps: usize,
     /// What is in each word of scratch that was last stored to at a known place, by field and word.
     words: FxHashMap<(usize, usize), Value>,
@@ -65,6 +64,7 @@ pub(crate) struct Tracer {
 impl Tracer {
     /// Starts on a vertex with these fields.
     pub(crate) fn start(&mut self, declared: &[Field], fields: &[FieldMemory]) {
+        SHIFT_MATTERED.set(false);
         self.tape.clear();
         self.registers.clear();
         self.shifts.clear();
@@ -80,6 +80,7 @@ impl Tracer {
 
     /// Returns whether the [tape](Self::tape) can be played.
     pub(crate) fn finish(&mut self, timing: Timing) -> bool {
+        self.require(!SHIFT_MATTERED.get());
         if !self.is_spoilt {
             self.tape.timing = timing;
             self.tape.assign_slots();
@@ -196,33 +197,28 @@ impl Tracer {
             stride => self.compute(Op::IMul, Kind::Word, [first, Value::Known(stride as u32), NOTHING]),
         };
         let elements = self.compute(Op::IAdd, Kind::Word, [before.elements, moved, NOTHING]);
-        self.shifts.push(Shift {
-            elements,
-            size: span.size,
-            traced: before.traced + start.bits as usize * span.stride,
-        });
+        self.shifts.push(Shift { elements, traced: before.traced + start.bits as usize * span.stride });
         self.shifts.len() as u32
     }
 
     #[inline(always)]
-    fn shift_of(&mut self, span: &RawSpan) -> Shift {
-        let none = Shift { elements: NOTHING, size: span.size, traced: 0 };
-        let shift = span.shift.checked_sub(1).map_or(none, |number| self.shifts[number as usize]);
-        self.require(shift.size == span.size);
-        shift
+    fn shift_of(&self, span: &RawSpan) -> Shift {
+        span.shift
+            .checked_sub(1)
+            .map_or(Shift { elements: NOTHING, traced: 0 }, |number| self.shifts[number as usize])
     }
 
     /// Where `span` would be had data not moved it, and how far data does.
     #[inline(always)]
-    pub(super) fn unshifted(&mut self, span: &RawSpan) -> (Place, Value) {
+    pub(super) fn unshifted(&self, span: &RawSpan) -> (PackedSpan, Value) {
         let shift = self.shift_of(span);
         let (start, len, stride) =
             (span.start.wrapping_sub(shift.traced) as u32, span.len as u32, span.stride as u32);
-        (Place { field: span.field as u8, size: span.size as u8, start, len, stride }, shift.elements)
+        (PackedSpan { field: span.field as u8, size: span.size as u8, start, len, stride }, shift.elements)
     }
 
     /// Notes a sweep.
-    pub(super) fn visit(&mut self, place: Place, shift: Value) -> Visit {
+    pub(super) fn visit(&mut self, place: PackedSpan, shift: Value) -> Visit {
         if shift == NOTHING && matches!(self.roles[usize::from(place.field)], Role::Input | Role::Regions) {
             if self.swept.contains(&place) {
                 return Visit::Again;

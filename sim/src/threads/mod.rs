@@ -3,6 +3,7 @@
 mod pool;
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, OnceLock};
 
 pub use pool::finish;
@@ -31,12 +32,15 @@ thread_local! {
 /// Runs `work`, with [`random::tensor`](crate::random::tensor) and [`for_each_chunk`] kept to `threads` host threads; 0 takes all.
 pub fn at_most<T>(threads: usize, work: impl FnOnce() -> T) -> T {
     let before = THREADS.replace(threads);
-    let outcome = work();
+    let outcome = catch_unwind(AssertUnwindSafe(work));
     THREADS.set(before);
-    outcome
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Calls `work` with the index and the items of each `chunk_len` items, on the host's cores.
+///
+/// # Panics
+/// If `chunk_len` is 0.
 pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let threads = useful(THREADS.get(), size_of_val(items)).min(items.len().div_ceil(chunk_len));
     share(threads, items.chunks_mut(chunk_len).enumerate(), |(index, chunk)| work(index, chunk));
@@ -44,12 +48,13 @@ pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(
 
 /// Has one of the threads that runs use do `job`, if the host has a core to spare. Called before a run, it also
 /// starts that thread in good time.
+#[doc(hidden)]
 pub fn in_background(job: impl FnOnce() + Send + 'static) {
     pool::submit(
         1,
         [|| {
             if useful(0, usize::MAX) > 1 {
-                job()
+                _ = catch_unwind(AssertUnwindSafe(job))
             }
         }],
     );

@@ -48,8 +48,9 @@ pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce(
 
 /// Has the threads finish what they have been given, and waits for them to end. Later work starts new ones.
 ///
-/// A short-lived process should call this last. Linux gives its memory to the core of the last thread to end,
+/// A short-lived process should call this last, on its main thread. Linux gives its memory to the core of the last thread to end,
 /// so otherwise the next process finds no warm huge pages on its own.
+#[doc(hidden)]
 pub fn finish() {
     let Some(Pool { queue, threads }) = POOL.lock().expect("no panic holds the lock").take() else { return };
     drop(queue);

@@ -1,5 +1,6 @@
 //! Handles on a vertex's fields. They give lengths and addresses, never data.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
@@ -41,7 +42,7 @@ impl<T, A> Clone for Span<T, A> {
 impl<T, A> Copy for Span<T, A> {}
 
 /// A span with its types forgotten. `start` and `stride` count elements of `size` bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct RawSpan {
     pub(crate) field: usize,
     pub(crate) size: usize,
@@ -52,6 +53,20 @@ pub struct RawSpan {
     pub(crate) misalignment: u8,
     /// While the vertex is traced, which of the tracer's shifts `start` includes; 0 for none.
     pub(crate) shift: u32,
+}
+
+/// Tracing must not change which spans a loop takes to be one.
+impl PartialEq for RawSpan {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let place = |span: &Self| (span.field, span.size, span.start, span.len, span.stride);
+        place(self) == place(other)
+    }
+}
+
+thread_local! {
+    /// Set when something depends on where data has moved a span, in code that cannot reach the tracer.
+    pub(crate) static SHIFT_MATTERED: Cell<bool> = const { Cell::new(false) };
 }
 
 impl RawSpan {
@@ -153,6 +168,9 @@ impl<T, A> Span<T, A> {
             (self.raw, size_of::<U>());
         if new_size == size {
             return Span::new(self.raw);
+        }
+        if self.raw.shift != 0 {
+            SHIFT_MATTERED.set(true);
         }
         if !usize::from(misalignment).is_multiple_of(new_size) {
             raise(

@@ -154,3 +154,62 @@ fn reading_what_was_never_written_is_caught_wherever_data_points() {
     let error = agreed(&half_written, &words(1, |tile, _| usize::from(tile == 9))).unwrap_err();
     assert!(error.contains("tile 9") && error.contains("never written"), "{error}");
 }
+
+#[test]
+fn a_cast_of_a_moved_span_is_checked_for_each_vertex() {
+    let cast = kernel(DType::U32, |tile| {
+        let data = tile.input::<u32>("data");
+        tile.each_worker(|w| {
+            let start = w.load(data, 0);
+            w.slice_at(data.cast::<f16>(), start, 2).cast::<u32>();
+        });
+    });
+    let error = agreed(&cast, &words(4, |tile, _| usize::from(tile == 9))).unwrap_err();
+    assert!(error.contains("tile 9") && error.contains("misaligned"), "{error}");
+}
+
+#[test]
+fn moved_spans_that_meet_share_a_pointer_whether_or_not_they_are_traced() {
+    let gather = kernel(DType::U32, |tile| {
+        let (data, results) = (tile.input::<u32>("data"), tile.output::<f32>("results"));
+        tile.each_worker(|w| {
+            let (start, zero, results) = (w.load(data, 0), w.constant(0), w.claim(results).cast::<u32>());
+            let mut tables = [(); 14].map(|()| w.slice_at(data, start, 4));
+            tables[0] = data.slice(..4);
+            let sum = w.fold(3, zero, |op, sum| {
+                tables.iter().fold(sum, |sum, &table| {
+                    let term = op.load_at(table, zero);
+                    op.iadd(sum, term)
+                })
+            });
+            w.store(results, 0, sum);
+        });
+    });
+    agreed(&gather, &words(8, |tile, at| if at == 0 { tile % 4 } else { at })).unwrap();
+}
+
+#[test]
+fn scattered_adds_of_what_is_not_a_number_give_the_chips_nan_and_flag() {
+    let bump = kernel(DType::F32, |tile| {
+        let (data, results) = (tile.input::<f32>("data"), tile.output::<f32>("results"));
+        tile.each_worker(|w| {
+            let (results, first, amount, zero) =
+                (w.claim(results), w.load(data, 0), w.load(data, 1), w.constant(0));
+            w.store(results, 0, first);
+            w.repeat(7, |op| {
+                let cell = op.load_at(results, zero);
+                let sum = op.add(cell, amount);
+                op.store_at(results, zero, sum);
+            });
+            let invalid = w.invalid_flag();
+            w.store(results.cast::<u32>(), 1, invalid);
+        });
+    });
+    let odd_nan = f32::from_bits(0xffc0_1234);
+    for (pair, invalid) in [([0.0, odd_nan], 0), ([odd_nan, 1.0], 0), ([f32::NEG_INFINITY, f32::INFINITY], 1)]
+    {
+        let run = agreed(&bump, &HostTensor::vector(&pair.repeat(TILES))).unwrap();
+        let results = run.outputs["results"].values::<f32>().unwrap();
+        assert_eq!([results[0], results[1]].map(f32::to_bits), [f32::NAN.to_bits(), invalid]);
+    }
+}
