@@ -2,7 +2,7 @@
 
 use popops::Machine;
 
-/// All are optional, so that they can override a workload's settings.
+// All are optional, so that they can override a workload's settings. A doc comment would become each command's.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The machine")]
 pub struct MachineArgs {

@@ -23,8 +23,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the built-in targets.
+    #[command(after_help = "Example:\n  ipusim target list --json")]
     List,
     /// Print a target, with each figure's source, as a file that --target reads.
+    #[command(after_help = "Example:\n  ipusim target show mk2 --set workers=8 > mine.ron")]
     Show {
         /// A built-in target or a .ron file [default: mk2].
         #[arg(conflicts_with = "target")]

@@ -8,7 +8,9 @@ use crate::output;
 use crate::report::table::Table;
 
 #[derive(clap::Args)]
-#[command(after_help = "The exit status is 1 if a group of rows misses its bound.")]
+#[command(
+    after_help = "Example:\n  ipusim validate --set sync_cycles=100\n\nThe exit status is 1 if a group of rows misses its bound."
+)]
 pub struct Args {
     /// Override a field of every target, to see what it does to the errors.
     #[arg(long, value_name = "NAME=VALUE")]

@@ -32,10 +32,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List every vertex.
+    #[command(after_help = "Example:\n  ipusim vertex list --json")]
     List,
     /// Print a vertex's fields, and its loops as recorded from the code.
+    #[command(after_help = "Example:\n  ipusim vertex show add --dtype f16")]
     Show(RunArgs),
     /// Run a vertex on seeded data, check its result and print its cycles.
+    #[command(after_help = "Example:\n  ipusim vertex run add --dtype f16 --elements 4096")]
     Run(RunArgs),
 }
 

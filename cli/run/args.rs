@@ -1,4 +1,4 @@
-//! The flags that every command that runs a workload shares.
+//! The flags that every command that runs a workload shares, and the input of those that run one operation.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,7 +11,6 @@ use sim::random::Distribution;
 
 use crate::machine::MachineArgs;
 
-/// The tensor that a one-operation command works on.
 #[derive(clap::Args)]
 pub struct InputArgs {
     /// A .npy, .npz, .safetensors or ONNX .pb file, or random:TYPE:SHAPE such as random:f16:1024x4096.
@@ -79,7 +78,7 @@ pub struct RunArgs {
     /// Print one JSON object in place of the summary.
     #[arg(long, help_heading = "The output")]
     pub json: bool,
-    /// Host threads, which change no result [default: all].
+    /// Host threads, which change no result [default and limit: one for each core].
     #[arg(long, value_name = "N", help_heading = "The output")]
     pub threads: Option<NonZeroUsize>,
 }

@@ -35,12 +35,15 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     let notes = job.review(&job.workload)?;
     let result_paths = checked_outputs(&job, args)?;
     let built = job.workload.build(&job.loader, args.explain).map_err(|error| job.locate(error))?;
+    tracing::info!("planned");
     let compiled = built.compile(args.threads.map_or(0, NonZeroUsize::get))?;
+    tracing::info!("compiled");
     let mut outcome = if args.estimate {
         Outcome { outputs: Default::default(), profile: compiled.estimate()? }
     } else {
         compiled.run(&mut progress("steps"))?
     };
+    tracing::info!(cycles = outcome.profile.execution.cycles.total, "finished");
     outcome.profile.warnings.extend(notes.into_iter().chain(args.warning()));
 
     if let Some(folder) = &args.out {

@@ -17,7 +17,10 @@ pub fn progress(items: &'static str) -> impl FnMut(u64, u64) + Send {
         let bar = bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left");
             let bar = ProgressBar::new(total).with_style(style.expect("the template is valid"));
-            bar.with_position(done).with_message(items).with_finish(ProgressFinish::AndClear)
+            let bar = bar.with_position(done).with_message(items).with_finish(ProgressFinish::AndClear);
+            // What was done before the bar appeared would count as instant.
+            bar.reset_eta();
+            bar
         });
         bar.set_length(total);
         bar.set_position(done);

@@ -69,7 +69,7 @@ fn slow_a_rounded_count_fails_the_check() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn poplibs_own_command_lines_give_their_outcomes() {
     let rows = reference::table("histogram-test-matrix.csv");
     assert_eq!(rows.len(), 35);

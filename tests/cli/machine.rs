@@ -92,7 +92,7 @@ fn validation_passes_and_the_manual_has_its_table() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn validation_quotes_every_hardware_row_that_can_be_reproduced() {
     let rerun = Folder::new().json("validate");
     let rerun: BTreeMap<_, _> =

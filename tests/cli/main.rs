@@ -4,6 +4,7 @@ mod diffs;
 mod edge_cases;
 mod examples;
 mod folder;
+mod help;
 mod histogram_test;
 mod limits;
 mod machine;

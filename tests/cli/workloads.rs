@@ -147,7 +147,7 @@ fn an_open_input_needs_data_unless_it_is_estimated() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_onnx_conformance_cases_pass() {
     let cases = Vec::from_iter(
         std::fs::read_dir(reference::path("cases/onnx")).unwrap().map(|case| case.unwrap().path()),

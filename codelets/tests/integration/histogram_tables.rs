@@ -50,19 +50,19 @@ fn check_cycles(prefixes: &[&str], column: &str) -> usize {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn counting_takes_as_long_as_graphcores_assembly() {
     assert_eq!(check_cycles(&["histogram"], "assembly_cycles"), 204);
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn sums_and_casts_take_as_long_as_graphcore_estimates() {
     assert_eq!(check_cycles(&["column_sum", "cast_to"], "estimator_cycles"), 69);
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn poplibs_vertex_tests_pass_at_every_misalignment() {
     let rows = reference::table("histogram-vertex-matrix.csv");
     assert_eq!(rows.len(), 180);

@@ -44,7 +44,7 @@ fn assert_within(tolerance: f64, rows: &[Row], count: usize, column: &str, cycle
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn float_argmax_costs_the_assembly_and_24_cycles_to_check_for_nan() {
     let rows = rows("vertex-cycles.csv", "argmax", |row| !row["assembly_cycles"].is_empty());
     assert_eq!(rows.len(), 34);
@@ -54,7 +54,7 @@ fn float_argmax_costs_the_assembly_and_24_cycles_to_check_for_nan() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn integer_argmax_is_near_its_estimate_where_the_shares_are_full() {
     let is_int = |row: &Row| row["dtype"] == "int";
     let sparse = rows("vertex-cycles.csv", "argmax_sparse", is_int);
@@ -71,14 +71,14 @@ fn integer_argmax_is_near_its_estimate_where_the_shares_are_full() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn compare_and_swap_is_within_a_tenth_of_the_assembly() {
     let rows = rows("asm-vs-estimator.csv", "compare_and_swap", |_| true);
     assert_within(0.1, &rows, 18, "asm_cycles", |row| sort_cycles(row, row["data_case"] == "always_swap"));
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn compare_and_swap_is_near_its_estimate_when_every_pair_swaps() {
     for dtype in ["float", "int"] {
         let rows = rows("vertex-cycles.csv", "compare_and_swap", |row| row["dtype"] == dtype);

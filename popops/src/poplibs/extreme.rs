@@ -194,7 +194,7 @@ mod tests {
     use crate::reference;
 
     #[test]
-    #[ignore = "needs ../shared"]
+    #[ignore = "needs the reference data"]
     fn partials_match_poplibs() {
         let table = reference::table("argmax-plan.csv");
         assert_eq!(table.len(), 39);

@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    #[ignore = "needs ../shared"]
+    #[ignore = "needs the reference data"]
     fn steps_and_comparisons_match_poplibs() {
         let table = reference::table("sort-compute.csv");
         assert_eq!(table.len(), 36);

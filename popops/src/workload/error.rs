@@ -129,6 +129,8 @@ pub enum Problem {
     Nesting,
     #[error("a repeat runs from 1 to {} times, counting the repeats around it", limits::TRIPS)]
     Trips,
+    #[error("the workload is past the limit of {} inputs", limits::STEPS)]
+    Inputs,
     #[error("the workload is past the limit of {} steps", limits::STEPS)]
     Steps,
     #[error(

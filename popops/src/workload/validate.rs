@@ -14,7 +14,7 @@ impl Workload {
             return Err(WorkloadError::Version(version));
         }
         // Each input is a step from the host.
-        require(self.inputs.len() <= limits::STEPS, Problem::Steps).map_err(at(Place::field("inputs")))?;
+        require(self.inputs.len() <= limits::STEPS, Problem::Inputs).map_err(at(Place::field("inputs")))?;
         let mut scope = Scope::default();
         for (index, input) in self.inputs.iter().enumerate() {
             let checked = scope.define(&input.name).and_then(|()| check_input(input));

@@ -290,7 +290,7 @@ fn levels_are_rounded_to_the_inputs_type_and_the_run_says_what_that_merged() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_edge_cases_hold() {
     let text = std::fs::read_to_string(crate::reference::path("cases/edge-cases.json")).unwrap();
     let mut cases: Vec<serde_json::Value> = serde_json::from_str(&text).unwrap();

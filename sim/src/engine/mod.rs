@@ -24,7 +24,7 @@ use crate::{Error, Execution, Graph, HostTensor, Memory, Program, Result, Tensor
 /// How an [`Engine`] runs. None of these changes a result or a cycle.
 #[derive(Clone, Copy, Debug)]
 pub struct RunOptions {
-    /// Host threads; 0 takes all that there are.
+    /// The most host threads; 0 takes one for each core, which is also the limit.
     pub threads: usize,
     /// Runs a program that does not fit in tile memory, and reports the excess.
     pub allow_oversize: bool,

@@ -11,16 +11,15 @@ pub use pool::finish;
 /// Handing work to a thread takes about as long as working through this many bytes.
 const BYTES_FOR_A_THREAD: usize = 128 << 10;
 
-/// How many threads are worth starting for `bytes` of work, of at most `allowed`, where 0 is all that
-/// the host has. Asking the system takes time, so small runs never do.
+/// How many threads are worth using for `bytes` of work: no more than the host has cores, nor than `allowed`
+/// unless that is 0. Asking the system takes time, so small runs never do.
 pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
-    static ON_HOST: OnceLock<usize> = OnceLock::new();
-    match (bytes / BYTES_FOR_A_THREAD, allowed) {
-        (0 | 1, _) => 1,
-        (worth, 0) => {
-            worth.min(*ON_HOST.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)))
+    static CORES: OnceLock<usize> = OnceLock::new();
+    match (bytes / BYTES_FOR_A_THREAD).min(if allowed == 0 { usize::MAX } else { allowed }) {
+        0 | 1 => 1,
+        wanted => {
+            wanted.min(*CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)))
         }
-        (worth, _) => worth.min(allowed),
     }
 }
 

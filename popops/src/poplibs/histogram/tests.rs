@@ -89,7 +89,7 @@ fn the_cheaper_vertex_is_chosen_while_one_repeat_can_take_the_data() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_worker_split_is_poplibs() {
     let rows = table("worker-split.csv");
     assert_eq!(rows.len(), 34);
@@ -100,7 +100,7 @@ fn the_worker_split_is_poplibs() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_linear_mapping_is_poplibs() {
     let rows = table("linear-mapping.csv");
     assert_eq!(rows.len(), 239);
@@ -125,7 +125,7 @@ fn the_linear_mapping_is_poplibs() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_choice_is_poplibs_wherever_the_vertices_differ_by_a_quarter() {
     let (rows, target) = (table("histogram-choice.csv"), Target::mk2());
     assert_eq!(rows.len(), 450);

@@ -136,7 +136,7 @@ fn check_edge_case(edge: &Value, tiles: usize, plan: Plan, arithmetic: Arithmeti
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_edge_cases_hold() {
     let text = std::fs::read_to_string(crate::reference::path("cases/edge-cases.json")).unwrap();
     let mut edges: Vec<Value> = serde_json::from_str(&text).unwrap();

@@ -72,7 +72,7 @@ fn profile_of(row: &Row, operation: fn(usize, DType, [usize; 2]) -> Profile) -> 
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn argmax_uses_poplibs_tiles_and_vertices() {
     for row in reference::table("argmax-plan.csv") {
         let profile = profile_of(&row, argmax);
@@ -83,7 +83,7 @@ fn argmax_uses_poplibs_tiles_and_vertices() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the reference data"]
 fn the_sort_runs_poplibs_steps_for_somewhat_less_than_its_estimate() {
     let mut table = reference::table("sort-compute.csv");
     table.retain(|row| number(row, "comparisons") < 50_000_000);
