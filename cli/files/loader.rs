@@ -13,7 +13,7 @@ use super::paging::Mapped;
 use super::{Data, FileError, StoredTensor, TensorFile};
 
 /// A tensor, and notes of its conversions.
-type Loaded = (HostTensor, Vec<String>);
+type TensorAndNotes = (HostTensor, Vec<String>);
 
 /// Reads each file's headers once, and keeps the latest tensor, which a study's next point is likely to want.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct FileLoader {
     /// What the inputs of these names hold if they have no source.
     constants: BTreeMap<String, StoredTensor>,
     opened: Mutex<HashMap<PathBuf, Arc<TensorFile>>>,
-    latest: Mutex<Option<(Input, Loaded)>>,
+    latest: Mutex<Option<(Input, TensorAndNotes)>>,
 }
 
 impl FileLoader {
@@ -65,7 +65,7 @@ impl FileLoader {
         Some(Mapped(self.load(input).ok()?.0))
     }
 
-    fn load_afresh(&self, input: &Input) -> Result<Loaded, LoadError> {
+    fn load_afresh(&self, input: &Input) -> Result<TensorAndNotes, LoadError> {
         let stored = match input.draw().transpose()? {
             Some(drawn) => {
                 let (stored, shape) = (Ok(drawn.dtype().into()), drawn.shape().to_vec());
@@ -102,7 +102,7 @@ impl Loader for FileLoader {
         Ok(Some((stored.dtype(input.dtype)?, stored.shape)))
     }
 
-    fn load(&self, input: &Input) -> Result<Loaded, LoadError> {
+    fn load(&self, input: &Input) -> Result<TensorAndNotes, LoadError> {
         let latest = || self.latest.lock().expect("no panic under this lock");
         // Where the tensor goes changes nothing in it.
         let wanted = Input { mapping: None, ..input.clone() };

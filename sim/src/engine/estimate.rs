@@ -45,10 +45,10 @@ pub(crate) struct Estimator {
 
 impl Estimator {
     pub(crate) fn time<'s>(&mut self, graph: &Graph, set: &'s Lowered) -> Result<Vec<Timing>> {
-        let constants = |job| {
-            let pieces = set.bounds(job).iter().flat_map(|bound| set.pieces(bound));
-            pieces.filter(|piece| graph.variables[piece.variable].constant.is_some())
+        let constants_in = |bound| {
+            set.pieces(bound).iter().filter(|piece| graph.variables[piece.variable].constant.is_some())
         };
+        let constants = |job| set.bounds(job).iter().flat_map(constants_in);
         let mut latest: Vec<Option<(&Job, Timing)>> = vec![None; set.classes.len()];
         let time = |job: &'s Job| {
             let latest = &mut latest[job.class];
@@ -59,11 +59,7 @@ impl Estimator {
             set.class(job).vertex.identify(&mut key);
             set.fields(set.class(job)).1.hash(&mut key);
             for (field, bound) in set.bounds(job).iter().enumerate() {
-                let constants = set
-                    .pieces(bound)
-                    .iter()
-                    .filter(|piece| graph.variables[piece.variable].constant.is_some());
-                constants.for_each(|piece| (field, piece.variable, &piece.block).hash(&mut key));
+                constants_in(bound).for_each(|piece| (field, piece.variable, &piece.block).hash(&mut key));
             }
             let timing = match self.known.entry(key.0) {
                 Entry::Occupied(known) => *known.get(),

@@ -22,14 +22,14 @@ pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<
     if 2 * context.set.scattered_bytes < context.set.bytes {
         order.sort_by_key(|&job| jobs[job].class);
     }
-    let by_class: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
+    let ordered: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
     let mut timings = vec![Timing::default(); jobs.len()];
 
     let parts = workspaces.len() * PARTS;
     let least = jobs.len().div_ceil(PARTS * parts).min(BATCH);
     let (mut start, mut untimed) = (0, &mut timings[..]);
     let turns = std::iter::from_fn(|| {
-        let (left, first) = (&by_class[start..], start);
+        let (left, first) = (&ordered[start..], start);
         let even = (left.len() / parts / least * least).max(least).min(left.len());
         // A turn takes the rest of its last class too, if that is less than a batch.
         let last = left[..even].last()?;

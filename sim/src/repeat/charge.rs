@@ -94,6 +94,18 @@ pub(crate) enum Over {
     Listed(RawSpan),
 }
 
+impl Over {
+    /// How many elements the loop covers, and how many of them a trip takes.
+    #[inline(always)]
+    pub(crate) fn elements_and_lanes(self, target: &Target) -> (usize, usize) {
+        match self {
+            Self::Trips(count) => (count, 1),
+            Self::Listed(lead) => (lead.len, 1),
+            Self::Vectors { lead, .. } => (lead.len, target.data_path_bytes >> lead.size.ilog2()),
+        }
+    }
+}
+
 impl Worker<'_, '_> {
     pub(super) fn charge_and_run(&mut self, over: Over) {
         let shared = &mut *self.shared;
@@ -101,21 +113,17 @@ impl Worker<'_, '_> {
         let (analysis, target) = (known.analysis(recording.nodes()), shared.target);
         let schedule = &analysis.schedule;
         let mut trips = Trips::default();
-        let (elements, lanes) = match over {
-            Over::Trips(count) => {
-                trips.add(schedule, 1, count, 0);
-                (count, 1)
-            }
+        let (elements, lanes) = over.elements_and_lanes(target);
+        match over {
+            Over::Trips(count) => trips.add(schedule, 1, count, 0),
             Over::Listed(lead) => {
                 shared.fields[lead.field]
                     .regions
                     .iter()
                     .for_each(|run| trips.add(schedule, run.count, run.len, 0));
-                (lead.len, 1)
             }
             Over::Vectors { lead, is_list } => {
-                let (field, lanes) =
-                    (&shared.fields[lead.field], target.data_path_bytes >> lead.size.ilog2());
+                let field = &shared.fields[lead.field];
                 if is_list {
                     field.regions.iter().for_each(|run| trips.add_regions(schedule, run, lead.size, lanes));
                 } else {
@@ -130,9 +138,8 @@ impl Worker<'_, '_> {
                     trips.slots +=
                         check_in_step(analysis, &recording.spans, (lead, is_list), shared.fields, target);
                 }
-                (lead.len, lanes)
             }
-        };
+        }
         check_limits(schedule, &trips, target);
         // A trip that loads what an earlier one stored waits for it.
         let behind =

@@ -41,16 +41,12 @@ impl Sweep {
     /// Whether it can take `len` elements of `kind`, where a `Word` is a signed integer.
     #[inline]
     pub(crate) fn suits(self, kind: Kind, len: usize) -> bool {
-        let (size, most) =
+        let (size, most_positions) =
             if kind == Kind::Half { (2, i16::MAX as usize) } else { (4, 1 << f32::MANTISSA_DIGITS) };
         // Positions are kept in lanes as wide as the elements.
-        len * size >= SHORTEST_BYTES
-            && len
-                <= if matches!(self, Self::Find { .. } | Self::Index { .. }) {
-                    most
-                } else {
-                    i32::MAX as usize
-                }
+        let keeps_positions = matches!(self, Self::Find { .. } | Self::Index { .. });
+        let most = if keeps_positions { most_positions } else { i32::MAX as usize };
+        len * size >= SHORTEST_BYTES && len <= most
     }
 
     /// Sweeps each of `data`, which are of one length that [suits](Self::suits), with the operands in the same
@@ -233,7 +229,7 @@ macro_rules! sweeps {
                         (0, level),
                         (MAGNITUDE, (level | SIGN) ^ MAGNITUDE),
                     );
-                    let [kept, flipped, limit] = [if absolute { MAGNITUDE } else { -1 }, flipped, limit];
+                    let kept = if absolute { MAGNITUDE } else { -1 };
                     let (kept, flipped, limit) = (self.splat(kept), self.splat(flipped), self.splat(limit));
                     self.count(is_float, level, #[inline(always)] |x| ((x & kept) ^ flipped).simd_lt(limit))
                 }

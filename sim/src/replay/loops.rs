@@ -57,11 +57,7 @@ impl Worker<'_, '_> {
             let span = &spans[usize::from(node.span)];
             tracer.require(shared.fields[span.field].first_unwritten(span.extent()).is_none());
         }
-        let (elements, lanes) = match over {
-            Over::Trips(count) => (count, 1),
-            Over::Listed(lead) => (lead.len, 1),
-            Over::Vectors { lead, .. } => (lead.len, shared.target.data_path_bytes / lead.size),
-        };
+        let (elements, lanes) = over.elements_and_lanes(shared.target);
         let mut traced = Traced { tracer, analysis, spans, elements, values, tally: NOTHING };
         if spans.iter().any(|span| span.shift != 0) {
             // How two spans lie to each other affects the cost and the checks.
