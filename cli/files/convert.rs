@@ -10,8 +10,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
-use popops::levels::nearest_f16;
 use prost::bytes::Bytes;
+use sim::nearest_f16;
 use sim::threads::for_each_chunk;
 use sim::{DType, Element, HostTensor};
 
@@ -112,6 +112,10 @@ fn each<S: Copy>(
             let singles = cast_slice_mut(out);
             to_singles(numbers.clone(), singles);
             count_rounded(numbers, singles, to)
+        }
+        DType::F64 => {
+            numbers.clone().zip(cast_slice_mut(out)).for_each(|(number, double)| *double = number.double());
+            Ok(numbers.filter(|number| number.whole::<i128>().is_some_and(|x| x != x as f64 as i128)).count())
         }
         DType::I32 => to_integers::<i32>(numbers, cast_slice_mut(out)),
         DType::U32 => to_integers::<u32>(numbers, cast_slice_mut(out)),

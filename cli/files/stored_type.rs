@@ -35,7 +35,7 @@ impl StoredType {
             Self::F16 => ("f16", 2, DType::F16),
             Self::Bf16 => ("bf16", 2, DType::F32),
             Self::F32 => ("f32", 4, DType::F32),
-            Self::F64 => ("f64", 8, DType::F32),
+            Self::F64 => ("f64", 8, DType::F64),
         }
     }
 
@@ -58,6 +58,7 @@ impl From<DType> for StoredType {
         match dtype {
             DType::F16 => Self::F16,
             DType::F32 => Self::F32,
+            DType::F64 => Self::F64,
             DType::I32 => Self::I32,
             DType::U32 => Self::U32,
             DType::I64 => Self::I64,

@@ -3,9 +3,9 @@ use std::cell::Cell;
 use std::io::{Cursor, Write};
 use std::path::Path;
 
-use popops::levels::nearest_f16;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use sim::nearest_f16;
 use sim::{DType, HostTensor, f16};
 use zip::CompressionMethod::{Deflated, Stored};
 

@@ -100,6 +100,7 @@ fn number(tensor: &HostTensor, index: usize) -> Value {
     match tensor.dtype() {
         DType::F16 => float(at::<sim::f16>(tensor, index).into()),
         DType::F32 => float(at::<f32>(tensor, index).into()),
+        DType::F64 => float(at(tensor, index)),
         DType::I32 => at::<i32>(tensor, index).into(),
         DType::U32 => at::<u32>(tensor, index).into(),
         DType::I64 => at::<i64>(tensor, index).into(),

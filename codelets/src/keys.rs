@@ -48,6 +48,24 @@ impl Bits {
     }
 }
 
+impl Bits<Unclaimed> {
+    /// A writable field of type `dtype`.
+    pub(crate) fn output(tile: &Tile, name: &'static str, dtype: DType) -> Self {
+        match dtype {
+            DType::F16 => Self::Halves(tile.output::<f16>(name).cast()),
+            _ => Self::in_words(result_words(tile, name, dtype), dtype),
+        }
+    }
+
+    pub(crate) fn claim(self, w: &mut Worker) -> Bits<Write> {
+        match self {
+            Self::Halves(span) => Bits::Halves(w.claim(span)),
+            Self::Words(span) => Bits::Words(w.claim(span)),
+            Self::Pairs { low, high } => Bits::Pairs { low: w.claim(low), high: w.claim(high) },
+        }
+    }
+}
+
 impl<A> Bits<A> {
     /// Elements of `dtype` that each take [`words_each`] words.
     pub(crate) fn in_words(words: Span<u32, A>, dtype: DType) -> Self {
@@ -201,7 +219,7 @@ impl Keys {
         let sign = match dtype {
             DType::I32 | DType::I64 => None,
             DType::F16 => Some(w.constant(0x8000)),
-            DType::F32 | DType::U32 | DType::U64 => Some(w.constant(LOWEST_KEY)),
+            DType::F32 | DType::F64 | DType::U32 | DType::U64 => Some(w.constant(LOWEST_KEY)),
         };
         Self { dtype, sign }
     }

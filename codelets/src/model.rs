@@ -41,6 +41,17 @@ pub(crate) fn widened(data: HostTensor) -> HostTensor {
     HostTensor::vector(&data.floats())
 }
 
+/// The same elements, but with one pattern for every NaN.
+pub(crate) fn with_one_nan(data: &HostTensor) -> HostTensor {
+    let (size, copy) = (data.dtype().bytes(), |bytes: &mut [u8]| bytes.copy_from_slice(data.bytes()));
+    let fill = |bytes: &mut [u8]| {
+        copy(bytes);
+        let nans = bytes.chunks_mut(size).enumerate().filter(|&(at, _)| compare(data, at, at).is_none());
+        nans.for_each(|(_, nan)| nan.fill(u8::MAX));
+    };
+    HostTensor::build(data.dtype(), data.shape(), fill).expect("room for a copy")
+}
+
 /// Positions as `i32` indices.
 pub(crate) fn indices(positions: impl IntoIterator<Item = usize>) -> HostTensor {
     HostTensor::vector(&positions.into_iter().map(|at| at as i32).collect::<Vec<_>>())
@@ -56,6 +67,11 @@ pub(crate) fn awkward(dtype: DType, len: usize, with_nan: bool) -> HostTensor {
     let pool = match dtype {
         DType::F16 => HostTensor::vector(&floats.iter().map(|&x| sim::f16::from_f32(x)).collect::<Vec<_>>()),
         DType::F32 => HostTensor::vector(floats),
+        DType::F64 => {
+            // The last few differ only in their low words, or are below every `f32`.
+            let close = [2.0 + 1e-12, -1.5 - 1e-12, -1.5f64.next_up(), 1e-300, -1e-300];
+            HostTensor::vector(&Vec::from_iter(floats.iter().map(|&x| f64::from(x)).chain(close)))
+        }
         DType::I32 => HostTensor::vector(&words),
         DType::U32 => HostTensor::vector(&words.map(|x| x as u32)),
         DType::I64 => HostTensor::vector(&wide),

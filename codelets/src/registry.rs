@@ -58,6 +58,9 @@ pub const ENTRIES: &[Entry] = &[
     crate::benchmarks::sum_arrays::ENTRY,
 ];
 
+pub(crate) const ALL_BUT_F64: [DType; 6] =
+    [DType::F16, DType::F32, DType::I32, DType::U32, DType::I64, DType::U64];
+
 /// A vertex in the registry.
 pub struct Entry {
     /// The name in profiles.

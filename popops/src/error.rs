@@ -51,6 +51,8 @@ pub enum Error {
     WrongType { what: &'static str, allowed: &'static str, found: DType },
     #[error("{what} must have shape {needed:?}, not {found:?}")]
     WrongShape { what: &'static str, needed: Vec<usize>, found: Vec<usize> },
+    #[error("the chip cannot cast to {0}")]
+    NoSuchCast(crate::StoredType),
     #[error("closed bins lie between levels, so they need at least two")]
     NoClosedBins,
     #[error("{0} elements could overflow a u32 bin; count them as f32 in float arithmetic, or in parts")]
@@ -68,4 +70,18 @@ pub enum Error {
     UnknownPlan(String),
     #[error("the plan does not suit this operation: {0}")]
     UnsuitablePlan(String),
+}
+
+impl Error {
+    /// Whether this says only that a plan does not suit the operation, or does not fit the machine.
+    pub(crate) fn is_refusal(&self) -> bool {
+        use sim::Fault::{Registers, RepeatBody, RepeatCount};
+        match self {
+            Self::UnsuitablePlan(_) | Self::TooMany { .. } | Self::FarOversize { .. } => true,
+            Self::Sim(sim::Error::Vertex(error)) => {
+                matches!(error.fault, Registers { .. } | RepeatBody { .. } | RepeatCount { .. })
+            }
+            _ => false,
+        }
+    }
 }

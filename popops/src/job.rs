@@ -15,13 +15,18 @@ pub(crate) trait Baseline {
 
     fn input(&self) -> &Tensor;
 
+    /// Whether no other plan takes its type.
+    fn only_poplibs(&self) -> bool {
+        self.input().dtype() == DType::F64
+    }
+
     /// Adds PopLibs' vertices to `graph` and its steps to `program`.
     fn poplibs(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Self::Output>;
 }
 
 /// Counts into one more bin than there are levels. Its output is a new tensor of `counts`.
 pub(crate) struct HistogramJob {
-    /// Not empty; `f16` or `f32`.
+    /// Not empty.
     pub(crate) input: Tensor,
     /// A constant on tile 0, of the input's type, that never descends; and its values.
     pub(crate) levels: Tensor,

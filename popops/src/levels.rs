@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use sim::{DType, HostTensor, f16};
+use sim::{DType, HostTensor, f16, nearest_f16};
 
 /// The most levels that a histogram takes, so that its bins number at most `u16::MAX`.
 pub const MAX_LEVELS: usize = 65_534;
@@ -23,20 +23,22 @@ pub enum LevelsError {
         "`{found}` is not {expected}; levels look like 0.1,3.1,7, even:LOW:HIGH:COUNT or pow2:FIRST:LAST"
     )]
     Syntax { found: String, expected: &'static str },
-    #[error("a histogram takes f16 or f32, not {0}")]
-    Type(DType),
 }
 
 /// Ascending levels, not yet rounded to an input's type.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Levels(Vec<f64>);
+pub struct Levels {
+    values: Vec<f64>,
+    /// What each level has beyond its value. Only an integer past 2^53 has anything.
+    excess: Vec<i16>,
+}
 
-/// Levels in an input's type.
+/// Levels as they are compared with an input.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoundedLevels {
-    /// One element for each level.
+    /// One element for each level: of a float input's type, or as they were given for an integer input.
     pub tensor: HostTensor,
-    /// The same elements, widened.
+    /// The same elements, as the nearest `f64`.
     pub values: Vec<f64>,
     /// Says when rounding merged levels or made one zero or infinite.
     pub warnings: Vec<String>,
@@ -45,10 +47,20 @@ pub struct RoundedLevels {
 impl Levels {
     /// Takes levels that strictly increase.
     pub fn new(values: impl Into<Vec<f64>>) -> Result<Self, LevelsError> {
-        let values = usable(values.into())?;
-        match values.windows(2).find(|pair| pair[0] >= pair[1]) {
-            Some(pair) => Err(LevelsError::NotIncreasing { previous: pair[0], next: pair[1] }),
-            None => Ok(Self(values)),
+        Self::exact(values.into().into_iter().map(|value| (value, None)))
+    }
+
+    /// [`new`](Self::new), from each level's nearest `f64` and, if it was written as one, its integer.
+    pub fn exact(levels: impl IntoIterator<Item = (f64, Option<i128>)>) -> Result<Self, LevelsError> {
+        let excess = |value: f64, whole: i128| (whole - value as i128).try_into().unwrap_or(0);
+        let (values, excess): (_, Vec<i16>) = levels
+            .into_iter()
+            .map(|(value, whole)| (value, whole.map_or(0, |whole| excess(value, whole))))
+            .unzip();
+        let values = usable(values)?;
+        match (1..values.len()).find(|&at| (values[at - 1], excess[at - 1]) >= (values[at], excess[at])) {
+            Some(at) => Err(LevelsError::NotIncreasing { previous: values[at - 1], next: values[at] }),
+            None => Ok(Self { values, excess }),
         }
     }
 
@@ -56,29 +68,51 @@ impl Levels {
     pub fn sorted(values: impl Into<Vec<f64>>) -> Result<Self, LevelsError> {
         let mut values = usable(values.into())?;
         values.sort_by(f64::total_cmp);
-        Ok(Self(values))
+        Ok(Self { excess: vec![0; values.len()], values })
     }
 
-    /// The levels as given. There is at least one.
+    /// The levels as given, each as the nearest `f64`. There is at least one.
     pub fn values(&self) -> &[f64] {
-        &self.0
+        &self.values
     }
 
-    /// Rounds each level once, to the nearest f16 or f32.
+    /// Each level exactly, if it is an integer that no `f64` holds.
+    pub fn long_integers(&self) -> impl Iterator<Item = Option<i128>> {
+        let exact =
+            |(&value, &excess): (&f64, &i16)| (excess != 0).then(|| value as i128 + i128::from(excess));
+        self.values.iter().zip(&self.excess).map(exact)
+    }
+
+    /// For each level, the least integer that is not below it. An infinity gives an end of `i128`.
+    pub(crate) fn ceilings(&self) -> impl Iterator<Item = i128> {
+        self.values
+            .iter()
+            .zip(self.long_integers())
+            .map(|(value, whole)| whole.unwrap_or(value.ceil() as i128))
+    }
+
+    /// Rounds each level once, to the nearest float of an input of `dtype`. Integers are compared with the
+    /// levels as they are.
     pub fn rounded(&self, dtype: DType) -> Result<RoundedLevels, LevelsError> {
         let (tensor, values): (_, Vec<f64>) = match dtype {
             DType::F16 => {
-                let halves: Vec<f16> = self.0.iter().map(|&level| nearest_f16(level)).collect();
+                let halves: Vec<f16> = self.values.iter().map(|&level| nearest_f16(level)).collect();
                 (HostTensor::vector(&halves), halves.into_iter().map(f64::from).collect())
             }
             DType::F32 => {
-                let singles: Vec<f32> = self.0.iter().map(|&level| level as f32).collect();
+                let singles: Vec<f32> = self.values.iter().map(|&level| level as f32).collect();
                 (HostTensor::vector(&singles), singles.into_iter().map(f64::from).collect())
             }
-            _ => return Err(LevelsError::Type(dtype)),
+            DType::F64 => (HostTensor::vector(&self.values), self.values.clone()),
+            _ => {
+                let are_whole = self.values.iter().all(|level| level.fract() == 0.0);
+                let longs: Option<Vec<i64>> = self.ceilings().map(|level| level.try_into().ok()).collect();
+                let longs = longs.filter(|_| are_whole).map(|longs| HostTensor::vector(&longs));
+                (longs.unwrap_or_else(|| HostTensor::vector(&self.values)), self.values.clone())
+            }
         };
         let distinct = |levels: &[f64]| levels.chunk_by(|a, b| a == b).count();
-        let (before, after) = (distinct(&self.0), distinct(&values));
+        let (before, after) = (distinct(&self.values), distinct(&values));
         let mut warnings = Vec::new();
         if after < before {
             warnings.push(format!(
@@ -86,7 +120,7 @@ impl Levels {
             ));
         }
         for (size, word) in [(0.0, "zero"), (f64::INFINITY, "infinite")] {
-            let pairs = self.0.iter().zip(&values);
+            let pairs = self.values.iter().zip(&values);
             let mut lost = pairs.filter(|(given, rounded)| given.abs() != size && rounded.abs() == size);
             if let Some((first, _)) = lost.next() {
                 let others = match lost.count() {
@@ -98,17 +132,6 @@ impl Levels {
         }
         Ok(RoundedLevels { tensor, values, warnings })
     }
-}
-
-/// The nearest f16, ties to even. `f16::from_f64` can round twice, through f32.
-pub fn nearest_f16(value: f64) -> f16 {
-    // Rounding to odd first leaves a trace of the lost bits for the second rounding to see.
-    let single = value as f32;
-    if f64::from(single) == value || !single.is_finite() {
-        return f16::from_f32(single);
-    }
-    let toward_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
-    f16::from_f32(f32::from_bits(toward_zero | 1))
 }
 
 fn usable(values: Vec<f64>) -> Result<Vec<f64>, LevelsError> {
@@ -154,7 +177,9 @@ impl FromStr for Levels {
             }
             _ => {
                 let items = text.trim().trim_end_matches(',').split(',');
-                items.map(|level| field(level, "a number", |_| true)).collect::<Result<_, _>>()?
+                let exact =
+                    |level: &str| Ok((field(level, "a number", |_| true)?, level.trim().parse().ok()));
+                return Self::exact(items.map(exact).collect::<Result<Vec<_>, _>>()?);
             }
         };
         Self::new(values)

@@ -65,13 +65,20 @@ impl Machine {
         let lines = || source.trim_start_matches('\u{feff}').lines().map(str::trim);
         let mut text: String =
             lines().take_while(|line| line.starts_with("//")).map(|line| format!("{line}\n")).collect();
-        text += &format!("(\n    name: {},\n", ron_text::to_line(&target.name)?);
+        text += &format!(
+            "(\n    version: {},\n    name: {},\n",
+            Target::VERSION,
+            ron_text::to_line(&target.name)?
+        );
         for field in Target::FIELDS {
             let [now, was] = [&target, &original].map(|target| target.get(field).unwrap_or_default());
             let line = lines().find(|line| line.split(':').next() == Some(field));
             let comment = match line.and_then(|line| line.split_once("//")) {
                 _ if now != was => format!("// overridden; was {was}"),
                 Some((_, comment)) => format!("//{comment}"),
+                None if line.is_none() => {
+                    "// not in the file; as on the chip that it is most like".to_owned()
+                }
                 None => String::new(),
             };
             text += format!("    {:<34} {comment}", format!("{field}: {now},")).trim_end();
@@ -141,7 +148,7 @@ mod tests {
             let text = machine.to_ron().unwrap();
             assert_eq!(ron_text::parse::<Target>(&text, name).unwrap(), machine.resolve().unwrap());
             assert!(text.contains("// overridden; was 6"), "{text}");
-            let mut fields = text.lines().filter(|line| line.starts_with(' ')).skip(1);
+            let mut fields = text.lines().filter(|line| line.starts_with(' ')).skip(2);
             assert!(fields.all(|line| line.contains("// ")), "{text}");
         }
     }

@@ -9,7 +9,7 @@ use crate::ron_text::{self, RonError};
 use crate::workload::Workload;
 
 /// The format version that this build writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Why a profile could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +17,7 @@ pub const VERSION: u32 = 1;
 pub enum ProfileError {
     #[error(transparent)]
     Ron(#[from] RonError),
-    #[error("{origin} has profile format version {found}, and this ipusim reads version {VERSION}")]
+    #[error("{origin} has profile format version {found}, and this ipusim reads versions up to {VERSION}")]
     Version { origin: String, found: u32 },
     #[error("{origin} is not a consistent profile: {cause}")]
     Inconsistent { origin: String, cause: String },
@@ -116,7 +116,7 @@ impl Profile {
             Ok(profile) => profile.version,
             Err(_) => ron_text::parse::<Versioned>(text, origin).map_or(VERSION, |file| file.version),
         };
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(ProfileError::Version { origin: origin.into(), found: version });
         }
         let profile = parsed?;

@@ -234,13 +234,17 @@ impl Graph {
         Ok(self.layout(element.variable)?.address(element.block.offset).0)
     }
 
-    /// Lets `attempt` add to the graph, then removes what it added. Planners price candidates this way.
-    /// Tensors and compute sets that `attempt` makes must not outlive it.
+    /// Lets `attempt` add to the graph, then empties what it added. Planners price candidates this way.
+    ///
+    /// The numbers of those variables are never given out again, so a tensor that outlives the attempt names
+    /// a variable with no mapping, and any use of it is an error.
     pub fn trial<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
         let (variables, compute_sets) = (self.variables.len(), self.compute_sets.len());
         let outcome = attempt(self);
-        self.variables.truncate(variables);
-        self.compute_sets.truncate(compute_sets);
+        for variable in &mut self.variables[variables..] {
+            (variable.constant, variable.mapping, variable.layout) = Default::default();
+        }
+        self.compute_sets[compute_sets..].fill_with(Vertices::default);
         outcome
     }
 

@@ -75,7 +75,7 @@ mod worker;
 
 pub use bench::{Bench, BenchRun};
 pub use compute_set::{ComputeSet, Connector, VertexKind};
-pub use dtype::{DType, Element, UnknownDType};
+pub use dtype::{DType, Element, UnknownDType, nearest_f16};
 pub use engine::{Engine, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
 pub use fault::{Fault, VertexError};

@@ -67,6 +67,9 @@ pub fn tensor(
         threads::for_each_chunk(bytes, CHUNK * dtype.bytes(), |index, chunk| {
             let mut rng = Pcg64Mcg::seed_from_u64(key.wrapping_add(index as u64));
             match distribution {
+                Distribution::Normal if dtype == DType::F64 => {
+                    bytemuck::cast_slice_mut(chunk).fill_with(|| ZIGGURAT.draw(&mut rng));
+                }
                 Distribution::Normal if dtype.is_float() => {
                     let ziggurat = &*ZIGGURAT;
                     fill_floats(dtype, chunk, || ziggurat.draw(&mut rng) as f32);
@@ -95,6 +98,9 @@ fn fill_range(dtype: DType, bytes: &mut [u8], mut fraction: impl FnMut() -> u64)
         // Dropping the 13 bits that f16 lacks keeps a value from rounding up to 1.
         DType::F16 => fill_floats(dtype, bytes, || f32::from_bits(unit(fraction()).to_bits() & !0x1fff)),
         DType::F32 => fill_floats(dtype, bytes, || unit(fraction())),
+        DType::F64 => {
+            bytemuck::cast_slice_mut(bytes).fill_with(|| (fraction() >> 11) as f64 / (1u64 << 53) as f64)
+        }
         DType::I32 => bytemuck::cast_slice_mut(bytes).fill_with(|| ((fraction() ^ SIGN) >> 32) as u32),
         DType::U32 => bytemuck::cast_slice_mut(bytes).fill_with(|| (fraction() >> 32) as u32),
         DType::I64 => bytemuck::cast_slice_mut(bytes).fill_with(|| fraction() ^ SIGN),

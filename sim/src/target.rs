@@ -1,5 +1,6 @@
 //! The description of a machine. The built-in ones are the RON files in `targets/`.
 
+use std::cell::LazyCell;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -24,20 +25,56 @@ pub enum TargetError {
     UnknownTarget(String),
     #[error("a target has no field `{0}`; its fields are {fields}", fields = Target::FIELDS.join(", "))]
     UnknownField(String),
+    #[error("the target lacks the field `{0}`")]
+    MissingField(&'static str),
+    #[error("the target has format version {0}, and this ipusim reads versions up to {newest}", newest = Target::VERSION)]
+    Version(u32),
     #[error("target field `{field}` cannot be {found}: it must be {allowed}")]
     BadValue { field: &'static str, found: String, allowed: String },
 }
 
-/// Declares each field once, with the values that make sense for it.
+/// Declares each field once, with the values that make sense for it and, unless that is 1, the format version
+/// that brought it.
 macro_rules! target {
-    ($($(#[$doc:meta])* $field:ident: $ty:ty = $range:expr,)*) => {
+    ($($(#[$doc:meta])* $field:ident: $ty:ty = $range:expr $(; since $since:literal)?,)*) => {
         /// Every hardware figure that the simulator uses.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(deny_unknown_fields)]
+        #[serde(try_from = "TargetFile")]
         pub struct Target {
             /// A label for reports.
             pub name: String,
             $($(#[$doc])* pub $field: $ty,)*
+        }
+
+        /// A target as a file of any version holds it.
+        #[derive(Deserialize)]
+        #[serde(rename = "Target", deny_unknown_fields)]
+        struct TargetFile {
+            version: Option<u32>,
+            name: String,
+            $($field: Option<$ty>,)*
+        }
+
+        /// A field that is newer than the file takes its value from the built-in chip that the file is most like.
+        impl TryFrom<TargetFile> for Target {
+            type Error = TargetError;
+
+            fn try_from(file: TargetFile) -> Result<Self, TargetError> {
+                let version = file.version.unwrap_or(1);
+                if !(1..=Self::VERSION).contains(&version) {
+                    return Err(TargetError::Version(version));
+                }
+                let likeness = |chip: &Self| 0 $(+ usize::from(file.$field == Some(chip.$field)))*;
+                let chip = LazyCell::new(|| Self::names().flat_map(Self::named).max_by_key(likeness).expect("built in"));
+                Ok(Self {
+                    $($field: match file.$field {
+                        Some(value) => value,
+                        None if version < 1 $(.max($since))? => chip.$field,
+                        None => return Err(TargetError::MissingField(stringify!($field))),
+                    },)*
+                    name: file.name.clone(),
+                })
+            }
         }
 
         impl Target {
@@ -87,6 +124,8 @@ target! {
     rows: usize = 1..=4096,
     /// Memory on each tile.
     tile_bytes: u64 = 1024..=1u64 << 30,
+    /// How much of that is interleaved, which 128-bit loads need.
+    interleaved_bytes: u64 = 0..=1u64 << 30; since 2,
     /// Worker threads on a tile.
     workers: usize = 1..=64,
     /// The fewest cycles between one worker's instructions.
@@ -177,6 +216,9 @@ fn outside<T: std::fmt::Display>(
 }
 
 impl Target {
+    /// The newest format version of a target file.
+    pub const VERSION: u32 = 2;
+
     /// The names of the built-in targets.
     pub fn names() -> impl Iterator<Item = &'static str> {
         BUILT_IN.iter().map(|&(name, _)| name)
@@ -192,7 +234,14 @@ impl Target {
     pub fn named(name: &str) -> Result<Self, TargetError> {
         static PARSED: [OnceLock<Target>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
         let (text, at) = (Self::source(name)?, Self::names().take_while(|known| *known != name).count());
-        Ok(PARSED[at].get_or_init(|| ron::from_str(text).expect("built-in targets are tested")).clone())
+        Ok(PARSED[at]
+            .get_or_init(|| {
+                ron::Options::default()
+                    .with_default_extension(ron::extensions::Extensions::IMPLICIT_SOME)
+                    .from_str(text)
+                    .expect("built-in targets are tested")
+            })
+            .clone())
     }
 
     /// The Mk2 (GC200) chip.

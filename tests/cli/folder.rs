@@ -42,7 +42,7 @@ impl Folder {
 
     pub fn vector<T: Element>(&self, name: &str, values: &[T]) -> &Self {
         let kind = match T::DTYPE {
-            DType::F16 | DType::F32 => 'f',
+            DType::F16 | DType::F32 | DType::F64 => 'f',
             DType::I32 | DType::I64 => 'i',
             DType::U32 | DType::U64 => 'u',
         };

@@ -283,7 +283,7 @@ impl ArgmaxRows {
 pub(crate) const ENTRY: Entry = Entry {
     name: "argmax_rows",
     summary: "the extreme of each row on a tile, by vector maximum and search (rows: --regions)",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };
@@ -319,7 +319,9 @@ mod tests {
 
     #[test]
     fn ties_and_nans_go_the_right_way_in_tiny_and_in_long_rows() {
-        for (dtype, form) in DType::ALL.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form))) {
+        for (dtype, form) in
+            crate::registry::ALL_BUT_F64.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form)))
+        {
             let [smallest, last, with_nan, keys] = [1, 2, 4, 8].map(|bit| form & bit != 0);
             for (len, count) in [(3, 40), (16, 20), (700, 6)] {
                 let data = model::awkward(dtype, len * count, with_nan);

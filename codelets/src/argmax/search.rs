@@ -3,8 +3,8 @@
 use sim::prelude::*;
 
 use super::scan::Goal;
-use crate::keys::{Bits, Keys, words_each};
-use crate::number::Number;
+use crate::keys::{Bits, words_each};
+use crate::number::{FloatKeys, Number};
 use crate::registry::{CheckError, Request};
 
 /// What to look for, and how.
@@ -24,7 +24,7 @@ impl Search {
 
     /// PopLibs has assembly for float comparisons, and compiled C++ for the rest.
     pub(super) fn is_assembly(self) -> bool {
-        self.goal.dtype.is_float() && !self.uint
+        self.goal.dtype.has_float_instructions() && !self.uint
     }
 
     /// Where the winner is in `data`, which is not empty.
@@ -90,11 +90,16 @@ impl Search {
 
     fn among_integers(self, w: &mut Worker, data: Bits) -> Reg<u32> {
         // A minimum of floats is a maximum of flipped keys, so that NaN still comes last.
-        let keys = self.goal.dtype.is_float().then(|| Keys::new(w, self.goal.dtype).nan_last(w));
+        let keys = FloatKeys::new(w, self.goal.dtype).map(|keys| (keys, w.constant(i32::MAX as u32)));
         let flip = (self.goal.smallest && keys.is_some()).then(|| w.constant(u32::MAX));
         let load = |w: &mut Worker, index: usize| {
             let number = Number::load(w, data, index);
-            Number { high: keys.map_or(number.high, |keys| keys.of(w, number.high, flip)), ..number }
+            let Some((keys, last)) = keys else { return number };
+            let (is_nan, key) = (keys.is_nan(w, number), keys.of(w, number));
+            key.map(|word| {
+                let word = flip.map_or(word, |ones| w.ixor(word, ones));
+                w.select(is_nan, last, word)
+            })
         };
         let wants_least = self.goal.smallest && keys.is_none();
         let (mut best, mut at, mut here) = (load(w, 0), w.constant(0), w.constant(0));
@@ -102,7 +107,7 @@ impl Search {
             let (old, new) = ((best, at), (load(w, index), here));
             let (holder, challenger) = if self.goal.last { (new, old) } else { (old, new) };
             let (low, high) = if wants_least { (challenger.0, holder.0) } else { (holder.0, challenger.0) };
-            let wins = low.is_below(w, high, self.goal.dtype);
+            let wins = low.is_below(w, high, self.goal.dtype.is_unsigned());
             (best, at) = (challenger.0.or_else(w, wins, holder.0), w.select(wins, challenger.1, holder.1));
             here = w.iadd(here, 1);
         });

@@ -3,8 +3,10 @@
 use sim::HostTensor;
 use sim::prelude::*;
 
-use super::elementwise::{Wide, in_pieces, negate_if};
+use super::elementwise::in_pieces;
+use crate::keys::Bits;
 use crate::model;
+use crate::number::{FloatKeys, Number};
 use crate::registry::{Entry, expect};
 
 /// Writes the magnitude of each element of `from` to `to`. The most negative integer stays as it is.
@@ -14,13 +16,14 @@ pub struct Abs(pub DType);
 pub(crate) const ENTRY: Entry = Entry {
     name: "abs",
     summary: "Takes the magnitude of each element",
-    dtypes: &[DType::F16, DType::F32, DType::I32, DType::I64],
+    dtypes: &[DType::F16, DType::F32, DType::F64, DType::I32, DType::I64],
     has_uint_form: false,
     check: |request| {
         let data = request.data()?;
         let expected = match request.dtype {
             DType::F16 => HostTensor::vector(&model::map(&data, |x: f16| x.copysign(f16::ONE))),
             DType::F32 => HostTensor::vector(&model::map(&data, f32::abs)),
+            DType::F64 => HostTensor::vector(&model::map(&data, f64::abs)),
             DType::I32 => HostTensor::vector(&model::map(&data, i32::wrapping_abs)),
             _ => HostTensor::vector(&model::map(&data, i64::wrapping_abs)),
         };
@@ -39,48 +42,29 @@ impl Vertex for Abs {
     }
 
     fn run(&self, tile: &mut Tile) {
-        match self.0 {
-            DType::F16 => floats::<f16>(tile),
-            DType::F32 => floats::<f32>(tile),
-            DType::I32 => {
-                in_pieces(tile, (tile.input::<i32>("from"), 1), (tile.output::<i32>("to"), 1), narrow)
-            }
+        in_pieces(tile, (self.0, self.0), |w, from, to| match self.0 {
+            DType::F16 => in_vectors::<f16>(w, from, to),
+            DType::F32 => in_vectors::<f32>(w, from, to),
             _ => {
-                let (from, to) = (tile.input::<i64>("from").cast(), tile.output::<i64>("to").cast());
-                in_pieces(tile, (from, 2), (to, 2), wide);
+                let floats = FloatKeys::new(w, self.0);
+                w.repeat(from.len(), |op| {
+                    let x = Number::next(op, from);
+                    match floats {
+                        Some(floats) => floats.magnitude(op, x),
+                        None => x.magnitude(op),
+                    }
+                    .put(op, to);
+                });
             }
-        }
+        });
     }
 }
 
-fn floats<T: Float>(tile: &mut Tile) {
-    let (from, to) = (tile.input::<T>("from"), tile.output::<T>("to"));
-    in_pieces(tile, (from, 1), (to, 1), |w, from, to| {
-        let sign = w.constant(T::from_f32(-0.0));
-        w.repeat_over(from, |op, x| {
-            let magnitude = op.and_not(x, sign);
-            op.store(to, magnitude);
-        });
-    });
-}
-
-fn narrow(w: &mut Worker, from: Span<i32>, to: Span<i32, Write>) {
-    let zero = w.constant(0);
-    w.repeat(from.len(), |op| {
-        let x = op.load(from);
-        let negated = op.isub(zero, x);
-        let magnitude = op.imax(x, negated);
-        op.store(to, magnitude);
-    });
-}
-
-fn wide(w: &mut Worker, from: Span<u32>, to: Span<u32, Write>) {
-    w.repeat(from.len() / 2, |op| {
-        let x = Wide { low: op.load(from.step_by(2)), high: op.load(from.slice(1..).step_by(2)) };
-        let sign = op.sar(x.high, 31);
-        let Wide { low, high } = negate_if(op, x, sign);
-        op.store(to.step_by(2), low);
-        op.store(to.slice(1..).step_by(2), high);
+fn in_vectors<T: Float>(w: &mut Worker, from: Bits, to: Bits<Write>) {
+    let sign = w.constant(T::from_f32(-0.0));
+    w.repeat_over(from.floats::<T>(), |op, x| {
+        let magnitude = op.and_not(x, sign);
+        op.store(to.floats::<T>(), magnitude);
     });
 }
 

@@ -3,28 +3,32 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use super::casting::{convert, spans};
-use super::elementwise::{Wide, in_pieces, negate_if, words};
+use super::elementwise::in_pieces;
+use super::unpacked::Unpacked;
+use crate::keys::Bits;
 use crate::model;
+use crate::number::{FloatKeys, Number};
 use crate::registry::{CheckError, Entry, Request, expect};
 
-const TWO_TO_32: f32 = 4_294_967_296.0;
-/// The bits of an `f32` below its exponent.
-const FRACTION_BITS: u16 = 23;
+/// From this magnitude on, a float rounds to infinity as a half.
+const HALF_OVERFLOW: f32 = 65520.0;
 
-/// Casts `from` into `to`. Floats round to nearest, and truncate to integers; integers wrap. As in
-/// ONNX, a float outside an integer type's range gives no particular value.
-#[derive(Clone, Copy, Debug, Hash)]
-#[allow(missing_docs)]
+/// Casts `from` into `to`. Floats round to nearest. They truncate to integers and saturate, and a NaN gives 0.
+/// Integers wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cast {
+    /// The type of `from`.
     pub from: DType,
+    /// The type of `to`.
     pub to: DType,
+    /// The bits of the type that `to` stands for: 8 or 16 for a narrow integer, and 1 for a boolean.
+    pub bits: u16,
 }
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "cast",
     summary: "Casts between any two types; on the bench, f32 to f16, i32 to i64 and the rest to f32",
-    dtypes: &[DType::F16, DType::F32, DType::I32, DType::U32, DType::I64, DType::U64],
+    dtypes: &DType::ALL,
     has_uint_form: false,
     check: |request| {
         let to = match request.dtype {
@@ -32,7 +36,7 @@ pub(crate) const ENTRY: Entry = Entry {
             DType::I32 => DType::I64,
             _ => DType::F32,
         };
-        check(request, request.data()?, to)
+        check(request, request.data()?, Cast::new(request.dtype, to))
     },
 };
 
@@ -46,184 +50,202 @@ impl Vertex for Cast {
     }
 
     fn run(&self, tile: &mut Tile) {
-        match (self.from, self.to) {
-            (from, to) if !from.is_float() && !to.is_float() => self.between_integers(tile),
-            (DType::F16, DType::I64 | DType::U64) => self.float_to_wide::<f16>(tile),
-            (_, DType::I64 | DType::U64) => self.float_to_wide::<f32>(tile),
-            (DType::I64 | DType::U64, DType::F16) => self.wide_to_float::<f16>(tile, |w, x| w.narrow(x)),
-            (DType::I64 | DType::U64, _) => self.wide_to_float::<f32>(tile, |_, x| x),
-            (DType::F16, DType::F16) => self.in_aux::<f16, f16>(tile, |op, x| op.narrow(x)),
-            (DType::F16, _) => self.in_aux::<f16, f32>(tile, |_, x| x),
-            (_, DType::F16) => self.in_aux::<f32, f16>(tile, |op, x| op.narrow(x)),
-            _ => self.in_aux::<f32, f32>(tile, |_, x| x),
-        }
+        in_pieces(tile, (self.from, self.to), |w, from, to| match (self.from, self.to) {
+            _ if self.bits == 1 => self.to_truth(w, from, to),
+            _ if !self.from.is_float() && !self.to.is_float() => self.between_integers(w, from, to),
+            _ if self.from.bytes() == 8 || self.to.bytes() == 8 => self.unpacking(w, from, to),
+            (DType::F16, _) => self.in_aux::<f16>(w, from.floats(), to),
+            _ => self.in_aux::<f32>(w, from.floats(), to),
+        });
     }
 }
 
 impl Cast {
-    /// Types of 32 bits or fewer, which the aux pipe converts. Integers travel as the bits of an `f32`.
-    fn in_aux<F: Float, T: Float>(
-        &self,
-        tile: &mut Tile,
-        stored: impl Fn(&mut Body, Reg<f32>) -> Reg<T> + Sync,
-    ) {
-        let (from, to) = spans::<F, T>(tile, self.from, self.to);
-        in_pieces(tile, (from, 1), (to, 1), |w, from, to| {
-            w.repeat(from.len(), |op| {
-                let x = op.load(from);
-                let x = op.widen(x);
-                let x = convert(op, x, self.from, self.to);
-                let x = stored(op, x);
-                op.store(to, x);
-            });
+    /// The cast to all of the type `to`.
+    pub fn new(from: DType, to: DType) -> Self {
+        Self { from, to, bits: 8 * to.bytes() as u16 }
+    }
+
+    fn to_truth(self, w: &mut Worker, from: Bits, to: Bits<Write>) {
+        let (floats, zero) = (FloatKeys::new(w, self.from), w.constant(0));
+        w.repeat(from.len(), |op| {
+            let x = Number::next(op, from);
+            let Number { high, low } = floats.map_or(x, |floats| floats.magnitude(op, x));
+            let any = low.map_or(high, |low| op.ior(high, low));
+            Number { high: op.ine(any, zero), low: None }.put(op, to);
         });
     }
 
-    fn between_integers(&self, tile: &mut Tile) {
-        let (from, to) = spans::<u32, u32>(tile, self.from, self.to);
-        let (from_words, to_words) = (words(self.from), words(self.to));
-        in_pieces(tile, (from, from_words), (to, to_words), |w, from, to| {
-            let zero = w.constant(0);
-            w.repeat(to.len() / to_words, |op| {
-                let low = op.load(from.step_by(from_words));
-                op.store(to.step_by(to_words), low);
-                if to_words == 2 {
-                    let high = match self.from {
-                        DType::I32 => op.sar(low, 31),
-                        DType::U32 => zero,
-                        _ => op.load(from.slice(1..).step_by(2)),
-                    };
-                    op.store(to.slice(1..).step_by(2), high);
+    fn between_integers(self, w: &mut Worker, from: Bits, to: Bits<Write>) {
+        let zero = w.constant(0);
+        w.repeat(from.len(), |op| {
+            let x = Number::next(op, from);
+            let low = x.low.unwrap_or(x.high);
+            match self.bits {
+                64 if x.low.is_some() => x,
+                64 => Number::pair(if self.from.is_unsigned() { zero } else { op.sar(low, 31) }, low),
+                32 => Number { high: low, low: None },
+                bits => {
+                    let top = op.shl(low, 32 - bits);
+                    let high =
+                        if self.to.is_unsigned() { op.shr(top, 32 - bits) } else { op.sar(top, 32 - bits) };
+                    Number { high, low: None }
                 }
-            });
+            }
+            .put(op, to);
         });
     }
 
-    /// Splits the magnitude at 2^32. Both parts are exact.
-    fn float_to_wide<F: Float>(&self, tile: &mut Tile) {
-        let (from, to) = spans::<F, u32>(tile, self.from, self.to);
-        in_pieces(tile, (from, 1), (to, 2), |w, from, to| {
-            let (down, up) = (w.constant(1.0 / TWO_TO_32), w.constant(TWO_TO_32));
-            w.each(0..from.len(), |w, index| {
-                let x = w.load(from, index);
-                let x = w.widen(x);
-                let magnitude = w.abs(x);
-                let high = w.mul(magnitude, down);
-                let high = w.float_to_uint(high);
-                let taken = w.uint_to_float(high);
-                let taken = w.mul(taken, up);
-                let low = w.sub(magnitude, taken);
-                let low = w.float_to_uint(low);
-                let [low, high, bits] = [low, high, x].map(|value| w.to_main(value));
-                let sign = w.sar(bits, 31);
-                let Wide { low, high } = negate_if(w, Wide { low, high }, sign);
-                w.store(to, 2 * index, low);
-                w.store(to, 2 * index + 1, high);
-            });
+    fn unpacking(self, w: &mut Worker, from: Bits, to: Bits<Write>) {
+        w.each(0..from.len(), |w, at| {
+            let x = Number::load(w, from, at);
+            let x = Unpacked::new(w, x, self.from);
+            match self.to.is_float() {
+                true => x.to_float(w, self.to),
+                false => x.to_integer(w, self.to, self.bits),
+            }
+            .store(w, to, at);
         });
     }
 
-    fn wide_to_float<T: Float>(
-        &self,
-        tile: &mut Tile,
-        stored: impl Fn(&mut Worker, Reg<f32>) -> Reg<T> + Sync,
-    ) {
-        let (from, to) = spans::<u32, T>(tile, self.from, self.to);
-        in_pieces(tile, (from, 2), (to, 1), |w, from, to| {
-            w.each(0..to.len(), |w, index| {
-                let wide = Wide { low: w.load(from, 2 * index), high: w.load(from, 2 * index + 1) };
-                let x = nearest_f32(w, wide, self.from == DType::I64);
-                let x = stored(w, x);
-                w.store(to, index, x);
-            });
+    /// Types of 32 bits or fewer, which the aux pipe converts. Integers travel as the bits of an `f32`.
+    fn in_aux<F: Float>(self, w: &mut Worker, from: Span<F>, to: Bits<Write>) {
+        let next = |op: &mut Body| {
+            let x = op.load(from);
+            let x = op.widen(x);
+            match self.from {
+                DType::I32 => op.int_to_float(x),
+                DType::U32 => op.uint_to_float(x),
+                _ => x,
+            }
+        };
+        match self.to {
+            DType::F32 => w.repeat(from.len(), |op| {
+                let x = next(op);
+                op.store(to.floats::<f32>(), x);
+            }),
+            DType::F16 => {
+                // The chip's conversion never gives infinity, so that is put in afterwards.
+                let (overflow, infinity) = (w.constant(HALF_OVERFLOW), w.constant(0x7c00));
+                w.repeat(from.len(), |op| {
+                    let x = next(op);
+                    let (half, magnitude) = (op.narrow(x), op.abs(x));
+                    let overflows = op.less_equal(overflow, magnitude);
+                    let (half, overflows, bits) = (op.to_main(half), op.to_main(overflows), op.to_main(x));
+                    let sign = op.shr(bits, 31);
+                    let sign = op.shl(sign, 15);
+                    let infinity = op.ior(infinity, sign);
+                    Number { high: op.select(overflows, infinity, half), low: None }.put(op, to);
+                });
+            }
+            _ => self.saturating(w, next, to),
+        }
+    }
+
+    fn saturating(self, w: &mut Worker, next: impl Fn(&mut Body) -> Reg<f32> + Sync, to: Bits<Write>) {
+        let largest = u32::MAX >> (32 - self.bits + u16::from(!self.to.is_unsigned()));
+        let least = w.constant(if self.to.is_unsigned() { 0.0 } else { -1.0 - largest as f32 });
+        let (beyond, largest) = (w.constant((f64::from(largest) + 1.0) as f32), w.constant(largest));
+        w.repeat(to.len(), |op| {
+            let x = next(op);
+            let (is_number, is_beyond, x) = (op.equal(x, x), op.less_equal(beyond, x), op.max(x, least));
+            let whole = if self.to.is_unsigned() { op.float_to_uint(x) } else { op.float_to_int(x) };
+            let whole = op.and(whole, is_number);
+            let (whole, is_beyond) = (op.to_main(whole), op.to_main(is_beyond));
+            Number { high: op.select(is_beyond, largest, whole), low: None }.put(op, to);
         });
     }
-}
-
-/// Converts the magnitude's top 32 bits, with the lowest set if any below them is, then scales.
-fn nearest_f32(w: &mut Worker, mut wide: Wide, signed: bool) -> Reg<f32> {
-    // The sign and exponent of the power of two to scale by.
-    let mut scale = w.constant(1f32.to_bits() >> FRACTION_BITS);
-    if signed {
-        let sign = w.sar(wide.high, 31);
-        wide = negate_if(w, wide, sign);
-        let sign = w.iand(sign, 1 << 8);
-        scale = w.ior(scale, sign);
-    }
-    let mut top = wide.low;
-    if w.branch(wide.high) {
-        let zeros = w.leading_zeros(wide.high);
-        let (upper, lost) = (w.shl(wide.high, zeros), w.shl(wide.low, zeros));
-        // A shift by 32 takes two.
-        let (lower, further) = (w.shr(wide.low, 1), w.ixor(zeros, 31));
-        let (lower, sticky) = (w.shr(lower, further), w.ine(lost, 0));
-        top = w.ior(upper, lower);
-        top = w.ior(top, sticky);
-        scale = w.iadd(scale, further);
-        scale = w.iadd(scale, 1);
-    }
-    let scale = w.shl(scale, FRACTION_BITS);
-    let (top, scale) = (w.to_aux(top), w.to_aux(scale));
-    let top = w.uint_to_float(top);
-    w.mul(top, scale)
 }
 
 /// Compares with Rust's `as`.
-fn check(request: &Request, data: HostTensor, to: DType) -> Result<BenchRun, CheckError> {
-    let whole = |x: i128| (x, x as f32);
+fn check(request: &Request, data: HostTensor, cast: Cast) -> Result<BenchRun, CheckError> {
+    let float = |x: f64| (x as i128, x, x as f32);
+    let whole = |x: i128| (x, x as f64, x as f32);
     let numbers = match data.dtype() {
-        DType::F16 => model::map(&data, |x: f16| (x.to_f32() as i128, x.to_f32())),
-        DType::F32 => model::map(&data, |x: f32| (x as i128, x)),
+        DType::F16 => model::map(&data, |x: f16| float(x.into())),
+        DType::F32 => model::map(&data, |x: f32| float(x.into())),
+        DType::F64 => model::map(&data, float),
         DType::I32 => model::map(&data, |x: i32| whole(x.into())),
         DType::U32 => model::map(&data, |x: u32| whole(x.into())),
         DType::I64 => model::map(&data, |x: i64| whole(x.into())),
         DType::U64 => model::map(&data, |x: u64| whole(x.into())),
     };
-    let numbers = numbers.into_iter();
-    let expected = match to {
-        DType::F16 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| f16::from_f32(x.1)))),
-        DType::F32 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| x.1))),
-        DType::I32 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| x.0 as i32))),
-        DType::U32 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| x.0 as u32))),
-        DType::I64 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| x.0 as i64))),
-        DType::U64 => HostTensor::vector(&Vec::from_iter(numbers.map(|x| x.0 as u64))),
+    let least = if cast.to.is_unsigned() { 0 } else { -1i128 << (cast.bits - 1) };
+    let integers = numbers.iter().map(|&(whole, double, _)| match cast.bits {
+        1 => i128::from(double != 0.0),
+        bits if cast.from.is_float() => whole.clamp(least, least + (1 << bits) - 1),
+        bits => (whole - least).rem_euclid(1 << bits) + least,
+    });
+    let expected = match cast.to {
+        DType::F16 => HostTensor::vector(&Vec::from_iter(numbers.iter().map(|x| sim::nearest_f16(x.1)))),
+        DType::F32 => HostTensor::vector(&Vec::from_iter(numbers.iter().map(|x| x.2))),
+        DType::F64 => HostTensor::vector(&Vec::from_iter(numbers.iter().map(|x| x.1))),
+        DType::I32 => HostTensor::vector(&Vec::from_iter(integers.map(|x| x as i32))),
+        DType::U32 => HostTensor::vector(&Vec::from_iter(integers.map(|x| x as u32))),
+        DType::I64 => HostTensor::vector(&Vec::from_iter(integers.map(|x| x as i64))),
+        DType::U64 => HostTensor::vector(&Vec::from_iter(integers.map(|x| x as u64))),
     };
-    let bench = Bench::new(Cast { from: data.dtype(), to }).target(&request.target);
-    expect(bench.tensor("from", data).offset("from", request.offset).run()?, "to", expected)
+    let mut run =
+        Bench::new(cast).target(&request.target).tensor("from", data).offset("from", request.offset).run()?;
+    run.outputs.insert("to", model::with_one_nan(&run.outputs["to"]));
+    expect(run, "to", model::with_one_nan(&expected))
 }
 
 #[cfg(test)]
 mod tests {
+    use sim::random::{self, Distribution};
+
     use super::*;
 
-    #[test]
-    fn every_pair_of_types_agrees_with_the_host() {
-        for (&from, &to) in ENTRY.dtypes.iter().flat_map(|from| ENTRY.dtypes.iter().map(move |to| (from, to)))
-        {
-            for (elements, offset) in [(0, 0), (1, 1), (7, 0), (50, 1), (301, 3)] {
-                let request = Request { offset, ..Request::new(from, elements) };
-                // Negative floats are outside the unsigned types.
-                let data = match to {
-                    DType::U32 | DType::U64 if from.is_float() => {
-                        sim::random::tensor(from, &[elements], sim::random::Distribution::Uniform, 0).unwrap()
-                    }
-                    _ => request.data().unwrap(),
-                };
-                check(&request, data, to).unwrap_or_else(|error| panic!("{from} to {to}: {error}"));
-            }
+    fn casts_from(from: DType) -> impl Iterator<Item = Cast> {
+        let narrow = [(DType::U32, 1), (DType::U32, 8), (DType::I32, 8), (DType::U32, 16), (DType::I32, 16)];
+        let whole = DType::ALL.into_iter().filter(move |&to| to != from).map(move |to| Cast::new(from, to));
+        whole.chain(narrow.map(|(to, bits)| Cast { from, to, bits }))
+    }
+
+    fn check_all(data: &HostTensor, offset: usize) {
+        for cast in casts_from(data.dtype()) {
+            let request = Request { offset, ..Request::new(cast.from, data.len()) };
+            check(&request, data.clone(), cast).unwrap_or_else(|error| panic!("{cast:?}: {error}"));
         }
     }
 
     #[test]
-    fn wide_integers_round_once_and_split_exactly() {
-        let request = Request::new(DType::I64, 0);
-        let tie = (1i64 << 40) + (1 << 16);
-        let integers = [0, -1, 2049, 1 << 32, -(1 << 32), tie, tie + 1, -tie - 1, i64::MIN, i64::MAX];
-        for to in [DType::F16, DType::F32] {
-            check(&request, HostTensor::vector(&integers), to).unwrap();
+    fn every_pair_of_types_agrees_with_the_host() {
+        for from in DType::ALL {
+            for (elements, offset) in [(0, 0), (1, 1), (7, 0), (301, 3)] {
+                check_all(&Request::new(from, elements).data().unwrap(), offset);
+                check_all(&model::awkward(from, elements, true), offset);
+            }
+            // Random bits reach every exponent.
+            let noise = random::tensor(DType::U64, &[2000], Distribution::Uniform, 0).unwrap();
+            let bits = HostTensor::build(from, &[2000], |bytes| {
+                bytes.copy_from_slice(&noise.bytes()[..bytes.len()])
+            });
+            check_all(&bits.unwrap(), 0);
         }
-        let floats = [0.9f32, 3e9, 4_294_967_296.0, 7.7e12, 9e18];
-        check(&request, HostTensor::vector(&floats), DType::U64).unwrap();
-        check(&request, HostTensor::vector(&floats.map(|x| -x)), DType::I64).unwrap();
+    }
+
+    #[test]
+    fn ties_and_the_ends_of_each_type_are_exact() {
+        let powers = (-1074..1024).filter(|exponent: &i32| exponent.abs() < 160 || exponent.abs() > 1019);
+        let steps = [
+            0.0,
+            0.5,
+            2f64.powi(-11),
+            3.0 * 2f64.powi(-11),
+            2f64.powi(-24),
+            -(2f64.powi(-12)),
+            -(2f64.powi(-25)),
+        ];
+        let centres = powers.flat_map(|exponent| steps.map(|step| (1.0 + step) * f64::from(exponent).exp2()));
+        let doubles = Vec::from_iter(centres.flat_map(|x| [x, -x, x.next_up(), -x.next_down()]));
+        check_all(&HostTensor::vector(&doubles), 0);
+        check_all(&HostTensor::vector(&Vec::from_iter(doubles.iter().map(|&x| x as f32))), 0);
+        let near = |x: i64| [x, x.wrapping_add(1), x.wrapping_sub(1)];
+        let ties = [(1 << 60) + (1 << 7), (1 << 60) + (3 << 7), (1 << 60) + (1 << 36), -(1 << 53) - 1];
+        let integers = Vec::from_iter(doubles.iter().map(|&x| x as i64).chain(ties).flat_map(near));
+        check_all(&HostTensor::vector(&integers), 0);
+        check_all(&HostTensor::vector(&Vec::from_iter(integers.iter().map(|&x| x as u64))), 0);
     }
 }

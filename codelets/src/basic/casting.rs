@@ -1,7 +1,4 @@
-//! What the three casts have in common.
-//!
-//! [`Cast`](super::Cast) takes any two types. The other two are the loops of PopLibs' plans, which keep
-//! PopLibs' set-up and its choice of workers, and so take other cycles for the same types.
+//! What the casts of PopLibs' plans have in common. They keep its set-up and its choice of workers.
 
 use std::ops::Range;
 

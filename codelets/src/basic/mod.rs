@@ -12,6 +12,7 @@ pub(crate) mod column_sum_strided;
 pub(crate) mod count_sums;
 mod elementwise;
 mod matrix;
+mod unpacked;
 
 pub use abs::Abs;
 pub use add_counts::AddCounts;

@@ -4,8 +4,9 @@ use sim::Target;
 use sim::prelude::*;
 
 use super::Counting;
-use super::counter::{Counter, form_bins, with_counter};
+use super::counter::{Counter, Data, form_bins, with_counter};
 use super::model;
+use crate::keys::Bits;
 use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker scans a share of the
@@ -51,7 +52,8 @@ impl HistogramByData {
     }
 
     fn count<K: Counter>(&self, tile: &mut Tile) {
-        let (data, levels) = (tile.input::<K::Data>("data"), tile.input::<K::Data>("levels"));
+        let data = Bits::input(tile, "data", self.how.dtype);
+        let levels = Bits::input(tile, "levels", self.how.level_type());
         let (counts, rows) = (tile.output::<K::Count>("counts"), tile.output::<K::Count>("rows"));
         let (how, lanes, workers) = (self.how, tile.target().lanes(self.how.dtype), tile.target().workers);
         let (vectors, tail) = (data.len() / lanes, data.len() % lanes);
@@ -73,7 +75,7 @@ impl HistogramByData {
             let counter = K::new(w, how);
             w.each(0..levels.len(), |w, level| {
                 w.add_slots("rewinding the data", rewinding);
-                let below = counter.below(w, levels, level, mine.chunks(K::longest_run(w)));
+                let below = counter.below(w, levels, level, Data::Contiguous(mine));
                 w.store(below_levels, level, below);
             });
         });

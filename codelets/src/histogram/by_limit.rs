@@ -3,8 +3,9 @@
 use sim::prelude::*;
 
 use super::Counting;
-use super::counter::{Counter, form_bins, with_counter};
+use super::counter::{Counter, Data, form_bins, with_counter};
 use super::model;
+use crate::keys::Bits;
 use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker takes every sixth
@@ -36,7 +37,8 @@ impl Vertex for HistogramByLimit {
 
 impl HistogramByLimit {
     fn count<K: Counter>(&self, tile: &mut Tile) {
-        let (data, levels) = (tile.input::<K::Data>("data"), tile.input::<K::Data>("levels"));
+        let data = Bits::input(tile, "data", self.0.dtype);
+        let levels = Bits::input(tile, "levels", self.0.level_type());
         let (how, counts) = (self.0, tile.output::<K::Count>("counts"));
         let rewinding = how.by_type(3, 1) - usize::from(how.ends_in_lone_single(data.len()));
         tile.each_worker(|w| {
@@ -45,7 +47,7 @@ impl HistogramByLimit {
             let mine = w.claim(counts.slice(w.id().min(levels.len())..levels.len()).step_by(w.count()));
             w.each((w.id()..levels.len()).step_by(w.count()).enumerate(), |w, (place, level)| {
                 w.add_slots("rewinding the data", rewinding);
-                let below = counter.below(w, levels, level, data.chunks(K::longest_run(w)));
+                let below = counter.below(w, levels, level, Data::Contiguous(data));
                 w.store(mine, place, below);
             });
         });

@@ -1,23 +1,23 @@
 //! What PopLibs' three histogram vertices share: a pass over the data for each level, which counts the
 //! values below it, and a last pass that turns those counts into bins.
 
-use std::marker::PhantomData;
-
 use sim::prelude::*;
-use sim::{Loadable, Value, Vectors};
+use sim::{Loadable, Regions, Value, Vectors};
 
-use crate::keys::{Keys, infinity_key};
+use crate::keys::Bits;
+use crate::number::{FloatKeys, Number};
 
 /// What a histogram vertex compares, and how it counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Counting {
-    /// The type of the data and the levels: `f16` or `f32`.
+    /// The type of the data.
     pub dtype: DType,
     /// Whether to compare magnitudes.
     pub absolute: bool,
     /// Whether to compare integer keys and count in `u32`, rather than compare floats and count in `f32`.
+    /// Only `f16` and `f32` have the choice.
     pub uint: bool,
-    /// Whether a value equal to the last level counts below it.
+    /// Whether a value equal to the last level, which is then infinity, counts below it.
     pub last_level_inclusive: bool,
 }
 
@@ -27,10 +27,19 @@ impl Counting {
         if self.uint { DType::U32 } else { DType::F32 }
     }
 
+    /// The type of the levels. The magnitudes of signed integers are unsigned.
+    pub fn level_type(self) -> DType {
+        match self.dtype {
+            DType::I32 if self.absolute => DType::U32,
+            DType::I64 if self.absolute => DType::U64,
+            dtype => dtype,
+        }
+    }
+
     /// The levels, and one more count than there are of them.
     pub(super) fn fields_with(self, data: Field) -> Vec<Field> {
         let counts = Field::output("counts", self.counts()).len_of("levels", 1);
-        vec![data, Field::input("levels", self.dtype), counts]
+        vec![data, Field::input("levels", self.level_type()), counts]
     }
 
     /// Picks by the type of the data. Graphcore's assembly has a routine for each.
@@ -80,24 +89,22 @@ impl Count for u32 {
     }
 }
 
+/// What one pass goes over.
+#[derive(Clone, Copy)]
+pub(super) enum Data {
+    Contiguous(Bits),
+    Halves(Regions<f16>),
+    Singles(Regions<f32>),
+}
+
 /// The counting loop, with the registers that it keeps from level to level.
 pub(super) trait Counter {
-    type Data: Float;
     type Count: Count;
 
     fn new(w: &mut Worker, how: Counting) -> Self;
 
-    /// The most elements that one hardware repeat takes.
-    fn longest_run(w: &Worker) -> usize;
-
-    /// How many values in `runs` are below level `index`.
-    fn below(
-        &self,
-        w: &mut Worker,
-        levels: Span<Self::Data>,
-        index: usize,
-        runs: impl Iterator<Item = impl Vectors<Self::Data>>,
-    ) -> Reg<Self::Count>;
+    /// How many values in `data` are below level `index`.
+    fn below(&self, w: &mut Worker, levels: Bits, index: usize, data: Data) -> Reg<Self::Count>;
 }
 
 /// Calls a method of a vertex that is generic over the [`Counter`] that suits `$how`.
@@ -106,9 +113,8 @@ macro_rules! with_counter {
         use $crate::histogram::counter::{FloatCounter, KeyCounter};
         match ($how.dtype, $how.uint) {
             (DType::F16, false) => $vertex.$method::<FloatCounter<f16>>($tile),
-            (DType::F16, true) => $vertex.$method::<KeyCounter<f16>>($tile),
-            (_, false) => $vertex.$method::<FloatCounter<f32>>($tile),
-            (_, true) => $vertex.$method::<KeyCounter<f32>>($tile),
+            (DType::F32, false) => $vertex.$method::<FloatCounter<f32>>($tile),
+            _ => $vertex.$method::<KeyCounter>($tile),
         }
     }};
 }
@@ -120,91 +126,106 @@ pub(super) struct FloatCounter<T> {
     one: Reg<T>,
 }
 
+impl<T: Float> FloatCounter<T> {
+    fn pass(&self, w: &mut Worker, run: impl Vectors<T>, level: Reg<T>, inclusive: bool) {
+        w.repeat_over(run, |op, x| {
+            let x = if self.how.absolute { op.abs(x) } else { x };
+            let mask = if inclusive { op.less_equal(x, level) } else { op.less_than(x, level) };
+            let ones = op.and(mask, self.one);
+            op.accumulate(ones);
+        });
+    }
+}
+
 impl<T: Float> Counter for FloatCounter<T> {
-    type Data = T;
     type Count = f32;
 
     fn new(w: &mut Worker, how: Counting) -> Self {
         Self { how, one: w.constant(T::from_f32(1.0)) }
     }
 
-    fn longest_run(w: &Worker) -> usize {
-        w.target().max_repeat_count * w.target().lanes(T::DTYPE)
-    }
-
-    fn below(
-        &self,
-        w: &mut Worker,
-        levels: Span<T>,
-        index: usize,
-        runs: impl Iterator<Item = impl Vectors<T>>,
-    ) -> Reg<f32> {
+    fn below(&self, w: &mut Worker, levels: Bits, index: usize, data: Data) -> Reg<f32> {
         let inclusive = self.how.last_level_inclusive && index + 1 == levels.len();
-        let level = w.load(levels, index);
-        for run in runs {
-            w.repeat_over(run, |op, x| {
-                let x = if self.how.absolute { op.abs(x) } else { x };
-                let mask = if inclusive { op.less_equal(x, level) } else { op.less_than(x, level) };
-                let ones = op.and(mask, self.one);
-                op.accumulate(ones);
-            });
+        let level = w.load(levels.floats::<T>(), index);
+        match data {
+            Data::Contiguous(data) => {
+                let longest = w.target().max_repeat_count * w.target().lanes(T::DTYPE);
+                data.floats::<T>().chunks(longest).for_each(|run| self.pass(w, run, level, inclusive));
+            }
+            Data::Halves(list) => self.pass(w, list.cast::<T>(), level, inclusive),
+            Data::Singles(list) => self.pass(w, list.cast::<T>(), level, inclusive),
         }
         w.take_sum()
     }
 }
 
-/// Compares order-preserving integer keys, one at a time, on the main pipe that also does the loads.
+/// Compares integers, or the keys of floats, one at a time on the main pipe that also does the loads.
 ///
 /// Counted up from the key of -infinity and read unsigned, a key puts NaNs of both signs above every number.
-pub(super) struct KeyCounter<T> {
+pub(super) struct KeyCounter {
     how: Counting,
-    keys: Keys,
-    infinity: Reg<u32>,
-    data: PhantomData<T>,
+    keys: Option<FloatKeys>,
 }
 
-impl<T: Float> Counter for KeyCounter<T> {
-    type Data = T;
-    type Count = u32;
-
-    fn new(w: &mut Worker, how: Counting) -> Self {
-        Self {
-            how,
-            keys: Keys::new(w, T::DTYPE),
-            infinity: w.constant(infinity_key(T::DTYPE)),
-            data: PhantomData,
+impl KeyCounter {
+    fn key(&self, op: &mut impl ScalarOps, number: Number) -> Number {
+        match (self.keys, self.how.absolute) {
+            (Some(keys), true) => keys.magnitude(op, number),
+            (Some(keys), false) => {
+                let key = keys.of(op, number);
+                Number { high: op.iadd(key.high, keys.infinity), ..key }
+            }
+            (None, true) if !self.how.dtype.is_unsigned() => number.magnitude(op),
+            (None, _) => number,
         }
     }
 
-    fn longest_run(w: &Worker) -> usize {
-        w.target().max_repeat_count
+    /// The least key that is not below the level.
+    fn bound(&self, w: &mut Worker, level: Number, inclusive: bool) -> Number {
+        let Some(keys) = self.keys else { return level };
+        let mut key = keys.of(w, level);
+        if inclusive {
+            let lowest = key.low.as_mut().unwrap_or(&mut key.high);
+            *lowest = w.iadd(*lowest, 1);
+        }
+        match key.low {
+            _ if !self.how.absolute => Number { high: w.iadd(key.high, keys.infinity), ..key },
+            None => key.map(|word| w.imax(word, 0)),
+            Some(_) => {
+                let is_negative = w.sar(key.high, 31);
+                key.map(|word| w.iand_not(word, is_negative))
+            }
+        }
+    }
+}
+
+impl Counter for KeyCounter {
+    type Count = u32;
+
+    fn new(w: &mut Worker, how: Counting) -> Self {
+        Self { how, keys: FloatKeys::new(w, how.dtype) }
     }
 
-    fn below(
-        &self,
-        w: &mut Worker,
-        levels: Span<T>,
-        index: usize,
-        runs: impl Iterator<Item = impl Vectors<T>>,
-    ) -> Reg<u32> {
-        let level = w.load(levels.cast::<T::Bits>(), index);
-        let key = self.keys.of(w, level);
-        let key =
-            if self.how.last_level_inclusive && index + 1 == levels.len() { w.iadd(key, 1) } else { key };
-        let bound = if self.how.absolute { w.imax(key, 0) } else { w.iadd(key, self.infinity) };
+    fn below(&self, w: &mut Worker, levels: Bits, index: usize, data: Data) -> Reg<u32> {
+        let level = Number::load(w, levels, index);
+        let bound = self.bound(w, level, self.how.last_level_inclusive && index + 1 == levels.len());
+        let is_unsigned = self.keys.is_some() || self.how.level_type().is_unsigned();
+        let count_one = |op: &mut Body, count, number| {
+            let is_below = self.key(op, number).is_below(op, bound, is_unsigned);
+            op.iadd(count, is_below)
+        };
+        let in_list = |op: &mut Body, count, high| count_one(op, count, Number { high, low: None });
         let zero = w.constant(0);
-        runs.fold(zero, |count, run| {
-            w.fold_bits(run, count, |op, count, bits| {
-                let key = if self.how.absolute {
-                    self.keys.magnitude(op, bits)
-                } else {
-                    let key = self.keys.of(op, bits);
-                    op.iadd(key, self.infinity)
-                };
-                let is_below = op.ult(key, bound);
-                op.iadd(count, is_below)
-            })
-        })
+        match data {
+            Data::Contiguous(data) => data.repeats(w).fold(zero, |count, run| {
+                w.fold(run.len(), count, |op, count| {
+                    let number = Number::next(op, run);
+                    count_one(op, count, number)
+                })
+            }),
+            Data::Halves(list) => w.fold_bits(list, zero, in_list),
+            Data::Singles(list) => w.fold_bits(list, zero, in_list),
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use sim::Target;
 use sim::prelude::*;
 
 use super::Counting;
-use super::counter::{Counter, form_bins, with_counter};
+use super::counter::{Counter, Data, form_bins, with_counter};
 use super::model;
+use crate::keys::Bits;
 use crate::registry::Entry;
 
 /// The most elements in one region of a Poplar vector list.
@@ -56,7 +57,14 @@ impl HistogramRegions {
     }
 
     fn count<K: Counter>(&self, tile: &mut Tile) {
-        let (data, levels) = (tile.regions::<K::Data>("data"), tile.input::<K::Data>("levels"));
+        match self.how.dtype {
+            DType::F16 => self.count_as::<K, f16>(tile, Data::Halves),
+            _ => self.count_as::<K, f32>(tile, Data::Singles),
+        }
+    }
+
+    fn count_as<K: Counter, T: Float>(&self, tile: &mut Tile, listed: fn(sim::Regions<T>) -> Data) {
+        let (data, levels) = (tile.regions::<T>("data"), Bits::input(tile, "levels", T::DTYPE));
         let (how, counts) = (self.how, tile.output::<K::Count>("counts"));
         tile.each_worker(|w| {
             w.add_slots("loading the vertex state and leaving", how.by_type(12, 11));
@@ -67,7 +75,7 @@ impl HistogramRegions {
             let (counter, counts) = (K::new(w, how), w.claim(counts));
             w.each(0..levels.len(), |w, level| {
                 w.add_slots("unpacking each region", unpacking);
-                let below = counter.below(w, levels, level, std::iter::once(data));
+                let below = counter.below(w, levels, level, listed(data));
                 w.store(counts, level, below);
             });
             form_bins(w, counts, &[], data.elements());

@@ -63,7 +63,7 @@ impl Vertex for MedianCensus {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_census",
     summary: "counts the elements below and equal to a key: that of zero, here",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

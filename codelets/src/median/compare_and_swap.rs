@@ -7,15 +7,15 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::Comparisons;
-use crate::keys::{Bits, Keys, infinity_key, result_words, words_each};
+use crate::keys::{Bits, result_words, words_each};
 use crate::model;
-use crate::number::Number;
+use crate::number::{FloatKeys, Number};
 use crate::registry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "compare_and_swap",
     summary: "Puts pairs of keys in order, with their indices: a step of a bitonic sort",
-    dtypes: &[DType::F32, DType::I32, DType::U32, DType::I64, DType::U64],
+    dtypes: &[DType::F32, DType::F64, DType::I32, DType::U32, DType::I64, DType::U64],
     has_uint_form: true,
     check: |request| check(request, request.data()?, None),
 };
@@ -46,6 +46,8 @@ pub struct CompareAndSwap {
     pub dtype: DType,
     /// Whether floats are compared as integer keys.
     pub uint: bool,
+    /// Whether equal keys are ordered by their indices. PopLibs has only compiled C++ for that.
+    pub stable: bool,
     /// The pairs and their directions.
     pub comparisons: Comparisons,
 }
@@ -86,21 +88,21 @@ impl Vertex for CompareAndSwap {
             if part.is_empty() {
                 return w.add_slots("no work", IDLE_SLOTS);
             }
-            let (overheads, saw_nan) = if self.dtype == DType::F32 && !self.uint {
+            let (overheads, saw_nan) = if self.dtype == DType::F32 && !self.uint && !self.stable {
                 self.each_run(w, &all, part.clone(), &ASSEMBLY, order_floats);
                 (&ASSEMBLY, Some(w.invalid_flag()))
             } else {
-                let mut floats = self.dtype.is_float().then(|| FloatKeys::new(w));
+                let mut floats = FloatKeys::new(w, self.dtype).map(|keys| (keys, w.constant(0)));
                 self.each_run(w, &all, part.clone(), &COMPILED, |w, low, high, descending| {
-                    order_integers(w, self.dtype, &mut floats, [low, high], descending);
+                    self.order_integers(w, &mut floats, [low, high], descending);
                 });
-                (&COMPILED, floats.map(|floats| floats.saw_nan))
+                (&COMPILED, floats.map(|(_, saw_nan)| saw_nan))
             };
             w.add_slots("set-up", overheads.worker);
             if saw_nan.is_some_and(|saw_nan| w.branch(saw_nan)) {
-                let floats = FloatKeys::new(w);
+                let floats = FloatKeys::new(w, self.dtype).expect("only floats can be NaN");
                 self.each_run(w, &all, part, overheads, |w, low, high, _| {
-                    spread_nan(w, &floats, [low, high])
+                    spread_nan(w, self.dtype, floats, [low, high])
                 });
             }
         });
@@ -170,73 +172,68 @@ fn order_floats(w: &mut Worker, low: &Side, high: &Side, descending: bool) {
     }
 }
 
-/// What ordering floats on the main pipe keeps in registers.
-struct FloatKeys {
-    keys: Keys,
-    infinity: Reg<u32>,
-    saw_nan: Reg<u32>,
-}
-
-impl FloatKeys {
-    fn new(w: &mut Worker) -> Self {
-        let keys = Keys::new(w, DType::F32);
-        Self { keys, infinity: w.constant(infinity_key(DType::F32)), saw_nan: w.constant(0) }
-    }
-
-    /// Integer instructions set no flag, so this looks at each element for a NaN.
-    fn key(&mut self, w: &mut Worker, number: Number) -> Number {
-        let is_nan = self.keys.is_nan(w, number.high, self.infinity);
-        self.saw_nan = w.ior(self.saw_nan, is_nan);
-        Number { high: self.keys.of(w, number.high), low: None }
-    }
-}
-
-/// The loop as a compiler leaves it, with four pointers to step: 11 slots a pair, or 17 with a swap. Like
-/// PopLibs' C++, it swaps equal keys in a descending pair.
-#[inline(always)]
-fn order_integers(
-    w: &mut Worker,
-    dtype: DType,
-    floats: &mut Option<FloatKeys>,
-    sides: [&Side; 2],
-    descending: bool,
-) {
-    let keys = sides.map(|side| Bits::in_words(side.keys, dtype));
-    let (mut key_at, mut index_at) = ([0; 2].map(|at| w.constant(at)), [0; 2].map(|at| w.constant(at)));
-    let end = w.constant(sides[0].indices.len() as u32);
-    loop {
-        let numbers = [0, 1].map(|side| Number::load(w, keys[side], key_at[side]));
-        let [a, b] = floats.as_mut().map_or(numbers, |floats| numbers.map(|number| floats.key(w, number)));
-        let falls = b.is_below(w, a, dtype);
-        let is_wrong = w.ixor(falls, u16::from(descending));
-        if w.branch(is_wrong) {
-            let indices = [0, 1].map(|side| w.load(sides[side].indices, index_at[side]));
-            for side in 0..2 {
-                numbers[1 - side].store(w, keys[side], key_at[side]);
-                w.store(sides[side].indices, index_at[side], indices[1 - side]);
+impl CompareAndSwap {
+    /// The loop as a compiler leaves it, with four pointers to step: 11 slots a pair, or 17 with a swap. Like
+    /// PopLibs' C++, it swaps equal keys in a descending pair. Integer instructions set no flag, so `floats`
+    /// carries whether any element was a NaN.
+    fn order_integers(
+        &self,
+        w: &mut Worker,
+        floats: &mut Option<(FloatKeys, Reg<u32>)>,
+        sides: [&Side; 2],
+        descending: bool,
+    ) {
+        let keys = sides.map(|side| Bits::in_words(side.keys, self.dtype));
+        let (mut key_at, mut index_at) = ([0; 2].map(|at| w.constant(at)), [0; 2].map(|at| w.constant(at)));
+        let end = w.constant(sides[0].indices.len() as u32);
+        loop {
+            let numbers = [0, 1].map(|side| Number::load(w, keys[side], key_at[side]));
+            let [a, b] = numbers.map(|number| {
+                let Some((keys, saw_nan)) = floats else { return number };
+                let is_nan = keys.is_nan(w, number);
+                *saw_nan = w.ior(*saw_nan, is_nan);
+                keys.of(w, number)
+            });
+            let load_indices =
+                |w: &mut Worker| [0, 1].map(|side| w.load(sides[side].indices, index_at[side]));
+            let mut falls = b.is_below(w, a, self.dtype.is_unsigned());
+            let known_indices = self.stable.then(|| load_indices(w));
+            if let Some([first, second]) = known_indices {
+                let (is_tied, by_index) = (a.equals(w, b), w.ult(second, first));
+                falls = w.select(is_tied, by_index, falls);
             }
-        }
-        (key_at, index_at) = (key_at.map(|at| w.iadd(at, 1)), index_at.map(|at| w.iadd(at, 1)));
-        let has_more = w.ine(key_at[0], end);
-        if !w.branch(has_more) {
-            return;
+            let is_wrong = w.ixor(falls, u16::from(descending));
+            if w.branch(is_wrong) {
+                let indices = known_indices.unwrap_or_else(|| load_indices(w));
+                for side in 0..2 {
+                    numbers[1 - side].store(w, keys[side], key_at[side]);
+                    w.store(sides[side].indices, index_at[side], indices[1 - side]);
+                }
+            }
+            (key_at, index_at) = (key_at.map(|at| w.iadd(at, 1)), index_at.map(|at| w.iadd(at, 1)));
+            let has_more = w.ine(key_at[0], end);
+            if !w.branch(has_more) {
+                return;
+            }
         }
     }
 }
 
 /// The slow path.
-fn spread_nan(w: &mut Worker, floats: &FloatKeys, sides: [&Side; 2]) {
-    w.each(0..sides[0].keys.len(), |w, at| {
-        let keys = sides.map(|side| w.load(side.keys, at));
-        let [a_is_nan, b_is_nan] = keys.map(|key| floats.keys.is_nan(w, key, floats.infinity));
+fn spread_nan(w: &mut Worker, dtype: DType, floats: FloatKeys, sides: [&Side; 2]) {
+    let places = sides.map(|side| Bits::in_words(side.keys, dtype));
+    w.each(0..sides[0].indices.len(), |w, at| {
+        let keys = places.map(|place| Number::load(w, place, at));
+        let [a_is_nan, b_is_nan] = keys.map(|key| floats.is_nan(w, key));
         let either = w.ior(a_is_nan, b_is_nan);
         if w.branch(either) {
             let indices = sides.map(|side| w.load(side.indices, at));
             let (both, a_is_first) = (w.iand(a_is_nan, b_is_nan), w.ult(indices[0], indices[1]));
             let keeps_a = w.select(both, a_is_first, a_is_nan);
-            let [key, index] = [keys, indices].map(|[a, b]| w.select(keeps_a, a, b));
-            for side in sides {
-                w.store(side.keys, at, key);
+            let (key, index) =
+                (keys[0].or_else(w, keeps_a, keys[1]), w.select(keeps_a, indices[0], indices[1]));
+            for (place, side) in places.into_iter().zip(sides) {
+                key.store(w, place, at);
                 w.store(side.indices, at, index);
             }
         }
@@ -260,17 +257,18 @@ fn check(request: &Request, keys: HostTensor, period: Option<usize>) -> Result<B
             (None, _) if model::compare(&keys, low, low).is_none() => (low, low),
             (None, _) => (high, high),
             (Some(Ordering::Greater), false) | (Some(Ordering::Less), true) => (high, low),
-            (Some(Ordering::Equal), true) if request.uint || !request.dtype.is_float() => (high, low),
+            (Some(Ordering::Equal), true) if request.uint || request.dtype != DType::F32 => (high, low),
             _ => (low, high),
         };
     }
     let comparisons = Comparisons::new(0..count, distance, period);
     let expected = model::pick(&keys, &sources);
-    let bench = Bench::new(CompareAndSwap { dtype: request.dtype, uint: request.uint, comparisons })
-        .target(&request.target)
-        .tensor("indices", model::indices(0..keys.len()))
-        .tensor("keys", keys)
-        .offset("keys", request.offset);
+    let bench =
+        Bench::new(CompareAndSwap { dtype: request.dtype, uint: request.uint, stable: false, comparisons })
+            .target(&request.target)
+            .tensor("indices", model::indices(0..keys.len()))
+            .tensor("keys", keys)
+            .offset("keys", request.offset);
     expect(expect(bench.run()?, "keys", expected)?, "indices", model::indices(sources))
 }
 

@@ -91,7 +91,7 @@ impl Vertex for MedianLocate {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_locate",
     summary: "finds which of the elements that equal a key is the median: the middle one of some zeros, here",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -89,6 +89,7 @@ impl Vertex for MedianGrad {
             DType::F32 => self.run_as::<f32, f32>(tile),
             DType::I32 => self.run_as::<i32, f32>(tile),
             DType::U32 => self.run_as::<u32, f32>(tile),
+            DType::F64 => self.run_as::<f64, f32>(tile),
             DType::I64 => self.run_as::<i64, f32>(tile),
             DType::U64 => self.run_as::<u64, f32>(tile),
         }

@@ -116,7 +116,7 @@ fn sorted_before(w: &mut Worker, row: Column, part: Range<usize>, candidate: usi
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_ranks",
     summary: "ranks some of a row's elements, to see if one is the median: the median and the one before, here",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -176,7 +176,7 @@ impl Vertex for MedianRows {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_rows",
     summary: "the median of each row, a row to a worker, by network or by counting (rows: --regions)",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -243,7 +243,7 @@ impl MedianShared {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_shared",
     summary: "the median of each row, with all workers counting for it (rows: --regions)",
-    dtypes: &DType::ALL,
+    dtypes: &crate::registry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -26,7 +26,8 @@ fn sort_cycles(row: &Row, swaps: bool) -> usize {
     let keys: Vec<i32> = (0..len as i32).map(|key| if swaps { -key } else { key }).collect();
     let floats: Vec<f32> = keys.iter().map(|&key| key as f32).collect();
     let comparisons = Comparisons::new(0..len / 2, number(row, "distance"), None);
-    let bench = Bench::new(CompareAndSwap { dtype, uint: false, comparisons }).input("indices", &keys);
+    let bench =
+        Bench::new(CompareAndSwap { dtype, uint: false, stable: false, comparisons }).input("indices", &keys);
     let keys = if dtype == DType::F32 { HostTensor::vector(&floats) } else { HostTensor::vector(&keys) };
     bench.tensor("keys", keys).run().unwrap().cycles as usize
 }

@@ -3,17 +3,26 @@
 use codelets::basic::{Abs, Cast};
 use sim::{DType, Program, Tensor, TileRanges, Vertex};
 
-use crate::{Builder, Result};
+use crate::{Builder, Error, Result, StoredType};
 
 impl Builder {
-    /// `input` as `dtype`. Floats round to nearest and truncate to integers, and integers wrap. A float
-    /// outside an integer type's range gives no particular value. The result never shares storage with `input`.
+    /// `input` as `dtype`. Floats round to nearest. They truncate to integers and saturate, and a NaN gives 0.
+    /// Integers wrap. The result never shares storage with `input`.
     pub fn cast(&mut self, name: &str, input: &Tensor, dtype: DType) -> Result<Tensor> {
-        let what = format!("cast of {}{:?} to {dtype}", input.dtype(), input.shape());
-        if dtype == input.dtype() {
-            return self.duplicate(name, what, input);
-        }
-        self.map(name, what, input, dtype, Cast { from: input.dtype(), to: dtype })
+        self.cast_to(name, input, dtype.into())
+    }
+
+    /// [`cast`](Self::cast) to a type that the chip may lack: a narrow integer, or a boolean, which says whether
+    /// an element is not zero. The result has the wider type that holds it on the chip.
+    pub fn cast_to(&mut self, name: &str, input: &Tensor, to: StoredType) -> Result<Tensor> {
+        let what = format!("cast of {}{:?} to {to}", input.dtype(), input.shape());
+        let bits = match to {
+            _ if to == input.dtype().into() => return self.duplicate(name, what, input),
+            StoredType::Bool => 1,
+            _ if to.on_chip().is_float() && to != to.on_chip().into() => return Err(Error::NoSuchCast(to)),
+            _ => 8 * to.bytes() as u16,
+        };
+        self.map(name, what, input, to.on_chip(), Cast { from: input.dtype(), to: to.on_chip(), bits })
     }
 
     /// The magnitudes of `input`, as a new tensor. The most negative integer stays as it is.

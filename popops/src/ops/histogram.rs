@@ -3,7 +3,7 @@
 use codelets::basic::AddCounts;
 use sim::{DType, HostTensor, Program, Tensor, f16};
 
-use super::check_float;
+use super::check_arithmetic;
 use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::levels::Levels;
 use crate::options::{Arithmetic, Bins, CountType};
@@ -45,8 +45,8 @@ impl HistogramOptions {
 }
 
 impl Builder {
-    /// Counts the elements of an `f16` or `f32` tensor into the bins between `levels`, which are first
-    /// rounded to its type.
+    /// Counts the elements of a tensor into the bins between `levels`. Those are first rounded to a float
+    /// tensor's type, and are compared exactly with integers.
     pub fn histogram(
         &mut self,
         name: &str,
@@ -96,7 +96,7 @@ impl Builder {
         options: &HistogramOptions,
     ) -> Result<Tensor> {
         self.graph.check_owns(input)?;
-        check_float("a histogram's input", input)?;
+        check_arithmetic(input, options.arithmetic)?;
         let only_floats = options.arithmetic == Arithmetic::Float && counts == DType::F32;
         if !only_floats && u32::try_from(input.len()).is_err() {
             return Err(Error::TooManyToCount(input.len()));
@@ -109,13 +109,18 @@ impl Builder {
             return self.no_counts(name, counts, bins);
         }
 
-        let closed = options.bins == Bins::Closed;
-        let last_level_inclusive = closed && rounded.values.last() == Some(&f64::INFINITY);
-        let level_values =
-            if closed && !last_level_inclusive { with_last_raised(&rounded.tensor) } else { rounded.tensor };
+        let (closed, levels_given) = (options.bins == Bins::Closed, levels.values().len());
+        let last_level_inclusive =
+            closed && input.dtype().is_float() && rounded.values.last() == Some(&f64::INFINITY);
+        let (level_values, skipped) = match input.dtype().is_float() {
+            false => integer_levels(input.dtype(), levels, options),
+            _ if closed && !last_level_inclusive => (with_last_raised(&rounded.tensor), 0),
+            _ => (rounded.tensor, 0),
+        };
         let levels = self.graph.add_constant(format!("{name} levels"), level_values.clone())?;
         self.graph.set_tile_mapping(&levels, 0)?;
         let HistogramOptions { absolute, arithmetic, .. } = *options;
+        let arithmetic = if input.dtype().has_float_instructions() { arithmetic } else { Arithmetic::Uint };
         let job = HistogramJob {
             input: input.clone(),
             levels,
@@ -125,7 +130,11 @@ impl Builder {
             arithmetic,
             counts,
         };
-        let all = self.planned(name, what, &job, &options.plan)?;
+        let mut all = self.planned(name, what, &job, &options.plan)?;
+        if let beyond @ 1.. = levels_given + 1 + skipped - all.len() {
+            all =
+                Tensor::concat(&[all.range(skipped..all.len())?, self.no_counts(name, counts, beyond)?], 0)?;
+        }
         let wanted = if closed { all.range(1..bins + 1)? } else { all };
         if (arithmetic == Arithmetic::Float || counts == DType::F32) && input.len() > EXACT_FLOAT_COUNT {
             self.warn_of_rounding(name, &wanted);
@@ -191,8 +200,32 @@ fn with_last_raised(levels: &HostTensor) -> HostTensor {
         bits if level.is_sign_negative() => f16::from_bits(bits - 1),
         bits => f16::from_bits(bits + 1),
     };
-    match levels.values::<f16>() {
-        Some(halves) => raised(halves, next_half),
-        None => raised(levels.values::<f32>().expect("levels are floats"), f32::next_up),
+    match (levels.values(), levels.values()) {
+        (Some(halves), _) => raised(halves, next_half),
+        (_, Some(singles)) => raised(singles, f32::next_up),
+        _ => raised(levels.values().expect("levels are floats"), f64::next_up),
+    }
+}
+
+/// The integers that divide an input of `dtype` as `levels` do, less those above its every value. If that leaves
+/// none, its least value stands in, and the empty bin below that is to be skipped: the second result is then 1.
+fn integer_levels(dtype: DType, levels: &Levels, options: &HistogramOptions) -> (HostTensor, usize) {
+    fn within<T: sim::Element + TryFrom<i128>>(bounds: Vec<i128>, least: i128) -> (HostTensor, usize) {
+        let held = |bound: i128| T::try_from(bound.max(least)).ok();
+        match Vec::from_iter(bounds.into_iter().map_while(held)) {
+            none if none.is_empty() => (HostTensor::vector(held(least).as_slice()), 1),
+            some => (HostTensor::vector(&some), 0),
+        }
+    }
+    let mut bounds = Vec::from_iter(levels.ceilings());
+    let last = bounds.len() - 1;
+    if options.bins == Bins::Closed && levels.values()[last].fract() == 0.0 {
+        bounds[last] = bounds[last].saturating_add(1);
+    }
+    match (dtype.bytes(), dtype.is_unsigned() || options.absolute) {
+        (4, false) => within::<i32>(bounds, i32::MIN.into()),
+        (4, true) => within::<u32>(bounds, 0),
+        (_, false) => within::<i64>(bounds, i64::MIN.into()),
+        (_, true) => within::<u64>(bounds, 0),
     }
 }

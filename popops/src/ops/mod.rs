@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 fn check_float(what: &'static str, tensor: &Tensor) -> Result<()> {
     match tensor.dtype() {
-        found if found.is_float() => Ok(()),
+        found if found.has_float_instructions() => Ok(()),
         found => Err(Error::WrongType { what, allowed: "f16 or f32", found }),
     }
 }

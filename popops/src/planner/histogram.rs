@@ -27,9 +27,12 @@ impl Buildable for HistogramJob {
         let shares = graph.shares(&self.input)?;
         let largest_share = shares.iter().map(|(_, share)| share.len()).max().unwrap_or(0);
         let levels = self.level_values.floats();
+        let Some(&first_level) = levels.first() else {
+            return Ok(Placement { shares, largest_share, first_level: 0.0, even: None, exponent: None });
+        };
         let (even, exponent) =
             (Binning::even(&levels, self.input.dtype()), Binning::exponent(&levels, self.input.dtype()));
-        Ok(Placement { shares, largest_share, first_level: levels[0], even, exponent })
+        Ok(Placement { shares, largest_share, first_level, even, exponent })
     }
 
     fn row_len(&self) -> usize {
@@ -121,6 +124,7 @@ impl HistogramJob {
                 return Ok(graph.vertex_kind(set, HistogramByData::new(counting, levels, graph.target())));
             }
             _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
+            _ if !dtype.has_float_instructions() => return unsuitable("only `Passes` counts this type"),
             Count::Search if self.arithmetic == Arithmetic::Uint => Some(Binning::SearchKeys),
             Count::Search => Some(Binning::Search),
             _ if self.arithmetic == Arithmetic::Uint => {

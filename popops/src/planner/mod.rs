@@ -57,6 +57,8 @@ pub(crate) fn plan<J: Plannable>(
     explain: bool,
 ) -> Result<Planned<J::Output>> {
     tracing::debug!("planning");
+    let plan = if job.only_poplibs() && *plan == Plan::Auto { &Plan::Poplibs } else { plan };
+    let explain = explain && !job.only_poplibs();
     let mapping = unplaced.map(|variable| best_mapping::place(graph, job, plan, variable)).transpose()?;
     let placement = job.placement(graph)?;
     let (plan, candidates) = if *plan == Plan::Auto || explain {
@@ -78,6 +80,7 @@ fn build<J: Buildable>(
 ) -> Result<J::Output> {
     match plan {
         Plan::Poplibs => job.poplibs(sketch.graph, &mut sketch.program),
+        _ if job.only_poplibs() => unsuitable("f64 takes only `Poplibs`"),
         _ => job.build(placement, plan, sketch),
     }
 }
@@ -116,5 +119,5 @@ fn check_fan_in(fan_in: usize) -> Result<()> {
 
 /// Whether elements are compared as floats. That is quicker than making keys wherever it is allowed.
 fn compares_floats(input: &Tensor, arithmetic: Arithmetic) -> bool {
-    input.dtype().is_float() && arithmetic != Arithmetic::Uint
+    input.dtype().has_float_instructions() && arithmetic != Arithmetic::Uint
 }

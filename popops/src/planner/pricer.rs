@@ -51,11 +51,13 @@ pub(crate) struct Pricer<'p, J: Plannable> {
     entries: Vec<Entry>,
     /// Why a candidate was dropped. A limit of the target's says more than a plan that does not suit.
     refusal: Option<Error>,
+    /// The first error that was no refusal: a bug, which must not pass for a slow plan.
+    fault: Option<Error>,
 }
 
 impl<'p, J: Plannable> Pricer<'p, J> {
     pub(super) fn new(graph: &'p mut Graph, job: &'p J, placement: &'p J::Placement) -> Self {
-        Self { graph, job, placement, entries: Vec::new(), refusal: None }
+        Self { graph, job, placement, entries: Vec::new(), refusal: None, fault: None }
     }
 
     /// What `plan` costs on `job`, which may differ from the pricer's own in its constants.
@@ -69,7 +71,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             sketch.program.push(Program::to_host("input", job.input()));
             build(job, placement, plan, &mut sketch)?;
             let Sketch { graph, program, is_partial, moves_input, first_exchange_cycles, .. } = sketch;
-            let options = RunOptions { allow_oversize: true, ..RunOptions::default() };
+            let options = RunOptions { threads: 1, allow_oversize: true, ..RunOptions::default() };
             let engine = Engine::with_options(graph, &program.into(), options)?;
             let sim::Memory { peak_tile_bytes, excess_bytes, .. } = *engine.memory();
             let mut price = Price {
@@ -106,6 +108,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
                         self.job.poplibs_differs().filter(|_| plan == Plan::Poplibs).map(str::to_owned);
                     self.entries.push(Entry { plan, price, barred });
                 }
+                Err(error) if !error.is_refusal() => self.fault = self.fault.take().or(Some(error)),
                 Err(error) => {
                     tracing::debug!(?plan, %error, "dropped");
                     if matches!(self.refusal, None | Some(Error::UnsuitablePlan(_))) {
@@ -205,7 +208,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
             self.confirm_leader()?;
         }
-        Ok(())
+        self.fault.take().map_or(Ok(()), Err)
     }
 
     /// What the plan that `wanted` leads to would cost, or `None` if it does not suit.

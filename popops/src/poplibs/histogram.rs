@@ -58,6 +58,8 @@ impl HistogramJob {
         let (mut rows, mut choices) = (Vec::new(), BTreeMap::new());
         for (tile, data) in graph.shares(&self.input)? {
             let choice = match choices.get(&data.len()) {
+                // PopLibs takes only floats, so other types get the vertex that has no limit on its length.
+                _ if !how.dtype.has_float_instructions() => Choice::ByData,
                 _ if data.region_count() > 1 => Choice::Regions,
                 Some(&choice) => choice,
                 None => {

@@ -134,7 +134,11 @@ pub(super) fn sort(
             let held = buffer.view(|buffer| Ok(buffer.ranges(step.places(share.clone()))?))?;
             let comparisons = Comparisons::new(share, step.distance, step.period);
             graph
-                .add_alike(set, tile, CompareAndSwap { dtype, uint, comparisons })
+                .add_alike(
+                    set,
+                    tile,
+                    CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons },
+                )
                 .connect("keys", &held.keys)
                 .connect("indices", &held.indices);
         }

@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize};
-use sim::{DType, Element, HostTensor};
+use sim::{DType, Element, HostTensor, nearest_f16};
 
 use super::InputProblem;
-use crate::levels::nearest_f16;
 
 /// A number as it was written.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -93,6 +92,7 @@ pub(super) fn vector(numbers: &[Number], dtype: DType) -> Result<(HostTensor, us
     match dtype {
         DType::F16 => floats(numbers, |number| nearest_f16(number.to_f64())),
         DType::F32 => floats(numbers, single),
+        DType::F64 => floats(numbers, Number::to_f64),
         DType::I32 => integers::<i32>(numbers),
         DType::U32 => integers::<u32>(numbers),
         DType::I64 => integers::<i64>(numbers),

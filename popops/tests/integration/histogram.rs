@@ -257,7 +257,15 @@ fn bad_arguments_are_errors() {
     let (floats, integers, huge) = (new(DType::F32, 3), new(DType::I32, 2), new(DType::F16, 1 << 32));
     let closed = HistogramOptions { bins: Bins::Closed, ..open.clone() };
     assert!(matches!(b.histogram("h", &floats, &levels, &closed), Err(Error::NoClosedBins)));
-    assert!(matches!(b.histogram("h", &integers, &levels, &open), Err(Error::WrongType { .. })));
+    assert!(matches!(
+        b.histogram(
+            "h",
+            &integers,
+            &levels,
+            &HistogramOptions { arithmetic: Arithmetic::Float, ..open.clone() }
+        ),
+        Err(Error::WrongType { .. })
+    ));
     assert!(matches!(b.histogram("h", &huge, &levels, &open), Err(Error::TooManyToCount(_))));
     assert!(matches!(other.histogram("h", &floats, &levels, &open), Err(Error::Sim(sim::Error::Foreign))));
     let mut into = |counts| b.histogram_into("h", &floats, &levels, counts, Fill::Add, &open);

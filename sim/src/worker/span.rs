@@ -208,6 +208,11 @@ pub struct Regions<T> {
 }
 
 impl<T> Regions<T> {
+    /// The same regions, as elements of another type of the same size.
+    pub fn cast<U: bytemuck::Pod>(self) -> Regions<U> {
+        Regions { all: self.all.cast(), count: self.count }
+    }
+
     /// The number of regions.
     pub fn count(&self) -> usize {
         self.count

@@ -135,3 +135,18 @@ fn an_estimate_matches_a_run_whose_cycles_do_not_depend_on_data() {
     let on_device = execution.steps.iter().filter(|step| step.kind != sim::StepKind::Host);
     assert_eq!(on_device.map(|step| step.cycles).sum::<u64>(), execution.cycles.total);
 }
+
+#[test]
+fn a_tensor_that_outlives_a_trial_names_nothing() {
+    let mut graph = sim::Graph::new(&Target::mk2().with_tiles(1)).unwrap();
+    let on_tile = |graph: &mut sim::Graph, dtype| {
+        let tensor = graph.add_variable("x", dtype, &[8]).unwrap();
+        graph.set_tile_mapping(&tensor, 0).unwrap();
+        tensor
+    };
+    let stale = graph.trial(|graph| on_tile(graph, DType::U32));
+    let real = on_tile(&mut graph, DType::U64);
+    assert!(sim::Engine::new(&graph, &Program::from_host("x", &real)).is_ok());
+    let error = sim::Engine::new(&graph, &Program::from_host("x", &stale)).map(drop).unwrap_err();
+    assert!(error.to_string().contains("not mapped"), "{error}");
+}

@@ -81,7 +81,7 @@ impl HistogramJob {
     /// The quickest way to find each element's bin, and passes unless they take twice its slots.
     fn likely_counts(&self, target: &Target, placement: &Placement) -> Vec<Count> {
         let (levels, in_floats) = (self.levels.len(), self.arithmetic != Arithmetic::Uint);
-        if levels == 1 || self.last_level_inclusive {
+        if levels == 1 || self.last_level_inclusive || !self.input.dtype().has_float_instructions() {
             return vec![Count::Passes];
         }
         let search = (Count::Search, 5 + 4 * (levels + 1).next_power_of_two().ilog2() as usize);

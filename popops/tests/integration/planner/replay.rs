@@ -10,7 +10,7 @@ use crate::histogram;
 fn data(trial: &Trial) -> HostTensor {
     let data = trial.data();
     let special = [None, Some(f32::NAN), Some(f32::NEG_INFINITY), Some(-0.0)][trial.seed as usize % 4];
-    let Some(special) = special.filter(|_| data.dtype().is_float()) else { return data };
+    let Some(special) = special.filter(|_| data.dtype().has_float_instructions()) else { return data };
     let mut values = Vec::from_iter(histogram::numbers(&data).into_iter().map(|x| x as f32));
     values.iter_mut().skip(data.len() / 5).step_by(data.len() / 7 + 1).for_each(|value| *value = special);
     histogram::tensor(data.dtype(), data.shape(), &values)

@@ -91,7 +91,7 @@ impl Dice {
 
     fn operation(&mut self, kind: usize, dtype: DType, rank: usize) -> Operation {
         let modes = [Arithmetic::Exact, Arithmetic::Exact, Arithmetic::Uint, Arithmetic::Float];
-        let arithmetic = self.pick(&modes[..if dtype.is_float() { 4 } else { 3 }]);
+        let arithmetic = self.pick(&modes[..if dtype.has_float_instructions() { 4 } else { 3 }]);
         let axis = (!self.one_in(5)).then(|| self.below(rank) as i64);
         match kind {
             0 => Operation::Median(MedianOptions {
@@ -128,16 +128,19 @@ impl Trial {
     pub fn new(seed: u64, most: usize) -> Self {
         let mut dice = Dice::new(seed);
         let target = dice.target();
-        let dtype =
-            if dice.one_in(2) { dice.pick(&[DType::F16, DType::F32]) } else { dice.pick(&DType::ALL) };
-        let kind = dice.below(if dtype.is_float() { 4 } else { 2 });
+        let dtype = if dice.one_in(2) {
+            dice.pick(&[DType::F16, DType::F32])
+        } else {
+            dice.pick(&[DType::F16, DType::F32, DType::I32, DType::U32, DType::I64, DType::U64])
+        };
+        let kind = dice.below(if dtype.has_float_instructions() { 4 } else { 2 });
         // PopLibs' sort of a long row takes the host seconds, so few medians are of the full size.
         let is_cut_short = kind == 0 && !dice.one_in(10);
         let shape = dice.shape(if is_cut_short { most / 10 } else { most });
         let mapping = mapping(dice.below(12), seed as usize, &shape, target.total_tiles());
         let operation = dice.operation(kind, dtype, shape.len());
         let values = match dice.below(8) {
-            0 | 1 if dtype.is_float() => Values::Outliers(dice.size(30_000)),
+            0 | 1 if dtype.has_float_instructions() => Values::Outliers(dice.size(30_000)),
             0..4 => Values::Drawn(dice.pick(&Distribution::ALL)),
             _ => Values::Drawn(Distribution::Normal),
         };

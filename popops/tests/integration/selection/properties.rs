@@ -68,7 +68,7 @@ pub fn mapping(kind: usize, seed: usize, shape: &[usize], tiles: usize) -> Mappi
 
 /// Values that tie, both ends of the type, and last of all the NaNs: quiet, negative and signalling.
 fn specials(dtype: DType) -> HostTensor {
-    let words = [0, 1, -1, 7, i32::MIN, i32::MAX];
+    let words = [0, i32::MAX - 1, -1, 7, i32::MIN, i32::MAX];
     let pairs = [0, 1 << 31, -1, (1 << 32) + 1, 1 << 32, i64::MIN, i64::MAX];
     let halves = [0, 0x8000, 1, 0xbc00, 0x7c00, 0xfc00, 0x7e00, 0xfe01, 0x7c01];
     let floats =
@@ -76,6 +76,12 @@ fn specials(dtype: DType) -> HostTensor {
     match dtype {
         DType::F16 => HostTensor::vector(&halves.map(f16::from_bits)),
         DType::F32 => HostTensor::vector(&floats.map(f32::from_bits)),
+        DType::F64 => {
+            // No f32 tells the first six apart from zero or from each other.
+            let close = [0.0, -0.0, 1e-60, 1e-60f64.next_up(), -1e-60, -1e-60f64.next_up(), f64::INFINITY];
+            let nans = [0xfff0_0000 << 32, 0x7ff8_0000 << 32, u64::MAX, (0x7ff0_0000 << 32) + 1];
+            HostTensor::vector(&[&close[..], &nans.map(f64::from_bits)].concat())
+        }
         DType::I32 => HostTensor::vector(&words),
         DType::U32 => HostTensor::vector(&words.map(|word| word as u32)),
         DType::I64 => HostTensor::vector(&pairs),
@@ -127,7 +133,11 @@ fn plans() -> impl Strategy<Value = Plan> {
 
 /// `mode`, unless the type does not allow it.
 pub fn allowed(mode: Arithmetic, case: &Case) -> Arithmetic {
-    if mode == Arithmetic::Float && !case.data.dtype().is_float() { Arithmetic::Exact } else { mode }
+    if mode == Arithmetic::Float && !case.data.dtype().has_float_instructions() {
+        Arithmetic::Exact
+    } else {
+        mode
+    }
 }
 
 /// The axes whose bits are set, out of order and some of them negative. Bit 5 means all.
