@@ -1,10 +1,7 @@
 //! The `ipusim` command.
 
 mod commands;
-mod files;
-mod heap;
 mod machine;
-mod onnx;
 mod output;
 mod report;
 mod run;
@@ -22,11 +19,10 @@ use commands::{Cli, Outcome};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    heap::use_huge_pages();
+    formats::map_large_files();
+    allow_many_files();
     start_logging(cli.verbose);
-    let outcome = cli.command.run();
-    sim::threads::finish();
-    match outcome {
+    match cli.command.run() {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::FailedCheck) => ExitCode::from(1),
         Err(error) => {
@@ -34,6 +30,16 @@ fn main() -> ExitCode {
             let _ = writeln!(std::io::stderr(), "error: {error:#}");
             ExitCode::from(2)
         }
+    }
+}
+
+/// Large inputs stay open for a whole run, and outputs until all are written. The usual limit is only 1,024.
+fn allow_many_files() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     }
 }
 

@@ -1,9 +1,11 @@
 //! `ipusim argmax` and `ipusim argmin`.
 
-use popops::workload::{ArgExtreme, Axis, Step};
+use formats::Operation;
+use popops::options::Extreme;
+use popops::workload::Axis;
 
 use super::Outcome;
-use crate::run::{self, InputArgs, Job, RunArgs};
+use crate::run::{self, InputArgs, RunArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,20 +31,11 @@ pub struct Args {
     run: RunArgs,
 }
 
-/// `step` is `Step::ArgMax` or `Step::ArgMin`.
-pub fn run(args: Args, step: fn(ArgExtreme) -> Step) -> anyhow::Result<Outcome> {
+pub fn run(args: Args, extreme: Extreme) -> anyhow::Result<Outcome> {
     let Args { input, axis, keepdims, last_index, run } = args;
-    let mut job = Job::default();
-    job.workload.inputs.push(input.input(&run)?);
-    let (input, output) = (InputArgs::NAME.to_owned(), "indices".to_owned());
-    job.workload.outputs.push(output.clone());
-    job.workload.steps.push(step(ArgExtreme {
-        input,
-        output,
-        axis,
-        keepdims,
-        last_index,
-        ..Default::default()
-    }));
-    run::execute(job, &run).map(|()| Outcome::Success)
+    let operation = match extreme {
+        Extreme::Max => Operation::ArgMax { axis, keepdims, last_index },
+        Extreme::Min => Operation::ArgMin { axis, keepdims, last_index },
+    };
+    run::execute(input.job(operation)?, &run).map(|()| Outcome::Success)
 }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use formats::Operation;
 use popops::options::{Bins, CountType};
-use popops::workload::{Histogram, Input, LevelSource, Source, Step};
+use popops::workload::{LevelSource, Source};
 
 use super::Outcome;
-use crate::files::StoredType;
-use crate::run::{self, InputArgs, Job, RunArgs};
+use crate::run::{self, InputArgs, RunArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,7 +20,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
-    /// 0.1,3.1,7 or even:LOW:HIGH:COUNT or pow2:FIRST:LAST or a .npy file.
+    /// 0.1,3.1,7 or even:LOW:HIGH:COUNT or pow2:FIRST:LAST, or a .npy or text file.
     #[arg(long, allow_hyphen_values = true)]
     levels: LevelSource,
     /// Compare magnitudes.
@@ -41,27 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { input, levels, absolute, bins, counts, update, run } = args;
-    let (mut job, result) = (Job::default(), "counts".to_owned());
-    job.workload.inputs.push(input.input(&run)?);
-    if let Some(path) = &update {
-        let running =
-            Input { name: result.clone(), source: Some(Source::File(path.clone())), ..Input::default() };
-        let is_f32 = job.loader.stored(&running)?.is_some_and(|tensor| tensor.stored == Ok(StoredType::F32));
-        let counts = counts.unwrap_or(if is_f32 { CountType::F32 } else { CountType::U32 });
-        job.workload.inputs.push(Input { dtype: Some(counts.dtype()), ..running });
-    }
-    job.workload.steps.push(Step::Histogram(Histogram {
-        name: None,
-        input: InputArgs::NAME.into(),
-        output: update.is_none().then(|| result.clone()),
-        update: update.is_some().then(|| result.clone()),
-        levels,
-        absolute,
-        bins,
-        counts,
-        plan: None,
-        arithmetic: None,
-    }));
-    job.workload.outputs.push(result);
+    let update = update.map(|path| Source::File(path).into());
+    let job = input.job(Operation::Histogram { levels, absolute, bins, counts, update })?;
     run::execute(job, &run).map(|()| Outcome::Success)
 }

@@ -14,7 +14,7 @@ mod target;
 mod validate;
 mod vertex;
 
-use popops::workload::Step;
+use popops::options::Extreme;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,8 +81,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Histogram(args) => histogram::run(args),
-            Self::Argmax(args) => arg_extreme::run(args, Step::ArgMax),
-            Self::Argmin(args) => arg_extreme::run(args, Step::ArgMin),
+            Self::Argmax(args) => arg_extreme::run(args, Extreme::Max),
+            Self::Argmin(args) => arg_extreme::run(args, Extreme::Min),
             Self::Median(args) => median::run(args),
             Self::Run(args) => run::run(args),
             Self::Study(args) => study::run(args),

@@ -38,12 +38,14 @@ struct Json<'p> {
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     output::check_paths([&args.profile], args.html.iter().chain(&args.trace))?;
     let profile = Profile::read(&args.profile)?;
+    let mut files = output::Outputs::default();
     if let Some(path) = &args.html {
-        output::write(path, report::page(&profile)?)?;
+        files.add(path, report::page(&profile)?)?;
     }
     if let Some(path) = &args.trace {
-        output::write(path, report::trace(&profile)?)?;
+        files.add(path, report::trace(&profile)?)?;
     }
+    files.commit()?;
     if args.json {
         output::print_json(&Json {
             summary: report::terminal::json(&profile),

@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use formats::{Data, Job};
 use popops::workload::Source;
 
 use super::Outcome;
-use crate::run::{self, Job, RunArgs};
+use crate::run::{self, RunArgs};
 
 const EXAMPLES: &str = "\
 Examples:
   ipusim run profiles/loss-scaling.ron --profile run.ron
   ipusim run model.onnx --input x=x.npy --out results
+  ipusim run model.onnx --input logits=logits.npy --output tokens
   ipusim run model.onnx --estimate --tiles 64";
 
 #[derive(clap::Args)]
@@ -20,36 +22,39 @@ pub struct Args {
     /// A workload in RON, or an ONNX model.
     #[arg(value_name = "WORKLOAD.ron|MODEL.onnx")]
     workload: PathBuf,
-    /// Give an input a tensor file, or random:TYPE:SHAPE.
+    /// Give an input a tensor file, or random:TYPE:SHAPE. A model is cut at any tensor that this names.
     #[arg(long, value_name = "NAME=FILE", value_parser = binding)]
-    input: Vec<(String, Source)>,
+    input: Vec<(String, Data)>,
+    /// Give this tensor, in place of the file's own outputs.
+    #[arg(long, value_name = "TENSOR")]
+    output: Vec<String>,
     /// The tensor to take from each file that --input names, or with NAME= from that input's file.
     #[arg(long, value_name = "[NAME=]TENSOR")]
     tensor: Vec<String>,
+    /// Convert each input that --input names as it is loaded, or with NAME= that input.
+    #[arg(long, value_name = "[NAME=]TYPE")]
+    dtype: Vec<String>,
     #[command(flatten)]
     run: RunArgs,
 }
 
-fn binding(text: &str) -> Result<(String, Source)> {
+fn binding(text: &str) -> Result<(String, Data)> {
     let (name, source) = text.split_once('=').context("write NAME=FILE, such as x=x.npy")?;
-    Ok((name.to_owned(), source.parse()?))
+    Ok((name.to_owned(), source.parse::<Source>()?.into()))
+}
+
+/// Parts `NAME=VALUE`, where the name may be left out.
+fn choice(text: &str) -> (Option<&str>, &str) {
+    text.split_once('=').map_or((None, text), |(name, value)| (Some(name), value))
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let mut job = Job::read(&args.workload, &args.input)?;
-    for choice in &args.tensor {
-        let (owner, tensor) = choice.split_once('=').map_or((None, &choice[..]), |(a, b)| (Some(a), b));
-        let is_chosen = |name: &str| match owner {
-            Some(owner) => owner == name,
-            None => args.input.iter().any(|(bound, _)| bound == name),
-        };
-        let inputs = job.workload.inputs.iter_mut().filter(|input| is_chosen(&input.name));
-        let files = Vec::from_iter(inputs.filter(|input| matches!(input.source, Some(Source::File(_)))));
-        anyhow::ensure!(!files.is_empty(), "--tensor {choice} applies to no input that is a file");
-        files.into_iter().for_each(|input| input.tensor = Some(tensor.to_owned()));
+    let mut job = Job::read(&args.workload, args.input, &args.output)?;
+    for (name, tensor) in args.tensor.iter().map(|text| choice(text)) {
+        job.set_tensor(name, tensor)?;
     }
-    for input in &mut job.workload.inputs {
-        input.mapping = args.run.mapping.clone().or(input.mapping.take());
+    for (name, dtype) in args.dtype.iter().map(|text| choice(text)) {
+        job.set_dtype(name, dtype.parse()?)?;
     }
     run::execute(job, &args.run).map(|()| Outcome::Success)
 }

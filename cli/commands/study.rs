@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use popops::ron_text;
+use formats::Job;
 use popops::study::Study;
-use popops::workload::Workload;
+use popops::workload::{Loader, RunError, Workload};
 
 use super::Outcome;
-use crate::output;
-use crate::run::{Job, progress};
+use crate::output::{self, Outputs};
+use crate::run::progress;
 use crate::study::{self, Journal};
 
 const EXAMPLES: &str = "\
@@ -46,41 +46,53 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let mut study = Study::read(&args.study)?;
     study.estimate |= args.estimate;
-    let job = Job::read(&study.workload, &Vec::from_iter(study.inputs.clone()))?;
-    let review = |workload: &Workload| Ok(job.review(workload)?);
-    let grid = study.grid(&job.workload, &job.loader).map_err(|error| error.shown_in(&args.study))?;
-    let grid = grid.reviewed_by(&review);
+    let inputs = study.inputs.iter().map(|(name, source)| (name.clone(), source.clone().into()));
+    let job = Job::read(&study.workload, inputs.collect(), &study.outputs)?;
+    let complete = |workload: &mut Workload| job.complete(workload);
+    let grid = study
+        .grid_with(&job.workload, &job.loader, &complete)
+        .map_err(|error| error.shown_in(&args.study))?;
 
     let inputs = Vec::from_iter([args.study].into_iter().chain(job.files()).chain(study.files()));
     let outputs = ["results.ron", "results.csv", "results.html"].map(|name| args.out.join(name));
     let journal = args.out.join("journal.txt");
     output::check_paths(inputs.iter().chain(&job.protected_files()), outputs.iter().chain([&journal]))?;
-    let fingerprint = study::fingerprint(study.estimate, &inputs)?;
+    let fingerprint = study::fingerprint(study.estimate, &inputs, &job.loader)?;
     std::fs::create_dir_all(&args.out).with_context(|| format!("cannot create {}", args.out.display()))?;
     let mut journal = Journal::open(&journal, &fingerprint, grid.points(), &outputs, args.overwrite)?;
 
     let waiting = Vec::from_iter((0..grid.points()).filter(|&point| journal.points[point].is_none()));
     let (points, kept) = (grid.points(), grid.points() - waiting.len());
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-    let (mut done, mut show) = (kept, progress("points"));
-    grid.measure_all(&waiting, threads, |point, measurement| {
+    let (mut done, mut unsettled, mut show) = (kept, 0, progress("points"));
+    grid.measure_all(&waiting, threads, |point, attempt| {
+        job.loader.check_unchanged().map_err(RunError::Load)?;
         done += 1;
+        unsettled += usize::from(!attempt.is_final);
         show(done as u64, points as u64);
-        journal.record(point, measurement)
+        journal.record(point, attempt)
     })?;
     drop(show);
 
     let results = grid.results(journal.points.drain(..).flatten().collect());
     let [ron, csv, html] = &outputs;
-    output::write(ron, ron_text::to_shallow_text(&results)?)?;
-    output::write(csv, study::csv(&results)?)?;
-    output::write(html, study::page(&results)?)?;
+    let mut files = Outputs::default();
+    files.add(ron, results.to_ron()?)?;
+    files.add(csv, study::csv(&results)?)?;
+    files.add(html, study::page(&results)?)?;
+    files.commit()?;
     if args.json {
         output::print_json(&results)?;
     } else {
         let resumed = if kept > 0 { format!(", {kept} of them from before") } else { String::new() };
+        let retry = match unsettled {
+            0 => String::new(),
+            _ => format!(
+                "The same command will try again the {unsettled} that the host could not load or run.\n"
+            ),
+        };
         output::print(format!(
-            "{points} points{resumed}; see {}\n{}",
+            "{points} points{resumed}; see {}\n{}{retry}",
             html.display(),
             study::summary(&results)
         ))?;

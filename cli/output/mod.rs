@@ -1,16 +1,17 @@
 //! Standard output, and files that are written whole or not at all.
 
 mod paths;
+mod staged;
 
-use std::fs::{self, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use atomic_write_file::AtomicWriteFile;
 
 use paths::{Destination, destination};
 pub use paths::{check_paths, paths_in};
+use staged::Staged;
 
 /// Writes to standard output. Unlike `print!`, it lets the reader leave early.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -22,55 +23,58 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)? + "\n")
 }
 
-/// Replaces the file at `path`, or the one that it links to. Devices and pipes are written in place.
+/// Writes a command's only file.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    write_parts(path, &[contents.as_ref()])
+    let mut outputs = Outputs::default();
+    outputs.add(path, contents)?;
+    outputs.commit()
 }
 
-/// [`write()`], for contents in pieces.
-pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let written = destination(path).and_then(|destination| match destination {
-        Destination::Stdout => parts.iter().try_for_each(|part| stream(io::stdout().lock(), part)),
-        Destination::Stream => {
-            let file = OpenOptions::new().append(true).open(path)?;
-            parts.iter().try_for_each(|part| stream(&file, part))
-        }
-        Destination::File(path) => replace(&path, parts),
-    });
-    written.with_context(|| format!("cannot write {}", path.display()))?;
-    tracing::info!(path = %path.display(), "wrote");
-    Ok(())
-}
+/// A command's files. None replaces an old one until all have been written, so a failure leaves the old set.
+#[derive(Default)]
+#[must_use]
+pub struct Outputs(Vec<(PathBuf, Staged)>);
 
-fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    if replace_without_sync(path, parts).is_ok() {
-        return Ok(());
+impl Outputs {
+    /// Writes what will replace the file at `path`, or the one that it links to. Devices and pipes are written
+    /// at once, in place.
+    pub fn add(&mut self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.add_parts(path, &[contents])
     }
-    // Some file systems lack unnamed files. Any other failure recurs here, and is reported.
-    let mut file = AtomicWriteFile::open(path)?;
-    parts.iter().try_for_each(|part| file.write_all(part))?;
-    file.commit()
+
+    /// [`add`](Self::add), for contents in pieces.
+    pub fn add_parts(&mut self, path: &Path, parts: &[impl AsRef<[u8]>]) -> Result<()> {
+        let written = destination(path).and_then(|destination| match destination {
+            Destination::Stdout => {
+                parts.iter().try_for_each(|part| stream(io::stdout().lock(), part.as_ref()))
+            }
+            Destination::Stream => {
+                let file = OpenOptions::new().append(true).open(path)?;
+                parts.iter().try_for_each(|part| stream(&file, part.as_ref()))
+            }
+            Destination::File(real) => {
+                Staged::write(&real, parts).map(|file| self.0.push((path.into(), file)))
+            }
+        });
+        written.with_context(|| cannot_write(path))
+    }
+
+    /// Gives every file its name.
+    pub fn commit(self) -> Result<()> {
+        let mut ready = Vec::new();
+        for (number, (path, file)) in self.0.into_iter().enumerate() {
+            ready.push((file.ready(number).with_context(|| cannot_write(&path))?, path));
+        }
+        for (file, path) in ready {
+            file.commit().with_context(|| cannot_write(&path))?;
+            tracing::info!(path = %path.display(), "wrote");
+        }
+        Ok(())
+    }
 }
 
-/// `AtomicWriteFile` waits for the disk three times, which can take longer than a whole run. The file
-/// has no name until it is complete, so a process that is killed or runs out of space leaves nothing.
-#[cfg(target_os = "linux")]
-fn replace_without_sync(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    use rustix::fs::{AtFlags, CWD, OFlags, linkat};
-    use std::os::{fd::AsRawFd, unix::fs::OpenOptionsExt};
-
-    let folder = path.parent().unwrap_or(path);
-    let mut file = OpenOptions::new().write(true).custom_flags(OFlags::TMPFILE.bits() as i32).open(folder)?;
-    parts.iter().try_for_each(|part| file.write_all(part))?;
-    let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-    let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-    let Ok(old) = fs::metadata(path) else { return link(path) };
-    file.set_permissions(old.permissions())?;
-    // A link cannot replace a file, but a rename can.
-    let beside = folder.join(format!(".ipusim-{}", std::process::id()));
-    link(&beside)?;
-    fs::rename(&beside, path).inspect_err(|_| drop(fs::remove_file(&beside)))
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 fn stream(mut writer: impl Write, contents: &[u8]) -> io::Result<()> {
@@ -82,6 +86,8 @@ fn stream(mut writer: impl Write, contents: &[u8]) -> io::Result<()> {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

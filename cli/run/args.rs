@@ -3,35 +3,35 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use formats::{Job, Operation, RunSettings};
+use popops::StoredType;
 use popops::options::Arithmetic;
-use popops::workload::{Input, Source, Workload};
-use sim::DType;
+use popops::workload::{Overrides, Source};
 use sim::random::Distribution;
 
 use crate::machine::MachineArgs;
 
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// A .npy, .npz, .safetensors or ONNX .pb file, or random:TYPE:SHAPE such as random:f16:1024x4096.
+    /// A .npy, .npz, .safetensors, .onnx or .pb file, a sharded checkpoint, or random:TYPE:SHAPE such as
+    /// random:f16:1024x4096.
     input: Source,
     /// The tensor to take from a file of several.
     #[arg(long, value_name = "NAME")]
     tensor: Option<String>,
-    /// Convert on loading, to f16, f32, i32, u32, i64 or u64.
+    /// Convert on loading, to a type such as f16, f32, i32 or u8.
     #[arg(long, value_name = "TYPE")]
-    dtype: Option<DType>,
+    dtype: Option<StoredType>,
 }
 
 impl InputArgs {
-    /// What the input is called in the workload and the profile.
-    pub const NAME: &str = "input";
-
-    pub fn input(self, run: &RunArgs) -> Result<Input> {
-        let Self { input, tensor, dtype } = self;
-        ensure!(tensor.is_none() || matches!(input, Source::File(_)), "--tensor needs a file as the input");
-        let (name, mapping) = (Self::NAME.to_owned(), run.mapping.clone());
-        Ok(Input { name, source: Some(input), tensor, dtype, mapping, ..Input::default() })
+    /// The job of running `operation` on this input.
+    pub fn job(self, operation: Operation) -> Result<Job> {
+        let mut job = Job::single(operation, self.input.into())?;
+        self.tensor.map(|tensor| job.set_tensor(None, &tensor)).transpose()?;
+        self.dtype.map(|dtype| job.set_dtype(None, dtype)).transpose()?;
+        Ok(job)
     }
 }
 
@@ -49,7 +49,7 @@ pub struct RunArgs {
 
     /// linear, transposed, permuted:AXES, tile:N, cyclic:GRAIN, best or a .ron file [default: linear].
     #[arg(long, help_heading = "The plan")]
-    pub mapping: Option<String>,
+    mapping: Option<String>,
     /// auto, poplibs or a .ron file [default: auto].
     #[arg(long, help_heading = "The plan")]
     plan: Option<String>,
@@ -80,37 +80,21 @@ pub struct RunArgs {
     pub json: bool,
     /// Host threads, which change no result [default and limit: one for each core].
     #[arg(long, value_name = "N", help_heading = "The output")]
-    pub threads: Option<NonZeroUsize>,
+    threads: Option<NonZeroUsize>,
 }
 
 impl RunArgs {
-    /// Says when a flag has no effect.
-    pub fn warning(&self) -> Option<String> {
-        let shapes_data = self.seed.is_some() || self.distribution.is_some();
-        (self.estimate && shapes_data).then(|| "an estimate ignores --seed and --distribution".to_owned())
+    pub fn overrides(&self) -> Overrides {
+        let Self { distribution, seed, arithmetic, allow_oversize, .. } = *self;
+        let (machine, mapping, plan) = (self.machine.settings(), self.mapping.clone(), self.plan.clone());
+        Overrides { machine, mapping, plan, arithmetic, allow_oversize, distribution, seed }
     }
 
-    /// Lets the flags win over the workload's own settings. Each command applies `--mapping` itself.
-    pub fn apply(&self, workload: &mut Workload) -> Result<()> {
-        workload.set_machine(self.machine.settings());
-        if let Some(plan) = &self.plan {
-            workload.set_plan(plan);
+    pub fn settings(&self) -> RunSettings {
+        RunSettings {
+            estimate: self.estimate,
+            explain: self.explain,
+            threads: self.threads.map_or(0, usize::from),
         }
-        if let Some(arithmetic) = self.arithmetic {
-            workload.set_arithmetic(arithmetic);
-        }
-        if self.allow_oversize {
-            workload.allow_oversize = Some(true);
-        }
-        let is_random = |input: &Input| matches!(input.source, Some(Source::Random { .. }));
-        ensure!(
-            workload.inputs.iter().any(is_random) || (self.seed.is_none() && self.distribution.is_none()),
-            "--seed and --distribution need a random input, such as random:f16:1024x4096"
-        );
-        for (input, place) in workload.inputs.iter_mut().filter(|input| is_random(input)).zip(0..) {
-            input.distribution = self.distribution.or(input.distribution);
-            input.seed = self.seed.map(|seed| seed.wrapping_add(place)).or(input.seed);
-        }
-        Ok(())
     }
 }

@@ -1,83 +1,65 @@
-//! The one path that operations, workloads and models take: check, build, run, write, print.
+//! The one path that operations, workloads and models take: check, run, write, print.
 
 mod args;
-mod job;
 mod progress;
 mod results;
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use formats::{Finished, Job};
+use popops::Plan;
 use popops::profile::Profile;
-use popops::{Outcome, Plan};
+use popops::workload::{Loader, RunError, Workload};
 
 pub use args::{InputArgs, RunArgs};
-pub use job::Job;
 pub use progress::progress;
 
-use crate::files::npy_header;
+use crate::output::{self, Outputs};
 use crate::report::terminal;
-use crate::{heap, output};
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
-    args.apply(&mut job.workload)?;
-    let large = job.large_input().filter(|_| args.threads.is_none_or(|threads| threads.get() > 1));
-    let mapped = large.filter(|_| !args.estimate).and_then(|input| job.loader.map_ahead(input));
-    if large.is_some() {
-        let mapped = mapped.clone();
-        sim::threads::in_background(move || {
-            heap::use_huge_pages();
-            mapped.inspect(|mapped| mapped.page_in());
-        });
+    let overrides = args.overrides();
+    job.apply(&overrides)?;
+    let mut prepared = job.prepare()?;
+    if args.estimate && overrides.shape_data() {
+        prepared.notes.push("an estimate ignores --seed and --distribution".to_owned());
     }
-    let notes = job.review(&job.workload)?;
-    let result_paths = checked_outputs(&job, args)?;
-    let built = job.workload.build(&job.loader, args.explain).map_err(|error| job.locate(error))?;
-    tracing::info!("planned");
-    let compiled = built.compile(args.threads.map_or(0, NonZeroUsize::get))?;
-    tracing::info!("compiled");
-    let mut outcome = if args.estimate {
-        Outcome { outputs: Default::default(), profile: compiled.estimate()? }
+    let result_paths = checked_outputs(&job, &prepared.workload, args)?;
+    let finished = prepared.run(args.settings(), &mut progress("steps"))?;
+    let written = write(&finished, &result_paths, args);
+    // A result may be its input's own pages.
+    job.loader.check_unchanged().map_err(RunError::Load)?;
+    written?.commit()?;
+    if args.json {
+        output::print_json(&results::json(&finished))
     } else {
-        compiled.run(&mut progress("steps"))?
-    };
-    tracing::info!(cycles = outcome.profile.execution.cycles.total, "finished");
-    outcome.profile.warnings.extend(notes.into_iter().chain(args.warning()));
+        let plans = if args.explain { terminal::explain(&finished.profile) } else { String::new() };
+        output::print(results::summary(&finished) + &plans)
+    }
+}
 
+fn write(finished: &Finished, result_paths: &[PathBuf], args: &RunArgs) -> Result<Outputs> {
     if let Some(folder) = &args.out {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     }
-    for (name, path) in job.workload.outputs.iter().zip(&result_paths) {
-        let tensor = &outcome.outputs[name];
-        output::write_parts(path, &[&npy_header(tensor), tensor.bytes()])?;
+    let mut files = Outputs::default();
+    for (result, path) in finished.outputs.iter().zip(result_paths) {
+        files.add_parts(path, &result.npy())?;
     }
     if let Some(path) = &args.profile {
-        output::write(path, outcome.profile.to_ron()?)?;
+        files.add(path, finished.profile.to_ron()?)?;
     }
     if let Some(path) = &args.save_plan {
-        output::write(path, plan_that_ran(&outcome.profile) + "\n")?;
+        files.add(path, plan_that_ran(&finished.profile) + "\n")?;
     }
-    if args.json {
-        output::print_json(&results::json(&built, &outcome))?;
-    } else {
-        let plans = if args.explain { terminal::explain(&outcome.profile) } else { String::new() };
-        output::print(results::summary(&job.workload, &built, &outcome) + &plans)?;
-    }
-    if let Some(mapped) = mapped {
-        mapped.page_out();
-    }
-    // The process is about to end, and freeing a full chip's graph piece by piece would delay that.
-    std::mem::forget(compiled);
-    std::mem::forget((built, outcome));
-    std::mem::forget(job);
-    Ok(())
+    Ok(files)
 }
 
 /// Refuses outputs that cannot be written, before any work is done. Returns the path of each result.
-fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
-    let planned = job.workload.leaves().filter(|step| step.plan().is_some()).count();
+fn checked_outputs(job: &Job, workload: &Workload, args: &RunArgs) -> Result<Vec<PathBuf>> {
+    let planned = workload.leaves().filter(|step| step.plan().is_some()).count();
     ensure!(
         args.save_plan.is_none() || planned == 1,
         "--save-plan needs exactly one histogram, argmax, argmin or median, and there are {planned}; \
@@ -90,7 +72,7 @@ fn checked_outputs(job: &Job, args: &RunArgs) -> Result<Vec<PathBuf>> {
             "--out needs a folder, and {} is a file",
             folder.display()
         );
-        results = output::paths_in(folder, &job.workload.outputs, "npy")?;
+        results = output::paths_in(folder, &workload.outputs, "npy")?;
     }
     let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
     if !outputs.is_empty() {

@@ -1,9 +1,10 @@
 //! A run's tensors, for a person and as JSON.
 
-use popops::Outcome;
+use formats::{Finished, Output};
+use popops::StoredType;
 use popops::levels::RoundedLevels;
 use popops::options::Bins;
-use popops::workload::{Built, Workload};
+use popops::workload::Number;
 use serde_json::{Value, json};
 use sim::{DType, HostTensor};
 
@@ -20,30 +21,30 @@ const JSON_VALUES: usize = 4096;
 const BAR: f64 = 24.0;
 
 /// What was computed and what came out, then what it cost.
-pub fn summary(workload: &Workload, built: &Built, outcome: &Outcome) -> String {
-    let mut text = terminal::operations(&outcome.profile);
-    for name in &workload.outputs {
-        let Some(tensor) = outcome.outputs.get(name) else { continue };
-        let title = format!("{name}: {}{:?}", tensor.dtype(), tensor.shape());
-        text += &match built.bins(name) {
+pub fn summary(finished: &Finished) -> String {
+    let mut text = terminal::operations(&finished.profile);
+    for output @ Output { name, tensor, dtype, bins } in &finished.outputs {
+        let title = format!("{name}: {}{:?}", output.numpy_dtype(), tensor.shape());
+        text += &match bins {
             Some((levels, bins)) => histogram(title, tensor, levels, *bins),
             None => {
                 let more = if tensor.len() > SHOWN_VALUES { ", ..." } else { "" };
-                let values =
-                    Vec::from_iter((0..tensor.len().min(SHOWN_VALUES)).map(|at| element(tensor, at)));
-                let values = values.join(", ") + more;
+                let values = Vec::from_iter(shown(tensor, *dtype).take(SHOWN_VALUES)).join(", ") + more;
                 let values = if tensor.shape().is_empty() { values } else { format!("[{values}]") };
                 format!("  {} = {values}\n", printable(&title))
             }
         };
     }
-    text + "\n" + &terminal::summary(&outcome.profile)
+    text + "\n" + &terminal::summary(&finished.profile)
 }
 
 fn histogram(title: String, counts: &HostTensor, levels: &RoundedLevels, bins: Bins) -> String {
-    let sizes = Vec::from_iter((0..counts.len()).map(|bin| number(counts, bin).as_f64().unwrap_or(0.0)));
+    let sizes = Vec::from_iter(
+        Number::all(counts).map(Number::to_f64).map(|size| if size.is_finite() { size } else { 0.0 }),
+    );
     let (total, largest) = (sizes.iter().sum::<f64>(), sizes.iter().copied().fold(1.0, f64::max));
-    let level = |index| element(&levels.tensor, index);
+    let edges = Vec::from_iter(shown(&levels.tensor, levels.tensor.dtype().into()).take(SHOWN_BINS + 1));
+    let level = |index: usize| &edges[index];
     let is_last = |bin| bin + 1 == sizes.len();
     let range = |bin| match bins {
         Bins::Open if bin == 0 => format!("below {}", level(0)),
@@ -67,17 +68,16 @@ fn histogram(title: String, counts: &HostTensor, levels: &RoundedLevels, bins: B
 }
 
 /// The `--json` object.
-pub fn json(built: &Built, outcome: &Outcome) -> Value {
-    let mut object = terminal::json(&outcome.profile);
-    object["inputs"] = json!(outcome.profile.inputs);
-    object["operations"] = json!(outcome.profile.operations);
-    let results = outcome.outputs.iter().map(|(name, tensor)| {
-        let all = |tensor| Value::from_iter((0..HostTensor::len(tensor)).map(|at| number(tensor, at)));
-        let mut result = json!({"dtype": tensor.dtype(), "shape": tensor.shape()});
+pub fn json(Finished { outputs, profile }: &Finished) -> Value {
+    let mut object = terminal::json(profile);
+    object["inputs"] = json!(profile.inputs);
+    object["operations"] = json!(profile.operations);
+    let results = outputs.iter().map(|output @ Output { name, tensor, dtype, bins }| {
+        let mut result = json!({"dtype": output.numpy_dtype(), "shape": tensor.shape()});
         if tensor.len() <= JSON_VALUES {
-            result["values"] = all(tensor);
-            if let Some((levels, _)) = built.bins(name) {
-                result["levels"] = all(&levels.tensor);
+            result["values"] = exact(tensor, *dtype);
+            if let Some((levels, _)) = bins {
+                result["levels"] = exact(&levels.tensor, levels.tensor.dtype().into());
             }
         }
         (name.clone(), result)
@@ -86,24 +86,20 @@ pub fn json(built: &Built, outcome: &Outcome) -> Value {
     object
 }
 
-/// An element in as few digits as tell it from its neighbours in f32.
-fn element(tensor: &HostTensor, index: usize) -> String {
-    sim::with_element!(tensor.dtype(), T => format!("{:?}", tensor.values::<T>().unwrap_or_default()[index]))
+/// Each element, in as few digits as tell it from its neighbours in f32 or f64.
+fn shown(tensor: &HostTensor, dtype: StoredType) -> impl Iterator<Item = String> {
+    Number::all(tensor).map(move |number| match dtype.on_chip() {
+        _ if dtype == StoredType::Bool => (number.to_f64() != 0.0).to_string(),
+        DType::F16 | DType::F32 => format!("{:?}", number.to_f32()),
+        _ => number.to_string(),
+    })
 }
 
-/// An element's exact value. JSON has no NaN or infinity, so those are strings.
-fn number(tensor: &HostTensor, index: usize) -> Value {
-    fn at<T: sim::Element>(tensor: &HostTensor, index: usize) -> T {
-        tensor.values().unwrap_or_default()[index]
-    }
-    let float = |value: f64| if value.is_finite() { value.into() } else { value.to_string().into() };
-    match tensor.dtype() {
-        DType::F16 => float(at::<sim::f16>(tensor, index).into()),
-        DType::F32 => float(at::<f32>(tensor, index).into()),
-        DType::F64 => float(at(tensor, index)),
-        DType::I32 => at::<i32>(tensor, index).into(),
-        DType::U32 => at::<u32>(tensor, index).into(),
-        DType::I64 => at::<i64>(tensor, index).into(),
-        DType::U64 => at::<u64>(tensor, index).into(),
-    }
+/// Each element's exact value. JSON has no NaN or infinity, so those are strings.
+fn exact(tensor: &HostTensor, dtype: StoredType) -> Value {
+    Value::from_iter(Number::all(tensor).map(|number| match number {
+        _ if dtype == StoredType::Bool => json!(number.to_f64() != 0.0),
+        Number::Float(value) if !value.is_finite() => json!(value.to_string()),
+        _ => json!(number),
+    }))
 }

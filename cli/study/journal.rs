@@ -6,24 +6,15 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use formats::FileLoader;
 use popops::ron_text;
-use popops::study::Measurement;
+use popops::study::{Attempt, Measurement};
 
-/// A larger file is known by its size and time, since an estimate may never read it.
-const MOST_BYTES_HASHED: u64 = 16 << 20;
-
-/// A line that changes with the simulator's version, the `settings` and the contents of `files`.
-pub fn fingerprint(settings: impl Hash, files: &[PathBuf]) -> Result<String> {
+/// A line that changes with the simulator's version, the `settings` and the `files` as `loader` has them.
+pub fn fingerprint(settings: impl Hash, files: &[PathBuf], loader: &FileLoader) -> Result<String> {
     let mut hasher = DefaultHasher::new();
     settings.hash(&mut hasher);
-    for path in files {
-        let hashed = fs::metadata(path).and_then(|metadata| match metadata.len() {
-            _ if !metadata.is_file() => Err(io::Error::other("not a regular file")),
-            0..=MOST_BYTES_HASHED => fs::read(path).map(|bytes| bytes.hash(&mut hasher)),
-            len => metadata.modified().map(|time| (len, time).hash(&mut hasher)),
-        });
-        hashed.with_context(|| format!("cannot read {}", path.display()))?;
-    }
+    files.iter().try_for_each(|path| loader.identify(path, &mut hasher))?;
     Ok(format!("ipusim {} study {:016x}\n", env!("CARGO_PKG_VERSION"), hasher.finish()))
 }
 
@@ -95,11 +86,13 @@ impl Journal {
         self.file.set_len(kept as u64)
     }
 
-    pub fn record(&mut self, point: usize, measurement: Measurement) -> Result<()> {
-        let line = ron_text::to_line(&(point, &measurement))? + "\n";
-        self.file
-            .write_all(line.as_bytes())
-            .with_context(|| format!("cannot write {}", self.path.display()))?;
+    /// A point that failed for the host's reasons is a row of these results, but is left for the next run to try.
+    pub fn record(&mut self, point: usize, Attempt { measurement, is_final }: Attempt) -> Result<()> {
+        if is_final {
+            let line = ron_text::to_line(&(point, &measurement))? + "\n";
+            let written = self.file.write_all(line.as_bytes());
+            written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        }
         self.points[point] = Some(measurement);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The levels that divide a histogram's bins.
 
-use std::str::FromStr;
+mod text;
 
 use sim::{DType, HostTensor, f16, nearest_f16};
 
@@ -23,6 +23,8 @@ pub enum LevelsError {
         "`{found}` is not {expected}; levels look like 0.1,3.1,7, even:LOW:HIGH:COUNT or pow2:FIRST:LAST"
     )]
     Syntax { found: String, expected: &'static str },
+    #[error("line {line}: `{found}` is not a number; write one level a line, with a decimal point")]
+    Line { line: usize, found: String },
 }
 
 /// Ascending levels, not yet rounded to an input's type.
@@ -140,49 +142,6 @@ fn usable(values: Vec<f64>) -> Result<Vec<f64>, LevelsError> {
         (count, _) if count > MAX_LEVELS => Err(LevelsError::TooMany(count)),
         (_, Some(index)) => Err(LevelsError::NotANumber(index)),
         _ => Ok(values),
-    }
-}
-
-fn field<T: FromStr>(text: &str, expected: &'static str, fits: fn(&T) -> bool) -> Result<T, LevelsError> {
-    let value = text.trim().parse().ok().filter(fits);
-    value.ok_or_else(|| LevelsError::Syntax { found: text.to_owned(), expected })
-}
-
-impl FromStr for Levels {
-    type Err = LevelsError;
-
-    fn from_str(text: &str) -> Result<Self, LevelsError> {
-        let end = |text| field(text, "a finite number", |end: &f64| end.is_finite());
-        let exponent =
-            |text| field(text, "an exponent from -1022 to 1023", |e: &i64| (-1022..1024).contains(e));
-        let values: Vec<f64> = match text.trim().split(':').collect::<Vec<_>>()[..] {
-            [""] => Vec::new(),
-            ["even", low, high, count] => {
-                let (low, high) = (end(low)?, end(high)?);
-                let gaps = field(count, "a count of 2 or more", |&count: &usize| count > 1)? - 1;
-                if gaps >= MAX_LEVELS {
-                    return Err(LevelsError::TooMany(gaps + 1));
-                }
-                // The same operations as `numpy.linspace`, and so the same levels.
-                let step = (high - low) / gaps as f64;
-                (0..gaps).map(|index| index as f64 * step + low).chain([high]).collect()
-            }
-            ["pow2", first, last] => {
-                let power = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52);
-                let (first, last) = (exponent(first)?, exponent(last)?);
-                if first > last {
-                    return Err(LevelsError::NotIncreasing { previous: power(first), next: power(last) });
-                }
-                (first..=last).map(power).collect()
-            }
-            _ => {
-                let items = text.trim().trim_end_matches(',').split(',');
-                let exact =
-                    |level: &str| Ok((field(level, "a number", |_| true)?, level.trim().parse().ok()));
-                return Self::exact(items.map(exact).collect::<Result<Vec<_>, _>>()?);
-            }
-        };
-        Self::new(values)
     }
 }
 

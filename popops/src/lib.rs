@@ -20,8 +20,10 @@ mod ron_seek;
 pub mod ron_text;
 mod split;
 mod stored_type;
+mod stored_values;
 pub mod study;
 pub mod traffic;
+mod typed_list;
 pub mod validation;
 pub mod workload;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use ron::error::{Position, SpannedError};
 use ron::extensions::Extensions;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::ron_seek::Seek;
 
@@ -19,6 +19,10 @@ const RECURSION_LIMIT: usize = 8 * sim::limits::NESTING;
 pub enum RonError {
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: std::io::Error },
+    #[error("{} is not UTF-8 text, from line {line} on; save it as UTF-8", path.display())]
+    Encoding { path: PathBuf, line: usize },
+    #[error("{origin} has {format} format version {found}, and this ipusim reads versions up to {newest}")]
+    Version { origin: String, format: &'static str, found: u32, newest: u32 },
     /// `report` holds the message, the place and the underlined text. Lines and columns count from 1.
     #[error("{report}")]
     Mistake { origin: String, line: usize, column: usize, report: String },
@@ -38,7 +42,11 @@ pub(crate) fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, Ron
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, RonError> {
-    std::fs::read_to_string(path).map_err(|cause| RonError::Read { path: path.into(), cause })
+    let bytes = std::fs::read(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
+    String::from_utf8(bytes).map_err(|error| {
+        let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        RonError::Encoding { path: path.into(), line: good.split(|&byte| byte == b'\n').count() }
+    })
 }
 
 /// The mistake that `seek` describes, if `text` has its place.
@@ -59,13 +67,38 @@ pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, RonErro
     options().from_str(text).map_err(|error| locate(&error, text, origin))
 }
 
+/// [`parse`] for a `format` whose `version` field, if it is there, must be from 1 to `newest`.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(
+    text: &str,
+    origin: &str,
+    format: &'static str,
+    newest: u32,
+    version: impl Fn(&T) -> Option<u32>,
+) -> Result<T, RonError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let parsed = parse(text, origin);
+    // A newer file may not parse at all, and then its version is the better explanation. As a `Value`, the
+    // text may give its struct any name.
+    let found = parsed.as_ref().map_or_else(
+        |_| parse::<ron::Value>(text, origin).ok()?.into_rust().ok().map(|Versioned { version }| version),
+        version,
+    );
+    match found.filter(|found| !(1..=newest).contains(found)) {
+        Some(found) => Err(RonError::Version { origin: origin.to_owned(), format, found, newest }),
+        None => parsed,
+    }
+}
+
 /// Indented text that ends in a newline.
 pub(crate) fn to_text<T: Serialize>(value: &T) -> Result<String, RonError> {
     indented(value, 3)
 }
 
 /// Indented text that ends in a newline, with one line for each item of a field's list.
-pub fn to_shallow_text<T: Serialize>(value: &T) -> Result<String, RonError> {
+pub(crate) fn to_shallow_text<T: Serialize>(value: &T) -> Result<String, RonError> {
     indented(value, 2)
 }
 

@@ -60,7 +60,10 @@ stored_types! {
     I64: "i64" | "int64", 8, I64;
     U64: "u64" | "uint64", 8, U64;
     F8E4M3: "f8e4m3", 1, F16;
+    F8E4M3Fnuz: "f8e4m3fnuz", 1, F16;
     F8E5M2: "f8e5m2", 1, F16;
+    F8E5M2Fnuz: "f8e5m2fnuz", 1, F16;
+    F8E8M0: "f8e8m0", 1, F32;
     F16: "f16" | "float16" | "half", 2, F16;
     Bf16: "bf16" | "bfloat16", 2, F32;
     F32: "f32" | "float32", 4, F32;

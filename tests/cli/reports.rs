@@ -71,7 +71,7 @@ fn a_damaged_profile_is_refused_and_nothing_is_written() {
         assert!(!folder.path("p.html").exists());
     };
     refuses(&Folder::new(), "cannot read p.ron");
-    refuses(Folder::new().write("p.ron", b"\x93NUMPY\xff"), "cannot read p.ron");
+    refuses(Folder::new().write("p.ron", b"\x93NUMPY\xff"), "p.ron is not UTF-8 text");
     refuses(Folder::new().write("p.ron", ""), "p.ron");
     refuses(Folder::new().write("p.ron", &SAMPLE[..SAMPLE.len() / 2]), "p.ron:");
     refuses(Folder::new().write("p.ron", SAMPLE.replace("estimated", "guessed")), "`guessed`");

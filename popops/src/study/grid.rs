@@ -8,10 +8,20 @@ use wildmatch::WildMatch;
 use super::results::{Axis, Figures, Measurement, Results};
 use super::{MAX_POINTS, Study, StudyError, Sweep, SweepProblem};
 use crate::profile::Profile;
-use crate::workload::{LoadError, Loader, Source, Workload};
+use crate::workload::{Loader, RunError, Source, Workload};
 
-/// Sees a point's workload before it is built, and gives warnings for its row or the reason that it fails.
-pub type Review<'s> = dyn Fn(&Workload) -> Result<Vec<String>, LoadError> + Sync + 's;
+/// Finishes a point's workload once its inputs are settled, and gives warnings for its row. A model's steps
+/// depend on its inputs' shapes, so they are made here.
+pub type Completion<'s> = dyn Fn(&mut Workload) -> Result<Vec<String>, RunError> + Sync + 's;
+
+/// What came of trying a point.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    /// Its row of the results.
+    pub measurement: Measurement,
+    /// False if it failed for the host's reasons, such as a lack of memory, so that it is worth another try.
+    pub is_final: bool,
+}
 
 /// Every combination of a study's values. A point's workload exists only while it runs.
 pub struct Grid<'s> {
@@ -22,7 +32,7 @@ pub struct Grid<'s> {
     sweeps: Vec<Sweep>,
     axes: Vec<Axis>,
     input: usize,
-    review: &'s Review<'s>,
+    complete: &'s Completion<'s>,
 }
 
 impl Study {
@@ -32,13 +42,23 @@ impl Study {
         workload: &'s Workload,
         loader: &'s dyn Loader,
     ) -> Result<Grid<'s>, StudyError> {
+        self.grid_with(workload, loader, &|_| Ok(Vec::new()))
+    }
+
+    /// [`grid`](Self::grid), for a workload that needs `complete` at each point.
+    pub fn grid_with<'s>(
+        &'s self,
+        workload: &'s Workload,
+        loader: &'s dyn Loader,
+        complete: &'s Completion<'s>,
+    ) -> Result<Grid<'s>, StudyError> {
         self.check()?;
         let is_swept = |name: &String| self.input.as_ref().is_none_or(|swept| swept == name);
         let input = workload.inputs.iter().position(|input| is_swept(&input.name));
         let input = input.ok_or_else(|| StudyError::UnknownInput(self.input.clone().unwrap_or_default()))?;
         let mut sweeps = self.axes.clone();
         for (index, sweep) in sweeps.iter_mut().enumerate() {
-            sweep.check_suits(workload, input).map_err(|problem| self.axis_error(index, problem))?;
+            sweep.check_input(workload, input).map_err(|problem| self.axis_error(index, problem))?;
             if let (Sweep::Tensors(patterns), Some(Source::File(path))) =
                 (sweep, &workload.inputs[input].source)
             {
@@ -54,7 +74,13 @@ impl Study {
         if axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul) > MAX_POINTS {
             return Err(StudyError::TooManyPoints);
         }
-        Ok(Grid { study: self, workload, loader, sweeps, axes, input, review: &|_| Ok(Vec::new()) })
+        let grid = Grid { study: self, workload, loader, sweeps, axes, input, complete };
+        if let Ok((first, _)) = grid.workload_at(0) {
+            for (index, sweep) in self.axes.iter().enumerate() {
+                sweep.check_steps(&first).map_err(|problem| self.axis_error(index, problem))?;
+            }
+        }
+        Ok(grid)
     }
 
     /// The files that the axes name.
@@ -75,12 +101,7 @@ fn matching(names: &[String], patterns: &[String]) -> Result<Vec<String>, String
     Ok(matched)
 }
 
-impl<'s> Grid<'s> {
-    /// Holds each point to what a workload cannot express, such as a model's symbolic shapes.
-    pub fn reviewed_by(self, review: &'s Review<'s>) -> Self {
-        Self { review, ..self }
-    }
-
+impl Grid<'_> {
     /// How many points there are. They are numbered from 0.
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.values.len()).product()
@@ -88,18 +109,35 @@ impl<'s> Grid<'s> {
 
     /// Runs or estimates one point on `threads` host threads; 0 takes all.
     pub fn measure(&self, point: usize, threads: usize) -> Measurement {
-        let mut workload = self.workload.clone();
-        for (sweep, at) in self.sweeps.iter().zip(Axis::coordinates(&self.axes, point)) {
-            sweep.apply(at, &mut workload, self.input, &self.study.folder);
-        }
-        match self.profile(&workload, threads) {
-            Ok(profile) => Measurement::Done(Figures::from(profile)),
-            Err(error) => Measurement::Failed(error.to_string()),
+        self.attempt(point, threads).measurement
+    }
+
+    fn attempt(&self, point: usize, threads: usize) -> Attempt {
+        match self.profile(point, threads) {
+            Ok(profile) => Attempt { measurement: Measurement::Done(Figures::from(profile)), is_final: true },
+            Err(error) => {
+                Attempt { measurement: Measurement::Failed(error.to_string()), is_final: !error.may_pass() }
+            }
         }
     }
 
-    fn profile(&self, workload: &Workload, threads: usize) -> Result<Profile, LoadError> {
-        let notes = (self.review)(workload)?;
+    /// A point's workload, and the warnings from completing it.
+    fn workload_at(&self, point: usize) -> Result<(Workload, Vec<String>), RunError> {
+        let apply = |workload: &mut Workload, to_steps| {
+            let values = self.sweeps.iter().zip(Axis::coordinates(&self.axes, point));
+            for (sweep, at) in values.filter(|(sweep, _)| sweep.changes_steps() == to_steps) {
+                sweep.apply(at, workload, self.input, &self.study.folder);
+            }
+        };
+        let mut workload = self.workload.clone();
+        apply(&mut workload, false);
+        let notes = (self.complete)(&mut workload)?;
+        apply(&mut workload, true);
+        Ok((workload, notes))
+    }
+
+    fn profile(&self, point: usize, threads: usize) -> Result<Profile, RunError> {
+        let (workload, notes) = self.workload_at(point)?;
         let built = workload.build(self.loader, false)?;
         let compiled = built.compile(threads)?;
         let mut profile =
@@ -114,7 +152,7 @@ impl<'s> Grid<'s> {
         &self,
         points: &[usize],
         threads: usize,
-        mut finished: impl FnMut(usize, Measurement) -> Result<(), E>,
+        mut finished: impl FnMut(usize, Attempt) -> Result<(), E>,
     ) -> Result<(), E> {
         let runners = threads.clamp(1, points.len().max(1));
         let waiting = crossbeam::queue::SegQueue::new();
@@ -124,10 +162,10 @@ impl<'s> Grid<'s> {
             for sender in std::iter::repeat_n(sender, runners) {
                 let points = std::iter::from_fn(|| waiting.pop());
                 let mut measured =
-                    points.map(move |point| (point, self.measure(point, (threads / runners).max(1))));
+                    points.map(move |point| (point, self.attempt(point, (threads / runners).max(1))));
                 scope.spawn(move || measured.try_for_each(|measured| sender.send(measured)).is_ok());
             }
-            receiver.into_iter().try_for_each(|(point, measurement)| finished(point, measurement))
+            receiver.into_iter().try_for_each(|(point, attempt)| finished(point, attempt))
         })
     }
 

@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use grid::{Grid, Review};
+pub use grid::{Attempt, Completion, Grid};
 pub use results::{Axis, Figures, Measurement, Results, Row};
 pub use sweep::{Sweep, SweepProblem};
 
@@ -34,6 +34,8 @@ use crate::ron_seek::{Key, Seek};
 use crate::ron_text::{self, RonError};
 use crate::workload::{LoadError, Source};
 
+/// The newest format of studies, and of their results.
+const VERSION: u32 = 1;
 /// The most points in a study.
 const MAX_POINTS: usize = 100_000;
 
@@ -41,6 +43,8 @@ const MAX_POINTS: usize = 100_000;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Study {
+    /// The format's version. If it is absent, it is 1.
+    pub version: Option<u32>,
     /// Heads the page of plots.
     #[serde(default)]
     pub title: String,
@@ -49,6 +53,9 @@ pub struct Study {
     /// Sources for the workload's inputs, as `--input` gives them.
     #[serde(default)]
     pub inputs: BTreeMap<String, Source>,
+    /// The tensors to compute in place of the workload's outputs, as `--output` gives them.
+    #[serde(default)]
+    pub outputs: Vec<String>,
     /// The input that axes change; by default the first.
     pub input: Option<String>,
     /// Whether to predict each point with no data.
@@ -116,7 +123,7 @@ impl Study {
 
     /// Parses and checks `text`, which errors call `origin`.
     pub fn parse(text: &str, origin: &str) -> Result<Self, StudyError> {
-        let study: Self = ron_text::parse(text, origin)?;
+        let study = ron_text::parse_versioned(text, origin, "study", VERSION, |own: &Self| own.version)?;
         study.check().map_err(|error| error.underlined(text, origin))?;
         Ok(study)
     }

@@ -1,15 +1,21 @@
 //! What a study found.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use sim::Cycles;
 
-use super::Study;
+use super::{Study, VERSION};
 use crate::profile::Profile;
+use crate::ron_text::{self, RonError};
 
 /// The contents of `results.ron`. They do not depend on host threads, or on interruptions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Results {
+    /// The format's version. Files of version 1 may leave it out.
+    #[serde(default = "first_version")]
+    pub version: u32,
     /// The version of ipusim that wrote them.
     pub simulator: String,
     /// The study's title.
@@ -24,6 +30,10 @@ pub struct Results {
     pub rows: Vec<Row>,
     /// Sums over a checkpoint's tensors, for each combination of the other axes.
     pub totals: Vec<Row>,
+}
+
+fn first_version() -> u32 {
+    1
 }
 
 /// An axis as it was swept.
@@ -106,6 +116,17 @@ impl Axis {
 }
 
 impl Results {
+    /// Reads a `results.ron`.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, RonError> {
+        let (text, origin) = (ron_text::read_text(path.as_ref())?, path.as_ref().display().to_string());
+        ron_text::parse_versioned(&text, &origin, "study results", VERSION, |own: &Self| Some(own.version))
+    }
+
+    /// The text of `results.ron`, with one line a point.
+    pub fn to_ron(&self) -> Result<String, RonError> {
+        ron_text::to_shallow_text(self)
+    }
+
     pub(super) fn new(
         study: &Study,
         axes: Vec<Axis>,
@@ -117,6 +138,7 @@ impl Results {
             Row { values: values.collect(), measurement }
         };
         let mut results = Self {
+            version: VERSION,
             simulator: env!("CARGO_PKG_VERSION").to_owned(),
             title: study.title.clone(),
             estimated: study.estimate,

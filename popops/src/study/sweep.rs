@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sim::random::Distribution;
-use sim::{DType, Target, TargetError};
+use sim::{Target, TargetError};
 
-use crate::Machine;
 use crate::levels::LevelsError;
 use crate::options::Arithmetic;
 use crate::ron_text::names_file;
 use crate::workload::{BadWord, LevelSource, Number, Setting, Source, Step, Workload, rebase_setting};
+use crate::{Machine, StoredType};
 
 /// One axis and its values. Strings are spelled as on the command line.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -18,7 +18,7 @@ use crate::workload::{BadWord, LevelSource, Number, Setting, Source, Step, Workl
 #[allow(missing_docs)]
 pub enum Sweep {
     Shape(Vec<Vec<usize>>),
-    Dtype(Vec<DType>),
+    Dtype(Vec<StoredType>),
     Distribution(Vec<Distribution>),
     /// Names of tensors in the input's file, in which `*` and `?` are wild.
     Tensors(Vec<String>),
@@ -147,8 +147,19 @@ impl Sweep {
         }
     }
 
-    /// Refuses an axis that has nothing to change in `workload`, whose swept input is at `input`.
-    pub(super) fn check_suits(&self, workload: &Workload, input: usize) -> Result<(), SweepProblem> {
+    /// Whether it changes steps, which a model has only once its inputs are settled.
+    pub(super) fn changes_steps(&self) -> bool {
+        matches!(self, Self::Levels(_))
+    }
+
+    /// Refuses an axis that has nothing to change in the steps of `workload`.
+    pub(super) fn check_steps(&self, workload: &Workload) -> Result<(), SweepProblem> {
+        let suits = !self.changes_steps() || workload.leaves().any(|step| matches!(step, Step::Histogram(_)));
+        if suits { Ok(()) } else { Err(SweepProblem::Needs("a histogram")) }
+    }
+
+    /// Refuses an axis that has nothing to change in the swept input of `workload`, which is at `input`.
+    pub(super) fn check_input(&self, workload: &Workload, input: usize) -> Result<(), SweepProblem> {
         let source = &workload.inputs[input].source;
         let (suits, needs) = match self {
             Self::Shape(_) => (
@@ -157,9 +168,6 @@ impl Sweep {
             ),
             Self::Distribution(_) => (matches!(source, Some(Source::Random { .. })), "a random input"),
             Self::Tensors(_) => (matches!(source, Some(Source::File(_))), "an input that is a file"),
-            Self::Levels(_) => {
-                (workload.leaves().any(|step| matches!(step, Step::Histogram(_))), "a histogram")
-            }
             _ => return Ok(()),
         };
         if suits { Ok(()) } else { Err(SweepProblem::Needs(needs)) }
@@ -167,6 +175,9 @@ impl Sweep {
 
     /// Gives `workload` value `at` of this axis. Files are looked for in `folder`.
     pub(super) fn apply(&self, at: usize, workload: &mut Workload, input: usize, folder: &Path) {
+        if let Self::Levels(levels) = self {
+            return set_levels(workload, &levels[at], folder);
+        }
         let word = |words: &[String]| {
             let mut word = words[at].clone();
             rebase_setting(&mut word, folder);
@@ -185,12 +196,14 @@ impl Sweep {
             Self::Set { field, values } => machine.set.push(format!("{field}={}", values[at])),
             Self::Plan(plans) => return workload.set_plan(&word(plans)),
             Self::Arithmetic(modes) => return workload.set_arithmetic(modes[at]),
-            Self::Levels(levels) => return set_levels(workload, &levels[at], folder),
+            Self::Levels(_) => {}
         }
         // A random input is drawn afresh, not converted.
         match (self, &mut input.source) {
             (Self::Shape(shapes), Some(Source::Random { shape, .. })) => shape.clone_from(&shapes[at]),
-            (Self::Dtype(dtypes), Some(Source::Random { dtype, .. })) => *dtype = dtypes[at],
+            (Self::Dtype(dtypes), Some(Source::Random { dtype, .. })) => {
+                *dtype = if Source::can_draw(dtypes[at]) { dtypes[at] } else { dtypes[at].on_chip().into() }
+            }
             _ => workload.set_machine(machine),
         }
     }

@@ -5,9 +5,10 @@ use std::path::Path;
 use sim::{ShapeError, limits};
 
 use super::{BadWord, InputProblem, LoadError, VERSION};
-use crate::Error;
+use crate::options::CountType;
 use crate::ron_seek::{Key, Seek};
 use crate::ron_text::{self, RonError};
+use crate::{Error, MachineError, StoredType};
 
 /// Loops inside loops. Each takes a few of the simulator's levels of nesting.
 pub(super) const LOOP_DEPTH: usize = 16;
@@ -24,8 +25,13 @@ pub enum RunError {
     Input { name: String, problem: InputProblem },
     #[error("{0}")]
     Load(LoadError),
+    /// The model that the workload comes from does not take these inputs.
+    #[error("{0}")]
+    Model(LoadError),
+    #[error("`update` must be {needed}, not {found}; give its input `dtype: {needed}`")]
+    UpdateType { needed: CountType, found: StoredType },
     #[error("{name}: {cause}")]
-    At { name: String, place: Place, cause: Box<Error> },
+    At { name: String, place: Place, cause: Box<RunError> },
     #[error(transparent)]
     Program(#[from] Error),
 }
@@ -37,8 +43,28 @@ impl From<LoadError> for RunError {
 }
 
 impl RunError {
-    pub(super) fn at(name: impl ToString, place: &Place) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::At { name: name.to_string(), place: place.clone(), cause: cause.into() }
+    pub(super) fn at<E: Into<Self>>(name: impl ToString, place: &Place) -> impl FnOnce(E) -> Self {
+        move |cause| Self::At { name: name.to_string(), place: place.clone(), cause: Box::new(cause.into()) }
+    }
+
+    /// Whether the same workload may yet run, once the host has room or can read its files.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::At { cause, .. } => cause.may_pass(),
+            Self::Input { problem: InputProblem::Shape(cause), .. }
+            | Self::Program(Error::Shape(cause) | Error::Sim(sim::Error::Shape(cause))) => {
+                matches!(cause, ShapeError::HostMemory(_))
+            }
+            Self::Program(Error::Ron(cause) | Error::Machine(MachineError::Ron(cause))) => {
+                matches!(cause, RonError::Read { .. })
+            }
+            Self::Load(_) => true,
+            Self::Workload(_)
+            | Self::Model(_)
+            | Self::Input { .. }
+            | Self::UpdateType { .. }
+            | Self::Program(_) => false,
+        }
     }
 
     /// This error with its input or step underlined, if `path` is the RON file that they came from.
@@ -65,6 +91,8 @@ pub enum WorkloadError {
     UnknownInput { name: String, inputs: Vec<String> },
     #[error("input `{0}` is given twice")]
     BoundTwice(String),
+    #[error("--seed and --distribution need a random input, such as random:f16:1024x4096")]
+    NothingRandom,
 }
 
 impl WorkloadError {

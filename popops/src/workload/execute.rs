@@ -6,11 +6,11 @@ use std::path::Path;
 use sim::RunOptions;
 
 use super::lower::Lowering;
-use super::{Loader, Place, RunError, Workload};
+use super::{Loader, Place, RunError, TensorType, Workload};
 use crate::levels::RoundedLevels;
 use crate::options::Bins;
 use crate::profile::Profile;
-use crate::{Builder, Error, Executable, Machine, Mapping, Outcome};
+use crate::{Builder, Error, Executable, Machine, Mapping, Outcome, StoredType};
 
 /// A workload whose operations have been planned. No data has been read.
 pub struct Built<'w> {
@@ -18,6 +18,10 @@ pub struct Built<'w> {
     loader: &'w dyn Loader,
     builder: Builder,
     bins: BTreeMap<String, (RoundedLevels, Bins)>,
+    /// The declared type of each output.
+    types: BTreeMap<String, StoredType>,
+    /// How the chip holds the inputs whose types it lacks.
+    notes: Vec<String>,
 }
 
 /// A workload that has been placed in tile memory. No data has been read.
@@ -38,12 +42,13 @@ impl Workload {
         self.validate()?;
         let mut builder = Builder::new(&Machine::from(self).resolve().map_err(Error::from)?)?;
         builder.explain(explain);
-        let mut lowering = Lowering::new(self, loader);
+        let (mut lowering, mut notes) = (Lowering::new(self, loader), Vec::new());
         for (index, input) in self.inputs.iter().enumerate() {
             let place = Place::default().item("inputs", index);
-            let (dtype, shape) = input.describe(loader)?;
+            let TensorType { dtype, shape } = input.describe(loader)?;
+            notes.extend(stand_in(&input.name, dtype));
             let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
-                .and_then(|mapping| builder.input(&input.name, dtype, &shape, &mapping));
+                .and_then(|mapping| builder.input(&input.name, dtype.on_chip(), &shape, &mapping));
             let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name), &place))?;
             // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
             let (graph, options) = (builder.graph(), self.run_options(0));
@@ -52,17 +57,32 @@ impl Workload {
             {
                 builder.compile(options)?;
             }
-            lowering.tensors.insert(&input.name, tensor);
+            lowering.tensors.insert(&input.name, (tensor, dtype));
         }
         lowering.steps(&mut builder, &self.steps, "", &Place::default())?;
+        let mut types = BTreeMap::new();
         for name in &self.outputs {
-            builder.output(name, &lowering.tensors[name.as_str()]);
+            let (tensor, dtype) = &lowering.tensors[name.as_str()];
+            builder.output(name, tensor);
+            types.insert(name.clone(), *dtype);
         }
-        Ok(Built { workload: self, loader, builder, bins: lowering.bins })
+        Ok(Built { workload: self, loader, builder, bins: lowering.bins, types, notes })
     }
 
     fn run_options(&self, threads: usize) -> RunOptions {
         RunOptions { threads, allow_oversize: self.allow_oversize.unwrap_or(false), ..Default::default() }
+    }
+}
+
+/// Says how the chip holds an input, unless it has the type.
+fn stand_in(input: &str, dtype: StoredType) -> Option<String> {
+    match dtype {
+        StoredType::F64 => Some(format!(
+            "`{input}` is f64, which the chip compares exactly as pairs of words; \
+             --dtype f32 gives what PopXL would run"
+        )),
+        _ if dtype.is_native() => None,
+        _ => Some(format!("`{input}` is {dtype}, which the chip holds exactly as {}", dtype.on_chip())),
     }
 }
 
@@ -74,6 +94,11 @@ impl Built<'_> {
         Ok(Compiled { built: self, executable, threads })
     }
 
+    /// The declared type of the output `name`. A run gives it in the type that holds this one on the chip.
+    pub fn output_type(&self, name: &str) -> Option<StoredType> {
+        self.types.get(name).copied()
+    }
+
     /// The levels and the convention of the last histogram to count into the tensor `name`.
     pub fn bins(&self, name: &str) -> Option<&(RoundedLevels, Bins)> {
         self.bins.get(name)
@@ -83,8 +108,15 @@ impl Built<'_> {
 impl Compiled<'_> {
     /// Loads the inputs and runs, calling `progress` with the steps done so far and the steps expected.
     pub fn run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
+        let outcome = self.load_and_run(progress);
+        // A changed file also explains any error.
+        self.built.loader.check_unchanged()?;
+        outcome
+    }
+
+    fn load_and_run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
         let Built { workload, loader, .. } = self.built;
-        let (mut inputs, mut notes) = (Vec::new(), Vec::new());
+        let (mut inputs, mut notes) = (Vec::new(), self.built.notes.clone());
         for input in &workload.inputs {
             let (tensor, conversions) = sim::threads::at_most(self.threads, || input.load(*loader))?;
             inputs.push((input.name.as_str(), tensor));
@@ -100,7 +132,8 @@ impl Compiled<'_> {
     pub fn estimate(&self) -> Result<Profile, RunError> {
         let Built { workload, loader, .. } = self.built;
         let mut profile = sim::threads::at_most(self.threads, || self.executable.estimate())?;
-        profile.warnings.splice(0..0, workload.inputs.iter().filter_map(|input| loader.conversion(input)));
+        let conversions = workload.inputs.iter().filter_map(|input| loader.conversion(input));
+        profile.warnings.splice(0..0, self.built.notes.iter().cloned().chain(conversions));
         Ok(Profile { workload: Some(Workload::clone(workload)), ..profile })
     }
 }

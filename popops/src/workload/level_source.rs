@@ -1,13 +1,15 @@
 //! Where a histogram's levels come from.
 
+use std::borrow::Cow;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::{LoadError, Loader, Number};
 use crate::levels::{Levels, LevelsError};
 
 /// In RON: a list, a string as for `--levels`, or `(sorted: [...])` for any order with duplicates kept.
@@ -15,7 +17,7 @@ use crate::levels::{Levels, LevelsError};
 #[allow(missing_docs)]
 pub enum LevelSource {
     Given(Levels),
-    /// A `.npy` file that holds a vector.
+    /// A tensor file that holds a vector, or a text file of numbers.
     File(PathBuf),
 }
 
@@ -29,7 +31,11 @@ impl FromStr for LevelSource {
     type Err = LevelsError;
 
     fn from_str(text: &str) -> Result<Self, LevelsError> {
-        if text.to_lowercase().ends_with(".npy") {
+        // No number ends in a point and letters, or starts as these paths do.
+        let extension = Path::new(text).extension().and_then(|extension| extension.to_str());
+        let has_extension =
+            extension.is_some_and(|end| end.len() > 1 && end.chars().all(char::is_alphabetic));
+        if has_extension || ["/", "./", "../"].iter().any(|start| text.starts_with(start)) {
             Ok(Self::File(text.into()))
         } else {
             text.parse().map(Self::Given)
@@ -37,14 +43,39 @@ impl FromStr for LevelSource {
     }
 }
 
+impl LevelSource {
+    pub(super) fn load(&self, loader: &dyn Loader) -> Result<Cow<'_, Levels>, LoadError> {
+        match self {
+            Self::Given(levels) => Ok(Cow::Borrowed(levels)),
+            Self::File(path) => loader.levels(path).map(Cow::Owned),
+        }
+    }
+}
+
+impl Number {
+    /// These numbers as levels, with integers kept exact.
+    pub fn levels(numbers: impl IntoIterator<Item = Self>) -> Result<Levels, LevelsError> {
+        Levels::exact(numbers.into_iter().map(|number| (number.to_f64(), number.whole())))
+    }
+}
+
+/// The levels as they were given.
+fn numbers(levels: &Levels) -> Vec<Number> {
+    let exact = |(&value, whole): (&f64, Option<i128>)| match whole {
+        Some(whole) => u64::try_from(whole).map_or(Number::Signed(whole as i64), Number::Unsigned),
+        None => Number::Float(value),
+    };
+    levels.values().iter().zip(levels.long_integers()).map(exact).collect()
+}
+
 impl Serialize for LevelSource {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::File(path) => serializer.collect_str(&path.display()),
-            Self::Given(levels) if levels.values().is_sorted_by(|a, b| a < b) => {
-                levels.values().serialize(serializer)
-            }
-            Self::Given(levels) => AnyOrder { sorted: levels.values().to_vec() }.serialize(serializer),
+            Self::Given(levels) => match numbers(levels) {
+                numbers if numbers.windows(2).all(|pair| pair[0] != pair[1]) => numbers.serialize(serializer),
+                _ => AnyOrder { sorted: levels.values().to_vec() }.serialize(serializer),
+            },
         }
     }
 }
@@ -69,8 +100,8 @@ impl<'de> Visitor<'de> for Spelling {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<LevelSource, A::Error> {
-        let values = Vec::<f64>::deserialize(SeqAccessDeserializer::new(items))?;
-        Levels::new(values).map(LevelSource::Given).map_err(Error::custom)
+        let values = Vec::<Number>::deserialize(SeqAccessDeserializer::new(items))?;
+        Number::levels(values).map(LevelSource::Given).map_err(Error::custom)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<LevelSource, A::Error> {
@@ -86,7 +117,14 @@ mod tests {
 
     #[test]
     fn every_form_reads_back_equal() {
-        for text in ["[-inf, 0.1, 7]", "\"pow2:-2:2\"", "\"data/levels.npy\"", "(sorted: [7, 0.5, 7])"] {
+        for text in [
+            "[-inf, 0.1, 7]",
+            "\"pow2:-2:2\"",
+            "\"data/levels.npy\"",
+            "(sorted: [7, 0.5, 7])",
+            "[-9007199254740993, 9007199254740992, 9007199254740993]",
+            "\"levels.txt\"",
+        ] {
             let levels: LevelSource = parse(text, "levels").unwrap();
             assert_eq!(parse::<LevelSource>(&to_line(&levels).unwrap(), "levels").unwrap(), levels);
         }

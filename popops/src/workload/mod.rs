@@ -27,31 +27,30 @@ mod number;
 mod overrides;
 mod paths;
 mod source;
-mod step;
 mod step_count;
+mod steps;
 mod validate;
-mod views;
 mod words;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sim::DType;
 use sim::random::Distribution;
 
-pub use data::{InputProblem, LoadError, Loader};
+pub use data::{InputProblem, LoadError, Loader, TensorType};
 pub use error::{Place, Problem, RunError, WorkloadError};
 pub use execute::{Built, Compiled};
 pub use level_source::LevelSource;
 pub use number::Number;
+pub use overrides::Overrides;
 pub(crate) use paths::rebase_setting;
 pub use source::{BadSource, Source};
-pub use step::{ArgExtreme, Axis, Histogram, Median, MedianGrad, Step};
+pub use steps::*;
 pub use words::BadWord;
 pub(crate) use words::Setting;
 
 use crate::options::Arithmetic;
-use crate::ron_text;
+use crate::{StoredType, ron_text};
 
 /// The newest format that this build reads.
 const VERSION: u32 = 1;
@@ -92,12 +91,13 @@ pub struct Input {
     pub name: String,
     /// A file, or a random tensor.
     pub source: Option<Source>,
-    /// The elements in row-major order: an f32 vector unless `dtype` and `shape` say otherwise.
+    /// The elements in row-major order: a vector unless `shape` says otherwise, and without `dtype` of f32
+    /// if that keeps their digits.
     pub values: Option<Vec<Number>>,
     /// Which tensor to take from a file of several.
     pub tensor: Option<String>,
     /// The type to convert to on loading.
-    pub dtype: Option<DType>,
+    pub dtype: Option<StoredType>,
     /// The shape that the data must have.
     pub shape: Option<Vec<usize>>,
     /// How a random source is drawn.
@@ -118,12 +118,8 @@ impl Workload {
 
     /// Parses and validates `text`, which errors call `origin`.
     pub fn parse(text: &str, origin: &str) -> Result<Self, WorkloadError> {
-        // A newer file may not parse at all, and then its version is the better explanation.
-        let workload: Self =
-            ron_text::parse(text, origin).map_err(|mistake| match ron_text::parse(text, origin) {
-                Ok(VersionOnly { version }) if version > VERSION => WorkloadError::Version(version),
-                _ => mistake.into(),
-            })?;
+        let workload =
+            ron_text::parse_versioned(text, origin, "workload", VERSION, |own: &Self| own.version)?;
         workload
             .validate()
             .and_then(|()| workload.check_words())
@@ -154,10 +150,4 @@ impl Workload {
             }
         }
     }
-}
-
-#[derive(Deserialize)]
-#[serde(rename = "Workload")]
-struct VersionOnly {
-    version: u32,
 }

@@ -2,9 +2,57 @@
 
 use std::collections::BTreeMap;
 
-use super::{Source, Workload, WorkloadError};
+use sim::random::Distribution;
+
+use super::{Input, Source, Workload, WorkloadError};
 use crate::Machine;
 use crate::options::Arithmetic;
+
+/// Settings that win over a workload's own. Each is named after the command's flag, and spelled as that is.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// The parts of the machine to change.
+    pub machine: Machine,
+    /// The mapping of every input.
+    pub mapping: Option<String>,
+    /// The plan of every operation.
+    pub plan: Option<String>,
+    /// The arithmetic of every operation.
+    pub arithmetic: Option<Arithmetic>,
+    /// Whether to run a program that does not fit, even if the workload does not ask for that.
+    pub allow_oversize: bool,
+    /// How every random input is drawn.
+    pub distribution: Option<Distribution>,
+    /// The seed of the first random input. The next takes one more, and so on.
+    pub seed: Option<u64>,
+}
+
+impl Overrides {
+    /// Changes `workload`.
+    pub fn apply(&self, workload: &mut Workload) -> Result<(), WorkloadError> {
+        let is_random = |input: &Input| matches!(input.source, Some(Source::Random { .. }));
+        if self.shape_data() && !workload.inputs.iter().any(is_random) {
+            return Err(WorkloadError::NothingRandom);
+        }
+        for (input, place) in workload.inputs.iter_mut().filter(|input| is_random(input)).zip(0..) {
+            input.distribution = self.distribution.or(input.distribution);
+            input.seed = self.seed.map(|seed| seed.wrapping_add(place)).or(input.seed);
+        }
+        for input in &mut workload.inputs {
+            input.mapping = self.mapping.clone().or(input.mapping.take());
+        }
+        workload.set_machine(self.machine.clone());
+        self.plan.iter().for_each(|plan| workload.set_plan(plan));
+        self.arithmetic.into_iter().for_each(|arithmetic| workload.set_arithmetic(arithmetic));
+        workload.allow_oversize = self.allow_oversize.then_some(true).or(workload.allow_oversize);
+        Ok(())
+    }
+
+    /// Whether they say how data is drawn, which an estimate ignores.
+    pub fn shape_data(&self) -> bool {
+        self.seed.is_some() || self.distribution.is_some()
+    }
+}
 
 impl Workload {
     /// Overrides the parts of the machine that `machine` gives.
@@ -34,26 +82,33 @@ impl Workload {
         self.for_each_step(&mut |step| step.settings().into_iter().for_each(|(_, own)| *own = None));
     }
 
-    /// The source that `--input NAME=...` gives to each input that it names.
-    pub fn bind(&mut self, sources: impl IntoIterator<Item = (String, Source)>) -> Result<(), WorkloadError> {
+    /// The input called `name`.
+    pub fn find_input(&self, name: &str) -> Result<&Input, WorkloadError> {
+        self.inputs.iter().find(|input| input.name == name).ok_or_else(|| {
+            let inputs = self.inputs.iter().map(|input| input.name.clone()).collect();
+            WorkloadError::UnknownInput { name: name.to_owned(), inputs }
+        })
+    }
+
+    /// Replaces the data of the named inputs. One that is given no source is left open, for the loader to supply.
+    pub fn bind(
+        &mut self,
+        sources: impl IntoIterator<Item = (String, Option<Source>)>,
+    ) -> Result<(), WorkloadError> {
         let mut bound = BTreeMap::new();
         for (name, source) in sources {
-            if !self.inputs.iter().any(|input| input.name == name) {
-                let inputs = self.inputs.iter().map(|input| input.name.clone()).collect();
-                return Err(WorkloadError::UnknownInput { name, inputs });
-            }
+            self.find_input(&name)?;
             if bound.insert(name.clone(), source).is_some() {
                 return Err(WorkloadError::BoundTwice(name));
             }
         }
         for input in &mut self.inputs {
-            if let Some(source) = bound.remove(&input.name) {
-                match source {
-                    Source::File(_) => (input.seed, input.distribution) = (None, None),
-                    Source::Random { .. } => input.tensor = None,
-                }
-                (input.source, input.values) = (Some(source), None);
+            let Some(source) = bound.remove(&input.name) else { continue };
+            if !matches!(source, Some(Source::Random { .. })) {
+                (input.seed, input.distribution) = (None, None);
             }
+            input.tensor.take_if(|_| !matches!(source, Some(Source::File(_))));
+            (input.source, input.values) = (source, None);
         }
         Ok(())
     }

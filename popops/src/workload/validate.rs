@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use sim::limits;
 
 use super::error::{LOOP_DEPTH, PLANNED_OPERATIONS};
+use super::steps::Action;
 use super::{Input, Place, Problem, Source, Step, VERSION, Workload, WorkloadError};
 
 impl Workload {
@@ -97,18 +98,16 @@ impl<'a> Scope<'a> {
         require(self.steps <= limits::STEPS, Problem::Steps)?;
         self.planned += usize::from(step.plan().is_some());
         require(self.planned <= PLANNED_OPERATIONS, Problem::Operations)?;
-        let missing = match step {
-            Step::Histogram(op) if op.output.is_some() == op.update.is_some() => {
-                "give either `output` or `update`"
+        let misuse = match step.action() {
+            Action::Run(operation) => operation.misuse(),
+            Action::View { inputs, .. } => {
+                inputs.is_empty().then_some("give at least one tensor in `inputs`")
             }
-            Step::Median(_) if step.writes().is_empty() => "give `values`, `indices` or both",
-            Step::Concat { inputs, .. } if inputs.is_empty() => "give at least one tensor in `inputs`",
-            _ => {
-                step.reads().into_iter().try_for_each(|name| self.find(name))?;
-                return step.writes().into_iter().try_for_each(|name| self.define(name));
-            }
+            Action::Repeat { .. } => None,
         };
-        Err(Problem::Fields(missing))
+        misuse.map_or(Ok(()), |advice| Err(Problem::Fields(advice)))?;
+        step.reads().into_iter().try_for_each(|name| self.find(name))?;
+        step.writes().into_iter().try_for_each(|name| self.define(name))
     }
 }
 
@@ -153,6 +152,7 @@ mod tests {
             let error = with_steps(steps).unwrap_err().to_string();
             assert!(error.contains(message), "{error}");
         }
-        assert!(matches!(Workload::parse("(novel: 1, version: 2)", "w"), Err(WorkloadError::Version(2))));
+        let newer = Workload::parse("(novel: 1, version: 2)", "w").unwrap_err().to_string();
+        assert!(newer.contains("workload format version 2"), "{newer}");
     }
 }

@@ -1,0 +1,125 @@
+//! A file of any format, as a list of named tensors.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::onnx::ModelFile;
+use super::{Files, OpenFile, StoredTensor, npy, npz, onnx, safetensors};
+use crate::{FileError, Problem};
+
+/// Tensors named in one message.
+const LISTED: usize = 500;
+
+/// The kinds of file that hold tensors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Npy,
+    Npz,
+    Safetensors,
+    ShardIndex,
+    OnnxTensor,
+    OnnxModel,
+    Pickle,
+}
+
+impl Format {
+    /// The format that a file's name stands for.
+    pub fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+        Some(match name.rsplit_once('.')?.1 {
+            "npy" => Self::Npy,
+            "npz" | "zip" => Self::Npz,
+            "safetensors" => Self::Safetensors,
+            "json" if name.ends_with("index.json") => Self::ShardIndex,
+            "pb" => Self::OnnxTensor,
+            "onnx" => Self::OnnxModel,
+            "pt" | "pth" | "ckpt" => Self::Pickle,
+            "bin" if name.starts_with("pytorch_model") => Self::Pickle,
+            _ => return None,
+        })
+    }
+}
+
+/// The tensors of one file or one sharded checkpoint, sorted by name.
+pub struct TensorFile {
+    path: PathBuf,
+    tensors: Vec<StoredTensor>,
+    /// The rest of the file, if it is a model.
+    pub model: Option<Arc<ModelFile>>,
+}
+
+impl TensorFile {
+    /// Reads the headers of a file, or of the checkpoint in a folder.
+    pub fn open(path: &Path, files: &Files) -> Result<Self, FileError> {
+        let at = |problem: Problem| problem.at(path.display());
+        let mut opened = match files.open(path) {
+            Err(Problem::NotAFile) if path.is_dir() => {
+                return Self::open(&safetensors::checkpoint_in(path).map_err(at)?, files);
+            }
+            file => file.and_then(|file| Self::read(&file, files)).map_err(at)?,
+        };
+        opened.tensors.sort_by(|a, b| a.name.cmp(&b.name));
+        match opened.tensors.windows(2).find(|pair| pair[0].name == pair[1].name) {
+            Some(pair) => Err(pair[0].error(Problem::corrupt("file", "two tensors have this name"))),
+            None => Ok(opened),
+        }
+    }
+
+    fn read(file: &Arc<OpenFile>, files: &Files) -> Result<Self, Problem> {
+        let (path, mut model) = (file.path().to_owned(), None);
+        let tensors = match Format::of(&path).ok_or(Problem::Extension)? {
+            Format::Npy => vec![npy::open(file)?],
+            Format::Npz => npz::open(file)?,
+            Format::Safetensors => safetensors::open(file)?,
+            Format::ShardIndex => safetensors::open_index(file, files)?,
+            Format::OnnxTensor => vec![onnx::open_tensor(file)?],
+            Format::OnnxModel => model.insert(Arc::new(ModelFile::open(file)?)).tensors(&path)?,
+            Format::Pickle => return Err(Problem::Pickle),
+        };
+        Ok(Self { path, tensors, model })
+    }
+
+    /// The file itself, or a sharded checkpoint's index.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn tensors(&self) -> &[StoredTensor] {
+        &self.tensors
+    }
+
+    /// The tensor called `name`, if there is one.
+    pub fn find(&self, name: &str) -> Option<&StoredTensor> {
+        self.tensors
+            .binary_search_by(|tensor| tensor.name.as_str().cmp(name))
+            .ok()
+            .map(|at| &self.tensors[at])
+    }
+
+    /// The tensor called `name`. With no name it is the only tensor, or a model's only initializer.
+    pub fn tensor(&self, name: Option<&str>) -> Result<&StoredTensor, FileError> {
+        let only_initializer = match self.model.as_ref().map(|model| &model.graph.initializer[..]) {
+            Some([only]) => Some(only.name.as_str()),
+            _ => None,
+        };
+        let found = match (name.or(only_initializer), self.tensors()) {
+            (_, []) => Err(Problem::Empty),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Problem::Several(self.listing())),
+            (Some(name), _) => self
+                .find(name)
+                .ok_or_else(|| Problem::NoSuchTensor { name: name.to_owned(), listing: self.listing() }),
+        };
+        found.map_err(|problem| problem.at(self.path.display()))
+    }
+
+    fn listing(&self) -> String {
+        let line = |tensor: &StoredTensor| match &tensor.dtype {
+            Ok(dtype) => format!("\n  {}  {dtype} {:?}", tensor.name.escape_debug(), tensor.shape),
+            Err(problem) => format!("\n  {}  cannot be read: {problem}", tensor.name.escape_debug()),
+        };
+        let rest =
+            (self.tensors.len() > LISTED).then(|| format!("\n  and {} more", self.tensors.len() - LISTED));
+        self.tensors.iter().take(LISTED).map(line).chain(rest).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! From a job to its results, in their declared types.
+
+use std::borrow::Cow;
+
+use popops::levels::RoundedLevels;
+use popops::options::Bins;
+use popops::profile::Profile;
+use popops::workload::Workload;
+use popops::{Outcome, StoredType};
+use sim::HostTensor;
+
+use crate::files::npy;
+use crate::{Error, Job, narrow};
+
+/// A job whose steps are all known. Nothing has been planned.
+pub struct Prepared<'j> {
+    job: &'j Job,
+    /// What will run.
+    pub workload: Workload,
+    /// What the profile's warnings will end with.
+    pub notes: Vec<String>,
+}
+
+/// How to run a job. None of these changes a result.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunSettings {
+    /// Whether to predict cycles and memory with no data, and give no outputs.
+    pub estimate: bool,
+    /// Whether to price every candidate plan in full, for the profile.
+    pub explain: bool,
+    /// The most host threads to use, or 0 for all.
+    pub threads: usize,
+}
+
+/// What a job gave.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    /// In the order of the workload's outputs. An estimate has none.
+    pub outputs: Vec<Output>,
+    /// Where the cycles and memory went.
+    pub profile: Profile,
+}
+
+/// One result.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// Its name in the workload.
+    pub name: String,
+    /// Its declared type.
+    pub dtype: StoredType,
+    /// Its elements, in the type that holds `dtype` on the chip.
+    pub tensor: HostTensor,
+    /// The levels and the convention, if it is a histogram's counts.
+    pub bins: Option<(RoundedLevels, Bins)>,
+}
+
+impl Job {
+    /// Makes a model's steps, for its inputs as they now are.
+    pub fn prepare(&self) -> Result<Prepared<'_>, Error> {
+        let mut workload = self.workload.clone();
+        let notes = self.complete(&mut workload)?;
+        Ok(Prepared { job: self, workload, notes })
+    }
+}
+
+impl Prepared<'_> {
+    /// Plans, compiles and runs, calling `progress` with the steps done so far and the steps expected.
+    pub fn run(&self, settings: RunSettings, progress: &mut dyn FnMut(u64, u64)) -> Result<Finished, Error> {
+        let build = || self.workload.build(&self.job.loader, settings.explain);
+        let built = sim::threads::at_most(settings.threads, build).map_err(|error| self.job.locate(error))?;
+        tracing::info!("planned");
+        let compiled = built.compile(settings.threads)?;
+        tracing::info!("compiled");
+        let Outcome { mut outputs, mut profile } = match settings.estimate {
+            true => Outcome { outputs: Default::default(), profile: compiled.estimate()? },
+            false => compiled.run(progress)?,
+        };
+        tracing::info!(cycles = profile.execution.cycles.total, "finished");
+        profile.warnings.extend(self.notes.iter().cloned());
+        let output = |name: &String| {
+            let (tensor, bins) = (outputs.remove(name)?, built.bins(name).cloned());
+            Some(Output { name: name.clone(), dtype: built.output_type(name)?, tensor, bins })
+        };
+        Ok(Finished { outputs: self.workload.outputs.iter().filter_map(output).collect(), profile })
+    }
+}
+
+impl Output {
+    /// Its elements as its declared type, row-major and in the host's byte order.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        narrow(&self.tensor, self.dtype)
+    }
+
+    /// Its declared type if NumPy has that. For bf16 and 8-bit floats it is the wider type that holds them.
+    pub fn numpy_dtype(&self) -> StoredType {
+        npy::nearest_type(self.dtype)
+    }
+
+    /// A `.npy` file of it: the header, then the elements.
+    pub fn npy(&self) -> [Cow<'_, [u8]>; 2] {
+        [npy::header(self.dtype, self.tensor.shape()).into(), narrow(&self.tensor, self.numpy_dtype())]
+    }
+}

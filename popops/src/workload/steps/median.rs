@@ -1,0 +1,113 @@
+//! `Median` and `MedianGrad`.
+
+use serde::{Deserialize, Serialize};
+use sim::Tensor;
+
+use super::axes::{all_or_listed, reduced};
+use super::{Operation, Site};
+use crate::options::Arithmetic;
+use crate::workload::{Loader, RunError, TensorType};
+use crate::{MedianOptions, StoredType};
+
+/// The lower median over `axes`: all of them if absent, none if empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Median {
+    pub name: Option<String>,
+    pub input: String,
+    pub values: Option<String>,
+    pub indices: Option<String>,
+    #[serde(default, deserialize_with = "all_or_listed")]
+    pub axes: Option<Vec<i64>>,
+    #[serde(default)]
+    pub keepdims: bool,
+    pub plan: Option<String>,
+    pub arithmetic: Option<Arithmetic>,
+}
+
+impl Median {
+    /// Those of the two results that have names.
+    fn wanted<T>(&self, values: T, indices: T) -> Vec<T> {
+        self.values
+            .as_ref()
+            .map(|_| values)
+            .into_iter()
+            .chain(self.indices.as_ref().map(|_| indices))
+            .collect()
+    }
+}
+
+impl<'s> Operation<'s> for &'s Median {
+    fn names(&self) -> (&'s Option<String>, &'static str) {
+        (&self.name, "median")
+    }
+
+    fn reads(&self) -> Vec<&'s String> {
+        vec![&self.input]
+    }
+
+    fn writes(&self) -> Vec<&'s String> {
+        self.values.iter().chain(&self.indices).collect()
+    }
+
+    fn plan(&self) -> Option<&'s Option<String>> {
+        Some(&self.plan)
+    }
+
+    fn misuse(&self) -> Option<&'static str> {
+        self.writes().is_empty().then_some("give `values`, `indices` or both")
+    }
+
+    fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
+        let shape = reduced(&inputs[0].shape, self.axes.as_deref(), self.keepdims)?;
+        let of = |dtype| TensorType { dtype, shape: shape.clone() };
+        Ok(self.wanted(of(inputs[0].dtype), of(StoredType::I32)))
+    }
+
+    fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
+        let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
+        let options = MedianOptions { axes: self.axes.clone(), keepdims: self.keepdims, arithmetic, plan };
+        let medians = site.builder.median(site.name, &inputs[0], &options)?;
+        Ok(self.wanted(medians.values, medians.indices))
+    }
+}
+
+/// Zeros shaped like the median's `input`, with `upstream` at its `indices` within `axes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MedianGrad {
+    pub name: Option<String>,
+    pub input: String,
+    pub indices: String,
+    pub upstream: String,
+    pub output: String,
+    #[serde(default, deserialize_with = "all_or_listed")]
+    pub axes: Option<Vec<i64>>,
+}
+
+impl<'s> Operation<'s> for &'s MedianGrad {
+    fn names(&self) -> (&'s Option<String>, &'static str) {
+        (&self.name, "median_grad")
+    }
+
+    fn reads(&self) -> Vec<&'s String> {
+        vec![&self.input, &self.indices, &self.upstream]
+    }
+
+    fn writes(&self) -> Vec<&'s String> {
+        vec![&self.output]
+    }
+
+    fn plan(&self) -> Option<&'s Option<String>> {
+        None
+    }
+
+    fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
+        Ok(vec![TensorType { dtype: inputs[2].dtype, shape: inputs[0].shape.clone() }])
+    }
+
+    fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
+        let (shape, axes) = (inputs[0].shape(), self.axes.as_deref());
+        Ok(vec![site.builder.median_grad(site.name, shape, axes, &inputs[1], &inputs[2])?])
+    }
+}
