@@ -59,6 +59,7 @@ mod fault;
 mod field;
 mod graph;
 mod host_tensor;
+pub mod isa;
 pub mod limits;
 mod listing;
 mod per_tile;
