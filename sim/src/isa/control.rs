@@ -1,6 +1,6 @@
 //! Branches, and control registers.
 
-use super::operand::{A, LABEL, M, U8, U12};
+use super::operand::{A, LABEL, M, U4, U8, U12, UPDATED};
 use super::{Meaning, rows};
 
 /// What a control instruction does.
@@ -20,6 +20,27 @@ pub enum Control {
     Get(u16),
     /// Writes one.
     Put(u16),
+    /// Stops the tile at a breakpoint.
+    Trap,
+}
+
+macro_rules! registers {
+    ($($name:ident = $number:literal,)*) => {
+        /// The numbers of the control registers.
+        pub mod register {
+            $(#[doc = concat!("`$", stringify!($name), "`.")] pub const $name: u32 = $number;)*
+
+            /// Each one's name and number.
+            pub const ALL: &[(&str, u32)] = &[$((stringify!($name), $name)),*];
+        }
+    };
+}
+
+registers! {
+    PC = 0, WSR = 1, VERTEX_BASE = 2, WORKER_BASE = 3, REPEAT_COUNT = 4, REPEAT_FIRST = 5, REPEAT_END = 6,
+    COUNT_L = 96, COUNT_U = 97, DBG_DATA = 112, DBG_BRK_ID = 113,
+    FP_STS = 256, FP_CLR = 257, FP_CTL = 258,
+    PRNG_0_0 = 259, PRNG_0_1 = 260, PRNG_1_0 = 261, PRNG_1_1 = 262, PRNG_SEED = 263, TAS = 264,
 }
 
 const fn does(control: Control) -> Meaning {
@@ -33,7 +54,7 @@ rows! {
     BRNZ = "brnz", Main, 1, [M, LABEL], does(Control::Branch(|x| x != 0));
     BRNEG = "brneg", Main, 1, [M, LABEL], does(Control::Branch(|x| x < 0));
     BRPOS = "brpos", Main, 1, [M, LABEL], does(Control::Branch(|x| x >= 0));
-    BRNZDEC = "brnzdec", Main, 1, [M, LABEL], does(Control::CountDown);
+    BRNZDEC = "brnzdec", Main, 1, [M.or(UPDATED), LABEL], does(Control::CountDown);
     CALL = "call", Main, 1, [M, LABEL], does(Control::Call);
     RPT = "rpt", Main, 1, [M.or(U12), U8], does(Control::Repeat);
     EXITZ = "exitz", Main, 1, [M], does(Control::Exit(|x| x == 0));
@@ -45,4 +66,5 @@ rows! {
     PUT = "put", Main, 1, [U8, M], does(Control::Put(0));
     UGET = "uget", Aux, 1, [A, U8], does(Control::Get(256));
     UPUT = "uput", Aux, 1, [U8, A], does(Control::Put(256));
+    TRAP = "trap", Main, 1, [U4], does(Control::Trap);
 }

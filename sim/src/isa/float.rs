@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::operand::{A, AA, AAAA, BOUNDS, BROADCAST, U8};
+use super::operand::{A, AA, AAAA, B, BL, BOUNDS, BU, U4};
 use super::{DIVIDE_BY_ZERO, Flags, FloatBits, INVALID, Lanewise, Mode, Operand, Row, lanewise};
 
 /// Arithmetic on operands of `F` with a result of `R`. `exact` is right to `f32`, which rounds again harmlessly.
@@ -25,14 +25,23 @@ pub(super) fn arithmetic<F: FloatBits, R: FloatBits>(
 /// A function of one operand. The manual gives only error bounds for most, so they are rounded from `f64`.
 #[inline(always)]
 fn function<F: FloatBits>(mode: Mode, x: F, exact: fn(f64) -> f64) -> (F, Flags) {
-    dividing(x.flushed(mode), arithmetic(mode, x, x, |x, _| exact(x.into()) as f32))
+    let value =
+        |x: f32, _| if size_of::<F>() == 2 { to_odd(exact(x.into())) } else { exact(x.into()) as f32 };
+    dividing(x.flushed(mode), arithmetic(mode, x, x, value))
+}
+
+/// Leaves a trace of the lost bits in the last one, so that rounding again to a half is as good as rounding once.
+#[inline(always)]
+fn to_odd(value: f64) -> f32 {
+    const LOST: u64 = (1 << 29) - 1;
+    f64::from_bits(value.to_bits() & !LOST | u64::from(value.to_bits() & LOST != 0) << 29) as f32
 }
 
 /// An infinite result from a zero is a division by it, and no overflow.
 #[inline(always)]
 fn dividing<F: FloatBits>(divisor: F, (result, flags): (F, Flags)) -> (F, Flags) {
     let by_zero = divisor.magnitude().extend() == 0 && flags & super::OVERFLOW != 0;
-    (result, if by_zero { flags & INVALID | DIVIDE_BY_ZERO } else { flags })
+    (result, if by_zero { DIVIDE_BY_ZERO } else { flags })
 }
 
 /// A NaN makes every comparison but `cmpne` false, and sets the flag.
@@ -61,11 +70,14 @@ pub(super) fn extreme<F: FloatBits>(
     (if signals { F::NAN } else { winner }, INVALID * Flags::from(signals))
 }
 
+/// Any NaN gives NaN, even in a bound. If the bounds cross, what is above `high` gives that, and the rest `low`.
 #[inline(always)]
 fn clamp<F: FloatBits>(mode: Mode, x: F, low: F, high: F) -> (F, Flags) {
-    let (raised, first) = extreme(mode, x, low, |x, y| x > y);
-    let (clamped, second) = extreme(mode, raised, high, |x, y| x < y);
-    (if x.is_nan() { F::NAN } else { clamped }, first | second)
+    let is_above = x.flushed(mode).compare_key() > high.flushed(mode).compare_key();
+    let (raised, flags) = extreme(mode, x, low, |x, y| x > y);
+    let clamped = if is_above { high.flushed(mode) } else { raised };
+    let any_nan = x.is_nan() | low.is_nan() | high.is_nan();
+    (if any_nan { F::NAN } else { clamped }, flags | (INVALID * Flags::from(high.is_signalling())))
 }
 
 /// 1 and 2 for a signalling and a quiet NaN, then from 3 to 10 up the number line: infinity, normal, subnormal
@@ -107,7 +119,7 @@ macro_rules! floats {
         floats!(@vectors $name $stem (16, 32), ([A; 3], [AA; 3]), ([A; 3], [AA; 3]));
     };
     (@broadcasting $name:ident $stem:literal) => {
-        floats!(@vectors $name $stem (16, 32), ([A, A.or(BROADCAST), A], SPREADS), ([A; 3], SPREADS));
+        floats!(@vectors $name $stem (16, 32), ([A, A.or(HALF), A], [AA, AA.or(HALF), AA]), ([A; 3], [AA, AA.or(B), AA]));
     };
     (@bounded $name:ident $stem:literal) => {
         floats!(@vectors $name $stem (16, 32), ([A, A, A.or(BOUNDS)], [AA, AA, A.or(BOUNDS)]), ([A, A, AA.or(BOUNDS)], [AA, AA, AA.or(BOUNDS)]));
@@ -121,7 +133,8 @@ macro_rules! floats {
     };
 }
 
-const SPREADS: [Operand; 3] = [AA, AA.or(BROADCAST), AA];
+/// Either half of a register, in every lane.
+const HALF: Operand = BL.or(BU);
 
 floats! {
     Add = "add", broadcasting, |mode, x, y, _| arithmetic(mode, x, y, |x, y| x + y);
@@ -141,7 +154,7 @@ floats! {
     Max = "max", plain, |mode, x, y, _| extreme(mode, x, y, |x, y| x > y);
     AbsMax = "absmax", plain, |mode, x, y, _| extreme(mode, x.magnitude(), y.magnitude(), |x, y| x > y);
     Clamp = "clamp", bounded, |mode, x, low, high| clamp(mode, x, low, high);
-    Class = "class", to_bytes, |_, x, _, _| class(x);
+    Class = "class", to_bytes, |mode, x, _, _| class(x.flushed(mode));
     Exp = "exp", one_register(2, 3), |mode, x, _, _| function(mode, x, libm::exp);
     Exp2 = "exp2", one_register(2, 3), |mode, x, _, _| function(mode, x, libm::exp2);
     Ln = "ln", one_register(2, 6), |mode, x, _, _| function(mode, x, libm::log);
@@ -150,12 +163,12 @@ floats! {
     Tanh = "tanh", one_register(1, 5), |mode, x, _, _| function(mode, x, libm::tanh);
 }
 
-/// Rounds to a whole number: 0 to even, 1 up, 2 down, 3 towards zero and 4 away from it.
+/// Rounds to a whole number: 0 to even, 1 up, 2 down, 3 towards zero and 4 to the nearest, with ties away from zero.
 #[inline(always)]
 fn whole(x: f32, rounding: u32) -> f32 {
     let directed = if rounding == 1 { x.ceil() } else { x.floor() };
     let by_size = if rounding == 3 { x.trunc() } else { x.round() };
-    if rounding == 0 {
+    if (rounding == 0) | (rounding > 4) {
         x.round_ties_even()
     } else if rounding < 3 {
         directed
@@ -186,6 +199,12 @@ pub(super) fn widened(x: u16) -> (u32, Flags) {
     (if x.is_nan() { u32::NAN } else { x.to_f32().to_bits() }, INVALID * Flags::from(x.is_signalling()))
 }
 
+/// Spreads the unsigned integers of `bits` bits evenly between -1/2 and 1/2, missing both and zero.
+#[inline(always)]
+fn symmetric(x: u32, bits: i32) -> f32 {
+    ((f64::from(x) + 0.5) / 2f64.powi(bits) - 0.5) as f32
+}
+
 /// Declares instructions that the chip has for one type.
 macro_rules! conversions {
     ($($name:ident = $slots:literal, $bits:expr, [$($mnemonic:literal, $count:literal, $operands:expr);+], |$mode:pat_param, $x:pat_param, $y:pat_param| $meaning:expr;)*) => {
@@ -202,11 +221,13 @@ conversions! {
     Oox = 3, (32, 32), ["f32oox", 1, [A, A]], |mode, x, _| function(mode, x, f64::recip);
     Oorx = 4, (32, 32), ["f32oorx", 1, [A, A]], |mode, x, _| function(mode, x, |x| x.sqrt().recip());
     Sqrt = 5, (32, 32), ["f32sqrt", 1, [A, A]], |mode, x, _| function(mode, x, f64::sqrt);
-    Int = 1, (32, 32), ["f32int", 1, [A, A, U8]], |mode, x, rounding| arithmetic(mode, x, x, |x, _| whole(x, rounding));
+    Int = 1, (32, 32), ["f32int", 1, [A, A, U4]], |mode, x, rounding| arithmetic(mode, x, x, |x, _| whole(x, rounding));
     ToI32 = 1, (32, 32), ["f32toi32", 1, [A, A]], |_, x, _| integer(x, i32::MIN as f32);
     ToUi32 = 1, (32, 32), ["f32toui32", 1, [A, A]], |_, x, _| integer(x, 0.0);
     FromI32 = 1, (32, 32), ["f32fromi32", 1, [A, A]], |_, x, _| ((x as i32 as f32).to_bits(), 0);
     FromUi32 = 1, (32, 32), ["f32fromui32", 1, [A, A]], |_, x, _| ((x as f32).to_bits(), 0);
     Widen = 1, (16, 32), ["f16tof32", 1, [A, A]; "f16v2tof32", 2, [AA, A]], |_, x, _| widened(x as u16);
     Narrow = 1, (32, 16), ["f32tof16", 1, [A, A]; "f32v2tof16", 2, [A, AA]; "f32v4tof16", 4, [AA, AAAA]], |mode, x, _| narrowed(mode, x);
+    SymmetricSingle = 1, (32, 32), ["f32sufromui", 1, [A, A]; "f32v2sufromui", 2, [AA, AA]], |_, x, _| (symmetric(x, 32).to_bits(), 0);
+    SymmetricHalf = 1, (16, 16), ["f16v2sufromui", 2, [A, A]; "f16v4sufromui", 4, [AA, AA]], |mode, x, _| narrowed(mode, symmetric(x & 0xffff, 16).to_bits());
 }

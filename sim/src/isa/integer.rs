@@ -1,15 +1,15 @@
 //! Instructions on integers and bits.
 
 use super::Meaning::Whole;
-use super::operand::{A, AA, H12, M, MM, S16, U12, U16, U20};
+use super::memory::pack;
+use super::operand::{A, AA, BL, BU, H12, M, MM, S16, U12, U16, U20, UPDATED};
 use super::{Lanewise, Operand, Row, lanewise, rows};
 
 /// A register of either file.
 const R: Operand = M.or(A);
 const M16: Operand = M.or(U16).or(S16);
 const M12: Operand = M.or(U12);
-/// Only the aux pipe has `H12`, but for `or`.
-const R12: Operand = R.or(U12).or(H12);
+const R12: Operand = R.or(U12).or(H12.if_aux());
 
 macro_rules! words {
     ($($name:ident = $mnemonic:literal, $pipe:ident, $operands:expr, |$x:pat_param, $y:pat_param, $old:pat_param| $meaning:expr;)*) => {
@@ -42,16 +42,16 @@ words! {
     CmpNe = "cmpne", Main, [M, M, M], |x, y, _| u32::from(x != y);
     CmpSlt = "cmpslt", Main, [M, M, M.or(S16)], |x, y, _| u32::from((x as i32) < y as i32);
     CmpUlt = "cmpult", Main, [M, M, M.or(U16)], |x, y, _| u32::from(x < y);
-    Movz = "movz", Main, [M, M, M], |x, y, old| if x != 0 { y } else { old };
+    Movz = "movz", Main, [M.or(UPDATED), M, M], |x, y, old| if x != 0 { y } else { old };
     Setzi = "setzi", Either, [R, U20], |x, _, _| x;
-    And = "and", Either, [R, R, R.or(U12)], |x, y, _| x & y;
-    Andc = "andc", Either, [R, R, R.or(U12)], |x, y, _| x & !y;
-    Or = "or", Either, [R, R, R12], |x, y, _| x | y;
+    And = "and", Either, [R, R, R12], |x, y, _| x & y;
+    Andc = "andc", Either, [R, R, R12], |x, y, _| x & !y;
+    Or = "or", Either, [R, R, R12.or(H12)], |x, y, _| x | y;
     Xor = "xor", Main, [M, M, M], |x, y, _| x ^ y;
     Xnor = "xnor", Main, [M, M, M], |x, y, _| !(x ^ y);
     Not = "not", Aux, [A, A], |x, _, _| !x;
-    Sort4x16Lo = "sort4x16lo", Either, [R, R, R], |x, y, _| x & 0xffff | y << 16;
-    Sort4x16Hi = "sort4x16hi", Either, [R, R, R], |x, y, _| x >> 16 | y & 0xffff_0000;
+    Sort4x16Lo = "sort4x16lo", Either, [R, R.or(BU), R], |x, y, _| x & 0xffff | y << 16;
+    Sort4x16Hi = "sort4x16hi", Either, [R, R.or(BL), R], |x, y, _| x >> 16 | y & 0xffff_0000;
     Roll16 = "roll16", Either, [R, R, R], |x, y, _| x >> 16 | y << 16;
     Shuf8x8Lo = "shuf8x8lo", Main, [M, M, M], |x, y, _| bytes(x, y, [0, 4, 1, 5]);
     Shuf8x8Hi = "shuf8x8hi", Main, [M, M, M], |x, y, _| bytes(x, y, [2, 6, 3, 7]);
@@ -70,8 +70,6 @@ words! {
 
 const WORD: u128 = u32::MAX as u128;
 const PAIR: u128 = u64::MAX as u128;
-/// An address in a packed triple has 21 bits.
-const ADDRESS: u128 = (1 << 21) - 1;
 
 rows! {
     AND64 = "and64", Aux, 1, [AA, AA, AA], Whole(|_, [x, y, _]| x & y);
@@ -81,7 +79,5 @@ rows! {
     SORT4X32LO = "sort4x32lo", Aux, 1, [AA, AA, AA], Whole(|_, [x, y, _]| x & WORD | (y & WORD) << 32);
     SORT4X32HI = "sort4x32hi", Aux, 1, [AA, AA, AA], Whole(|_, [x, y, _]| x >> 32 | y & WORD << 32);
     ROLL32 = "roll32", Aux, 1, [AA, AA, AA], Whole(|_, [x, y, _]| x >> 32 | (y & WORD) << 32);
-    TAPACK = "tapack", Main, 1, [MM, M, M, M], Whole(|_, [x, y, z]| {
-        x & ADDRESS | (z & 0x7ff) << 21 | (y & ADDRESS) << 32 | (z & ADDRESS) >> 11 << 53
-    });
+    TAPACK = "tapack", Main, 1, [MM, M, M, M], Whole(|_, addresses| pack(addresses.map(|address| address as u32)));
 }

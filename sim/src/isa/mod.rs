@@ -7,9 +7,12 @@ pub mod control;
 pub mod float;
 pub mod integer;
 pub mod memory;
+pub mod operand;
+pub mod pairs;
 pub mod sums;
 
 pub use bits::FloatBits;
+pub use operand::Operand;
 
 /// Which half of a bundle an instruction takes, and so which file of registers is its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,79 +23,6 @@ pub enum Pipe {
     Aux,
     /// Whichever its registers are in.
     Either,
-}
-
-/// The forms that one operand may take, as a set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Operand(u32);
-
-macro_rules! operands {
-    ($($(#[$doc:meta])* $name:ident = $bit:literal,)*) => {
-        /// The forms of operands.
-        pub mod operand {
-            $($(#[$doc])* pub const $name: super::Operand = super::Operand(1 << $bit);)*
-        }
-    };
-}
-
-operands! {
-    /// A main register.
-    M = 0,
-    /// An aligned pair of main registers.
-    MM = 1,
-    /// An aux register.
-    A = 2,
-    /// An aligned pair of aux registers.
-    AA = 3,
-    /// Four aligned aux registers.
-    AAAA = 4,
-    /// One float of an aux register, in every lane.
-    BROADCAST = 5,
-    /// With a register: its first two lanes are the second and third operands of every lane.
-    BOUNDS = 6,
-    /// With a register: it is advanced, and is written with `+=`.
-    STEPPED = 7,
-    /// An address in the code.
-    LABEL = 8,
-    /// An unsigned immediate of 8 bits.
-    U8 = 9,
-    /// An unsigned immediate of 12 bits.
-    U12 = 10,
-    /// An unsigned immediate of 16 bits.
-    U16 = 11,
-    /// An unsigned immediate of 20 bits.
-    U20 = 12,
-    /// A signed immediate of 8 bits.
-    S8 = 13,
-    /// A signed immediate of 16 bits.
-    S16 = 14,
-    /// An immediate that has only its top 12 bits.
-    H12 = 15,
-}
-
-impl Operand {
-    /// The forms of both.
-    pub const fn or(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    /// Whether any form of `other` is one of these.
-    pub const fn allows(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    /// Whether `value` fits as an immediate.
-    pub const fn holds(self, value: u32) -> bool {
-        use operand::{H12, S8, S16, U8, U12, U16, U20};
-        let signed = value as i32;
-        (self.allows(U8) && value < 1 << 8)
-            || (self.allows(U12) && value < 1 << 12)
-            || (self.allows(U16) && value < 1 << 16)
-            || (self.allows(U20) && value < 1 << 20)
-            || (self.allows(S8) && signed == signed as i8 as i32)
-            || (self.allows(S16) && signed == signed as i16 as i32)
-            || (self.allows(H12) && value << 12 == 0)
-    }
 }
 
 /// Float exceptions, as the bits of `$FP_STS`.
@@ -134,6 +64,9 @@ pub struct FloatUnit {
 /// What one lane gives for its three operands. A half is in the low bits.
 pub type LaneFn = fn(Mode, [u32; 3]) -> (u32, Flags);
 
+/// What an instruction gives for its sources as whole registers, lowest lane first. It adds its exceptions to the unit.
+pub type WholeFn = fn(&mut FloatUnit, [u128; 3]) -> u128;
+
 /// What an instruction does.
 #[derive(Clone, Copy, Debug)]
 pub enum Meaning {
@@ -145,11 +78,22 @@ pub enum Meaning {
         bits: (u8, u8),
         /// One lane.
         apply: LaneFn,
+        /// Every lane.
+        whole: WholeFn,
     },
-    /// A function of whole registers, lowest lane first, that may use the accumulators.
-    Whole(fn(&mut FloatUnit, [u128; 3]) -> u128),
+    /// A function of whole registers.
+    Whole(WholeFn),
+    /// A function of whole registers and the accumulators. It has a destination only if it `gives` something.
+    Sums {
+        /// Whether its first operand is a destination.
+        gives: bool,
+        /// The function.
+        apply: WholeFn,
+    },
     /// A load or a store.
     Memory(memory::Access),
+    /// Several accesses at once, or one through packed pointers. It changes its operands in place.
+    Transfers(fn(&mut dyn memory::Port, &mut [u128; 5])),
     /// A branch, or a use of a control register.
     Control(control::Control),
 }
@@ -179,6 +123,27 @@ impl Row {
     pub fn takes_immediate(&self, value: u32) -> bool {
         self.operands.last().is_some_and(|operand| operand.holds(value))
     }
+
+    /// Whether its first operand is where its result goes.
+    pub fn has_destination(&self) -> bool {
+        use control::Control::{Call, Get};
+        matches!(
+            self.meaning,
+            Meaning::Lanes { .. }
+                | Meaning::Whole(_)
+                | Meaning::Sums { gives: true, .. }
+                | Meaning::Memory(memory::Access::Load(..))
+                | Meaning::Control(Call | Get(_))
+        )
+    }
+
+    /// Whether it reads, and whether it writes, the operand at `position`.
+    pub fn uses(&self, position: usize) -> (bool, bool) {
+        let forms = self.operands[position];
+        let updates = forms.allows(operand::MARKS.iter().fold(operand::UPDATED, |all, mark| all.or(mark.0)));
+        let writes = forms.allows(operand::LOADED) || (position == 0 && self.has_destination());
+        (updates || !writes, updates || writes)
+    }
 }
 
 /// Rows are told apart by their names.
@@ -200,6 +165,27 @@ pub trait Lanewise: 'static {
     fn apply(mode: Mode, operands: [u32; 3]) -> (u32, Flags);
 }
 
+/// Applies `L` to each of `count` lanes. A lone half is a scalar, which the chip holds twice.
+#[inline(always)]
+fn each_lane<L: Lanewise>(
+    unit: &mut FloatUnit,
+    [x, y, z]: [u128; 3],
+    count: u8,
+    (from, to): (u8, u8),
+    operands: &[Operand],
+) -> u128 {
+    let lane = |register: u128, at: u8| (register >> (from * at)) as u32 & u32::MAX >> (32 - from);
+    let is_bounded = operands.last().is_some_and(|last| last.allows(operand::BOUNDS));
+    let mut all = 0;
+    for at in 0..count {
+        let (y, z) = if is_bounded { (lane(y, 0), lane(y, 1)) } else { (lane(y, at), lane(z, at)) };
+        let (result, flags) = L::apply(unit.mode, [lane(x, at), y, z]);
+        unit.flags |= flags;
+        all |= u128::from(result) << (to * at);
+    }
+    if (count, to) == (1, 16) { all | all << 16 } else { all }
+}
+
 /// Declares a [`Lanewise`] type: its forms, each a mnemonic, lanes and operands, and then its meaning.
 macro_rules! lanewise {
     ($name:ty, $pipe:ident, $slots:literal, $bits:expr, [$($mnemonic:expr, $count:literal, $operands:expr;)+], |$mode:pat_param, $values:pat_param| $apply:expr) => {
@@ -209,7 +195,12 @@ macro_rules! lanewise {
                 pipe: $crate::isa::Pipe::$pipe,
                 slots: $slots,
                 operands: &$operands,
-                meaning: $crate::isa::Meaning::Lanes { count: $count, bits: $bits, apply: Self::apply },
+                meaning: $crate::isa::Meaning::Lanes {
+                    count: $count,
+                    bits: $bits,
+                    apply: Self::apply,
+                    whole: |unit, sources| $crate::isa::each_lane::<Self>(unit, sources, $count, $bits, &$operands),
+                },
             }),+];
 
             #[inline(always)]
@@ -242,5 +233,23 @@ use rows;
 pub fn table() -> impl Iterator<Item = &'static Row> {
     let lanewise =
         [integer::LANEWISE, float::LANEWISE, float::CONVERSIONS].into_iter().flatten().copied().flatten();
-    lanewise.chain([integer::ROWS, sums::ROWS, memory::ROWS, control::ROWS].into_iter().flatten().copied())
+    let plain = [integer::ROWS, pairs::ROWS, sums::ROWS, memory::ROWS, control::ROWS];
+    lanewise.chain(plain.into_iter().flatten().copied())
+}
+
+/// The part of the chip that an instruction without a row belongs to, if it is one of the chip's.
+pub fn unmodelled(mnemonic: &str) -> Option<&'static str> {
+    let is_float = ["f16", "f32"].iter().any(|prefix| mnemonic.starts_with(prefix));
+    let ends_with = |stems: [&str; 2]| is_float && stems.iter().any(|stem| mnemonic.ends_with(stem));
+    match mnemonic {
+        "run" | "runall" | "sync" | "ld64putcs" | "ld128putcs" => Some("the supervisor"),
+        _ if ends_with(["amp", "slic"]) => Some("the matrix unit"),
+        _ if ends_with(["grand", "rmask"]) || ["urand32", "urand64"].contains(&mnemonic) => {
+            Some("the random number unit")
+        }
+        _ if mnemonic.starts_with("f8v") || is_float && mnemonic.ends_with("tof8") => {
+            Some("the C600's FP8 unit")
+        }
+        _ => None,
+    }
 }
