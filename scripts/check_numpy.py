@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from checking import Array, Command, require, run_checks, same
 
-FLOATS = ["float16", "float32"]
-TYPES = [*FLOATS, *FLOATS, "int32", "uint32", "int64", "uint64"]
+FLOATS = ["float16", "float32", "float64"]
+TYPES = [*FLOATS, *FLOATS, "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 
 
 def tensor(pick: Random, dtype: str) -> Array:
@@ -26,6 +26,9 @@ def tensor(pick: Random, dtype: str) -> Array:
         x = rng.integers(0, 5, shape)
     elif dtype in FLOATS:
         x = rng.standard_normal(shape) * pick.choice([1e-5, 1, 100])
+        if dtype == "float64":
+            # Values that f32 would flush to zero, or could not tell apart.
+            x = pick.choice([x, x * 1e-60, 1 + x * 1e-12])
         for special in [np.nan, np.inf, -np.inf, 0.0, -0.0] * (style == "salted"):
             x[rng.random(shape) < pick.choice([0, 0.002, 0.1])] = special
     else:
@@ -35,7 +38,7 @@ def tensor(pick: Random, dtype: str) -> Array:
 
 
 def settings(pick: Random, x: Array, plan: str) -> str:
-    modes = ["exact", "uint", "float"] if x.dtype.kind == "f" else ["exact", "uint"]
+    modes = ["exact", "uint", "float"] if x.dtype.name in FLOATS[:2] else ["exact", "uint"]
     mappings = ["linear", "linear", "transposed", "cyclic:3", "tile:0", "best"]
     machines = ["--tiles 1", "--tiles 7", "--tiles 64", "", "--tiles 6 --chips 2"]
     return (
@@ -46,16 +49,18 @@ def settings(pick: Random, x: Array, plan: str) -> str:
 
 def histogram(seed: int, plan: str, command: Command) -> None:
     pick = Random(seed)
-    x = tensor(pick, pick.choice(FLOATS))
+    x = tensor(pick, pick.choice(TYPES))
     # Levels taken from the data put values exactly on the edges.
     some = pick.choices(x.ravel().tolist(), k=pick.choice([1, 5, 40, 300]))
     levels = np.unique(np.array([0, 1, *filter(math.isfinite, some)], x.dtype))
     absolute, closed = pick.random() < 0.5, pick.random() < 0.3
-    data = (np.abs(x) if absolute else x).ravel().astype(np.float64)
+    # Python's integers are exact, and the magnitude of the most negative one does not wrap.
+    exact = np.float64 if x.dtype.kind == "f" else object
+    data = (np.abs(x.astype(exact)) if absolute else x.astype(exact)).ravel()
     if closed:
-        counts = np.histogram(data[~np.isnan(data)], levels.astype(np.float64))[0]
+        counts = np.histogram(data[data == data], levels.astype(exact))[0]
     else:
-        counts = np.bincount(np.digitize(data, levels), minlength=len(levels) + 1)
+        counts = np.bincount(np.searchsorted(levels.astype(exact), data, side="right"), minlength=len(levels) + 1)
     flags = " --absolute" * absolute + " --bins closed" * closed
     if pick.random() < 0.3:
         before = np.arange(len(counts))
@@ -113,13 +118,13 @@ def median(seed: int, plan: str, command: Command) -> None:
     same(results["grad"].transpose(order).reshape(rows.shape), grad)
 
     if x.dtype.kind == "f":
-        leaf = torch.tensor(rows.astype(np.float32), requires_grad=True)
+        leaf = torch.tensor(rows.astype(np.float64), requires_grad=True)
         values = leaf.median(dim=1).values
         same(results["values"].ravel(), values.detach().numpy().astype(x.dtype))
-        (theirs,) = torch.autograd.grad(values, leaf, torch.from_numpy(upstream))
+        (theirs,) = torch.autograd.grad(values, leaf, torch.from_numpy(upstream).double())
         # PyTorch leaves open which of several equal elements it takes.
         untied = (rows == results["values"].reshape(-1, 1)).sum(axis=1) == 1
-        same(grad[untied], theirs.numpy()[untied])
+        same(grad[untied], theirs.float().numpy()[untied])
 
 
 def main() -> None:

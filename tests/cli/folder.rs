@@ -41,19 +41,31 @@ impl Folder {
     }
 
     pub fn vector<T: Element>(&self, name: &str, values: &[T]) -> &Self {
+        self.array(name, &format!("{},", values.len()), values)
+    }
+
+    pub fn array<T: Element>(&self, name: &str, shape: &str, values: &[T]) -> &Self {
         let kind = match T::DTYPE {
             DType::F16 | DType::F32 | DType::F64 => 'f',
             DType::I32 | DType::I64 => 'i',
             DType::U32 | DType::U64 => 'u',
         };
         let descr = format!("<{kind}{}", size_of::<T>());
-        self.npy_of(name, &descr, &format!("{},", values.len()), bytemuck::cast_slice(values))
+        self.npy_of(name, &descr, shape, bytemuck::cast_slice(values))
     }
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ipusim"));
         command.current_dir(self.0.path()).env_remove("RUST_LOG").args(line.split_whitespace());
         command
+    }
+
+    /// Runs a command after `limits`, which is a line for the shell.
+    #[cfg(unix)]
+    pub fn run_limited(&self, limits: &str, line: &str) -> std::process::Output {
+        let script = format!("{limits}; exec \"$0\" {line}");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")]).current_dir(self.0.path()).output().unwrap()
     }
 
     /// What a command that must succeed prints.

@@ -43,9 +43,8 @@ fn an_input_larger_than_its_tiles_is_refused_before_planning() {
 /// The exit status and standard error of a run with `--allow-oversize` and a cap on memory.
 #[cfg(target_os = "linux")]
 fn oversize_in_two_gigabytes(line: &str) -> (Option<i32>, String) {
-    let script = format!("ulimit -v 2000000; exec \"$0\" {line} --allow-oversize --threads 1");
-    let mut shell = std::process::Command::new("sh");
-    let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")]).output().unwrap();
+    let output =
+        Folder::new().run_limited("ulimit -v 2000000", &format!("{line} --allow-oversize --threads 1"));
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
 }
 

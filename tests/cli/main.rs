@@ -1,8 +1,11 @@
 //! End-to-end tests of the `ipusim` command.
 
+#[cfg(unix)]
+mod changing_inputs;
 mod diffs;
 mod edge_cases;
 mod examples;
+mod files;
 mod folder;
 mod help;
 mod histogram_test;
@@ -10,11 +13,14 @@ mod limits;
 mod machine;
 mod manual;
 mod models;
+mod onnx_file;
 mod operations;
 #[cfg(unix)]
 mod outputs;
 #[path = "../reference/mod.rs"]
 mod reference;
+mod released;
 mod reports;
 mod studies;
+mod types;
 mod workloads;

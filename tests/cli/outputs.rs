@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Output};
+use std::process::Output;
 
 use crate::folder::Folder;
 use crate::reports::with_sample;
@@ -16,9 +16,7 @@ fn names(folder: &Folder) -> Vec<String> {
 
 /// Writes a page while no file may pass one block. Unless `before` says otherwise, that kills the process.
 fn write_with_no_room(folder: &Folder, before: &str) -> Output {
-    let script = format!("{before} ulimit -c 0; ulimit -f 1; exec \"$0\" report p.ron --html p.html");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &script, env!("CARGO_BIN_EXE_ipusim")]).current_dir(folder.path(".")).output().unwrap()
+    folder.run_limited(&format!("{before} ulimit -c 0; ulimit -f 1"), "report p.ron --html p.html")
 }
 
 #[test]
@@ -71,5 +69,21 @@ fn an_output_may_not_be_an_input_or_another_output() {
     folder.refuses("report p.ron --html a --trace a", "it is also the output a");
     folder.refuses("report p.ron --html .", "cannot write .");
     folder.refuses("report p.ron --html absent/p.html", "cannot write absent/p.html");
+    assert_eq!(names(&folder), ["p.ron"]);
+}
+
+#[test]
+fn no_output_is_replaced_unless_all_can_be() {
+    let folder = Folder::new();
+    folder.write("out/values.npy", "old").write("out/indices.npy", "old").write("p.ron", "old");
+    // The values take less than the 512 bytes that a file may have, and the indices more.
+    let line = "median random:u8:200x3 --axes 1 --out out --profile p.ron";
+    let output = folder.run_limited("trap '' XFSZ; ulimit -f 1", line);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write out/indices.npy"), "{output:?}");
+    assert_eq!(["out/values.npy", "out/indices.npy", "p.ron"].map(|name| folder.read(name)), ["old"; 3]);
+    assert_eq!(fs::read_dir(folder.path("out")).unwrap().count(), 2);
+
+    let folder = with_sample(|_| ());
+    folder.refuses("report p.ron --html p.html --trace absent/trace.json", "cannot write absent");
     assert_eq!(names(&folder), ["p.ron"]);
 }

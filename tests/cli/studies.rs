@@ -134,3 +134,22 @@ fn a_bad_study_is_refused_before_it_starts() {
         assert!(!folder.path("out").exists());
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_point_that_the_host_had_no_room_for_is_tried_again() {
+    // The last does not fit on the chip, which no host can change.
+    let folder = with_study(
+        "random:f32:8",
+        "Shape([[8], [100000000], [1000000000]]), Tiles([1472]), Distribution([constant])",
+    );
+    let output = folder.run_limited("ulimit -v 390000", "study in/s.ron --out out --threads 1");
+    let summary = String::from_utf8_lossy(&output.stdout);
+    assert!(summary.contains("no room") && summary.contains("try again the 1 that"), "{output:?}");
+    let summary = folder.run("study in/s.ron --out out");
+    assert!(
+        summary.contains("2 of them from before") && summary.contains("1 of 3 points failed"),
+        "{summary}"
+    );
+    assert!(results(&folder, "out").iter().all(|text| !text.contains("no room")));
+}
