@@ -184,6 +184,6 @@ impl Loader for FileLoader {
     }
 
     fn tensor_names(&self, path: &Path) -> Result<Vec<String>, LoadError> {
-        Ok(self.open(path)?.tensors().iter().map(|tensor| tensor.name.clone()).collect())
+        Ok(self.open(path)?.listed().iter().map(|tensor| tensor.name.clone()).collect())
     }
 }

@@ -252,6 +252,8 @@ fn weights_in_constant_nodes_are_tensors_of_the_file() {
     assert_eq!(values(&folder.json("argmax m.onnx --tensor w"), "indices"), &json!([1]));
     folder.write("m.onnx", model(&[list("shape", &[-1]), initializer("w", F32, &[2], &[4f32, 3.0])]));
     assert_eq!(values(&folder.json("argmax m.onnx"), "indices"), &json!([0]));
+    assert!(!folder.gives("argmax m.onnx --tensor typo", 2, &["w  f32 [2]"]).contains("shape"));
+    folder.run("argmax m.onnx --tensor shape");
 }
 
 #[test]

@@ -17,11 +17,9 @@ use sim::nearest_f16;
 use sim::threads::for_each_chunk;
 use sim::{DType, Element, HostTensor};
 
-use super::Converted;
+use super::{CHUNK, Converted};
 use crate::Problem;
 
-/// Elements that a thread takes at a time.
-const CHUNK: usize = 1 << 17;
 /// Elements staged at a time, few enough to stay in the first-level cache.
 const BLOCK: usize = 1 << 10;
 /// The bits of an f32 that are zero if it is half way between two f16s.

@@ -16,6 +16,9 @@ pub use narrow::narrow;
 
 use crate::Problem;
 
+/// Elements that a thread takes at a time.
+const CHUNK: usize = 1 << 17;
+
 /// Which end of an element comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]

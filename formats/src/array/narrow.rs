@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use half::bf16;
 use popops::StoredType;
 use popops::workload::Number;
+use sim::threads::for_each_chunk;
 use sim::{DType, HostTensor};
 
-use super::{Array, Converted};
+use super::{Array, CHUNK, Converted};
 use crate::Problem;
 
 /// The elements of a widened result as its declared type `dtype`, row-major and in the host's byte order.
@@ -43,24 +46,35 @@ pub fn narrow(tensor: &HostTensor, dtype: StoredType) -> Cow<'_, [u8]> {
 pub(super) fn confine(wide: &HostTensor, to: StoredType) -> Result<Converted, Problem> {
     let overflow = |value: Number| Err(Problem::Overflow { value: value.to_string(), to });
     if let Some(range) = to.integers() {
-        return match Number::all(wide).find(|value| value.whole().is_none_or(|whole| !range.contains(&whole)))
-        {
-            Some(value) => overflow(value),
+        // Counted from the least value, signed and unsigned words are out of range alike.
+        let (least, span) = (*range.start() as u32, (range.end() - range.start()) as u32);
+        let words: &[u32] = bytemuck::cast_slice(wide.bytes());
+        return match words.iter().position(|word| word.wrapping_sub(least) > span) {
+            Some(at) => overflow(Number::all(wide).nth(at).expect("a word is an element")),
             None => Ok(Converted { tensor: wide.clone(), rounded: 0 }),
         };
     }
-    let (values, mut rounded, mut lost) = (wide.values::<f64>().unwrap_or_default(), 0, None);
-    let doubles = HostTensor::build(DType::F64, wide.shape(), |out| {
-        for (&value, out) in values.iter().zip(bytemuck::cast_slice_mut::<_, f64>(out)) {
-            *out = to.nearest(value);
-            if *out != value && !value.is_nan() {
-                rounded += 1;
-                lost = lost.or(out.is_nan().then_some(value));
+    let values = wide.values::<f64>().unwrap_or_default();
+    let (rounded, first_lost) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+    let singles = HostTensor::build(DType::F32, wide.shape(), |out| {
+        for_each_chunk(bytemuck::cast_slice_mut::<_, f32>(out), CHUNK, |chunk, out| {
+            let mut count = 0;
+            for (at, out) in (chunk * CHUNK..).zip(out) {
+                let (value, nearest) = (values[at], to.nearest(values[at]));
+                *out = nearest as f32;
+                count += usize::from(nearest != value && !value.is_nan());
+                if nearest.is_nan() && !value.is_nan() {
+                    first_lost.fetch_min(at, Relaxed);
+                }
             }
-        }
+            rounded.fetch_add(count, Relaxed);
+        });
     })?;
-    match lost {
-        Some(value) => overflow(Number::Float(value)),
-        None => Ok(Converted { rounded, ..Array::from(doubles).convert(to.on_chip().into())? }),
+    match values.get(first_lost.into_inner()) {
+        Some(&value) => overflow(Number::Float(value)),
+        None => Ok(Converted {
+            rounded: rounded.into_inner(),
+            ..Array::from(singles).convert(to.on_chip().into())?
+        }),
     }
 }

@@ -4,7 +4,7 @@ use prost::bytes::Bytes;
 use sim::threads::for_each_chunk;
 use sim::{DType, HostTensor, ShapeError};
 
-use super::{Layout, TensorBytes};
+use super::{CHUNK, Layout, TensorBytes};
 use crate::Problem;
 
 // The first and last axes are copied a tile at a time, so that both reads and writes use whole cache lines.
@@ -13,8 +13,6 @@ const TILE_ELEMENTS: usize = 4096;
 const LEAST_TILE_ROWS: usize = 64;
 const MOST_TILE_ROWS: usize = 256;
 const WANTED_CHUNKS: usize = 8;
-/// The fewest elements worth handing to a thread.
-const CHUNK: usize = 1 << 17;
 
 /// The elements of a strided view end to end, and their order. They are copied only if they have gaps or repeats.
 pub fn packed(

@@ -1,7 +1,10 @@
 //! A file of any format, as a list of named tensors.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use popops::StoredType;
 
 use super::onnx::ModelFile;
 use super::{Files, OpenFile, StoredTensor, npy, npz, onnx, safetensors};
@@ -96,19 +99,36 @@ impl TensorFile {
             .map(|at| &self.tensors[at])
     }
 
-    /// The tensor called `name`. With no name it is the only tensor, or a model's only initializer.
+    /// The tensors to choose among. A model's nodes hold many scalars and shapes, which would hide its weights, so
+    /// those are left out if there is anything else. They can still be had by name.
+    pub fn listed(&self) -> Vec<&StoredTensor> {
+        let Some(model) = &self.model else { return self.tensors.iter().collect() };
+        let initializers = HashSet::<_>::from_iter(model.graph.initializer.iter().map(|tensor| &tensor.name));
+        let is_weight = |tensor: &&StoredTensor| match tensor.shape[..] {
+            _ if initializers.contains(&tensor.name) => true,
+            [] | [1] => false,
+            [..=sim::limits::RANK] => !matches!(tensor.dtype, Ok(StoredType::I64)),
+            _ => true,
+        };
+        let weights = Vec::from_iter(self.tensors.iter().filter(is_weight));
+        if weights.is_empty() { self.tensors.iter().collect() } else { weights }
+    }
+
+    /// The tensor called `name`. With no name it is the only one that is listed, or a model's only initializer.
     pub fn tensor(&self, name: Option<&str>) -> Result<&StoredTensor, FileError> {
         let only_initializer = match self.model.as_ref().map(|model| &model.graph.initializer[..]) {
             Some([only]) => Some(only.name.as_str()),
             _ => None,
         };
-        let found = match (name.or(only_initializer), self.tensors()) {
-            (_, []) => Err(Problem::Empty),
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Problem::Several(self.listing())),
-            (Some(name), _) => self
+        let found = match name.or(only_initializer) {
+            _ if self.tensors.is_empty() => Err(Problem::Empty),
+            Some(name) => self
                 .find(name)
                 .ok_or_else(|| Problem::NoSuchTensor { name: name.to_owned(), listing: self.listing() }),
+            None => match self.listed()[..] {
+                [only] => Ok(only),
+                _ => Err(Problem::Several(self.listing())),
+            },
         };
         found.map_err(|problem| problem.at(self.path.display()))
     }
@@ -118,8 +138,8 @@ impl TensorFile {
             Ok(dtype) => format!("\n  {}  {dtype} {:?}", tensor.name.escape_debug(), tensor.shape),
             Err(problem) => format!("\n  {}  cannot be read: {problem}", tensor.name.escape_debug()),
         };
-        let rest =
-            (self.tensors.len() > LISTED).then(|| format!("\n  and {} more", self.tensors.len() - LISTED));
-        self.tensors.iter().take(LISTED).map(line).chain(rest).collect()
+        let listed = self.listed();
+        let rest = (listed.len() > LISTED).then(|| format!("\n  and {} more", listed.len() - LISTED));
+        listed.into_iter().take(LISTED).map(line).chain(rest).collect()
     }
 }

@@ -123,7 +123,9 @@ impl Tracer<'_> {
                 }
                 Err(use_of_it) => {
                     let lacking = format!("{}{use_of_it}", operators::full_name(node));
-                    trace.blocked.extend(needed.into_iter().map(|name| (name.clone(), lacking.clone())));
+                    trace
+                        .blocked
+                        .extend(needed.into_iter().rev().map(|name| (name.clone(), lacking.clone())));
                 }
             }
         }

@@ -9,14 +9,17 @@ use crate::typed_list;
 const SHOWN: usize = 40;
 
 impl Levels {
-    /// Reads the text of a file: a list as for `--levels`, or a level a line. Lines that start with `#` are left
+    /// Reads the text of a file: a list as for `--levels`, or a level a line. A comment, from `# ` on, is left
     /// out, and so is a heading.
     pub fn from_file_text(text: &str) -> Result<Self, LevelsError> {
         let mut is_first = true;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(|line| {
-            let line = line.split('#').next().unwrap_or_default().trim();
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let lines = text.split(['\n', '\r']).map(|line| {
+            // A spreadsheet's `#N/A` is a missing level, and no comment.
+            let line = line.split("# ").next().unwrap_or_default().trim();
+            let line = if line == "#" { "" } else { line };
             let is_heading = is_first
-                && line.contains(char::is_alphabetic)
+                && line.trim_start_matches('"').starts_with(char::is_alphabetic)
                 && !line.contains(|c: char| c.is_ascii_digit())
                 && typed_list::items(line).all(|item| level(item).is_none());
             is_first &= line.is_empty();
@@ -98,6 +101,7 @@ mod tests {
     fn a_file_may_have_comments_and_a_heading() {
         for text in [
             "-inf\n0.5\n2\n",
+            "edge\r-inf\r0.5\r2",
             "\u{feff}upper edge\r\n-inf\r\n\r\n\"0.5\"\r\n2",
             "# 3 edges\n-inf # first\n5.000000000000000000e-01\n2\n",
             "[\n  -Infinity,\n  0.5,\n  2\n]\n",
@@ -109,7 +113,9 @@ mod tests {
 
     #[test]
     fn decimal_commas_and_stray_words_are_refused_by_line() {
-        for (text, line) in [("1,5\n7,9\n", 1), ("# a\n1\nfive\n", 3), ("O.5\n1\n", 1), ("0,5;1,5", 1)] {
+        for (text, line) in
+            [("1,5\n7,9\n", 1), ("# a\n1\nfive\n", 3), ("O.5\n1\n", 1), ("0,5;1,5", 1), ("#N/A\n1", 1)]
+        {
             let error = Levels::from_file_text(text).unwrap_err();
             assert!(
                 matches!(error, LevelsError::Line { line: found, .. } if found == line),
