@@ -27,6 +27,7 @@ pub struct Builder {
 }
 
 /// A warning that depends on what a tensor holds when the program ends.
+#[derive(Clone)]
 struct Check {
     /// The output that brings the tensor to the host. The caller never sees it.
     output: String,
@@ -185,10 +186,16 @@ impl Builder {
     }
 
     /// Checks the program and places it in tile memory. No data is needed yet.
-    pub fn compile(&self, options: RunOptions) -> Result<Executable<'_>> {
+    pub fn compile(&self, options: RunOptions) -> Result<Executable> {
         let fetches = self.checks.iter().map(|check| Program::to_host(&check.output, &check.tensor));
         let program: Vec<_> = self.program.iter().cloned().chain(fetches).collect();
-        Ok(Executable { builder: self, engine: Engine::with_options(&self.graph, &program.into(), options)? })
+        Ok(Executable {
+            engine: Engine::with_options(&self.graph, &program.into(), options)?,
+            inputs: self.inputs.clone(),
+            operations: self.operations.clone(),
+            warnings: self.warnings.clone(),
+            checks: self.checks.clone(),
+        })
     }
 
     /// Compiles with the default options and runs.
@@ -197,13 +204,16 @@ impl Builder {
     }
 }
 
-/// A compiled [`Builder`].
-pub struct Executable<'b> {
-    builder: &'b Builder,
-    engine: Engine<'b>,
+/// A compiled [`Builder`], which may outlive it.
+pub struct Executable {
+    engine: Engine,
+    inputs: Vec<InputInfo>,
+    operations: Vec<OperationInfo>,
+    warnings: Vec<String>,
+    checks: Vec<Check>,
 }
 
-impl Executable<'_> {
+impl Executable {
     /// Runs the program on the named inputs.
     pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Outcome> {
         self.run_with_progress(inputs, &mut |_, _| {})
@@ -217,7 +227,7 @@ impl Executable<'_> {
     ) -> Result<Outcome> {
         let run = self.engine.run_with_progress(inputs, progress)?;
         let (mut outputs, mut profile) = (run.outputs, self.profile(run.execution, false));
-        for Check { output, warning, applies, .. } in &self.builder.checks {
+        for Check { output, warning, applies, .. } in &self.checks {
             if outputs.remove(output).is_some_and(|values| applies(&values))
                 && !profile.warnings.contains(warning)
             {
@@ -233,12 +243,12 @@ impl Executable<'_> {
     }
 
     fn profile(&self, execution: Execution, estimated: bool) -> Profile {
-        let Builder { graph, inputs, operations, warnings, .. } = self.builder;
+        let Self { engine, inputs, operations, warnings, .. } = self;
         Profile {
             version: profile::VERSION,
             simulator: env!("CARGO_PKG_VERSION").to_owned(),
             estimated,
-            target: graph.target().clone(),
+            target: engine.target().clone(),
             workload: None,
             inputs: inputs.clone(),
             operations: operations.clone(),

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -15,12 +16,14 @@ use crate::{DType, Error, Graph, Tensor, Vertex, ViewError, limits};
 const USUAL_FIELDS: usize = 4;
 
 /// What a vertex's field was given.
+#[derive(Clone)]
 pub(crate) enum Given {
     Tensor { dtype: DType, pieces: Range<usize> },
     Parameter(u32),
     Foreign,
 }
 
+#[derive(Clone)]
 pub(crate) struct Instance {
     pub(crate) kind: usize,
     pub(crate) tile: usize,
@@ -28,10 +31,10 @@ pub(crate) struct Instance {
 }
 
 /// A compute set. Its vertices' connections, and their pieces, lie end to end.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Vertices {
     pub(crate) name: String,
-    pub(crate) kinds: Vec<Box<dyn Vertex>>,
+    pub(crate) kinds: Vec<Arc<dyn Vertex>>,
     kinds_by_hash: FxHashMap<u64, usize>,
     pub(crate) instances: Vec<Instance>,
     pub(crate) connections: Vec<(&'static str, Given)>,
@@ -88,7 +91,7 @@ impl Graph {
         vertex: impl Into<Box<dyn Vertex>>,
     ) -> Connector<'_> {
         let kinds = &mut self.vertices(set).kinds;
-        kinds.push(vertex.into());
+        kinds.push(Arc::from(vertex.into()));
         let index = kinds.len() - 1;
         self.add_instance(VertexKind { set, index }, tile)
     }
@@ -116,7 +119,7 @@ impl Graph {
         let index = match kinds_by_hash.entry(FxBuildHasher.hash_one(&vertex)) {
             Entry::Occupied(known) if is_equal(*known.get()) => *known.get(),
             entry => {
-                kinds.push(Box::new(vertex));
+                kinds.push(Arc::new(vertex));
                 *entry.insert_entry(kinds.len() - 1).get()
             }
         };

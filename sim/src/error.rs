@@ -36,6 +36,8 @@ pub enum Error {
     TooManyVertices,
     #[error("the program's loops would run more than {} steps", limits::STEPS_RUN)]
     TooLong,
+    #[error("the run was interrupted")]
+    Interrupted,
     #[error("at length {len}, with fields offset by {offsets:?} elements: {error}")]
     Sweep { len: usize, offsets: Vec<(&'static str, usize)>, error: Box<Error> },
     #[error("the vertex changed the guard bytes round field `{0}`")]

@@ -5,11 +5,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::compute_set::Vertices;
+use crate::shared::Shared;
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::{DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, element_count};
 
+#[derive(Clone)]
 pub(crate) struct Variable {
     pub(crate) name: String,
     pub(crate) dtype: DType,
@@ -26,8 +28,8 @@ pub type TileRanges = Vec<(Range<usize>, usize)>;
 pub struct Graph {
     pub(crate) id: u32,
     target: Target,
-    pub(crate) variables: Vec<Variable>,
-    pub(crate) compute_sets: Vec<Vertices>,
+    pub(crate) variables: Shared<Vec<Variable>>,
+    pub(crate) compute_sets: Shared<Vec<Vertices>>,
 }
 
 impl Graph {
@@ -36,7 +38,13 @@ impl Graph {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         target.check()?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { id, target: target.clone(), variables: Vec::new(), compute_sets: Vec::new() })
+        Ok(Self { id, target: target.clone(), variables: Shared::default(), compute_sets: Shared::default() })
+    }
+
+    /// The graph as it is now, for an engine to keep. Nothing is copied unless this one changes meanwhile.
+    pub(crate) fn snapshot(&self) -> Self {
+        let (variables, compute_sets) = (self.variables.clone(), self.compute_sets.clone());
+        Self { id: self.id, target: self.target.clone(), variables, compute_sets }
     }
 
     /// The machine.

@@ -62,6 +62,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
 
     /// What `plan` costs on `job`, which may differ from the pricer's own in its constants.
     pub(super) fn price(&mut self, job: &J, plan: &Plan, precision: Precision) -> Result<Price> {
+        sim::interrupt::check()?;
         let least_excess = self.leader().map_or(u64::MAX, |at| self.entries[at].price.excess_bytes);
         let placement = self.placement;
         self.graph.trial(|graph| {

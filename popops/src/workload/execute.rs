@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use sim::RunOptions;
 
@@ -25,9 +26,16 @@ pub struct Built<'w> {
 }
 
 /// A workload that has been placed in tile memory. No data has been read.
-pub struct Compiled<'b> {
-    built: &'b Built<'b>,
-    executable: Executable<'b>,
+pub struct Compiled<'l> {
+    placed: Arc<Placed>,
+    loader: &'l dyn Loader,
+}
+
+/// What a compiled workload is, whatever its data.
+struct Placed {
+    workload: Workload,
+    notes: Vec<String>,
+    executable: Executable,
     threads: usize,
 }
 
@@ -86,12 +94,14 @@ fn stand_in(input: &str, dtype: StoredType) -> Option<String> {
     }
 }
 
-impl Built<'_> {
+impl<'w> Built<'w> {
     /// Refuses a program that does not fit, unless the workload allows that. Runs will use at most
     /// `threads` host threads, or all of them if that is 0.
-    pub fn compile(&self, threads: usize) -> Result<Compiled<'_>, RunError> {
+    pub fn compile(&self, threads: usize) -> Result<Compiled<'w>, RunError> {
         let executable = self.builder.compile(self.workload.run_options(threads))?;
-        Ok(Compiled { built: self, executable, threads })
+        let placed =
+            Placed { workload: self.workload.clone(), notes: self.notes.clone(), executable, threads };
+        Ok(Compiled { placed: Arc::new(placed), loader: self.loader })
     }
 
     /// The declared type of the output `name`. A run gives it in the type that holds this one on the chip.
@@ -106,23 +116,29 @@ impl Built<'_> {
 }
 
 impl Compiled<'_> {
+    /// The same program with data from another loader, of the same types and shapes. Nothing is compiled again, and
+    /// nothing but that loader is borrowed.
+    pub fn with_loader<'l>(&self, loader: &'l dyn Loader) -> Compiled<'l> {
+        Compiled { placed: Arc::clone(&self.placed), loader }
+    }
+
     /// Loads the inputs and runs, calling `progress` with the steps done so far and the steps expected.
     pub fn run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
         let outcome = self.load_and_run(progress);
         // A changed file also explains any error.
-        self.built.loader.check_unchanged()?;
+        self.loader.check_unchanged()?;
         outcome
     }
 
     fn load_and_run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
-        let Built { workload, loader, .. } = self.built;
-        let (mut inputs, mut notes) = (Vec::new(), self.built.notes.clone());
+        let (Placed { workload, notes, executable, threads }, loader) = (&*self.placed, self.loader);
+        let (mut inputs, mut notes) = (Vec::new(), notes.clone());
         for input in &workload.inputs {
-            let (tensor, conversions) = sim::threads::at_most(self.threads, || input.load(*loader))?;
+            let (tensor, conversions) = sim::threads::at_most(*threads, || input.load(loader))?;
             inputs.push((input.name.as_str(), tensor));
             notes.extend(conversions);
         }
-        let mut outcome = self.executable.run_with_progress(&inputs, progress)?;
+        let mut outcome = executable.run_with_progress(&inputs, progress)?;
         outcome.profile.warnings.splice(0..0, notes);
         outcome.profile.workload = Some(Workload::clone(workload));
         Ok(outcome)
@@ -130,10 +146,10 @@ impl Compiled<'_> {
 
     /// Predicts cycles and memory with no data.
     pub fn estimate(&self) -> Result<Profile, RunError> {
-        let Built { workload, loader, .. } = self.built;
-        let mut profile = sim::threads::at_most(self.threads, || self.executable.estimate())?;
+        let (Placed { workload, notes, executable, threads }, loader) = (&*self.placed, self.loader);
+        let mut profile = sim::threads::at_most(*threads, || executable.estimate())?;
         let conversions = workload.inputs.iter().filter_map(|input| loader.conversion(input));
-        profile.warnings.splice(0..0, self.built.notes.iter().cloned().chain(conversions));
+        profile.warnings.splice(0..0, notes.iter().cloned().chain(conversions));
         Ok(Profile { workload: Some(Workload::clone(workload)), ..profile })
     }
 }

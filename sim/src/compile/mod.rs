@@ -212,6 +212,7 @@ impl<'g> Compiler<'g> {
         if vertices.instances.is_empty() {
             return Ok(());
         }
+        crate::interrupt::check()?;
         let path = self.path(&vertices.name);
         let Priced { mut lowered, needs, before, after } = match self.ready.remove(&set.index) {
             Some(priced) => priced,

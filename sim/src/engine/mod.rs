@@ -19,7 +19,9 @@ use with_data::WithData;
 use crate::compile::{Compiled, CompiledStep, Effect, Flow, compile};
 use crate::error::{OutOfMemory, StepProblem};
 use crate::listing::Listing;
-use crate::{Error, Execution, Graph, HostTensor, Memory, Program, Result, Tensor, limits};
+use crate::{
+    Error, Execution, Graph, HostTensor, Memory, Program, Result, Target, Tensor, interrupt, limits,
+};
 
 /// How an [`Engine`] runs. None of these changes a result or a cycle.
 #[derive(Clone, Copy, Debug)]
@@ -60,12 +62,19 @@ pub struct Run {
     pub execution: Execution,
 }
 
-/// A compiled program. Each run starts from fresh variables.
-pub struct Engine<'g> {
-    graph: &'g Graph,
-    compiled: Compiled<'g>,
+/// A compiled program, with the graph as it was then. Each run starts from fresh variables.
+pub struct Engine {
+    program: GraphAndProgram,
     options: RunOptions,
 }
+
+self_cell::self_cell!(
+    struct GraphAndProgram {
+        owner: Graph,
+        #[covariant]
+        dependent: Compiled,
+    }
+);
 
 /// What differs between a run and an estimate.
 trait Mode {
@@ -76,15 +85,18 @@ trait Mode {
     fn holds(&mut self, branch: &CompiledStep, condition: &Tensor, expected: bool) -> Result<bool>;
 }
 
-impl<'g> Engine<'g> {
+impl Engine {
     /// Compiles `program` with the default options.
-    pub fn new(graph: &'g Graph, program: &Program) -> Result<Self> {
+    pub fn new(graph: &Graph, program: &Program) -> Result<Self> {
         Self::with_options(graph, program, RunOptions::default())
     }
 
     /// Checks and compiles `program`, and places it in tile memory.
-    pub fn with_options(graph: &'g Graph, program: &Program, options: RunOptions) -> Result<Self> {
-        let compiled = compile(graph, program, options.threads)?;
+    pub fn with_options(graph: &Graph, program: &Program, options: RunOptions) -> Result<Self> {
+        interrupt::check()?;
+        let program =
+            GraphAndProgram::try_new(graph.snapshot(), |graph| compile(graph, program, options.threads))?;
+        let compiled = program.borrow_dependent();
         let Memory { peak_tile, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
         tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");
         if *excess_bytes > 0 && !options.allow_oversize {
@@ -96,17 +108,30 @@ impl<'g> Engine<'g> {
                 largest: largest.clone(),
             })));
         }
-        Ok(Self { graph, compiled, options })
+        Ok(Self { program, options })
+    }
+
+    fn graph(&self) -> &Graph {
+        self.program.borrow_owner()
+    }
+
+    fn compiled(&self) -> &Compiled<'_> {
+        self.program.borrow_dependent()
+    }
+
+    /// The machine.
+    pub fn target(&self) -> &Target {
+        self.graph().target()
     }
 
     /// Tile memory, which is known without running.
     pub fn memory(&self) -> &Memory {
-        &self.compiled.memory
+        &self.compiled().memory
     }
 
     /// The compiled steps, of which [`limits::STEPS`] are allowed.
     pub fn step_count(&self) -> usize {
-        self.compiled.steps.len()
+        self.compiled().steps.len()
     }
 
     /// Runs the program on the named inputs.
@@ -136,13 +161,13 @@ impl<'g> Engine<'g> {
 
     /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values.
     pub fn estimate(&self) -> Result<Execution> {
-        let sets = vec![None; self.compiled.sets.len()];
+        let sets = vec![None; self.compiled().sets.len()];
         self.walk(&mut Estimate { engine: self, estimator: Estimator::default(), sets }, &mut |_, _| {})
     }
 
     fn walk(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Execution> {
-        let Compiled { steps, flow, memory, .. } = &self.compiled;
-        let clock = Clock::new(self.graph.target(), steps.len());
+        let Compiled { steps, flow, memory, .. } = self.compiled();
+        let clock = Clock::new(self.target(), steps.len());
         let (done, expected) = (0, expected_steps(flow));
         if expected > limits::STEPS_RUN {
             return Err(Error::TooLong);
@@ -177,6 +202,7 @@ struct Walk<'w> {
 
 impl Walk<'_> {
     fn step(&mut self, index: usize) -> Result<()> {
+        interrupt::check()?;
         let step = &self.steps[index];
         tracing::trace!(kind = ?step.kind, step.operation, step.name, "step");
         self.clock.charge(index, step, self.mode.perform(step)?);
@@ -224,7 +250,7 @@ impl Walk<'_> {
 }
 
 struct Estimate<'e> {
-    engine: &'e Engine<'e>,
+    engine: &'e Engine,
     estimator: Estimator,
     sets: Vec<Option<SetTiming>>,
 }
@@ -233,7 +259,7 @@ impl Mode for Estimate<'_> {
     fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
         let Effect::Compute(number) = step.effect else { return Ok(None) };
         if self.sets[number].is_none() {
-            let (graph, set) = (self.engine.graph, &self.engine.compiled.sets[number]);
+            let (graph, set) = (self.engine.graph(), &self.engine.compiled().sets[number]);
             self.sets[number] = Some(SetTiming::new(graph.target(), set, &self.estimator.time(graph, set)?));
         }
         Ok(self.sets[number].as_ref())

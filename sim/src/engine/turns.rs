@@ -7,7 +7,7 @@ use super::workspace::{Context, Workspace};
 use crate::compile::lowered::Job;
 use crate::replay::BATCH;
 use crate::vertex::Timing;
-use crate::{Result, threads};
+use crate::{Result, interrupt, threads};
 
 /// A turn is one of this many parts of a thread's share of what is left. Long turns keep threads apart in memory,
 /// and the short ones at the end even out uneven tiles.
@@ -44,6 +44,10 @@ pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<
     threads::share_with(workspaces, turns, |workspace, (mut first, turn, mut timings)| {
         for class in turn.chunk_by(|a, b| a.class == b.class) {
             let timings = timings.split_off_mut(..class.len()).expect("a timing for each");
+            if let Err(stopped) = interrupt::check() {
+                // No vertex comes before this one, so no other is started.
+                faults().insert(0, stopped);
+            }
             let could_be_first = faults().first_key_value().is_none_or(|(&known, _)| order[first] < known);
             if could_be_first && let Err((at, error)) = workspace.run_class(context, class, timings) {
                 faults().insert(order[first + at], error);

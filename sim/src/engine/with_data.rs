@@ -20,7 +20,7 @@ use crate::{Error, Fault, HostTensor, Result, Tensor};
 const BYTES_FOR_A_VERTEX: usize = 1024;
 
 pub(super) struct WithData<'e> {
-    engine: &'e Engine<'e>,
+    engine: &'e Engine,
     inputs: &'e [(&'e str, HostTensor)],
     pub(super) outputs: BTreeMap<String, HostTensor>,
     store: Store<'e>,
@@ -32,12 +32,12 @@ pub(super) struct WithData<'e> {
 
 impl<'e> WithData<'e> {
     pub(super) fn new(
-        engine: &'e Engine<'e>,
+        engine: &'e Engine,
         inputs: &'e [(&'e str, HostTensor)],
         listing: Option<&'e mut Listing>,
     ) -> Result<Self> {
         let wanted = || {
-            engine.compiled.steps.iter().filter_map(|step| match &step.effect {
+            engine.compiled().steps.iter().filter_map(|step| match &step.effect {
                 Effect::FromHost(name, tensor) => Some((step, name, tensor)),
                 _ => None,
             })
@@ -59,7 +59,7 @@ impl<'e> WithData<'e> {
                 problem: StepProblem::UnknownInput,
             });
         }
-        let (threads, store) = (engine.options.threads, Store::new(engine.graph));
+        let (threads, store) = (engine.options.threads, Store::new(engine.graph()));
         Ok(Self {
             engine,
             inputs,
@@ -100,7 +100,7 @@ impl<'e> WithData<'e> {
         }
         let threads = threads::useful(self.threads, set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX)
             .min(set.jobs.len());
-        let (target, options) = (self.engine.graph.target(), self.engine.options);
+        let (target, options) = (self.engine.target(), self.engine.options);
         while self.workspaces.len() < threads {
             let mut workspace = Workspace::default();
             if !options.simd {
@@ -137,7 +137,7 @@ impl Mode for WithData<'_> {
     fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
         match &step.effect {
             Effect::None => {}
-            Effect::Compute(number) => self.compute(&self.engine.compiled.sets[*number])?,
+            Effect::Compute(number) => self.compute(&self.engine.compiled().sets[*number])?,
             Effect::Copies(copies) => {
                 for (from, to) in copies {
                     self.check_written(step, from)?;
@@ -148,7 +148,7 @@ impl Mode for WithData<'_> {
             Effect::FromHost(name, tensor) => {
                 let (_, values) =
                     self.inputs.iter().find(|(given, _)| given == name).expect("checked at the start");
-                if self.engine.graph.is_variable(tensor) {
+                if self.engine.graph().is_variable(tensor) {
                     self.store.adopt(tensor.pieces[0].variable, values);
                 } else {
                     self.store.write(tensor, values.bytes())?;

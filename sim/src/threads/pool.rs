@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, RwLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -19,11 +19,27 @@ struct Pool {
     threads: Vec<JoinHandle<()>>,
 }
 
-static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+/// One process's pool. A forked child has none of its parent's threads, and may find its lock held, so it leaves
+/// that pool alone and adds its own.
+#[derive(Default)]
+struct OfProcess {
+    id: OnceLock<u32>,
+    pool: Mutex<Option<Pool>>,
+    child: OnceLock<Box<OfProcess>>,
+}
+
+fn own_pool() -> MutexGuard<'static, Option<Pool>> {
+    static FIRST: LazyLock<OfProcess> = LazyLock::new(OfProcess::default);
+    let (id, mut process) = (std::process::id(), &*FIRST);
+    while *process.id.get_or_init(|| id) != id {
+        process = process.child.get_or_init(Box::default);
+    }
+    process.pool.lock().expect("no panic holds the lock")
+}
 
 /// Queues `jobs`, and starts threads until there are `threads` or the host refuses one.
 pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce() + Send + 'static>) {
-    let mut pool = POOL.lock().expect("no panic holds the lock");
+    let mut pool = own_pool();
     let Pool { queue: (sender, receiver), threads: started } =
         pool.get_or_insert_with(|| Pool { queue: unbounded(), threads: Vec::new() });
     while started.len() < threads {
@@ -52,7 +68,7 @@ pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce(
 /// so otherwise the next process finds no warm huge pages on its own.
 #[doc(hidden)]
 pub fn finish() {
-    let Some(Pool { queue, threads }) = POOL.lock().expect("no panic holds the lock").take() else { return };
+    let Some(Pool { queue, threads }) = own_pool().take() else { return };
     drop(queue);
     threads.into_iter().for_each(|thread| _ = thread.join());
 }

@@ -150,3 +150,17 @@ fn a_tensor_that_outlives_a_trial_names_nothing() {
     let error = sim::Engine::new(&graph, &Program::from_host("x", &stale)).map(drop).unwrap_err();
     assert!(error.to_string().contains("not mapped"), "{error}");
 }
+
+#[test]
+fn an_engine_keeps_its_graph_as_it_was() {
+    let mut rig = Rig::mk2();
+    let words = rig.words("x", &[0], 4);
+    let copy = rig.send(&words, &[1]);
+    rig.output("copy", &copy);
+    let (engine, expected) = (rig.engine(RunOptions::default()).unwrap(), rig.run());
+    rig.graph.set_mapping(&copy, sim::TileMapping::ranges([(0..4, 0)])).unwrap();
+    assert_ne!(rig.cycles(), expected.execution.cycles);
+    drop(rig);
+    let run = std::thread::spawn(move || engine.run(&[("x", HostTensor::vector(&[0u32, 1, 2, 3]))]));
+    assert_eq!(run.join().unwrap(), Ok(expected));
+}

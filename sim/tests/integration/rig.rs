@@ -72,7 +72,7 @@ impl Rig {
         self.program.push(Program::to_host(name, tensor));
     }
 
-    pub fn engine(&self, options: RunOptions) -> sim::Result<Engine<'_>> {
+    pub fn engine(&self, options: RunOptions) -> sim::Result<Engine> {
         Engine::with_options(&self.graph, &self.program.clone().into(), options)
     }
 
