@@ -20,12 +20,8 @@ use crate::report::terminal;
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
-    let overrides = args.overrides();
-    job.apply(&overrides)?;
-    let mut prepared = job.prepare()?;
-    if args.estimate && overrides.shape_data() {
-        prepared.notes.push("an estimate ignores --seed and --distribution".to_owned());
-    }
+    job.apply(&args.overrides())?;
+    let prepared = job.prepare()?;
     let result_paths = checked_outputs(&job, &prepared.workload, args)?;
     let finished = prepared.run(args.settings(), &mut progress("steps"))?;
     let written = write(&finished, &result_paths, args);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use popops::StoredType;
-use popops::workload::{Input, Loader, Overrides, RunError, Source, Workload, WorkloadError};
+use popops::workload::{Input, Loader, Overrides, RunError, Source, TensorType, Workload, WorkloadError};
 
 use crate::files::{Format, StoredTensor};
 use crate::onnx::Model;
@@ -41,6 +41,8 @@ pub enum Data {
     Source(Source),
     /// Elements in memory.
     Array(Array),
+    /// A type and a shape with no elements, which serve an estimate.
+    Declared(TensorType),
 }
 
 impl From<Source> for Data {
@@ -68,6 +70,8 @@ pub struct Job {
     model: Option<Model>,
     /// The inputs that the user gave data to.
     pub(crate) given: Vec<String>,
+    /// Whether the user said how random data is drawn.
+    pub(crate) shapes_data: bool,
 }
 
 impl Job {
@@ -101,6 +105,12 @@ impl Job {
                 Data::Source(source) => (name, Some(source)),
                 Data::Array(array) => {
                     self.loader.provide(&name, array);
+                    (name, None)
+                }
+                Data::Declared(TensorType { dtype, shape }) => {
+                    if let Some(input) = self.workload.inputs.iter_mut().find(|input| input.name == name) {
+                        (input.dtype, input.shape) = (input.dtype.or(Some(dtype)), Some(shape));
+                    }
                     (name, None)
                 }
             });
@@ -141,6 +151,7 @@ impl Job {
     /// Lets `overrides` win over the workload's own settings.
     pub fn apply(&mut self, overrides: &Overrides) -> Result<(), Error> {
         overrides.apply(&mut self.workload)?;
+        self.shapes_data |= overrides.shape_data();
         if self.origin.is_none() {
             // One operation's mapping is that of its data, and not of its counts or its upstream gradient.
             self.workload.inputs.iter_mut().skip(1).for_each(|input| input.mapping = None);

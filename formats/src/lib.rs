@@ -32,4 +32,4 @@ pub use job::{Data, Error, Job};
 pub use loader::FileLoader;
 pub use onnx::{NodeProblem, OnnxError};
 pub use operation::Operation;
-pub use run::{Finished, Output, Prepared, RunSettings};
+pub use run::{Finished, Output, Prepared, RunSettings, Session};

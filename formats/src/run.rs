@@ -1,11 +1,12 @@
 //! From a job to its results, in their declared types.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use popops::levels::RoundedLevels;
 use popops::options::Bins;
 use popops::profile::Profile;
-use popops::workload::Workload;
+use popops::workload::{Compiled, Loader, Workload};
 use popops::{Outcome, StoredType};
 use sim::HostTensor;
 
@@ -19,6 +20,22 @@ pub struct Prepared<'j> {
     pub workload: Workload,
     /// What the profile's warnings will end with.
     pub notes: Vec<String>,
+}
+
+/// A job that has been compiled, to run any number of times on data of the same types and shapes.
+pub struct Session {
+    compiled: Compiled<'static>,
+    outputs: Vec<Declared>,
+    notes: Vec<String>,
+    estimate: bool,
+}
+
+/// What is known of an [`Output`] before a run.
+#[derive(Clone)]
+struct Declared {
+    name: String,
+    dtype: StoredType,
+    bins: Option<(RoundedLevels, Bins)>,
 }
 
 /// How to run a job. None of these changes a result.
@@ -66,22 +83,47 @@ impl Job {
 impl Prepared<'_> {
     /// Plans, compiles and runs, calling `progress` with the steps done so far and the steps expected.
     pub fn run(&self, settings: RunSettings, progress: &mut dyn FnMut(u64, u64)) -> Result<Finished, Error> {
+        self.compile(settings)?.run(&self.job.loader, progress)
+    }
+
+    /// Plans and compiles. No data is read.
+    pub fn compile(&self, settings: RunSettings) -> Result<Session, Error> {
+        static NO_DATA: BTreeMap<String, HostTensor> = BTreeMap::new();
         let build = || self.workload.build(&self.job.loader, settings.explain);
         let built = sim::threads::at_most(settings.threads, build).map_err(|error| self.job.locate(error))?;
         tracing::info!("planned");
-        let compiled = built.compile(settings.threads)?;
+        let compiled = built.compile(settings.threads)?.with_loader(&NO_DATA);
         tracing::info!("compiled");
-        let Outcome { mut outputs, mut profile } = match settings.estimate {
+        let declare = |name: &String| {
+            Some(Declared {
+                name: name.clone(),
+                dtype: built.output_type(name)?,
+                bins: built.bins(name).cloned(),
+            })
+        };
+        let outputs = self.workload.outputs.iter().filter_map(declare).collect();
+        let mut notes = self.notes.clone();
+        if settings.estimate && self.job.shapes_data {
+            notes.push("an estimate ignores --seed and --distribution".to_owned());
+        }
+        Ok(Session { compiled, outputs, notes, estimate: settings.estimate })
+    }
+}
+
+impl Session {
+    /// Runs on the data that `loader` gives, calling `progress` with the steps done so far and the steps expected.
+    pub fn run(&self, loader: &dyn Loader, progress: &mut dyn FnMut(u64, u64)) -> Result<Finished, Error> {
+        let compiled = self.compiled.with_loader(loader);
+        let Outcome { mut outputs, mut profile } = match self.estimate {
             true => Outcome { outputs: Default::default(), profile: compiled.estimate()? },
             false => compiled.run(progress)?,
         };
         tracing::info!(cycles = profile.execution.cycles.total, "finished");
         profile.warnings.extend(self.notes.iter().cloned());
-        let output = |name: &String| {
-            let (tensor, bins) = (outputs.remove(name)?, built.bins(name).cloned());
-            Some(Output { name: name.clone(), dtype: built.output_type(name)?, tensor, bins })
+        let output = |Declared { name, dtype, bins }| {
+            Some(Output { tensor: outputs.remove(&name)?, name, dtype, bins })
         };
-        Ok(Finished { outputs: self.workload.outputs.iter().filter_map(output).collect(), profile })
+        Ok(Finished { outputs: self.outputs.iter().cloned().filter_map(output).collect(), profile })
     }
 }
 

@@ -2,13 +2,21 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use crossbeam::channel::RecvTimeoutError;
+use sim::interrupt;
 use wildmatch::WildMatch;
 
 use super::results::{Axis, Figures, Measurement, Results};
 use super::{MAX_POINTS, Study, StudyError, Sweep, SweepProblem};
 use crate::profile::Profile;
 use crate::workload::{Loader, RunError, Source, Workload};
+
+/// How long a study waits for a point before it looks for an interrupt.
+const BETWEEN_CHECKS: Duration = Duration::from_millis(50);
 
 /// Finishes a point's workload once its inputs are settled, and gives warnings for its row. A model's steps
 /// depend on its inputs' shapes, so they are made here.
@@ -147,8 +155,8 @@ impl Grid<'_> {
     }
 
     /// Measures `points` side by side on `threads` host threads, and hands each to `finished` as it
-    /// ends. An error from `finished` stops the rest.
-    pub fn measure_all<E>(
+    /// ends. An error from `finished` stops the rest, as does an [`interrupt`] of this thread.
+    pub fn measure_all<E: From<RunError>>(
         &self,
         points: &[usize],
         threads: usize,
@@ -157,15 +165,26 @@ impl Grid<'_> {
         let runners = threads.clamp(1, points.len().max(1));
         let waiting = crossbeam::queue::SegQueue::new();
         points.iter().for_each(|&point| waiting.push(point));
+        let stopped = Arc::new(AtomicBool::new(false));
         std::thread::scope(|scope| {
             let (sender, receiver) = crossbeam::channel::bounded(runners);
             for sender in std::iter::repeat_n(sender, runners) {
                 let points = std::iter::from_fn(|| waiting.pop());
                 let mut measured =
                     points.map(move |point| (point, self.attempt(point, (threads / runners).max(1))));
-                scope.spawn(move || measured.try_for_each(|measured| sender.send(measured)).is_ok());
+                let stopped = Arc::clone(&stopped);
+                let send_all = move || measured.try_for_each(|measured| sender.send(measured)).is_ok();
+                scope.spawn(|| interrupt::when(move || stopped.load(Ordering::Relaxed), send_all));
             }
-            receiver.into_iter().try_for_each(|(point, attempt)| finished(point, attempt))
+            let mut receive_all = move || loop {
+                interrupt::check().map_err(|stop| RunError::Program(stop.into()))?;
+                match receiver.recv_timeout(BETWEEN_CHECKS) {
+                    Ok((point, attempt)) => finished(point, attempt)?,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                }
+            };
+            receive_all().inspect_err(|_| stopped.store(true, Ordering::Relaxed))
         })
     }
 
