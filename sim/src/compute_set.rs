@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
-use crate::{DType, Error, Graph, Tensor, Vertex, ViewError, limits};
+use crate::{DType, Error, Graph, Part, Series, Tensor, Vertex, ViewError, limits};
 
 /// Few vertices connect more fields than this.
 const USUAL_FIELDS: usize = 4;
@@ -199,5 +199,97 @@ impl Connector<'_> {
         self.vertices.connections.push((field, given));
         self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;
         self
+    }
+}
+
+impl Graph {
+    /// Adds an array of like vertices: a member on each of `tiles`, which may repeat.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn add_array(
+        &mut self,
+        set: ComputeSet,
+        tiles: Series,
+        vertex: impl Into<Box<dyn Vertex>>,
+    ) -> ArrayConnector<'_> {
+        let kinds = &mut self.vertices(set).kinds;
+        kinds.push(Arc::from(vertex.into()));
+        let kind = VertexKind { set, index: kinds.len() - 1 };
+        let members = tiles.iter().map(|tile| (kind, tile)).collect();
+        ArrayConnector { graph: self, members, fields: Vec::new() }
+    }
+
+    /// [`add_array`](Self::add_array), for members that each have a tile and a vertex of their own. Equal vertices
+    /// are stored once.
+    pub fn add_each<V: Vertex + Eq + Hash>(
+        &mut self,
+        set: ComputeSet,
+        members: impl IntoIterator<Item = (usize, V)>,
+    ) -> ArrayConnector<'_> {
+        let members =
+            members.into_iter().map(|(tile, vertex)| (self.vertex_kind(set, vertex), tile)).collect();
+        ArrayConnector { graph: self, members, fields: Vec::new() }
+    }
+}
+
+enum Column {
+    Parts(Tensor, Series<Part>),
+    Parameter(Series),
+}
+
+/// Connects the fields of the array that was just added.
+pub struct ArrayConnector<'g> {
+    graph: &'g mut Graph,
+    members: Vec<(VertexKind, usize)>,
+    fields: Vec<(&'static str, Column)>,
+}
+
+impl ArrayConnector<'_> {
+    /// Connects a field of every member to all of `tensor`.
+    pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
+        let parts = Series::strided(0..tensor.len(), self.members.len(), 0);
+        self.connect_each(field, tensor, parts)
+    }
+
+    /// Connects a field of each member to its own part of the flattened `tensor`.
+    pub fn connect_each(mut self, field: &'static str, tensor: &Tensor, parts: Series<Part>) -> Self {
+        self.fields.push((field, Column::Parts(tensor.clone(), parts)));
+        self
+    }
+
+    /// Sets a [parameter](crate::Field::parameter) of each member to its own value.
+    pub fn parameter_each(mut self, field: &'static str, values: Series) -> Self {
+        self.fields.push((field, Column::Parameter(values)));
+        self
+    }
+}
+
+impl Drop for ArrayConnector<'_> {
+    fn drop(&mut self) {
+        for (member, &(kind, tile)) in self.members.iter().enumerate() {
+            let mut vertex = self.graph.add_instance(kind, tile);
+            // A field that has nothing for this member is left unconnected, which the compiler reports.
+            for (field, column) in &self.fields {
+                vertex = match column {
+                    Column::Parameter(values) if member < values.len() => {
+                        vertex.parameter(field, values.get(member) as u32)
+                    }
+                    Column::Parts(tensor, parts)
+                        if member < parts.len() && parts.get(member).end() <= tensor.len() =>
+                    {
+                        let (part, mut view) =
+                            (parts.get(member), Tensor::empty(tensor.graph, tensor.dtype(), &[0]));
+                        match part.as_range() {
+                            Some(range) => view.append(tensor, range).expect("the part is inside"),
+                            None => tensor
+                                .select(&part.block(), &mut |variable, block| view.push(variable, block)),
+                        }
+                        vertex.connect(field, &view)
+                    }
+                    _ => vertex,
+                };
+            }
+        }
     }
 }
