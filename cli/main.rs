@@ -3,9 +3,7 @@
 mod commands;
 mod machine;
 mod output;
-mod report;
 mod run;
-mod study;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use popops::profile::Profile;
+use report::Diff;
 
 use super::Outcome;
 use crate::output;
-use crate::report::Diff;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ipusim diff before.ron after.ron --fail-above 2 --html diff.html")]
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     });
     let diff = Diff::new(&before?, &after?, args.fail_above)?;
     if let Some(path) = &args.html {
-        output::write(path, diff.page()?)?;
+        output::write(path, diff.page())?;
     }
     output::print(diff.text())?;
     Ok(if diff.failed() { Outcome::FailedCheck } else { Outcome::Success })

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use popops::traffic::{Pattern, Traffic};
+use report::table::grouped;
+use report::terminal;
 use sim::RunOptions;
 
 use super::Outcome;
 use crate::machine::MachineArgs;
 use crate::output;
-use crate::report::table::grouped;
-use crate::report::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ipusim exchange all-to-all --count 1472 --bytes 16\n  \

@@ -9,7 +9,7 @@ use sim::random::{self, Distribution};
 use sim::{DType, Element, HostTensor, RunOptions, Target, f16};
 
 use super::Outcome;
-use crate::{output, report};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use popops::profile::Profile;
 
 use super::Outcome;
-use crate::{output, report};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ipusim report run.ron --steps\n  ipusim report run.ron --html run.html")]
@@ -40,10 +40,10 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let profile = Profile::read(&args.profile)?;
     let mut files = output::Outputs::default();
     if let Some(path) = &args.html {
-        files.add(path, report::page(&profile)?)?;
+        files.add(path, report::page(&profile))?;
     }
     if let Some(path) = &args.trace {
-        files.add(path, report::trace(&profile)?)?;
+        files.add(path, report::trace(&profile))?;
     }
     files.commit()?;
     if args.json {

@@ -1,12 +1,12 @@
 //! `ipusim target`.
 
 use popops::Machine;
+use report::table::{Table, grouped};
 use sim::Target;
 
 use super::Outcome;
 use crate::machine::MachineArgs;
 use crate::output;
-use crate::report::table::{Table, grouped};
 
 #[derive(clap::Args)]
 #[command(

@@ -1,11 +1,11 @@
 //! `ipusim validate`.
 
 use popops::validation::{self, Basis, Bound, Group, Row};
+use report::table::Table;
 use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::output;
-use crate::report::table::Table;
 
 #[derive(clap::Args)]
 #[command(

@@ -3,13 +3,13 @@
 use anyhow::{Context, bail};
 use codelets::registry::{self, CheckError, ENTRIES, Entry, Request};
 use popops::options::Arithmetic;
+use report::table::{Table, grouped, lines};
 use serde_json::{Value, json};
 use sim::{BenchRun, DType, Target};
 
 use super::Outcome;
 use crate::machine::MachineArgs;
 use crate::output;
-use crate::report::table::{Table, grouped, lines};
 
 /// The most elements, levels or regions. A Mk2 tile holds less than a tenth as many halves.
 const MAX_COUNT: usize = 1 << 22;

@@ -2,21 +2,20 @@
 
 mod args;
 mod progress;
-mod results;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use formats::{Finished, Job};
 use popops::Plan;
 use popops::profile::Profile;
 use popops::workload::{Loader, RunError, Workload};
+use report::{results, terminal};
 
 pub use args::{InputArgs, RunArgs};
 pub use progress::progress;
 
 use crate::output::{self, Outputs};
-use crate::report::terminal;
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
@@ -38,7 +37,7 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
 
 fn write(finished: &Finished, result_paths: &[PathBuf], args: &RunArgs) -> Result<Outputs> {
     if let Some(folder) = &args.out {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        output::create_folder(folder)?;
     }
     let mut files = Outputs::default();
     for (result, path) in finished.outputs.iter().zip(result_paths) {

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use popops::profile::Profile;
 use sim::{Step, StepKind, VertexUse};
 
-use super::folding::Fold;
-use super::steps::{
+use crate::folding::Fold;
+use crate::steps::{
     category, cycles_of, described, device_steps, group_by, kind, operation, phase, tile_sums,
 };
-use super::table::{Table, grouped, share};
+use crate::table::{Table, grouped, share};
 
 const BANDS: u64 = 8;
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use super::{Result, WriteError, cannot_write};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -25,11 +25,11 @@ pub fn check_paths(
     }
     for output in outputs {
         let shown = output.as_ref().display();
-        let found = destination(output.as_ref()).with_context(|| format!("cannot write {shown}"))?;
+        let found = destination(output.as_ref()).map_err(cannot_write(output.as_ref()))?;
         if let Destination::File(real) = found
             && let Some(other) = taken.insert(real, format!("the output {shown}"))
         {
-            bail!("cannot write {shown}: it is also {other}");
+            return Err(WriteError::Taken { path: output.as_ref().to_owned(), other });
         }
     }
     Ok(())
@@ -46,9 +46,7 @@ pub fn paths_in(
     let place = |name: &str, taken: &mut HashMap<String, String>| {
         let path = folder.join(format!("{}.{extension}", safe_stem(name)));
         match taken.insert(path.to_string_lossy().to_lowercase(), name.to_owned()) {
-            Some(other) => {
-                bail!("outputs {other:?} and {name:?} would both be written to {}", path.display())
-            }
+            Some(first) => Err(WriteError::SameName { first, second: name.to_owned(), path }),
             None => Ok(path),
         }
     };

@@ -5,11 +5,11 @@ use popops::profile::Profile;
 use serde::Serialize;
 use sim::PerTile;
 
-use super::folding::folds;
-use super::steps::{category, kind, label, phase};
-use super::table::Table;
-use super::timeline::{Span, Timeline};
-use super::{breakdown, findings, overview};
+use crate::folding::folds;
+use crate::steps::{category, kind, label, phase};
+use crate::table::Table;
+use crate::timeline::{Span, Timeline};
+use crate::{breakdown, findings, overview};
 
 /// The most tiles times steps that the page draws.
 const CELLS: usize = 2_000_000;
@@ -61,7 +61,7 @@ struct ChartMemory {
 }
 
 /// Renders the page.
-pub fn page(profile: &Profile) -> askama::Result<String> {
+pub fn page(profile: &Profile) -> String {
     let mut tables = breakdown::plans(profile);
     tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
     // The page draws the peak of every tile, so it needs no table of them.
@@ -84,7 +84,7 @@ pub fn page(profile: &Profile) -> askama::Result<String> {
         memory: [by_category, largest],
         data: charts(profile),
     };
-    page.render()
+    page.to_string()
 }
 
 fn charts(profile: &Profile) -> Charts {

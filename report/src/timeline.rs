@@ -3,7 +3,7 @@
 use popops::profile::Profile;
 use sim::{PerTile, Step, StepKind};
 
-use super::steps::{busy_cycles, device_steps, slowest};
+use crate::steps::{busy_cycles, device_steps, slowest};
 
 /// Each tile runs its spans back to back from cycle 0.
 pub struct Timeline<'a> {

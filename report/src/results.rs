@@ -8,8 +8,8 @@ use popops::workload::Number;
 use serde_json::{Value, json};
 use sim::{DType, HostTensor};
 
-use crate::report::table::{Table, grouped, printable, share};
-use crate::report::terminal;
+use crate::table::{Table, grouped, printable, share};
+use crate::terminal;
 
 /// Elements of one result in the summary.
 const SHOWN_VALUES: usize = 10;

@@ -3,9 +3,9 @@
 use popops::profile::Profile;
 use sim::StepKind;
 
-use super::folding::{Fold, costliest};
-use super::steps::{busy_cycles, kind, slowest};
-use super::table::{grouped, share};
+use crate::folding::{Fold, costliest};
+use crate::steps::{busy_cycles, kind, slowest};
+use crate::table::{grouped, share};
 
 /// A step is uneven if its mean tile takes less than this much of its slowest.
 const EVEN: f64 = 0.7;

@@ -2,7 +2,12 @@
 
 use popops::profile::Profile;
 
-use super::table::grouped;
+use crate::table::grouped;
+
+/// Why two profiles cannot be gated.
+#[derive(Debug, thiserror::Error)]
+#[error("--fail-above cannot gate these profiles: {0}")]
+pub struct NotComparable(pub String);
 
 /// Why the profiles are not like for like.
 pub fn mismatch(before: &Profile, after: &Profile) -> Option<String> {

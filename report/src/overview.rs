@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use popops::profile::Profile;
 
-use super::steps::device_steps;
-use super::table::{grouped, share};
+use crate::steps::device_steps;
+use crate::table::{grouped, share};
 
 /// The machine, in one line.
 pub fn machine(profile: &Profile) -> String {

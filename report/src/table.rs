@@ -6,14 +6,18 @@ use comfy_table::{CellAlignment, presets};
 
 /// Columns of labels, then columns of figures. It displays as terminal text, or as nothing if empty.
 pub struct Table {
+    /// What it shows.
     pub title: String,
+    /// Each column's name.
     pub headers: Vec<String>,
     /// How many of the columns are labels.
     pub labels: usize,
+    /// A cell for each column.
     pub rows: Vec<Vec<String>>,
 }
 
 impl Table {
+    /// A table whose columns are `labels`, then `figures`.
     pub fn new(
         title: impl Into<String>,
         labels: &[&str],

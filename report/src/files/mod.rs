@@ -1,4 +1,4 @@
-//! Standard output, and files that are written whole or not at all.
+//! Files that are written whole or not at all, and never over an input.
 
 mod paths;
 mod staged;
@@ -7,30 +7,43 @@ use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-
 use paths::{Destination, destination};
 pub use paths::{check_paths, paths_in};
 use staged::Staged;
 
-/// Writes to standard output. Unlike `print!`, it lets the reader leave early.
-pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    stream(io::stdout().lock(), text.as_ref()).context("cannot write to standard output")
+/// Why a file was not written.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum WriteError {
+    #[error("cannot write {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("cannot create {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: it is also {other}", path.display())]
+    Taken { path: PathBuf, other: String },
+    #[error("outputs {first:?} and {second:?} would both be written to {}", path.display())]
+    SameName { first: String, second: String, path: PathBuf },
 }
 
-/// Prints `value` as one JSON object.
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(serde_json::to_string_pretty(value)? + "\n")
+type Result<T> = std::result::Result<T, WriteError>;
+
+pub(crate) fn cannot_write(path: &Path) -> impl Fn(io::Error) -> WriteError {
+    |cause| WriteError::Io { path: path.to_owned(), cause }
 }
 
-/// Writes a command's only file.
+/// Makes a folder, and any above it that are missing.
+pub fn create_folder(path: &Path) -> Result<()> {
+    std::fs::create_dir_all(path).map_err(|cause| WriteError::Folder { path: path.to_owned(), cause })
+}
+
+/// Writes one file.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let mut outputs = Outputs::default();
     outputs.add(path, contents)?;
     outputs.commit()
 }
 
-/// A command's files. None replaces an old one until all have been written, so a failure leaves the old set.
+/// A set of files. None replaces an old one until all have been written, so a failure leaves the old set.
 #[derive(Default)]
 #[must_use]
 pub struct Outputs(Vec<(PathBuf, Staged)>);
@@ -56,28 +69,25 @@ impl Outputs {
                 Staged::write(&real, parts).map(|file| self.0.push((path.into(), file)))
             }
         });
-        written.with_context(|| cannot_write(path))
+        written.map_err(cannot_write(path))
     }
 
     /// Gives every file its name.
     pub fn commit(self) -> Result<()> {
         let mut ready = Vec::new();
         for (number, (path, file)) in self.0.into_iter().enumerate() {
-            ready.push((file.ready(number).with_context(|| cannot_write(&path))?, path));
+            ready.push((file.ready(number).map_err(cannot_write(&path))?, path));
         }
         for (file, path) in ready {
-            file.commit().with_context(|| cannot_write(&path))?;
+            file.commit().map_err(cannot_write(&path))?;
             tracing::info!(path = %path.display(), "wrote");
         }
         Ok(())
     }
 }
 
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
-}
-
-fn stream(mut writer: impl Write, contents: &[u8]) -> io::Result<()> {
+/// Writes to a pipe or a device, whose reader may leave early.
+pub fn stream(mut writer: impl Write, contents: &[u8]) -> io::Result<()> {
     match writer.write_all(contents).and_then(|()| writer.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result,

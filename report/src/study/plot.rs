@@ -3,7 +3,7 @@
 use popops::study::{Axis, Figures, Results, Row};
 
 use super::scale::Scale;
-use crate::report::table::grouped;
+use crate::table::grouped;
 
 /// The page has this many colours.
 const MOST_SERIES: usize = 7;

@@ -3,10 +3,10 @@
 use popops::profile::Profile;
 use serde_json::{Value, json};
 
-use super::overview::{caveats, machine, totals};
-use super::steps::described;
-use super::table::{Table, lines, printable};
-use super::{breakdown, findings, folding};
+use crate::overview::{caveats, machine, totals};
+use crate::steps::described;
+use crate::table::{Table, lines, printable};
+use crate::{breakdown, findings, folding};
 
 const COSTLIEST: usize = 5;
 

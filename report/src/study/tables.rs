@@ -4,7 +4,7 @@ use askama::Template;
 use popops::study::{Measurement, Results, Row};
 
 use super::plot::{Plot, plots};
-use crate::report::table::{Table, grouped, lines};
+use crate::table::{Table, grouped, lines};
 
 const TERMINAL_ROWS: usize = 40;
 const PAGE_ROWS: usize = 5000;
@@ -66,12 +66,18 @@ fn notes(results: &Results) -> Vec<String> {
     estimated.into_iter().chain(failed).chain(idle).collect()
 }
 
+/// The tables and notes, as terminal text.
 pub fn summary(results: &Results) -> String {
     let tables = String::from_iter(tables(results, TERMINAL_ROWS).iter().map(Table::to_string));
     format!("{tables}\n{}", lines("", &notes(results)))
 }
 
-pub fn csv(results: &Results) -> anyhow::Result<Vec<u8>> {
+/// A row for each point, then one for each total.
+pub fn csv(results: &Results) -> Vec<u8> {
+    write_csv(results).expect("writing to memory cannot fail")
+}
+
+fn write_csv(results: &Results) -> csv::Result<Vec<u8>> {
     const FIGURES: [&str; 7] =
         ["cycles", "compute", "exchange", "sync", "host", "microseconds", "peak_tile_bytes"];
     let mut writer = csv::Writer::from_writer(Vec::new());
@@ -94,7 +100,7 @@ pub fn csv(results: &Results) -> anyhow::Result<Vec<u8>> {
         }
         writer.write_record(cells.into_iter().chain([inert(&remark(row))]))?;
     }
-    Ok(writer.into_inner()?)
+    Ok(writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
 /// Stops a spreadsheet from taking a name for a formula.
@@ -113,7 +119,8 @@ struct Page<'r> {
     tables: Vec<Table>,
 }
 
-pub fn page(results: &Results) -> askama::Result<String> {
+/// The plots and tables, as one page that works offline.
+pub fn page(results: &Results) -> String {
     let (plots, left_out) = plots(results);
     let mut notes = notes(results);
     if left_out > 0 {
@@ -121,5 +128,5 @@ pub fn page(results: &Results) -> askama::Result<String> {
     }
     let title = if results.title.is_empty() { "Study" } else { &results.title };
     let subtitle = format!("{} points over {}", results.rows.len(), axis_names(results).join(" × "));
-    Page { title, subtitle, notes, plots, tables: tables(results, PAGE_ROWS) }.render()
+    Page { title, subtitle, notes, plots, tables: tables(results, PAGE_ROWS) }.to_string()
 }

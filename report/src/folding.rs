@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use popops::profile::Profile;
 use sim::{Step, StepKind};
 
-use super::steps::{cycles_of, group_by, joined};
+use crate::steps::{cycles_of, group_by, joined};
 
 /// Fewer numbered steps than this are stages, each worth its own row, and not repeats.
 const REPEATS: usize = 5;

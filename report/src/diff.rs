@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Result, bail};
 use askama::Template;
 use popops::profile::Profile;
 use sim::{Step, Target};
 
-use super::folding::Folding;
-use super::gate::{gated, mismatch, regressions, rise};
-use super::steps::{category, device_steps, group_by, kind, operation, phase};
-use super::table::{Table, grouped, lines};
+use crate::folding::Folding;
+use crate::gate::{NotComparable, gated, mismatch, regressions, rise};
+use crate::steps::{category, device_steps, group_by, kind, operation, phase};
+use crate::table::{Table, grouped, lines};
 
 /// What changed from one profile to another.
 #[derive(Template)]
@@ -24,11 +23,11 @@ pub struct Diff {
 
 impl Diff {
     /// Compares the profiles, and gates them if there is a `limit` in percent.
-    pub fn new(before: &Profile, after: &Profile, limit: Option<f64>) -> Result<Self> {
+    pub fn new(before: &Profile, after: &Profile, limit: Option<f64>) -> Result<Self, NotComparable> {
         let mut notes = Vec::new();
         let mut failures = Vec::new();
         match (mismatch(before, after), limit) {
-            (Some(cause), Some(_)) => bail!("--fail-above cannot gate these profiles: {cause}"),
+            (Some(cause), Some(_)) => return Err(NotComparable(cause)),
             (Some(cause), None) => notes.push(format!("Not like for like: {cause}.")),
             (None, Some(limit)) => {
                 failures = regressions(before, after, limit);
@@ -80,10 +79,12 @@ impl Diff {
         Ok(Self { headline: format!("From before to after: {cycles}; {bytes}."), notes, failures, tables })
     }
 
+    /// Whether the gate found a regression.
     pub fn failed(&self) -> bool {
         !self.failures.is_empty()
     }
 
+    /// The comparison as terminal text.
     pub fn text(&self) -> String {
         let tables = String::from_iter(self.tables.iter().map(Table::to_string));
         let text = format!(
@@ -95,8 +96,9 @@ impl Diff {
         format!("{}\n", text.trim())
     }
 
-    pub fn page(&self) -> askama::Result<String> {
-        self.render()
+    /// The comparison as one page that works offline.
+    pub fn page(&self) -> String {
+        self.to_string()
     }
 }
 

@@ -3,8 +3,8 @@
 use popops::profile::Profile;
 use serde::Serialize;
 
-use super::steps::{label, phase};
-use super::timeline::{Span, Timeline};
+use crate::steps::{label, phase};
+use crate::timeline::{Span, Timeline};
 
 /// The most slices on tile tracks.
 const SLICES: usize = 100_000;
@@ -33,26 +33,21 @@ enum Args<'a> {
 }
 
 /// A track for the critical path, one for memory in use, and one for each tile shown. Each event has a line.
-pub fn trace(profile: &Profile) -> serde_json::Result<Vec<u8>> {
+pub fn trace(profile: &Profile) -> Vec<u8> {
     let Timeline { tiles, spans } = Timeline::new(profile, SLICES);
     let mut text = br#"{"displayTimeUnit":"ns","traceEvents":["#.to_vec();
     let mut separator = "\n";
     let mut add = |event: Event| {
         text.extend(std::mem::replace(&mut separator, ",\n").as_bytes());
-        serde_json::to_writer(&mut text, &event)
+        serde_json::to_writer(&mut text, &event).expect("writing to memory cannot fail");
     };
     let mut name =
         |what, pid, tid, name: &str| add(Event::Metadata { name: what, pid, tid, args: Args::Name { name } });
-    name("process_name", PROGRAM, PROGRAM, "Program")?;
-    name("thread_name", PROGRAM, PROGRAM, "Critical path")?;
-    name(
-        "process_name",
-        TILES,
-        TILES,
-        &format!("{} of {} tiles", tiles.len(), profile.target.total_tiles()),
-    )?;
+    name("process_name", PROGRAM, PROGRAM, "Program");
+    name("thread_name", PROGRAM, PROGRAM, "Critical path");
+    name("process_name", TILES, TILES, &format!("{} of {} tiles", tiles.len(), profile.target.total_tiles()));
     for tile in &tiles {
-        name("thread_name", TILES, FIRST_TILE_TRACK + tile, &format!("Tile {tile}"))?;
+        name("thread_name", TILES, FIRST_TILE_TRACK + tile, &format!("Tile {tile}"));
     }
 
     // Both ends are rounded to whole nanoseconds, as Perfetto keeps them, so that slices never overlap.
@@ -66,18 +61,18 @@ pub fn trace(profile: &Profile) -> serde_json::Result<Vec<u8>> {
             Event::Slice { name, cat, pid, tid, ts: from / 1e3, dur: (to - from) / 1e3, args }
         };
         if step.cycles > 0 {
-            add(slice(&label, PROGRAM, PROGRAM, start, step.cycles))?;
+            add(slice(&label, PROGRAM, PROGRAM, start, step.cycles));
             let args = Args::Bytes { bytes: step.live_bytes };
-            add(Event::Counter { name: "Fullest tile", pid: PROGRAM, ts: nanoseconds(start) / 1e3, args })?;
+            add(Event::Counter { name: "Fullest tile", pid: PROGRAM, ts: nanoseconds(start) / 1e3, args });
         }
         let on_tiles = if cat == "sync" { "sync and wait" } else { &label };
         for ((tile, clock), cycles) in tiles.iter().zip(&mut clocks).zip(cycles.iter()) {
             if cycles > 0 {
-                add(slice(on_tiles, TILES, FIRST_TILE_TRACK + tile, *clock, cycles))?;
+                add(slice(on_tiles, TILES, FIRST_TILE_TRACK + tile, *clock, cycles));
             }
             *clock += cycles;
         }
     }
     text.extend(b"\n]}\n");
-    Ok(text)
+    text
 }
