@@ -1,6 +1,7 @@
 //! The subcommands, one a module.
 
 mod arg_extreme;
+mod assembly;
 mod completions;
 mod diff;
 mod exchange;

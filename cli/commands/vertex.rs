@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sim::{BenchRun, DType, Target};
 
 use super::Outcome;
+use super::assembly::{self, AssemblyArgs, View};
 use crate::machine::MachineArgs;
 use crate::output;
 
@@ -20,7 +21,8 @@ const SHOWN_ELEMENTS: usize = 1440;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ipusim vertex list\n  ipusim vertex show add --dtype f16\n  \
-                        ipusim vertex run histogram_by_data --dtype f16 --elements 4096 --levels 8")]
+                        ipusim vertex run histogram_by_data --dtype f16 --elements 4096 --levels 8\n  \
+                        ipusim vertex run examples/scale/scale.ron --input x=x.npy --value scale=0.5 --out results")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -34,17 +36,18 @@ enum Action {
     /// List every vertex.
     #[command(after_help = "Example:\n  ipusim vertex list --json")]
     List,
-    /// Print a vertex's fields, and its loops as recorded from the code.
+    /// Print a vertex's fields and loops, or its assembly with each line's runs and slots.
     #[command(after_help = "Example:\n  ipusim vertex show add --dtype f16")]
     Show(RunArgs),
-    /// Run a vertex on seeded data, check its result and print its cycles.
+    /// Run a vertex and print its cycles. A built-in one runs on seeded data, and its result is checked.
     #[command(after_help = "Example:\n  ipusim vertex run add --dtype f16 --elements 4096")]
     Run(RunArgs),
 }
 
 #[derive(clap::Args)]
 struct RunArgs {
-    /// A name from `ipusim vertex list`.
+    /// A name from `ipusim vertex list`, or the description of an assembly vertex.
+    #[arg(value_name = "NAME|VERTEX.ron")]
     name: String,
     /// The type of the data [default: f32 if the vertex takes it, else its first].
     #[arg(long, value_name = "T")]
@@ -74,6 +77,8 @@ struct RunArgs {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    assembly: AssemblyArgs,
+    #[command(flatten)]
     machine: MachineArgs,
 }
 
@@ -83,8 +88,31 @@ pub fn run(Args { action, json }: Args) -> anyhow::Result<Outcome> {
         Action::Show(args) => (args, true),
         Action::Run(args) => (args, false),
     };
+    if args.name.to_lowercase().ends_with(".ron") {
+        let RunArgs { elements, regions, offset, seed, .. } = args;
+        let is_plain = args.dtype.is_none() && !args.absolute && args.arithmetic == Arithmetic::Exact;
+        if !is_plain || (args.levels, args.distance) != (1, 1) {
+            bail!("--dtype, --levels, --absolute, --distance and --arithmetic are for built-in vertices");
+        }
+        let (data, target) =
+            (assembly::Data { elements, regions, offset, seed }, args.machine.settings().resolve()?);
+        let view = if json {
+            View::Json
+        } else if is_shown {
+            View::Listing
+        } else {
+            View::Results
+        };
+        return assembly::run(args.name.as_ref(), args.assembly, &data, &target, view)
+            .map(|()| Outcome::Success);
+    } else if args.assembly != AssemblyArgs::default() {
+        bail!("--input, --value, --length, --out and --trace are for an assembly vertex's .ron file");
+    }
     let entry = registry::find(&args.name).with_context(|| {
-        format!("there is no vertex {:?}; `ipusim vertex list` names them all", args.name)
+        format!(
+            "there is no vertex {:?}; `ipusim vertex list` names them all, and assembly needs a .ron file",
+            args.name
+        )
     })?;
     let request = request(entry, &args)?;
     let run = match entry.run(&request) {

@@ -22,8 +22,16 @@ const BAR: f64 = 24.0;
 
 /// What was computed and what came out, then what it cost.
 pub fn summary(finished: &Finished) -> String {
-    let mut text = terminal::operations(&finished.profile);
-    for output @ Output { name, tensor, dtype, bins } in &finished.outputs {
+    terminal::operations(&finished.profile)
+        + &tensors(&finished.outputs)
+        + "\n"
+        + &terminal::summary(&finished.profile)
+}
+
+/// Each result's type, shape and first values.
+pub fn tensors(outputs: &[Output]) -> String {
+    let mut text = String::new();
+    for output @ Output { name, tensor, dtype, bins } in outputs {
         let title = format!("{name}: {}{:?}", output.numpy_dtype(), tensor.shape());
         text += &match bins {
             Some((levels, bins)) => histogram(title, tensor, levels, *bins),
@@ -35,7 +43,7 @@ pub fn summary(finished: &Finished) -> String {
             }
         };
     }
-    text + "\n" + &terminal::summary(&finished.profile)
+    text
 }
 
 fn histogram(title: String, counts: &HostTensor, levels: &RoundedLevels, bins: Bins) -> String {
@@ -72,6 +80,12 @@ pub fn json(Finished { outputs, profile }: &Finished) -> Value {
     let mut object = terminal::json(profile);
     object["inputs"] = json!(profile.inputs);
     object["operations"] = json!(profile.operations);
+    object["results"] = tensors_json(outputs);
+    object
+}
+
+/// Each result's type and shape, and the values of a small one, by name.
+pub fn tensors_json(outputs: &[Output]) -> Value {
     let results = outputs.iter().map(|output @ Output { name, tensor, dtype, bins }| {
         let mut result = json!({"dtype": output.numpy_dtype(), "shape": tensor.shape()});
         if tensor.len() <= JSON_VALUES {
@@ -82,8 +96,7 @@ pub fn json(Finished { outputs, profile }: &Finished) -> Value {
         }
         (name.clone(), result)
     });
-    object["results"] = Value::Object(results.collect());
-    object
+    Value::Object(results.collect())
 }
 
 /// Each element, in as few digits as tell it from its neighbours in f32 or f64.

@@ -46,6 +46,7 @@
 //! # Ok::<(), sim::Error>(())
 //! ```
 
+pub mod asm;
 mod bench;
 mod buffer;
 mod cache;

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::PerTile;
+use crate::isa::control::Control;
+use crate::isa::{Meaning, Pipe, Row};
 
 /// The cycles and memory of one run or estimate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -122,6 +124,18 @@ impl InstructionMix {
             branch: with(self.branch, other.branch),
             float: with(self.float, other.float),
             added: with(self.added, other.added),
+        }
+    }
+
+    /// The count that an instruction belongs to when it issues on `pipe`.
+    #[inline]
+    pub(crate) fn count_of(&mut self, row: &Row, pipe: Pipe) -> &mut u64 {
+        match row.meaning {
+            _ if pipe == Pipe::Aux => &mut self.float,
+            Meaning::Memory(_) | Meaning::Transfers(_) => &mut self.memory,
+            Meaning::Control(Control::Get(_) | Control::Put(_)) => &mut self.integer,
+            Meaning::Control(_) => &mut self.branch,
+            _ => &mut self.integer,
         }
     }
 }

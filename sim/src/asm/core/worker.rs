@@ -1,0 +1,490 @@
+//! One worker: its registers, and how it issues instructions.
+
+use std::ops::Range;
+
+use super::Shared;
+use super::memory::{self, BASE, FETCH_AHEAD, INTERLEAVED, LEFT_OVER, Memory};
+use super::program::{Argument, Instruction, Spread};
+use super::{Stale, Unset};
+use crate::asm::Fault;
+use crate::isa::control::{self, Control, register};
+use crate::isa::memory::{Access, Fill, Port};
+use crate::isa::{self, FloatUnit, Lanewise, Meaning, Mode, Row, integer};
+
+/// Registers are numbered through both files, main first.
+pub(in crate::asm) const AUX: u8 = 16;
+pub(in crate::asm) const MAIN_ZERO: u8 = 15;
+const WORKER_BASE: usize = 12;
+const VERTEX_BASE: usize = 13;
+/// The other state that a launch does not set is numbered after them.
+pub(super) const ACCUMULATORS: u8 = 32;
+pub(super) const SCALE: u8 = 33;
+/// Where writes to the other registers go.
+pub(super) const SINK: u8 = 64;
+
+/// All but `$m12`, `$m13` and the zero registers.
+const UNSET_AT_LAUNCH: u64 = 0x3_3fff_4fff;
+
+/// The bits of `$FP_CTL` above those that enable exceptions.
+const STOCHASTIC_ROUNDING: u32 = 1 << 19;
+const NAN_ON_OVERFLOW: u32 = 1 << 20;
+/// The bit of `$FP_CLR` that zeroes the accumulators.
+const CLEAR_ACCUMULATORS: u32 = 1 << 3;
+
+/// Faults are rare, so they should not make every result large.
+type Outcome<T = ()> = Result<T, Box<Fault>>;
+
+/// Declares the rows whose meanings are compiled into the loop that issues them. The rest are called through the table.
+macro_rules! quick {
+    ($($name:ident),*) => {
+        /// How a main instruction is run.
+        #[derive(Clone, Copy)]
+        pub(super) enum Quick {
+            $($name,)*
+            Jump,
+            IfZero,
+            UnlessZero,
+            Load { bytes: u8, fill: Fill, steps: bool },
+            Store { bytes: u8, steps: bool },
+            General,
+        }
+
+        impl Quick {
+            pub(super) fn of(row: &Row) -> Self {
+                let steps = Instruction::is_stepping(row);
+                match row.meaning {
+                    $(_ if *row == integer::$name::ROWS[0] => Self::$name,)*
+                    _ if row == control::BRI => Self::Jump,
+                    _ if row == control::BRZ => Self::IfZero,
+                    _ if row == control::BRNZ => Self::UnlessZero,
+                    Meaning::Memory(Access::Load(bytes, fill)) => Self::Load { bytes, fill, steps },
+                    Meaning::Memory(Access::Store(bytes)) => Self::Store { bytes, steps },
+                    _ => Self::General,
+                }
+            }
+        }
+
+        impl Worker {
+            /// Runs a main instruction, and returns the address that it jumps to, if any.
+            #[inline(always)]
+            fn main(&mut self, instruction: &Instruction, shared: &mut Shared) -> Outcome<Option<u32>> {
+                let [to, x, y, _, _] = &instruction.arguments;
+                match instruction.quick {
+                    $(Quick::$name => {
+                        let operands = [self.word(x), self.word(y), self.word(to)];
+                        self.registers[usize::from(to.target)] = integer::$name::apply(self.unit.mode, operands).0;
+                    })*
+                    Quick::Jump => return Ok(Some(to.bits)),
+                    Quick::IfZero => return Ok((self.word(to) == 0).then_some(x.bits)),
+                    Quick::UnlessZero => return Ok((self.word(to) != 0).then_some(x.bits)),
+                    Quick::Load { bytes, fill, steps } => {
+                        let address = self.address(instruction, bytes, steps);
+                        let value = self.load(address, bytes, shared)?;
+                        shared.loads_integers |= to.first < AUX && address >= shared.stacks.end;
+                        self.write(to, fill.apply(value, bytes));
+                    }
+                    Quick::Store { bytes, steps } => {
+                        let value = self.read(to);
+                        let address = self.address(instruction, bytes, steps);
+                        self.store(address, bytes, value, shared)?;
+                    }
+                    Quick::General => return self.general(instruction, shared),
+                }
+                Ok(None)
+            }
+        }
+    };
+}
+
+quick!(
+    Add, Sub, Mul, Shl, Shr, Shrs, Min, Max, CmpEq, CmpNe, CmpSlt, CmpUlt, Movz, Setzi, And, Andc, Or, Xor
+);
+
+pub(super) struct Worker {
+    pub(super) id: usize,
+    /// Any `u8` is an index.
+    pub(super) registers: [u32; 256],
+    pub(super) unit: FloatUnit,
+    float_control: u32,
+    debug: [u32; 2],
+    /// A bit for each register that has been neither set nor read.
+    unset: u64,
+    /// The index of its next step.
+    pub(super) at: usize,
+    /// The slots that it has taken.
+    pub(super) clock: u64,
+    pub(super) has_ended: bool,
+    /// The steps of the repeat that is running, and the trips that it has left.
+    body: Range<usize>,
+    trips: u32,
+    stack: Range<u32>,
+}
+
+impl Worker {
+    pub(super) fn new(id: usize, at: usize, state: u32, stack: &super::Stack) -> Self {
+        let mut registers = [0; 256];
+        (0..ACCUMULATORS.into())
+            .filter(|at| UNSET_AT_LAUNCH >> at & 1 != 0)
+            .for_each(|at| registers[at] = LEFT_OVER);
+        (registers[WORKER_BASE], registers[VERTEX_BASE]) = (stack.base, state);
+        let mode = Mode { flushes: true, nan_on_overflow: false };
+        Self {
+            id,
+            registers,
+            unit: FloatUnit { mode, flags: 0, accumulators: [LEFT_OVER; 32], scale: LEFT_OVER },
+            float_control: 0,
+            debug: [0; 2],
+            unset: UNSET_AT_LAUNCH,
+            at,
+            clock: 0,
+            has_ended: false,
+            body: 0..0,
+            trips: 0,
+            stack: stack.range.clone(),
+        }
+    }
+
+    /// Leaves other bits in a register before the launch.
+    pub(super) fn leave(&mut self, register: u8, bits: u32) {
+        match register {
+            ACCUMULATORS => self.unit.accumulators.fill(bits),
+            SCALE => self.unit.scale = bits,
+            _ => self.registers[usize::from(register)] = bits,
+        }
+    }
+
+    /// Issues steps until it ends, or would touch memory after slot `horizon`. With `ONCE`, it issues one at most.
+    pub(super) fn run<const ONCE: bool>(&mut self, shared: &mut Shared, horizon: u64) -> Outcome {
+        let program = shared.program;
+        let (mut at, mut clock) = (self.at, self.clock);
+        loop {
+            let step = &program.steps[at];
+            (self.at, self.clock) = (at, clock);
+            if step.touches_memory && clock > horizon {
+                return Ok(());
+            }
+            if (step.reads | step.writes) & self.unset != 0 {
+                self.note_stale(step.reads, shared);
+                self.unset &= !(step.reads | step.writes);
+            }
+            shared.runs[at] += 1;
+            clock += u64::from(step.slots);
+            let (jump, words) = match (&step.main, &step.aux) {
+                (Some(main), None) => (self.main(main, shared)?, 1),
+                (main, Some(aux)) => (self.bundle(main.as_ref(), aux, shared)?, step.words),
+                (None, None) => {
+                    return Err(step
+                        .refusal
+                        .clone()
+                        .unwrap_or_else(|| Fault::NoInstruction(address_of(at)).into()));
+                }
+            };
+            if let Some(address) = jump {
+                let Some(target) = program.index_of(address).filter(|_| clock <= shared.max_slots) else {
+                    self.clock = clock;
+                    return match program.index_of(address) {
+                        _ if self.has_ended => Ok(()),
+                        Some(_) => Err(Fault::Endless(shared.max_slots).into()),
+                        None => Err(Fault::NoInstruction(address).into()),
+                    };
+                };
+                if program.steps[target].is_late {
+                    (clock, shared.stalls[at]) = (clock + 1, shared.stalls[at] + 1);
+                }
+                at = target;
+            } else {
+                at += usize::from(words);
+                if at == self.body.end {
+                    at = self.end_trip();
+                }
+            }
+            if ONCE {
+                (self.at, self.clock) = (at, clock);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Where to go from the end of a repeat's body.
+    fn end_trip(&mut self) -> usize {
+        self.trips -= 1;
+        if self.trips > 0 { self.body.start } else { std::mem::take(&mut self.body).end }
+    }
+
+    #[cold]
+    fn note_stale(&self, reads: u64, shared: &mut Shared) {
+        let registers = (0..=SCALE).filter(|register| (reads & self.unset) >> register & 1 != 0);
+        shared.stale.extend(registers.map(|register| Stale {
+            what: Unset::Register(register),
+            worker: self.id,
+            at: self.at,
+        }));
+    }
+
+    /// Both instructions read the registers before either writes.
+    #[inline(never)]
+    fn bundle(
+        &mut self,
+        main: Option<&Instruction>,
+        aux: &Instruction,
+        shared: &mut Shared,
+    ) -> Outcome<Option<u32>> {
+        let result = self.compute(aux)?;
+        let jump = main.map_or(Ok(None), |main| self.main(main, shared))?;
+        if let Some(result) = result {
+            self.write(&aux.arguments[0], result);
+        }
+        Ok(jump)
+    }
+
+    /// What an instruction that neither branches nor touches memory gives its destination, if it has one.
+    #[inline(always)]
+    fn compute(&mut self, instruction: &Instruction) -> Outcome<Option<u128>> {
+        let arguments = &instruction.arguments;
+        let (apply, gives) = match instruction.row.meaning {
+            Meaning::Lanes { whole: apply, .. } | Meaning::Whole(apply) => (apply, true),
+            Meaning::Sums { gives, apply } => (apply, gives),
+            Meaning::Control(Control::Get(from)) => {
+                return Ok(Some(self.get(u32::from(from) + arguments[1].bits)?.into()));
+            }
+            Meaning::Control(Control::Put(from)) => {
+                return self
+                    .put(u32::from(from) + arguments[0].bits, self.word(&arguments[1]))
+                    .map(|()| None);
+            }
+            _ => unreachable!("it is run by `main` or `general`"),
+        };
+        let sources = [0, 1, 2].map(|source| self.read(&arguments[source + usize::from(gives)]));
+        let before = std::mem::take(&mut self.unit.flags);
+        let result = apply(&mut self.unit, sources);
+        let trapped = self.unit.flags & self.float_control;
+        self.unit.flags |= before;
+        match trapped {
+            0 => Ok(gives.then_some(result)),
+            _ if trapped & isa::INVALID != 0 => Err(Fault::Float("invalid operation").into()),
+            _ if trapped & isa::DIVIDE_BY_ZERO != 0 => Err(Fault::Float("division by zero").into()),
+            _ => Err(Fault::Float("overflow").into()),
+        }
+    }
+
+    #[inline(never)]
+    fn general(&mut self, instruction: &Instruction, shared: &mut Shared) -> Outcome<Option<u32>> {
+        let (row, arguments) = (instruction.row, &instruction.arguments);
+        let (first, last) = (self.word(&arguments[0]), self.word(&arguments[row.operands.len() - 1]));
+        let next = self.at + usize::from(shared.program.steps[self.at].words);
+        match row.meaning {
+            Meaning::Control(Control::Branch(holds)) => return Ok(holds(first as i32).then_some(last)),
+            Meaning::Control(Control::CountDown) => {
+                self.write(&arguments[0], first.wrapping_sub(1).into());
+                return Ok((first != 0).then_some(last));
+            }
+            Meaning::Control(Control::Call) => {
+                self.write(&arguments[0], address_of(next).into());
+                return Ok(Some(last));
+            }
+            Meaning::Control(Control::Repeat) => match (next..next + 2 * (last as usize + 1), first & 0xffff)
+            {
+                (body, 0) => return Ok(Some(address_of(body.end))),
+                repeat => (self.body, self.trips) = repeat,
+            },
+            Meaning::Control(Control::Exit(_)) => {
+                self.has_ended = true;
+                return Ok(Some(0));
+            }
+            Meaning::Control(Control::Trap) => return Err(Fault::Trap(first).into()),
+            Meaning::Transfers(apply) => {
+                let mut values = arguments.each_ref().map(|argument| self.read(argument));
+                let mut port = Banks { worker: self, shared, used: [0; 3], count: 0, fault: None };
+                apply(&mut port, &mut values);
+                port.fault.map_or(Ok(()), Err)?;
+                for position in (0..row.operands.len()).filter(|&position| row.uses(position).1) {
+                    self.write(&arguments[position], values[position]);
+                }
+            }
+            _ => {
+                if let Some(result) = self.compute(instruction)? {
+                    self.write(&arguments[0], result);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn word(&self, argument: &Argument) -> u32 {
+        self.registers[usize::from(argument.first)] | argument.bits
+    }
+
+    #[inline(always)]
+    fn read(&self, argument: &Argument) -> u128 {
+        let first = usize::from(argument.first % SINK);
+        let word = |at: usize| u128::from(self.registers[first + at]) << (32 * at);
+        let low = self.word(argument);
+        match (argument.count, argument.spread) {
+            (1, None) => low.into(),
+            (2, _) => word(0) | word(1),
+            (_, Some(Spread::Single)) => (u64::from(low) * 0x1_0000_0001).into(),
+            (_, Some(Spread::LowHalf)) => (u64::from(low & 0xffff) * 0x1_0001_0001_0001).into(),
+            (_, Some(Spread::HighHalf)) => (u64::from(low >> 16) * 0x1_0001_0001_0001).into(),
+            (count, None) => (0..count.into()).fold(0, |all, at| all | word(at)),
+        }
+    }
+
+    #[inline(always)]
+    fn write(&mut self, argument: &Argument, value: u128) {
+        for at in (0..4).take_while(|&at| at == 0 || at < argument.count) {
+            self.registers[usize::from(argument.target.wrapping_add(at))] = (value >> (32 * at)) as u32;
+        }
+    }
+
+    /// The address of a plain load or store. One that `steps` then advances its delta.
+    #[inline(always)]
+    fn address(&mut self, instruction: &Instruction, bytes: u8, steps: bool) -> u32 {
+        let [_, base, delta, offset, _] = &instruction.arguments;
+        let (base, old) = (self.word(base), self.word(delta));
+        let moved = old.wrapping_add(self.word(offset).wrapping_mul(bytes.into()));
+        if steps {
+            self.registers[usize::from(delta.target)] = moved;
+        }
+        base.wrapping_add(if steps { old } else { moved })
+    }
+
+    #[inline(always)]
+    fn check(&self, address: u32, bytes: u8, shared: &Shared) -> Outcome {
+        Memory::check(address, bytes)?;
+        if address < shared.program.data_range.start {
+            let fetched = match self.trips {
+                0 => [address_of(self.at) + 4, address_of(self.at) + FETCH_AHEAD],
+                _ => [address_of(self.body.start), address_of(self.body.end)],
+            };
+            if fetched.map(memory::bank).contains(&memory::bank(address)) {
+                return Err(Fault::FetchConflict(address).into());
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load(&self, address: u32, bytes: u8, shared: &mut Shared) -> Outcome<u128> {
+        self.check(address, bytes, shared)?;
+        let value = match bytes {
+            4 => shared.memory.load::<4>(address),
+            8 => shared.memory.load::<8>(address),
+            2 => shared.memory.load::<2>(address),
+            1 => shared.memory.load::<1>(address),
+            _ => shared.memory.load::<16>(address),
+        };
+        while let Some(word) = shared.memory.newly_stale.pop() {
+            shared.stale.push(Stale { what: Unset::Word(word), worker: self.id, at: self.at });
+        }
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn store(&self, address: u32, bytes: u8, value: u128, shared: &mut Shared) -> Outcome {
+        self.check(address, bytes, shared)?;
+        let stored = match bytes {
+            _ if shared.stacks.contains(&address) && !self.stack.contains(&address) => Err(address),
+            4 => shared.memory.store::<4>(address, value),
+            _ => shared.memory.store::<8>(address, value),
+        };
+        stored.map_err(|stray| Fault::StrayStore((shared.describe)(stray)).into())
+    }
+
+    fn get(&self, number: u32) -> Outcome<u32> {
+        let cycles = self.clock * super::WORKERS as u64 + self.id as u64;
+        Ok(match number {
+            register::PC => address_of(self.at),
+            register::WSR => self.id as u32,
+            register::VERTEX_BASE => self.registers[VERTEX_BASE],
+            register::WORKER_BASE => self.registers[WORKER_BASE],
+            register::REPEAT_COUNT | register::FP_CLR => 0,
+            register::COUNT_L => cycles as u32,
+            register::COUNT_U => (cycles >> 32) as u32,
+            register::DBG_DATA | register::DBG_BRK_ID => self.debug[(number - register::DBG_DATA) as usize],
+            register::FP_STS => self.unit.flags,
+            register::FP_CTL => self.float_control,
+            register::TAS => self.unit.scale,
+            _ => return Err(unusable(number)),
+        })
+    }
+
+    pub(super) fn put(&mut self, number: u32, value: u32) -> Outcome {
+        match number {
+            register::DBG_DATA | register::DBG_BRK_ID => {
+                self.debug[(number - register::DBG_DATA) as usize] = value
+            }
+            register::FP_CLR => {
+                self.unit.flags &= !value;
+                if value & CLEAR_ACCUMULATORS != 0 {
+                    (self.unit.accumulators, self.unset) = ([0; 32], self.unset & !(1 << ACCUMULATORS));
+                }
+            }
+            register::FP_CTL if value & STOCHASTIC_ROUNDING != 0 => {
+                return Err(random("stochastic rounding"));
+            }
+            register::FP_CTL => {
+                (self.float_control, self.unit.mode.nan_on_overflow) = (value, value & NAN_ON_OVERFLOW != 0)
+            }
+            register::TAS => (self.unit.scale, self.unset) = (value, self.unset & !(1 << SCALE)),
+            _ => return Err(unusable(number)),
+        }
+        Ok(())
+    }
+}
+
+fn address_of(index: usize) -> u32 {
+    BASE + 4 * index as u32
+}
+
+fn random(name: &str) -> Box<Fault> {
+    Fault::Unmodelled { name: name.to_owned(), part: "the random number unit" }.into()
+}
+
+fn unusable(number: u32) -> Box<Fault> {
+    match register::ALL.iter().find(|(name, known)| *known == number && name.starts_with("PRNG")) {
+        Some((name, _)) => random(&format!("${name}")),
+        None => Fault::ControlRegister(number).into(),
+    }
+}
+
+/// Memory, to an instruction that makes several accesses at once.
+struct Banks<'b, 's> {
+    worker: &'b Worker,
+    shared: &'b mut Shared<'s>,
+    used: [u32; 3],
+    count: usize,
+    fault: Option<Box<Fault>>,
+}
+
+impl Banks<'_, '_> {
+    fn access(&mut self, address: u32, outcome: Outcome<u128>) -> u128 {
+        let outcome = outcome.and_then(|value| {
+            let clash =
+                self.used[..self.count].iter().find(|&&other| memory::bank(other) == memory::bank(address));
+            clash.map_or(Ok(value), |&other| Err(Fault::BankConflict(other, address).into()))
+        });
+        if outcome.is_ok() {
+            (self.used[self.count], self.count) = (address, self.count + 1);
+        }
+        outcome.map_err(|fault| self.fault.get_or_insert(fault)).unwrap_or(0)
+    }
+}
+
+impl Port for Banks<'_, '_> {
+    fn load(&mut self, address: u32, bytes: u8) -> u128 {
+        let outcome = self.worker.load(address, bytes, self.shared);
+        self.access(address, outcome)
+    }
+
+    fn store(&mut self, address: u32, value: u128) {
+        let outcome = self.worker.store(address, 8, value, self.shared);
+        self.access(address, outcome.map(|()| 0));
+    }
+
+    fn require_interleaved(&mut self, address: u32) {
+        if address < INTERLEAVED {
+            self.fault.get_or_insert(Fault::NotInterleaved(address).into());
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One run of a vertex, and the checks on its result.
+
+use std::collections::BTreeMap;
+
+use super::core::{Finished, Launch, Stale, Trace, WORKERS};
+use super::image::Image;
+use super::{Arguments, Assembly, Error, FieldProblem, Listing};
+use crate::isa::{Lanewise, integer};
+use crate::{Element, HostTensor, InstructionMix};
+
+/// What is left in registers and memory on further runs: zeros, and floats of either size that are far below zero.
+const OTHER_LEFT_OVERS: [u32; 2] = [0, 0xf4aa_f4aa];
+
+/// What an assembly vertex did.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Tile cycles for the vertex alone, without its launch.
+    pub cycles: u64,
+    /// The slots that each worker took.
+    pub worker_slots: Vec<u64>,
+    /// The instructions of all workers.
+    pub mix: InstructionMix,
+    /// Whether data reached a main register, and so could have changed the cycles.
+    pub is_data_dependent: bool,
+    /// The source, with each line's runs and slots.
+    pub listing: Listing,
+    /// Each `Output` and `InOut`.
+    pub outputs: BTreeMap<String, HostTensor>,
+}
+
+impl Run {
+    /// The values of an `Output` or `InOut`.
+    ///
+    /// # Panics
+    /// If there is no such field of type `T`.
+    #[track_caller]
+    pub fn output<T: Element>(&self, field: &str) -> &[T] {
+        let values = self.outputs.get(field).and_then(HostTensor::values);
+        values.unwrap_or_else(|| panic!("the vertex has no {} output named `{field}`", T::DTYPE))
+    }
+}
+
+type Outputs = BTreeMap<String, HostTensor>;
+
+impl Assembly {
+    /// Runs the vertex on one tile, with every check.
+    pub fn run(&self, arguments: &Arguments) -> Result<Run, Error> {
+        self.run_traced(arguments, None)
+    }
+
+    /// [`run`](Self::run), reporting everything that one worker issues.
+    pub fn run_traced(&self, arguments: &Arguments, trace: Option<Trace>) -> Result<Run, Error> {
+        let (description, program) = (&self.built.description, &self.built.program);
+        let image = Image::new(description, program, arguments)?;
+        let launch = Launch {
+            program,
+            memory: &image.memory,
+            state: image.state,
+            stacks: &image.stacks,
+            float_control: description.fp_ctl,
+            max_slots: description.max_slots,
+            describe: &|address| image.describe(address),
+        };
+        let (finished, stale) = launch.run(&[], 0, trace);
+        let outputs =
+            |finished: Result<&Finished, &Error>| self.outputs(&image, finished.map_err(Error::clone)?);
+        let result = outputs(finished.as_ref());
+
+        // Real kernels read what was never set and then ignore it, so only a result that changes with it is wrong.
+        let changes = |varied: &[Stale], bits| outputs(launch.run(varied, bits, None).0.as_ref()) != result;
+        if let Some(bits) =
+            OTHER_LEFT_OVERS.into_iter().find(|&bits| !stale.is_empty() && changes(&stale, bits))
+        {
+            let harmless =
+                Vec::from_iter(1..stale.len()).partition_point(|&count| !changes(&stale[..count], bits));
+            return Err(launch.blame(stale[harmless]));
+        }
+        let (outputs, Finished { worker_slots, runs, stalls, loads_integers, .. }) = (result?, finished?);
+        let (mut mix, mut moves_floats) = (InstructionMix::default(), false);
+        for (step, &runs) in program.steps.iter().zip(&runs).filter(|(_, runs)| **runs > 0) {
+            for one in step.instructions().filter(|one| !one.is_idle()) {
+                *mix.count_of(one.row, one.pipe) += runs;
+                moves_floats |= *one.row == integer::Atom::ROWS[0];
+            }
+        }
+        Ok(Run {
+            cycles: worker_slots.iter().max().unwrap_or(&0) * WORKERS as u64,
+            worker_slots,
+            mix,
+            is_data_dependent: loads_integers || moves_floats,
+            listing: Listing { built: self.built.clone(), runs, stalls },
+            outputs,
+        })
+    }
+
+    fn outputs(&self, image: &Image, finished: &Finished) -> Result<Outputs, Error> {
+        let mut outputs = Outputs::new();
+        for ((_, array), (extent, regions)) in
+            self.built.description.arrays().zip(&image.fields).filter(|((role, _), _)| role.writes())
+        {
+            let (dtype, mut elements) = (array.dtype, Vec::new());
+            for region in regions {
+                let unwritten = |byte| {
+                    FieldProblem::LeftUnwritten(elements.len() / dtype.dtype().bytes() + byte / dtype.bytes())
+                };
+                dtype.unpack(
+                    finished.memory.get(region).map_err(|byte| unwritten(byte).of(&array.name))?,
+                    &mut elements,
+                );
+            }
+            let tensor =
+                HostTensor::build(dtype.dtype(), &extent.shape, |bytes| bytes.copy_from_slice(&elements));
+            outputs.insert(array.name.clone(), tensor.map_err(|_| FieldProblem::NoRoom.of(&array.name))?);
+        }
+        Ok(outputs)
+    }
+}

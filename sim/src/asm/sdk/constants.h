@@ -1,0 +1,66 @@
+// The constants that real code takes from the SDK's headers, with the values that the Tile Vertex ISA gives for Mk2.
+#ifndef IPUSIM_SDK_CONSTANTS
+#define IPUSIM_SDK_CONSTANTS
+
+#define CTXT_WORKERS 6
+#define TEXCH_SYNCZONE_LOCAL 2
+
+#define TMEM_BASE_ADDR 0x4c000
+#define TMEM_REGION0_BASE_ADDR 0x4c000
+#define TMEM_REGION1_BASE_ADDR 0x80000
+#define TMEM_ELEMSIZE 0x4000
+#define TMEM_BYTE_MAX_ADDRESS_WIDTH 21
+#define TMEM_FULL_ADDRESS_MASK 0x1fffff
+
+#define TFPU_FP32_TRUE 0xffffffff
+#define TFPU_FP32_FALSE 0
+#define TFPU_FP16_TRUE 0xffff
+#define TFPU_FP16_FALSE 0
+#define TFPU_ROUND_EVEN 0
+#define TFPU_ROUND_POSINF 1
+#define TFPU_ROUND_NEGINF 2
+#define TFPU_ROUND_ZERO 3
+#define TFPU_ROUND_AWAY 4
+
+#define CSR_W_WSR__CTXTID_M1__SHIFT 0
+#define CSR_W_WSR__CTXTID_M1__MASK 7
+#define CSR_W_REPEAT_COUNT__VALUE__MASK 0xffff
+#define CSR_W_FP_STS__INDEX 256
+#define CSR_W_FP_CLR__INDEX 257
+#define CSR_W_FP_CLR__ZAACC__SHIFT 3
+#define CSR_W_FP_CLR__ZAACC__MASK 1
+#define CSR_W_FP_CTL__INDEX 258
+#define CSR_S_FP_ICTL__INDEX 32
+#define CSR_W_FP_CTL__INV__SHIFT 0
+#define CSR_W_FP_CTL__INV__MASK 1
+#define CSR_W_FP_CTL__DIV0__SHIFT 1
+#define CSR_W_FP_CTL__DIV0__MASK 1
+#define CSR_W_FP_CTL__OFLO__SHIFT 2
+#define CSR_W_FP_CTL__OFLO__MASK 1
+#define CSR_W_FP_CTL__ESR__SHIFT 19
+#define CSR_W_FP_CTL__ESR__MASK 1
+#define CSR_W_FP_CTL__NANOO__SHIFT 20
+#define CSR_W_FP_CTL__NANOO__MASK 1
+#define CSR_S_FP_ICTL__INV__SHIFT 0
+#define CSR_S_FP_ICTL__INV__MASK 1
+#define CSR_S_FP_ICTL__DIV0__SHIFT 1
+#define CSR_S_FP_ICTL__DIV0__MASK 1
+#define CSR_S_FP_ICTL__OFLO__SHIFT 2
+#define CSR_S_FP_ICTL__OFLO__MASK 1
+#define CSR_S_FP_ICTL__ESR__SHIFT 19
+#define CSR_S_FP_ICTL__ESR__MASK 1
+#define CSR_S_FP_ICTL__NANOO__SHIFT 20
+#define CSR_S_FP_ICTL__NANOO__MASK 1
+
+#define VECTOR_AVAIL_SHORT_SPAN 1
+#define VECTOR_AVAIL_SCALED_PTR128 1
+#define VECTORLIST_AVAIL_DELTANELEMENTS 1
+
+#define FUNCTION_IS_WORKER "ax"
+#define FUNCTION_IS_SUPERVISOR "ax"
+.macro DEF_STACK_USAGE ignored:vararg
+.endm
+.macro DEF_STACK_SIZE_OWN ignored:vararg
+.endm
+
+#endif
