@@ -10,6 +10,8 @@ use sim::{DType, MappingError, Target, TileMapping};
 use crate::split::split;
 use crate::{Error, Result, limits, ron_text};
 
+/// The newest format of a mapping's file.
+const VERSION: u32 = 1;
 /// PopLibs puts no less than this on a tile.
 const LEAST_BYTES: usize = 128;
 
@@ -72,7 +74,9 @@ impl Mapping {
             (_, Some(("permuted", axes))) => {
                 Self::Permuted(axes.split(',').map(number).collect::<Result<_>>()?)
             }
-            _ if ron_text::names_file(text) => Self::Regions(ron_text::read(folder.join(text))?),
+            _ if ron_text::names_file(text) => {
+                Self::Regions(ron_text::read_bare(&folder.join(text), "mapping", VERSION)?)
+            }
             _ => return Err(Error::UnknownMapping(text.to_owned())),
         })
     }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, ron_text};
 
+/// The newest format of a plan's file. A plan that is retired must go on parsing, as the nearest current one.
+const VERSION: u32 = 1;
+
 /// How an operation is done. The answer is the same under every plan that suits the operation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -128,7 +131,7 @@ impl Plan {
         match text {
             "auto" => Ok(Self::Auto),
             "poplibs" => Ok(Self::Poplibs),
-            _ if ron_text::names_file(text) => Ok(ron_text::read(folder.join(text))?),
+            _ if ron_text::names_file(text) => Ok(ron_text::read_bare(&folder.join(text), "plan", VERSION)?),
             _ => Err(Error::UnknownPlan(text.to_owned())),
         }
     }

@@ -35,10 +35,24 @@ pub(crate) fn names_file(setting: &str) -> bool {
     setting.to_lowercase().ends_with(".ron")
 }
 
-/// Reads the RON file at `path`.
-pub(crate) fn read<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, RonError> {
-    let path = path.as_ref();
-    parse(&read_text(path)?, &path.display().to_string())
+/// Reads a plan or a mapping. Neither is a struct, so version 1 is the bare value, and any version may be written
+/// as `(version: 1, value: ...)`.
+pub(crate) fn read_bare<T: DeserializeOwned>(
+    path: &Path,
+    format: &'static str,
+    newest: u32,
+) -> Result<T, RonError> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Wrapped<T> {
+        version: u32,
+        value: T,
+    }
+    let (text, origin) = (read_text(path)?, path.display().to_string());
+    if stated_version(&text).is_none() {
+        return parse(&text, &origin);
+    }
+    Ok(parse_versioned(&text, &origin, format, newest, |own: &Wrapped<T>| Some(own.version))?.value)
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, RonError> {
@@ -75,21 +89,22 @@ pub(crate) fn parse_versioned<T: DeserializeOwned>(
     newest: u32,
     version: impl Fn(&T) -> Option<u32>,
 ) -> Result<T, RonError> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
     let parsed = parse(text, origin);
-    // A newer file may not parse at all, and then its version is the better explanation. As a `Value`, the
-    // text may give its struct any name.
-    let found = parsed.as_ref().map_or_else(
-        |_| parse::<ron::Value>(text, origin).ok()?.into_rust().ok().map(|Versioned { version }| version),
-        version,
-    );
+    // A newer file may not parse at all, and then its version is the better explanation.
+    let found = parsed.as_ref().map_or_else(|_| stated_version(text), version);
     match found.filter(|found| !(1..=newest).contains(found)) {
         Some(found) => Err(RonError::Version { origin: origin.to_owned(), format, found, newest }),
         None => parsed,
     }
+}
+
+/// The `version` field of `text`, whatever its other fields and the name of its struct.
+fn stated_version(text: &str) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    parse::<ron::Value>(text, "").ok()?.into_rust().ok().map(|Versioned { version }| version)
 }
 
 /// Indented text that ends in a newline.

@@ -115,3 +115,30 @@ fn validation_quotes_every_hardware_row_that_can_be_reproduced() {
         assert_eq!(found["unit"], row["unit"], "{found}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_thread_means_one_while_planning_too() {
+    use std::io::Read;
+    use std::process::Stdio;
+
+    // A pool's threads stay once they are started, and the command cannot end until its long output is read.
+    let threads_used = |allowed: usize| {
+        let folder = Folder::new();
+        let views =
+            Vec::from_iter((0..8).map(|view| format!(r#"Slice(input: "x", output: "{view}", end: 4096)"#)));
+        let workload = format!(
+            r#"(tiles: 2, inputs: [(name: "x", source: "random:f32:140000")],
+                steps: [ArgMax(input: "x", output: "y"), {}], outputs: ["0", "1", "2", "3", "4", "5", "6", "7"])"#,
+            views.join(",")
+        );
+        let mut command = folder.write("w.ron", workload).command("run w.ron --explain --json --threads");
+        let mut child = command.arg(allowed.to_string()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count();
+        assert!(child.wait_with_output().unwrap().status.success());
+        threads
+    };
+    assert_eq!(threads_used(1), 1);
+    assert_eq!(threads_used(2), std::thread::available_parallelism().unwrap().get().min(2));
+}

@@ -43,7 +43,7 @@ pub(super) fn place<J: Plannable>(
     let mut price = |proposal: &Proposal, precision| -> Result<Option<Price>> {
         graph.map_in_order(proposal.view, proposal.ends.iter().copied())?;
         let placement = job.placement(graph)?;
-        Ok(Pricer::new(graph, job, &placement).price_of(plan, precision))
+        Pricer::new(graph, job, &placement).price_of(plan, precision)
     };
     let mut sampled = Vec::new();
     for proposal in &proposals {

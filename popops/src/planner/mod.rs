@@ -13,6 +13,8 @@ mod search;
 mod sketch;
 mod sum_tree;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use pricer::Pricer;
 pub(crate) use search::Plannable;

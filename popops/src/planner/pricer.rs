@@ -209,20 +209,28 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
             self.confirm_leader()?;
         }
+        self.report_fault()
+    }
+
+    fn report_fault(&mut self) -> Result<()> {
         self.fault.take().map_or(Ok(()), Err)
     }
 
     /// What the plan that `wanted` leads to would cost, or `None` if it does not suit.
-    pub(super) fn price_of(mut self, wanted: &Plan, precision: Precision) -> Option<Price> {
-        match wanted {
-            Plan::Auto => self.run_search().ok()?,
-            _ => _ = self.offer(wanted.clone()),
-        }
-        let at = self.leader()?;
-        if precision == Precision::Whole {
-            self.price_whole(at).ok()?;
-        }
-        Some(self.entries[at].price)
+    pub(super) fn price_of(mut self, wanted: &Plan, precision: Precision) -> Result<Option<Price>> {
+        let mut search = || {
+            match wanted {
+                Plan::Auto => self.run_search()?,
+                _ => _ = self.offer(wanted.clone()),
+            }
+            self.report_fault()?;
+            let Some(at) = self.leader() else { return Ok(None) };
+            if precision == Precision::Whole {
+                self.price_whole(at)?;
+            }
+            Ok(Some(self.entries[at].price))
+        };
+        search().or_else(|error: Error| if error.is_refusal() { Ok(None) } else { Err(error) })
     }
 
     /// The plan to run, and the candidates with it first. `explain` adds rivals, and prices all whole.
@@ -236,6 +244,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         if explain {
             self.offer_all(self.job.rivals(&self));
             self.offer_all([chosen.clone(), Plan::Poplibs]);
+            self.report_fault()?;
             for at in 0..self.entries.len() {
                 if self.entries[at].price.cycles.is_some() {
                     self.price_whole(at)?;
