@@ -1,5 +1,6 @@
 //! The `ipusim` command, which is a library so that the Python package can install it too.
 
+mod budget;
 mod commands;
 mod machine;
 mod output;

@@ -37,5 +37,5 @@ pub fn run(args: Args, extreme: Extreme) -> anyhow::Result<Outcome> {
         Extreme::Max => Operation::ArgMax { axis, keepdims, last_index },
         Extreme::Min => Operation::ArgMin { axis, keepdims, last_index },
     };
-    run::execute(input.job(operation)?, &run).map(|()| Outcome::Success)
+    run::execute(input.job(operation)?, &run)
 }

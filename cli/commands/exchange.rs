@@ -8,6 +8,7 @@ use report::terminal;
 use sim::RunOptions;
 
 use super::Outcome;
+use crate::budget::BudgetArgs;
 use crate::machine::MachineArgs;
 use crate::output;
 
@@ -40,6 +41,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     machine: MachineArgs,
+    #[command(flatten)]
+    budget: BudgetArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -85,5 +88,5 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
             "Delivered and checked {messages} message{plural}, {bytes} bytes in all, at {gb_per_s:.2} GB/s\n{summary}"
         ))?;
     }
-    Ok(Outcome::Success)
+    Ok(args.budget.check(&profile))
 }

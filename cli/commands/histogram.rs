@@ -43,5 +43,5 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { input, levels, absolute, bins, counts, update, run } = args;
     let update = update.map(|path| Source::File(path).into());
     let job = input.job(Operation::Histogram { levels, absolute, bins, counts, update })?;
-    run::execute(job, &run).map(|()| Outcome::Success)
+    run::execute(job, &run)
 }

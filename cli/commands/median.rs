@@ -33,5 +33,5 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { input, axes, keepdims, grad, run } = args;
     let job = input.job(Operation::Median { axes, keepdims, grad: grad.map(Data::from) })?;
-    run::execute(job, &run).map(|()| Outcome::Success)
+    run::execute(job, &run)
 }

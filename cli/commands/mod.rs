@@ -56,7 +56,7 @@ pub enum Command {
     Argmin(arg_extreme::Args),
     /// Find medians and their indices, and optionally their gradient.
     Median(median::Args),
-    /// Run a workload or an ONNX model.
+    /// Run a workload, an ONNX model or a profile's workload.
     Run(run::Args),
     /// Sweep a workload over shapes, plans and machines, and plot the results.
     Study(study::Args),

@@ -12,6 +12,7 @@ use crate::run::{self, RunArgs};
 const EXAMPLES: &str = "\
 Examples:
   ipusim run profiles/loss-scaling.ron --profile run.ron
+  ipusim run run.ron --target bow --profile bow.ron
   ipusim run model.onnx --input x=x.npy --out results
   ipusim run model.onnx --input logits=logits.npy --output tokens
   ipusim run model.onnx --estimate --tiles 64";
@@ -19,8 +20,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A workload in RON, or an ONNX model.
-    #[arg(value_name = "WORKLOAD.ron|MODEL.onnx")]
+    /// A workload in RON, an ONNX model, or a profile to run again.
+    #[arg(value_name = "WORKLOAD.ron|MODEL.onnx|PROFILE.ron")]
     workload: PathBuf,
     /// Give an input a tensor file, or random:TYPE:SHAPE. A model is cut at any tensor that this names.
     #[arg(long, value_name = "NAME=FILE", value_parser = binding)]
@@ -56,5 +57,5 @@ pub fn run(args: Args) -> Result<Outcome> {
     for (name, dtype) in args.dtype.iter().map(|text| choice(text)) {
         job.set_dtype(name, dtype.parse()?)?;
     }
-    run::execute(job, &args.run).map(|()| Outcome::Success)
+    run::execute(job, &args.run)
 }

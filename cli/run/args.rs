@@ -10,6 +10,7 @@ use popops::options::Arithmetic;
 use popops::workload::{Overrides, Source};
 use sim::random::Distribution;
 
+use crate::budget::BudgetArgs;
 use crate::machine::MachineArgs;
 
 #[derive(clap::Args)]
@@ -81,6 +82,9 @@ pub struct RunArgs {
     /// Host threads, which change no result [default and limit: one for each core].
     #[arg(long, value_name = "N", help_heading = "The output")]
     threads: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    pub budget: BudgetArgs,
 }
 
 impl RunArgs {

@@ -15,10 +15,13 @@ use report::{results, terminal};
 pub use args::{InputArgs, RunArgs};
 pub use progress::progress;
 
+use crate::commands::Outcome;
 use crate::output::{self, Outputs};
 
 /// Runs or estimates `job` as the flags say.
-pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
+pub fn execute(mut job: Job, args: &RunArgs) -> Result<Outcome> {
+    // An estimate has no results to write.
+    job.is_estimate &= args.out.is_none();
     job.apply(&args.overrides())?;
     let prepared = job.prepare()?;
     let result_paths = checked_outputs(&job, &prepared.workload, args)?;
@@ -28,11 +31,12 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<()> {
     job.loader.check_unchanged().map_err(RunError::Load)?;
     written?.commit()?;
     if args.json {
-        output::print_json(&results::json(&finished))
+        output::print_json(&results::json(&finished))?;
     } else {
         let plans = if args.explain { terminal::explain(&finished.profile) } else { String::new() };
-        output::print(results::summary(&finished) + &plans)
+        output::print(results::summary(&finished) + &plans)?;
     }
+    Ok(args.budget.check(&finished.profile))
 }
 
 fn write(finished: &Finished, result_paths: &[PathBuf], args: &RunArgs) -> Result<Outputs> {

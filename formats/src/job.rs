@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use popops::StoredType;
+use popops::profile::{Profile, ProfileError};
 use popops::workload::{Input, Loader, Overrides, RunError, Source, TensorType, Workload, WorkloadError};
+use popops::{StoredType, ron_text};
 
 use crate::files::{Format, StoredTensor};
 use crate::onnx::Model;
@@ -28,6 +29,12 @@ pub enum Error {
          or to a workload with --input"
     )]
     NotAWorkload(String),
+    #[error(transparent)]
+    Profile(#[from] ProfileError),
+    #[error(
+        "{0} has no workload to run: it is the profile of `ipusim exchange`, or of a program built in code"
+    )]
+    NoWorkload(String),
     #[error("--tensor needs a file as the input, and `{0}` applies to none")]
     TensorOfNothing(String),
     #[error("--dtype {0} applies to no input; name one, as in --dtype NAME={0}")]
@@ -65,6 +72,8 @@ pub struct Job {
     pub workload: Workload,
     /// Supplies its files and arrays.
     pub loader: FileLoader,
+    /// Whether it is estimated whatever the settings say, as it is if it came from the profile of an estimate.
+    pub is_estimate: bool,
     /// The file that it came from.
     origin: Option<PathBuf>,
     model: Option<Model>,
@@ -75,7 +84,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Reads a RON workload or an ONNX model, and gives data to the named `inputs`. Unless `outputs` is empty,
+    /// Reads a RON workload, an ONNX model or a profile's workload, and gives data to the named `inputs`. Unless `outputs` is empty,
     /// it replaces the file's own. For a model, both may name any tensor, and the model is cut there.
     pub fn read(path: &Path, inputs: Vec<(String, Data)>, outputs: &[String]) -> Result<Self, Error> {
         let given = inputs.iter().map(|(name, _)| name.clone()).collect();
@@ -88,7 +97,7 @@ impl Job {
             }
             Some(_) if path.exists() => return Err(Error::NotAWorkload(path.display().to_string())),
             _ => {
-                job.workload = Workload::read(path)?;
+                job.read_ron(path)?;
                 if !outputs.is_empty() {
                     job.workload.outputs = outputs.to_vec();
                 }
@@ -96,6 +105,25 @@ impl Job {
         }
         job.bind(inputs)?;
         Ok(job)
+    }
+
+    /// Takes a workload, or the one in a profile, whose paths are already as they were for its run.
+    fn read_ron(&mut self, path: &Path) -> Result<(), Error> {
+        let (text, origin) =
+            (ron_text::read_text(path).map_err(WorkloadError::from)?, path.display().to_string());
+        match Workload::parse(&text, &origin) {
+            Ok(workload) => {
+                self.workload = workload;
+                self.workload.rebase(path.parent().unwrap_or(path));
+            }
+            Err(error) if !Profile::is_meant_by(&text) => return Err(error.into()),
+            Err(_) => {
+                let profile = Profile::parse(&text, &origin)?;
+                self.workload = profile.workload.ok_or(Error::NoWorkload(origin))?;
+                self.is_estimate = profile.estimated;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn bind(&mut self, inputs: Vec<(String, Data)>) -> Result<(), WorkloadError> {

@@ -103,10 +103,11 @@ impl Prepared<'_> {
         };
         let outputs = self.workload.outputs.iter().filter_map(declare).collect();
         let mut notes = self.notes.clone();
-        if settings.estimate && self.job.shapes_data {
+        let estimate = settings.estimate || self.job.is_estimate;
+        if estimate && self.job.shapes_data {
             notes.push("an estimate ignores --seed and --distribution".to_owned());
         }
-        Ok(Session { compiled, outputs, notes, estimate: settings.estimate })
+        Ok(Session { compiled, outputs, notes, estimate })
     }
 }
 

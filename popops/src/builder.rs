@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
 
 use crate::planner::Plannable;
-use crate::profile::{self, Candidate, InputInfo, OperationInfo, Profile};
+use crate::profile::{self, Candidate, InputInfo, OperationInfo, Override, Profile};
 use crate::{Mapping, Plan, Result, planner};
 
 /// A graph and its program under construction.
@@ -244,7 +244,10 @@ impl Executable {
 
     fn profile(&self, execution: Execution, estimated: bool) -> Profile {
         let Self { engine, inputs, operations, warnings, .. } = self;
+        let (chip, overrides) = Override::all_of(self.engine.target());
         Profile {
+            chip,
+            overrides,
             version: profile::VERSION,
             simulator: env!("CARGO_PKG_VERSION").to_owned(),
             estimated,

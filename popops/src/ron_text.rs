@@ -55,7 +55,8 @@ pub(crate) fn read_bare<T: DeserializeOwned>(
     Ok(parse_versioned(&text, &origin, format, newest, |own: &Wrapped<T>| Some(own.version))?.value)
 }
 
-pub(crate) fn read_text(path: &Path) -> Result<String, RonError> {
+/// The text of the file at `path`, which must be UTF-8.
+pub fn read_text(path: &Path) -> Result<String, RonError> {
     let bytes = std::fs::read(path).map_err(|cause| RonError::Read { path: path.into(), cause })?;
     String::from_utf8(bytes).map_err(|error| {
         let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -117,7 +118,8 @@ pub(crate) fn to_shallow_text<T: Serialize>(value: &T) -> Result<String, RonErro
     indented(value, 2)
 }
 
-fn indented<T: Serialize>(value: &T, depth: usize) -> Result<String, RonError> {
+/// Text that ends in a newline, with a line for each item down to `depth`.
+pub(crate) fn indented<T: Serialize>(value: &T, depth: usize) -> Result<String, RonError> {
     let layout = ron::ser::PrettyConfig::new().new_line("\n").depth_limit(depth);
     options().to_string_pretty(value, layout).map(|text| text + "\n").map_err(RonError::Write)
 }

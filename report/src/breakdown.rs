@@ -8,7 +8,7 @@ use sim::{Step, StepKind, VertexUse};
 
 use crate::folding::Fold;
 use crate::steps::{
-    category, cycles_of, described, device_steps, group_by, kind, operation, phase, tile_sums,
+    category, cycles_of, described, device_steps, group_by, kind, operation, peak_place, phase, tile_sums,
 };
 use crate::table::{Table, grouped, share};
 
@@ -49,12 +49,15 @@ pub fn operations(profile: &Profile) -> Table {
     )
 }
 
-pub fn vertices(profile: &Profile) -> Table {
+/// A row for each type of vertex in `steps`. Its cycles are a whole tile's, so one worker of six counts for a sixth.
+pub fn vertices<'p>(title: &str, profile: &Profile, steps: impl IntoIterator<Item = &'p Step>) -> Table {
+    let knows_workers = profile.version > 1;
     let mut types = BTreeMap::<&str, VertexUse>::new();
-    for used in profile.execution.steps.iter().flat_map(|step| &step.vertices) {
+    for used in steps.into_iter().flat_map(|step| &step.vertices) {
         let sum = types.entry(&used.name).or_default();
         sum.count += used.count;
-        sum.cycles += used.cycles;
+        sum.cycles +=
+            if knows_workers { used.worker_cycles / profile.target.workers as u64 } else { used.cycles };
         sum.mix += used.mix;
     }
     let mut types = Vec::from_iter(types);
@@ -64,14 +67,18 @@ pub fn vertices(profile: &Profile) -> Table {
         let shares = pipes.map(|issued| share(issued, pipes.iter().sum()));
         [name.into(), grouped(count), grouped(cycles)].into_iter().chain(shares).collect()
     });
-    let figures = ["Count", "Cycles", "Memory", "Integer", "Branch", "Float", "Added"];
-    Table::new("Cycles and instruction mix by vertex type, over all tiles", &["Vertex"], &figures, rows)
+    let cycles = if knows_workers { "Tile cycles" } else { "Tile or worker cycles" };
+    Table::new(title, &["Vertex"], &["Count", cycles, "Memory", "Integer", "Branch", "Float", "Added"], rows)
+}
+
+pub fn all_vertices(profile: &Profile) -> Table {
+    vertices("Cycles and instruction mix by vertex type, over all tiles", profile, &profile.execution.steps)
 }
 
 pub fn memory(profile: &Profile) -> [Table; 3] {
     let memory = &profile.execution.memory;
     let by_category = memory.categories.iter().filter(|(_, bytes)| bytes.max() > 0).map(|(held, bytes)| {
-        let fullest = bytes.iter().nth(memory.peak_tile).unwrap_or(0);
+        let fullest = bytes.on(memory.peak_tile);
         let all = bytes.0.iter().map(|&(tiles, value)| u64::from(tiles) * value).sum();
         vec![category(*held).into(), grouped(fullest), share(fullest, memory.peak_tile_bytes), grouped(all)]
     });
@@ -85,7 +92,12 @@ pub fn memory(profile: &Profile) -> [Table; 3] {
     [
         Table::new("Bytes by category", &["Category"], &["Fullest tile", "Share", "All tiles"], by_category),
         Table::new("Peak bytes by tile", &[], &["Tiles", "From", "To"], by_tile),
-        Table::new("Largest variables on the fullest tile", &["Variable"], &["Bytes"], largest),
+        Table::new(
+            format!("Largest variables live on {}", peak_place(profile)),
+            &["Variable"],
+            &["Bytes"],
+            largest,
+        ),
     ]
 }
 

@@ -4,7 +4,7 @@ use popops::profile::Profile;
 use sim::StepKind;
 
 use crate::folding::{Fold, costliest};
-use crate::steps::{busy_cycles, kind, slowest};
+use crate::steps::{busy_cycles, kind, peak_place, slowest};
 use crate::table::{grouped, share};
 
 /// A step is uneven if its mean tile takes less than this much of its slowest.
@@ -26,7 +26,7 @@ pub fn findings(profile: &Profile) -> Vec<String> {
         ));
         let busy = busy_cycles(profile);
         let mean = busy.iter().map(|&cycles| u128::from(cycles)).sum::<u128>() / busy.len() as u128;
-        let (tile, most) = slowest(&busy);
+        let (tile, most) = slowest(busy);
         found.push(format!(
             "The slowest tile is {tile}, busy for {} of the cycles; the mean tile is busy for {}.",
             share(most, cycles.total),
@@ -48,9 +48,9 @@ pub fn findings(profile: &Profile) -> Vec<String> {
     if memory.peak_tile_bytes > profile.target.tile_bytes / 10 * 9
         && let Some((name, bytes)) = memory.largest.first()
     {
-        let (tile, bytes) = (memory.peak_tile, grouped(*bytes));
+        let (place, bytes) = (peak_place(profile), grouped(*bytes));
         found.push(format!(
-            "Tile {tile} is short of memory; its largest variable is {name}, with {bytes} bytes."
+            "Memory is short on {place}; the largest variable there is {name}, with {bytes} bytes."
         ));
     }
     found
@@ -62,7 +62,7 @@ fn causes(fold: &Fold, tiles: usize) -> Vec<String> {
     if matches!(step.kind, StepKind::Sync | StepKind::Branch) {
         return Vec::new();
     }
-    let (tile, most) = slowest(&Vec::from_iter(step.tile_cycles.iter()));
+    let (tile, most) = slowest(step.tile_cycles.iter());
     let mut causes = Vec::new();
     if step.active_tiles < tiles.div_ceil(2) {
         causes.push(format!("It uses only {} of {tiles} tiles.", step.active_tiles));
@@ -78,7 +78,7 @@ fn causes(fold: &Fold, tiles: usize) -> Vec<String> {
     }
     if causes.is_empty() {
         let bytes = grouped(fold.steps.iter().map(|step| step.bytes).sum());
-        causes.push(match step.vertices.iter().max_by_key(|vertex| vertex.cycles) {
+        causes.push(match step.vertices.iter().max_by_key(|vertex| (vertex.worker_cycles, vertex.cycles)) {
             Some(vertex) => {
                 format!("It is spread evenly, so its cost is that of the vertex {}.", vertex.name)
             }

@@ -9,7 +9,7 @@ use crate::folding::folds;
 use crate::steps::{category, kind, label, phase};
 use crate::table::Table;
 use crate::timeline::{Span, Timeline};
-use crate::{breakdown, findings, overview};
+use crate::{breakdown, findings, overview, setup};
 
 /// The most tiles times steps that the page draws.
 const CELLS: usize = 2_000_000;
@@ -18,7 +18,7 @@ const CELLS: usize = 2_000_000;
 #[template(path = "report.html")]
 struct Page {
     title: String,
-    subtitle: String,
+    setup: Vec<String>,
     totals: Vec<(&'static str, String, String)>,
     caveats: Vec<String>,
     findings: Vec<String>,
@@ -63,11 +63,9 @@ struct ChartMemory {
 /// Renders the page.
 pub fn page(profile: &Profile) -> String {
     let mut tables = breakdown::plans(profile);
-    tables.extend([breakdown::operations(profile), breakdown::vertices(profile)]);
+    tables.extend([breakdown::operations(profile), breakdown::all_vertices(profile)]);
     // The page draws the peak of every tile, so it needs no table of them.
     let [by_category, _, largest] = breakdown::memory(profile);
-    let inputs =
-        profile.inputs.iter().map(|i| format!(" · {}: {}{:?}, {}", i.name, i.dtype, i.shape, i.mapping));
     let page = Page {
         title: match &profile.operations[..] {
             [only] => only.what.clone(),
@@ -75,9 +73,9 @@ pub fn page(profile: &Profile) -> String {
             [first, second] => format!("{} and {}", first.name, second.name),
             several => format!("Profile of {} operations", several.len()),
         },
-        subtitle: overview::machine(profile) + &String::from_iter(inputs.take(4)),
+        setup: setup::setup(profile),
         totals: overview::totals(profile),
-        caveats: overview::caveats(profile),
+        caveats: setup::caveats(profile),
         findings: findings(profile),
         steps: breakdown::steps("Steps, repeats folded", profile, &folds(profile)),
         tables,

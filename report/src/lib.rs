@@ -13,6 +13,7 @@
 //! ```
 
 mod breakdown;
+mod detail;
 mod diff;
 pub mod files;
 mod findings;
@@ -21,6 +22,7 @@ mod gate;
 mod html;
 mod overview;
 pub mod results;
+mod setup;
 mod steps;
 pub mod study;
 pub mod table;
@@ -28,8 +30,9 @@ pub mod terminal;
 mod timeline;
 mod trace;
 
+pub use detail::{NoSuchStep, matching};
 pub use diff::Diff;
 pub use findings::findings;
-pub use gate::NotComparable;
+pub use gate::{Limits, NotComparable, over_budget};
 pub use html::page;
 pub use trace::trace;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use popops::profile::{OperationInfo, Profile};
-use sim::{MemoryCategory, PerTile, Step, StepKind};
+use sim::{Memory, MemoryCategory, PerTile, Step, StepKind};
 
 /// Groups items by key, in order of first appearance.
 pub fn group_by<T, K: Clone + Eq + Hash>(
@@ -75,6 +75,16 @@ pub fn category(category: MemoryCategory) -> &'static str {
     }
 }
 
+/// The tile where memory peaks, and the step if the profile has it.
+pub fn peak_place(profile: &Profile) -> String {
+    let Memory { peak_tile, peak_step, .. } = &profile.execution.memory;
+    if peak_step.is_empty() {
+        format!("tile {peak_tile}")
+    } else {
+        format!("tile {peak_tile}, at {peak_step}")
+    }
+}
+
 /// The steps that make up the total.
 pub fn device_steps(profile: &Profile) -> impl Iterator<Item = &Step> {
     profile.execution.steps.iter().filter(|step| step.kind != StepKind::Host)
@@ -110,6 +120,6 @@ pub fn busy_cycles(profile: &Profile) -> Vec<u64> {
 }
 
 /// The first tile with the most cycles, and those cycles.
-pub fn slowest(cycles: &[u64]) -> (usize, u64) {
-    cycles.iter().copied().enumerate().min_by_key(|&(_, cycles)| Reverse(cycles)).unwrap_or_default()
+pub fn slowest(cycles: impl IntoIterator<Item = u64>) -> (usize, u64) {
+    cycles.into_iter().enumerate().min_by_key(|&(_, cycles)| Reverse(cycles)).unwrap_or_default()
 }

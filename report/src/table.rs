@@ -5,6 +5,7 @@ use std::fmt;
 use comfy_table::{CellAlignment, presets};
 
 /// Columns of labels, then columns of figures. It displays as terminal text, or as nothing if empty.
+#[derive(serde::Serialize)]
 pub struct Table {
     /// What it shows.
     pub title: String,

@@ -25,7 +25,7 @@ impl<'a> Timeline<'a> {
     pub fn new(profile: &'a Profile, budget: usize) -> Self {
         let all = profile.target.total_tiles();
         let shown = (budget / device_steps(profile).count().max(1)).clamp(1, all);
-        let (slowest, _) = slowest(&busy_cycles(profile));
+        let (slowest, _) = slowest(busy_cycles(profile));
         let stride = all.div_ceil(shown);
         let tiles: Vec<usize> = (slowest % stride..all).step_by(stride).collect();
         let mut clocks = vec![0; tiles.len()];

@@ -3,6 +3,7 @@
 use popops::profile::Profile;
 use serde::Serialize;
 
+use crate::setup::{caveats, machine, setup};
 use crate::steps::{label, phase};
 use crate::timeline::{Span, Timeline};
 
@@ -35,7 +36,8 @@ enum Args<'a> {
 /// A track for the critical path, one for memory in use, and one for each tile shown. Each event has a line.
 pub fn trace(profile: &Profile) -> Vec<u8> {
     let Timeline { tiles, spans } = Timeline::new(profile, SLICES);
-    let mut text = br#"{"displayTimeUnit":"ns","traceEvents":["#.to_vec();
+    let about = serde_json::json!({"setup": setup(profile), "caveats": caveats(profile)});
+    let mut text = format!(r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#).into_bytes();
     let mut separator = "\n";
     let mut add = |event: Event| {
         text.extend(std::mem::replace(&mut separator, ",\n").as_bytes());
@@ -43,7 +45,7 @@ pub fn trace(profile: &Profile) -> Vec<u8> {
     };
     let mut name =
         |what, pid, tid, name: &str| add(Event::Metadata { name: what, pid, tid, args: Args::Name { name } });
-    name("process_name", PROGRAM, PROGRAM, "Program");
+    name("process_name", PROGRAM, PROGRAM, &format!("Program on {}", machine(profile)));
     name("thread_name", PROGRAM, PROGRAM, "Critical path");
     name("process_name", TILES, TILES, &format!("{} of {} tiles", tiles.len(), profile.target.total_tiles()));
     for tile in &tiles {

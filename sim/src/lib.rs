@@ -91,7 +91,9 @@ pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use listing::{Listing, LoopListing};
 pub use per_tile::PerTile;
 pub use program::Program;
-pub use record::{Cycles, Execution, InstructionMix, Memory, MemoryCategory, Step, StepKind, VertexUse};
+pub use record::{
+    Cycles, Execution, InstructionMix, Memory, MemoryCategory, Ports, Step, StepKind, VertexUse,
+};
 pub use repeat::Vectors;
 pub use repeat::body::{Body, VectorBody};
 pub use series::{Part, Series, Stepped};

@@ -15,6 +15,11 @@ impl PerTile {
         self.0.iter().flat_map(|&(tiles, value)| std::iter::repeat_n(value, tiles as usize))
     }
 
+    /// The value of one tile.
+    pub fn on(&self, tile: usize) -> u64 {
+        self.nonzero().find(|(tiles, _)| tiles.contains(&tile)).map_or(0, |(_, value)| value)
+    }
+
     /// The largest value.
     pub fn max(&self) -> u64 {
         self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)

@@ -51,7 +51,7 @@ pub enum StepKind {
     Host,
 }
 
-/// One step of a program. Every figure but `live_bytes` and `active_tiles` is summed over its runs.
+/// One step of a program. Every figure but `active_tiles` and those of memory is summed over its runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -76,12 +76,57 @@ pub struct Step {
     pub bytes: u64,
     /// The part of the slowest tile's cycles that went on launching vertices.
     pub launch_cycles: u64,
-    /// Bytes in use on the fullest tile.
+    /// Bytes in use on the tile that is then fullest, with the gaps between them. The largest is the program's peak.
     pub live_bytes: u64,
+    /// How many of those bytes are gaps.
+    #[serde(default)]
+    pub gap_bytes: u64,
     /// Whether other data could give other cycles.
     pub data_dependent: bool,
     /// Its vertices, by type.
     pub vertices: Vec<VertexUse>,
+    /// The tiles that move most, if it is an exchange.
+    #[serde(default, skip_serializing_if = "Ports::is_empty")]
+    pub ports: Ports,
+}
+
+/// The busiest ports of an exchange, each as a tile and its bytes, busiest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ports {
+    /// A multicast counts once.
+    pub sending: Vec<(usize, u64)>,
+    /// Each tile hears one sender at a time.
+    pub receiving: Vec<(usize, u64)>,
+}
+
+impl Ports {
+    /// How many are kept in each direction.
+    const KEPT: usize = 3;
+
+    /// From the bytes that each tile in turn sends and receives.
+    pub(crate) fn busiest(tiles: impl Iterator<Item = [u64; 2]>) -> Self {
+        let mut kept = Self::default();
+        for (tile, bytes) in tiles.enumerate() {
+            for (ports, bytes) in [&mut kept.sending, &mut kept.receiving].into_iter().zip(bytes) {
+                if bytes > ports.get(Self::KEPT - 1).map_or(0, |least| least.1) {
+                    ports.truncate(Self::KEPT - 1);
+                    ports.insert(ports.partition_point(|port| port.1 >= bytes), (tile, bytes));
+                }
+            }
+        }
+        kept
+    }
+
+    pub(crate) fn repeated(&self, runs: u64) -> Self {
+        let all = |ports: &[(usize, u64)]| ports.iter().map(|&(tile, bytes)| (tile, runs * bytes)).collect();
+        Self { sending: all(&self.sending), receiving: all(&self.receiving) }
+    }
+
+    /// Whether no tile moves anything.
+    pub fn is_empty(&self) -> bool {
+        self.sending.is_empty() && self.receiving.is_empty()
+    }
 }
 
 /// All vertices of one type in a step.
@@ -94,6 +139,9 @@ pub struct VertexUse {
     pub count: u64,
     /// Their cycles added up, without launch.
     pub cycles: u64,
+    /// The same, with each vertex's cycles counted once for every worker that it occupies.
+    #[serde(default)]
+    pub worker_cycles: u64,
     /// What their workers issued.
     pub mix: InstructionMix,
 }
@@ -155,6 +203,9 @@ pub struct Memory {
     pub peak_tile_bytes: u64,
     /// Which tile that is.
     pub peak_tile: usize,
+    /// The step at which that tile first peaks: its operation and its name, joined by `/`.
+    #[serde(default)]
+    pub peak_step: String,
     /// How far that peak passes the tile's memory; 0 if the program fits.
     pub excess_bytes: u64,
     /// Each tile's peak, split by what the bytes hold. A tile's categories add up to its peak.

@@ -43,6 +43,35 @@ fn the_gate_fails_only_above_its_limit() {
 }
 
 #[test]
+fn time_and_memory_have_their_own_limits() {
+    let folder = with_sample(|p| p.execution.memory.peak_tile_bytes *= 2);
+    folder.write("before.ron", SAMPLE);
+    for (flags, status, words) in [
+        ("--fail-time-above 0", 0, "Passed: no rise above 0% in total cycles."),
+        ("--fail-memory-above 50", 1, "Failed: peak tile bytes rose"),
+        ("--fail-above 0 --fail-memory-above 100", 0, "0% in total cycles or 100% in peak tile bytes"),
+        ("--max-cycles 2,058", 1, "Failed: the total of 2,059 cycles is above 2,058."),
+    ] {
+        folder.gives(&format!("diff before.ron p.ron {flags}"), status, &[words]);
+    }
+}
+
+#[test]
+fn time_is_compared_when_clocks_differ() {
+    let folder = Folder::new();
+    for (name, flags) in [("mk2", ""), ("bow", "--target bow"), ("slow", "--set clock_mhz=100")] {
+        folder.run(&format!("argmax random:f32:900 --tiles 4 {flags} --profile {name}.ron"));
+    }
+    let faster = folder.run("diff mk2.ron bow.ron --fail-above 0");
+    let headline = faster.lines().find(|line| line.starts_with("From before")).unwrap();
+    assert_has(headline, &["total microseconds", "(-28.4%)"]);
+    assert_has(&faster, &["Microseconds by step", "The clocks differ", "Passed"]);
+    let words = ["Failed: total microseconds rose", "clock_mhz=100 (was 1325)", "Extrapolated"];
+    folder.gives("diff mk2.ron slow.ron --fail-above 0 --html d.html", 1, &words);
+    assert_has(&folder.read("d.html"), &words);
+}
+
+#[test]
 fn the_gate_refuses_what_is_not_like_for_like() {
     assert_gate("5", |p| p.inputs[0].shape.reverse(), 2, "(f16[2, 1000]) and are now (f16[1000, 2])");
     assert_gate("5", |p| p.inputs[0].dtype = DType::F32, 2, "are now (f32[2, 1000])");

@@ -17,6 +17,7 @@ mod onnx_file;
 mod operations;
 #[cfg(unix)]
 mod outputs;
+mod profiles;
 #[path = "../reference/mod.rs"]
 mod reference;
 mod released;

@@ -19,6 +19,7 @@
 //! ```
 
 mod data;
+mod describe;
 mod error;
 mod execute;
 mod level_source;
@@ -60,20 +61,28 @@ const VERSION: u32 = 1;
 #[serde(default, deny_unknown_fields)]
 pub struct Workload {
     /// The format's version.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u32>,
     /// A built-in target's name, or a `.ron` file.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// Tiles on each chip.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tiles: Option<usize>,
     /// Chips in the machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub chips: Option<usize>,
     /// Overrides of target fields, each `NAME=VALUE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<String>,
     /// `auto`, `poplibs` or a `.ron` file, for operations that name no plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
     /// The mode of operations that name none.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
     /// Whether to run a program that does not fit in tile memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_oversize: Option<bool>,
     /// The tensors that the host supplies.
     pub inputs: Vec<Input>,
@@ -90,21 +99,29 @@ pub struct Input {
     /// What steps call it.
     pub name: String,
     /// A file, or a random tensor.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
     /// The elements in row-major order: a vector unless `shape` says otherwise, and without `dtype` of f32
     /// if that keeps their digits.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Vec<Number>>,
     /// Which tensor to take from a file of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tensor: Option<String>,
     /// The type to convert to on loading.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dtype: Option<StoredType>,
     /// The shape that the data must have.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub shape: Option<Vec<usize>>,
     /// How a random source is drawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub distribution: Option<Distribution>,
     /// A random source's seed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
     /// The tile mapping, spelled as for `--mapping`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mapping: Option<String>,
 }
 

@@ -8,7 +8,7 @@ use crate::ron_text::names_file;
 
 impl Workload {
     /// Puts `folder` before every relative path.
-    pub(super) fn rebase(&mut self, folder: &Path) {
+    pub fn rebase(&mut self, folder: &Path) {
         self.target.iter_mut().chain(&mut self.plan).for_each(|setting| rebase_setting(setting, folder));
         for input in &mut self.inputs {
             input.mapping.iter_mut().for_each(|mapping| rebase_setting(mapping, folder));

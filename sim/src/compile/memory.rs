@@ -104,6 +104,9 @@ struct Group {
     tiles: Range<usize>,
     /// In order of address.
     blocks: SmallVec<[Placed; 4]>,
+    /// What it holds from start to end.
+    fixed: u64,
+    /// The bytes of its blocks.
     live: u64,
     /// The highest address so far, the step that reached it, and the variables, exchange buffers and scratch then.
     end: u64,
@@ -149,14 +152,13 @@ impl Group {
     }
 }
 
-/// Places allocations in the order that they become live. Sets each step's live bytes, and returns the report
-/// and the step at which the fullest tile peaks.
+/// Places allocations in the order that they become live. Sets each step's live bytes.
 pub(crate) fn place(
     graph: &Graph,
     mut allocations: Vec<Allocation>,
     resident: &[Resident],
     steps: &mut [CompiledStep],
-) -> (Memory, usize) {
+) -> Memory {
     let target = graph.target();
     let held = |group: &Group| resident[group.tiles.start];
     let fixed = |group: &Group| target.stack_bytes + held(group).code + held(group).vertex_state;
@@ -165,7 +167,7 @@ pub(crate) fn place(
         .sort_by_key(|allocation| (*allocation.steps.start(), std::cmp::Reverse(*allocation.steps.end())));
     let (mut groups, numbers) = groups(&allocations, resident);
     let holders = |tiles: Range<usize>| numbers[tiles.start] as usize..numbers[tiles.end] as usize;
-    groups.iter_mut().for_each(|group| group.live = fixed(group));
+    groups.iter_mut().for_each(|group| group.fixed = fixed(group));
     let mut dying: Vec<Vec<usize>> = vec![Vec::new(); steps.len()];
     let mut born = allocations.iter().enumerate().peekable();
     for (now, step) in steps.iter_mut().enumerate() {
@@ -187,7 +189,9 @@ pub(crate) fn place(
                 }
             }
         }
-        step.live_bytes = groups.iter().map(|group| group.live).max().unwrap_or(0);
+        let top = |group: &Group| group.blocks.last().map_or(0, |block| block.address + block.bytes);
+        let extents = groups.iter().map(|group| (group.fixed + top(group), top(group) - group.live));
+        (step.live_bytes, step.gap_bytes) = extents.max().unwrap_or_default();
         for &index in &dying[now] {
             for (tiles, bytes) in allocations[index].tile_bytes.nonzero() {
                 for group in &mut groups[holders(tiles)] {
@@ -235,5 +239,6 @@ pub(crate) fn place(
             .for_each(|((_, per_tile), bytes)| per_tile.push(group.tiles.len(), bytes));
     }
     let excess_bytes = peak_tile_bytes.saturating_sub(target.tile_bytes);
-    (Memory { peak_tile_bytes, peak_tile, excess_bytes, categories, largest }, peak_step)
+    let peak_step = steps.get(peak_step).map(CompiledStep::path).unwrap_or_default();
+    Memory { peak_tile_bytes, peak_tile, peak_step, excess_bytes, categories, largest }
 }

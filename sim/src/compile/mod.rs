@@ -32,7 +32,6 @@ pub(crate) struct Compiled<'g> {
     pub(crate) flow: Vec<Flow>,
     pub(crate) sets: Vec<Lowered<'g>>,
     pub(crate) memory: Memory,
-    pub(crate) peak_step: usize,
 }
 
 struct Compiler<'g> {
@@ -80,8 +79,8 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -
         ends.for_each(|end| steps[end].releases.push(variable));
     }
     allocations.extend(memory::of_variables(graph, &lives)?);
-    let (memory, peak_step) = memory::place(graph, allocations, &resident, &mut steps);
-    Ok(Compiled { steps, flow, sets, memory, peak_step })
+    let memory = memory::place(graph, allocations, &resident, &mut steps);
+    Ok(Compiled { steps, flow, sets, memory })
 }
 
 impl<'g> Compiler<'g> {
@@ -170,6 +169,7 @@ impl<'g> Compiler<'g> {
             cycles: 0,
             uses: Uses::default(),
             live_bytes: 0,
+            gap_bytes: 0,
             conditional: self.conditional,
             releases: Vec::new(),
             needs_until: index,

@@ -51,6 +51,7 @@ pub(crate) struct CompiledStep {
     pub(crate) cycles: u64,
     pub(crate) uses: Uses,
     pub(crate) live_bytes: u64,
+    pub(crate) gap_bytes: u64,
     /// Whether it is under a branch, and so may not run.
     pub(crate) conditional: bool,
     /// Variables whose values no later step reads.

@@ -36,6 +36,8 @@ impl SetTiming {
                 }
                 let uses = &mut whole.vertices[latest.1];
                 (uses.count, uses.cycles) = (uses.count + 1, uses.cycles + timing.cycles);
+                let occupied = if set.class(job).workers == Workers::All { target.workers } else { 1 };
+                uses.worker_cycles += timing.cycles * occupied as u64;
                 uses.mix += timing.mix;
                 whole.branched |= timing.branched;
                 if !timing.started_workers {
@@ -133,6 +135,7 @@ impl<'t> Clock<'t> {
                 sum.branched |= timing.branched;
                 for (sum, run) in sum.vertices.iter_mut().zip(&timing.vertices) {
                     (sum.count, sum.cycles) = (sum.count + run.count, sum.cycles + run.cycles);
+                    sum.worker_cycles += run.worker_cycles;
                     sum.mix += run.mix;
                 }
             }
@@ -171,8 +174,10 @@ impl<'t> Clock<'t> {
                 bytes: runs * step.phase.bytes,
                 launch_cycles: compute.launch_cycles,
                 live_bytes: step.live_bytes,
+                gap_bytes: step.gap_bytes,
                 data_dependent: compute.branched || step.conditional,
                 vertices: compute.vertices,
+                ports: step.phase.ports.repeated(runs),
             });
         }
         cycles.total = cycles.compute + cycles.exchange + cycles.sync;

@@ -97,12 +97,12 @@ impl Engine {
         let program =
             GraphAndProgram::try_new(graph.snapshot(), |graph| compile(graph, program, options.threads))?;
         let compiled = program.borrow_dependent();
-        let Memory { peak_tile, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
+        let Memory { peak_tile, peak_step, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
         tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");
         if *excess_bytes > 0 && !options.allow_oversize {
             return Err(Error::OutOfMemory(Box::new(OutOfMemory {
                 tile: *peak_tile,
-                step: compiled.steps.get(compiled.peak_step).map(CompiledStep::path).unwrap_or_default(),
+                step: peak_step.clone(),
                 needed_bytes: *peak_tile_bytes,
                 tile_bytes: graph.target().tile_bytes,
                 largest: largest.clone(),

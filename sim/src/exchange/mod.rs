@@ -17,7 +17,7 @@ use crate::graph::for_each_part;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::worker::memory::WORD;
-use crate::{Graph, Result, Target, Tensor};
+use crate::{Graph, Ports, Result, Target, Tensor};
 
 /// An exchange with more messages for each tile than this is priced as one pattern.
 const DENSE_MESSAGES_PER_TILE: usize = 16;
@@ -32,6 +32,7 @@ pub(crate) struct Phase {
     /// The same tiles, each with the messages that its exchange code spells out.
     pub(crate) messages: Vec<(usize, u64)>,
     pub(crate) bytes: u64,
+    pub(crate) ports: Ports,
     pub(crate) crosses_chips: bool,
 }
 

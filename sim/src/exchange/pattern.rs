@@ -11,7 +11,7 @@ use super::position::Place;
 use super::{Phase, Route, columns};
 use crate::tensor::block::{Block, Dim};
 use crate::worker::memory::WORD;
-use crate::{Graph, Target};
+use crate::{Graph, Ports, Target};
 
 /// A route that touches more tiles than this is merged with its neighbours before its holders are counted.
 const WIDE: usize = 8;
@@ -185,6 +185,7 @@ impl<'g> Pattern<'g> {
             tile_cycles: active().map(|tile| (tile, end(tile))).collect(),
             messages: active().map(|tile| (tile, WIDE as u64)).collect(),
             bytes: heard.iter().sum(),
+            ports: Ports::busiest(sent.iter().zip(&heard).map(|(&sent, &heard)| [sent, heard])),
             crosses_chips: !between_chips.is_empty(),
         }
     }

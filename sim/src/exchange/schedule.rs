@@ -8,7 +8,7 @@ use super::Phase;
 use super::links::{self, Loads};
 use super::position::Place;
 use super::streams::Stream;
-use crate::Target;
+use crate::{Ports, Target};
 
 /// How many of its waiting messages a receiver looks at for one whose sender is free.
 const LOOKAHEAD: usize = 48;
@@ -19,6 +19,8 @@ struct Port {
     heard_until: u64,
     streams_sent: u32,
     streams_heard: u32,
+    bytes_sent: u64,
+    bytes_heard: u64,
     /// The least latency of anything that it hears, and the latest arrival of any one message alone.
     nearest: Option<u64>,
     slowest_alone: u64,
@@ -82,6 +84,7 @@ pub(super) fn schedule(target: &Target, streams: &[Stream], tiles: usize) -> Pha
             .map(|(tile, port)| (tile, u64::from(port.streams_sent + port.streams_heard)))
             .collect(),
         bytes: streams.iter().map(|stream| stream.words.bytes * stream.to.len() as u64).sum(),
+        ports: Ports::busiest(scheduler.ports.iter().map(|port| [port.bytes_sent, port.bytes_heard])),
         crosses_chips: !scheduler.loads.is_empty(),
     }
 }
@@ -119,6 +122,7 @@ impl Scheduler<'_> {
         let heard = stream.to.iter().map(|&to| self.ports[to as usize].heard_until);
         let end = heard.fold(self.ports[stream.sender()].sent_until, u64::max) + duration;
         self.ports[stream.sender()].sent_until = end;
+        self.ports[stream.sender()].bytes_sent += stream.words.bytes;
         for &tile in &stream.to {
             let to = place(&self.ports, tile);
             let (latency, alone) = if to.chip == from.chip {
@@ -129,6 +133,7 @@ impl Scheduler<'_> {
             };
             let port = &mut self.ports[tile as usize];
             port.heard_until = end;
+            port.bytes_heard += stream.words.bytes;
             port.nearest = Some(port.nearest.map_or(latency, |nearest| nearest.min(latency)));
             port.slowest_alone = port.slowest_alone.max(latency + alone);
         }

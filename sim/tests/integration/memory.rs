@@ -47,8 +47,24 @@ fn each_step_has_its_live_bytes() {
     let x = rig.words("x", &[0], WORDS);
     let y = rig.send(&x, &[0]);
     rig.output("y", &y);
-    let live: Vec<u64> = rig.run().execution.steps.iter().map(|step| step.live_bytes).collect();
+    let live: Vec<u64> =
+        rig.run().execution.steps.iter().map(|step| step.live_bytes - step.gap_bytes).collect();
     assert_eq!([live[1] - live[0], live[1] - live[2]], [BYTES, BYTES]);
+}
+
+#[test]
+fn the_fullest_step_is_the_peak_even_with_gaps() {
+    let mut rig = Rig::mk2();
+    let small = rig.words("small", &[0], 101);
+    let copy = rig.send(&small, &[0]);
+    // It is too large for the hole that `small` leaves under the copy.
+    let large = rig.words("large", &[0], WORDS);
+    rig.output("copy", &copy);
+    rig.output("large", &large);
+    let sim::Execution { memory, steps, .. } = rig.run().execution;
+    assert!(on_tile_0(&memory, Gaps) >= 404);
+    assert_eq!(steps.iter().map(|step| step.live_bytes).max(), Some(memory.peak_tile_bytes));
+    assert_eq!(memory.peak_step, "large from host");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::{ArgOptions, StoredType};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ArgExtreme {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
     pub output: String,
@@ -25,7 +26,9 @@ pub struct ArgExtreme {
     /// Gives i64 indices, as ONNX does, in place of i32.
     #[serde(default)]
     pub wide_indices: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
 }
 

@@ -11,6 +11,7 @@ use crate::workload::{Loader, RunError, TensorType};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cast {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
     pub output: String,
@@ -49,6 +50,7 @@ impl<'s> Operation<'s> for &'s Cast {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Abs {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
     pub output: String,

@@ -12,9 +12,12 @@ use crate::{Fill, HistogramOptions};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Histogram {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub update: Option<String>,
     pub levels: LevelSource,
     #[serde(default)]
@@ -22,8 +25,11 @@ pub struct Histogram {
     #[serde(default)]
     pub bins: Bins,
     /// By default u32, or the type of `update`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<CountType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
 }
 

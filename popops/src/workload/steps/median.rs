@@ -13,15 +13,20 @@ use crate::{MedianOptions, StoredType};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Median {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub indices: Option<String>,
     #[serde(default, deserialize_with = "all_or_listed")]
     pub axes: Option<Vec<i64>>,
     #[serde(default)]
     pub keepdims: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
 }
 
@@ -76,6 +81,7 @@ impl<'s> Operation<'s> for &'s Median {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MedianGrad {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
     pub indices: String,

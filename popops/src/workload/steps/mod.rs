@@ -53,6 +53,7 @@ pub enum Step {
     Transpose {
         input: String,
         output: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
         axes: Option<Vec<i64>>,
     },
     /// Keeps every `step`th position of `start..end` on one axis. A negative step goes back from the last.
@@ -63,6 +64,7 @@ pub enum Step {
         axis: i64,
         #[serde(default)]
         start: i64,
+        #[serde(skip_serializing_if = "Option::is_none")]
         end: Option<i64>,
         #[serde(skip_serializing_if = "Option::is_none")]
         step: Option<i64>,
@@ -93,12 +95,14 @@ pub enum Step {
     Flatten {
         input: String,
         output: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
         axis: Option<i64>,
     },
     /// Drops the given axes of length 1, or all of them.
     Squeeze {
         input: String,
         output: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
         axes: Option<Vec<i64>>,
     },
     /// Adds axes of length 1, at these positions of the result.
@@ -113,6 +117,7 @@ pub enum Step {
     },
     /// A device loop. Tensors made inside keep their last values after it.
     Repeat {
+        #[serde(skip_serializing_if = "Option::is_none")]
         name: Option<String>,
         times: u64,
         steps: Vec<Step>,

@@ -1,9 +1,16 @@
 //! The profile: everything that a run measured, as versioned RON.
 
+mod check;
+mod file;
+mod overrides;
+pub mod packed;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sim::{DType, Execution, PerTile, Target};
+use sim::{DType, Execution, Target};
+
+pub use overrides::Override;
 
 use crate::ron_text::{self, RonError};
 use crate::workload::Workload;
@@ -23,7 +30,8 @@ pub enum ProfileError {
     Inconsistent { origin: String, cause: String },
 }
 
-/// One run or estimate of a workload.
+/// One run or estimate of a workload. Files of version 1 have just these fields; [`to_ron`](Self::to_ron) writes the
+/// present layout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
@@ -35,6 +43,12 @@ pub struct Profile {
     pub estimated: bool,
     /// The machine.
     pub target: Target,
+    /// The built-in chip that the machine is based on. Profiles of version 1 do not say.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub chip: String,
+    /// How the machine differs from that chip, apart from how many tiles and chips it has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
     /// The workload that ran, with any overrides. A program made with a `Builder` has none.
     pub workload: Option<Workload>,
     /// The tensors that came from the host.
@@ -74,6 +88,7 @@ pub struct OperationInfo {
     /// Cycles for every tile to read its share of the input once, in each run of the operation.
     pub floor_cycles: u64,
     /// The plans that were priced, best first.
+    #[serde(default)]
     pub candidates: Vec<Candidate>,
 }
 
@@ -110,61 +125,55 @@ impl Profile {
     /// Parses `text`, which errors call `origin`. In the result no list of tiles is longer than the
     /// machine, and no figure overflows when it is summed over steps, vertices or categories.
     pub fn parse(text: &str, origin: &str) -> Result<Self, ProfileError> {
-        let parsed = ron_text::parse::<Self>(text, origin);
-        // Another version's fields need not parse, and its number is the better message.
-        let version = match &parsed {
-            Ok(profile) => profile.version,
-            Err(_) => ron_text::parse::<Versioned>(text, origin).map_or(VERSION, |file| file.version),
+        let inconsistent = |cause| ProfileError::Inconsistent { origin: origin.into(), cause };
+        let profile = match ron_text::parse::<file::File>(text, origin) {
+            Ok(file) if file.version == VERSION => file.unpack().map_err(inconsistent)?,
+            newest => {
+                let first = ron_text::parse::<Self>(text, origin);
+                // Another version's fields need not parse, and its number is the better message.
+                let stated = || ron_text::parse::<Versioned>(text, origin).ok().map(|file| file.version);
+                match first.as_ref().map_or_else(|_| stated(), |profile| Some(profile.version)) {
+                    Some(found) if !(1..=VERSION).contains(&found) => {
+                        return Err(ProfileError::Version { origin: origin.into(), found });
+                    }
+                    Some(1) => first?.with_assigned_overrides(),
+                    _ => first.map_err(|error| further(error, newest.err()))?,
+                }
+            }
         };
-        if !(1..=VERSION).contains(&version) {
-            return Err(ProfileError::Version { origin: origin.into(), found: version });
-        }
-        let profile = parsed?;
-        profile.check().map_err(|cause| ProfileError::Inconsistent { origin: origin.into(), cause })?;
+        profile.check().map_err(inconsistent)?;
         Ok(profile)
     }
 
-    /// The profile as RON, with one line a step.
-    pub fn to_ron(&self) -> Result<String, RonError> {
-        ron_text::to_text(self)
+    /// Whether `text` is meant to be a profile, sound or not. No other format has both of these fields.
+    pub fn is_meant_by(text: &str) -> bool {
+        ["simulator:", "target:"]
+            .iter()
+            .all(|field| text.lines().any(|line| line.trim_start().starts_with(field)))
     }
 
-    fn check(&self) -> Result<(), String> {
-        self.target.check().map_err(|error| error.to_string())?;
-        let Execution { cycles, memory, steps } = &self.execution;
-        let tiles = self.target.total_tiles();
-        let covers_machine = |figure: &PerTile| {
-            figure.0.iter().all(|run| run.0 > 0)
-                && figure.0.iter().map(|run| u64::from(run.0)).sum::<u64>() <= tiles as u64
-        };
-        if sum([cycles.compute, cycles.exchange, cycles.sync]) != Some(cycles.total) {
-            return Err("cycles.total is not compute + exchange + sync".into());
-        }
-        if memory.peak_tile >= tiles || !memory.categories.iter().all(|(_, bytes)| covers_machine(bytes)) {
-            return Err(format!("memory does not describe a machine of {tiles} tiles"));
-        }
-        for (index, step) in steps.iter().enumerate() {
-            if step.active_tiles > tiles || !covers_machine(&step.tile_cycles) {
-                return Err(format!("step {index} does not describe a machine of {tiles} tiles"));
-            }
-            if !step.balance.is_finite() {
-                return Err(format!("the balance of step {index} is not a finite number"));
-            }
-        }
-        let of_steps =
-            steps.iter().flat_map(|s| [s.runs, s.cycles, s.tile_cycles.max(), s.bytes, s.launch_cycles]);
-        let of_vertices = steps.iter().flat_map(|step| &step.vertices).flat_map(|v| {
-            [v.count, v.cycles, v.mix.memory, v.mix.integer, v.mix.branch, v.mix.float, v.mix.added]
-        });
-        let of_memory = memory.categories.iter().map(|(_, bytes)| bytes.max().saturating_mul(tiles as u64));
-        let floors = self.operations.iter().map(|operation| operation.floor_cycles);
-        match sum(of_steps.chain(of_vertices).chain(of_memory).chain(floors)) {
-            Some(all) if all < u64::MAX => Ok(()),
-            _ => Err("its figures add up to more than 64 bits hold".into()),
-        }
+    /// Today's built-in chips may differ from those of version 1, so only its workload can say what was overridden.
+    fn with_assigned_overrides(self) -> Self {
+        let assignments = self.workload.as_ref().map_or(&[][..], |workload| &workload.set);
+        Self { overrides: Override::assigned(&self.target, assignments), ..self }
+    }
+
+    /// The profile as RON. One of version 1 stays in that version, since it lacks what the present one promises.
+    pub fn to_ron(&self) -> Result<String, RonError> {
+        if self.version == 1 { ron_text::to_text(self) } else { file::write(self) }
+    }
+
+    /// Whether the machine is not a real chip, or part of one: it has overrides, or more tiles.
+    pub fn is_extrapolated(&self) -> bool {
+        self.target.is_extrapolated() || !self.overrides.is_empty()
     }
 }
 
-fn sum(figures: impl IntoIterator<Item = u64>) -> Option<u64> {
-    figures.into_iter().try_fold(0, u64::checked_add)
+/// Of the mistakes that two layouts find in one text, the later is from the layout that the text was meant to have.
+fn further(first: RonError, second: Option<RonError>) -> RonError {
+    let place = |error: &RonError| match error {
+        RonError::Mistake { line, column, .. } => (*line, *column),
+        _ => (0, 0),
+    };
+    second.filter(|second| place(second) >= place(&first)).unwrap_or(first)
 }
