@@ -1,0 +1,18 @@
+"""The `ipusim` command."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> int:
+    """Runs the command, and gives its exit status."""
+    # Python's handler would wait for the command to end.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.command(["ipusim", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
