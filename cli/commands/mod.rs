@@ -8,6 +8,7 @@ mod exchange;
 mod histogram;
 mod histogram_test;
 mod median;
+mod quantile;
 mod report;
 mod run;
 mod study;
@@ -56,6 +57,8 @@ pub enum Command {
     Argmin(arg_extreme::Args),
     /// Find medians and their indices, and optionally their gradient.
     Median(median::Args),
+    /// Find quantiles and their indices.
+    Quantile(quantile::Args),
     /// Run a workload, an ONNX model or a profile's workload.
     Run(run::Args),
     /// Sweep a workload over shapes, plans and machines, and plot the results.
@@ -85,6 +88,7 @@ impl Command {
             Self::Argmax(args) => arg_extreme::run(args, Extreme::Max),
             Self::Argmin(args) => arg_extreme::run(args, Extreme::Min),
             Self::Median(args) => median::run(args),
+            Self::Quantile(args) => quantile::run(args),
             Self::Run(args) => run::run(args),
             Self::Study(args) => study::run(args),
             Self::Report(args) => report::run(args),

@@ -3,7 +3,8 @@
 use popops::StoredType;
 use popops::options::{Bins, CountType};
 use popops::workload::{
-    ArgExtreme, Axes, Axis, Histogram, Input, LevelSource, Loader, Median, MedianGrad, RunError, Step,
+    ArgExtreme, Axes, Axis, Histogram, Input, LevelSource, Loader, Median, MedianGrad, Quantile, RunError,
+    Step,
 };
 
 use crate::{Data, Error, Job};
@@ -29,6 +30,8 @@ pub enum Operation {
     ArgMin { axis: Axis, keepdims: bool, last_index: bool },
     /// Gives `values` and `indices`. From `grad`, the gradient of the medians, it also gives the input's `grad`.
     Median { axes: Axes, keepdims: bool, grad: Option<Data> },
+    /// Gives `values` and `indices`.
+    Quantile { q: Vec<f64>, axes: Axes, keepdims: bool },
 }
 
 impl Job {
@@ -41,6 +44,7 @@ impl Job {
             let (input, output) = (input.clone(), "indices".to_owned());
             ArgExtreme { input, output, axis, keepdims, last_index, ..ArgExtreme::default() }
         };
+        let (values, indices) = (Some("values".to_owned()), Some("indices".to_owned()));
         job.workload.steps = match operation {
             Operation::Histogram { levels, absolute, bins, counts, update } => {
                 let mut op = Histogram { absolute, bins, counts, ..Histogram::new(input, "counts", levels) };
@@ -57,7 +61,6 @@ impl Job {
                 vec![Step::ArgMin(extreme(axis, keepdims, last_index))]
             }
             Operation::Median { axes: Axes(axes), keepdims, grad } => {
-                let (values, indices) = (Some("values".to_owned()), Some("indices".to_owned()));
                 let median = Median {
                     input: input.clone(),
                     values,
@@ -80,6 +83,17 @@ impl Job {
                     }));
                 }
                 steps
+            }
+            Operation::Quantile { q, axes: Axes(axes), keepdims } => {
+                vec![Step::Quantile(Quantile {
+                    input,
+                    values,
+                    indices,
+                    q,
+                    axes,
+                    keepdims,
+                    ..Quantile::default()
+                })]
             }
         };
         job.workload.outputs.extend(job.workload.steps.iter().flat_map(Step::writes).cloned());

@@ -53,6 +53,8 @@ pub enum Error {
     WrongShape { what: &'static str, needed: Vec<usize>, found: Vec<usize> },
     #[error("the chip cannot cast to {0}")]
     NoSuchCast(crate::StoredType),
+    #[error("q is {0}, and must be from 0 to 1; for a percentile, divide by 100")]
+    QuantileOutOfRange(f64),
     #[error("closed bins lie between levels, so they need at least two")]
     NoClosedBins,
     #[error("{0} elements could overflow a u32 bin; count them as f32 in float arithmetic, or in parts")]

@@ -62,9 +62,11 @@ impl ExtremeJob {
     }
 }
 
-/// Always gives values.
+/// A median, or another quantile. Always gives values.
 pub(crate) struct MedianJob {
     /// A view of shape `[rows, columns]`, neither of them 0.
     pub(crate) rows: Tensor,
+    /// The position to pick in each row's stable sort.
+    pub(crate) rank: usize,
     pub(crate) arithmetic: Arithmetic,
 }

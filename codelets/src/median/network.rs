@@ -64,19 +64,27 @@ impl Compared for Keys {
     }
 }
 
-/// Writes the median of each row, and its index. There is a row for each index.
-pub(crate) fn medians(w: &mut Worker, rows: Column, values: Span<u32, Write>, indices: Span<u32, Write>) {
+/// Writes the element of `rank` in each row, and its index. There is a row for each index.
+pub(crate) fn medians(
+    w: &mut Worker,
+    rows: Column,
+    rank: usize,
+    values: Span<u32, Write>,
+    indices: Span<u32, Write>,
+) {
     let (dtype, len, most) = (rows.order.dtype, rows.data.len() / indices.len(), w.target().max_repeat_count);
     w.each((0..indices.len()).step_by(most), |w, first| {
         let end = indices.len().min(first + most);
         let (rows, values, indices) =
             (rows.slice(first * len..end * len), values.slice(first..end), indices.slice(first..end));
         match (rows.order.on_floats, dtype) {
-            (true, DType::F16) => find_indices(w, Floats::<f16>(Default::default()), rows.data, indices),
-            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows.data, indices),
+            (true, DType::F16) => {
+                find_indices(w, Floats::<f16>(Default::default()), rows.data, rank, indices)
+            }
+            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows.data, rank, indices),
             (false, _) => {
                 let keys = Keys::new(w, dtype);
-                find_indices(w, keys, rows.data, indices);
+                find_indices(w, keys, rows.data, rank, indices);
             }
         }
         if dtype.is_float() {
@@ -94,18 +102,24 @@ pub(crate) fn medians(w: &mut Worker, rows: Column, values: Span<u32, Write>, in
     });
 }
 
-fn find_indices<C: Compared>(w: &mut Worker, compared: C, data: Bits, indices: Span<u32, Write>) {
+fn find_indices<C: Compared>(
+    w: &mut Worker,
+    compared: C,
+    data: Bits,
+    rank: usize,
+    indices: Span<u32, Write>,
+) {
     let len = data.len() / indices.len();
-    let rank = w.constant((len as u32 - 1) / 2);
+    let wanted = w.constant(rank as u32);
     w.repeat(indices.len(), |op| {
         let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));
-        let median = select::<C>(op, len, load);
-        let mut left = (0..len).fold(rank, |left, column| {
+        let median = select::<C>(op, rank, len - 1 - rank, load);
+        let mut left = (0..len).fold(wanted, |left, column| {
             let x = load(op, column);
             C::discount(op, left, x, median, false)
         });
         // `left` equal elements come before the median. The last element needs no test.
-        let mut index = op.iadd(rank, (len / 2) as u16);
+        let mut index = op.iadd(wanted, (len - 1 - rank) as u16);
         for column in 0..len - 1 {
             let x = load(op, column);
             left = C::discount(op, left, x, median, true);
@@ -116,15 +130,35 @@ fn find_indices<C: Compared>(w: &mut Worker, compared: C, data: Bits, indices: S
     });
 }
 
-/// Keeps just over half of the row in registers. The least of those has too many above it to be the
-/// median, and the greatest too many below, so both can go to make room for the next.
-fn select<C: Compared>(op: &mut Body, len: usize, load: impl Fn(&mut Body, usize) -> C::Value) -> C::Value {
-    let (mut below, mut above) = ((len - 1) / 2, len / 2);
-    let (mut window, mut next) = (Vec::with_capacity(above + 2), 0);
+/// The element that has `below` before it in sorted order and `above` after it.
+///
+/// Of any `above + 2` elements, the least has too many above it to be that one, and of any `below + 2` the greatest
+/// has too many below. So only a window is kept in registers, and those go to make room for the next.
+fn select<C: Compared>(
+    op: &mut Body,
+    mut below: usize,
+    mut above: usize,
+    load: impl Fn(&mut Body, usize) -> C::Value,
+) -> C::Value {
+    let (len, mut window, mut next) = (below + above + 1, Vec::new(), 0);
     loop {
-        while next < len && window.len() < above + 2 {
+        // Near the middle, a pass drops one element at each end.
+        let is_lopsided = below > above || above > below + 1;
+        while next < len && window.len() < if is_lopsided { below.min(above) } else { above } + 2 {
             window.push(load(op, next));
             next += 1;
+        }
+        if is_lopsided {
+            let (mut worst, last) = (window.pop().expect("there are two"), window.len() - 1);
+            let [keep, drop] = if below > above { [C::max, C::min] } else { [C::min, C::max] };
+            for (at, kept) in window.iter_mut().enumerate() {
+                let other = std::mem::replace(kept, keep(op, *kept, worst));
+                if at < last {
+                    worst = drop(op, other, worst);
+                }
+            }
+            *if below > above { &mut below } else { &mut above } -= 1;
+            continue;
         }
         if above == 0 {
             return window[0];

@@ -24,6 +24,8 @@ pub struct MedianRanks {
     pub order: Order,
     /// Positions in the row.
     pub candidates: Range<usize>,
+    /// The position in sorted order of the element to select.
+    pub rank: usize,
     /// The target's workers.
     pub workers: usize,
 }
@@ -77,7 +79,7 @@ impl Vertex for MedianRanks {
                     })
                 };
             let nan = over_workers(w, count, |w, a, b| w.imin(a, b));
-            let (end, rank, zero) = (w.constant(len as u32), w.constant((len as u32 - 1) / 2), w.constant(0));
+            let (end, rank, zero) = (w.constant(len as u32), w.constant(self.rank as u32), w.constant(0));
             let (has_nan, mut found, mut index) = (w.ult(nan, end), zero, zero);
             w.each(self.candidates.clone().enumerate(), |w, (slot, candidate)| {
                 let (place, here) =
@@ -129,7 +131,8 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let words = value.chunks(4).map(|word| u32::from_ne_bytes(word.try_into().expect("whole words")));
     let expected: Vec<u32> = [median as u32].into_iter().chain(words).collect();
     let candidates = median.saturating_sub(1)..median + 1;
-    let vertex = MedianRanks { order: request.order(), candidates, workers: request.target.workers };
+    let rank = (data.len() - 1) / 2;
+    let vertex = MedianRanks { order: request.order(), candidates, rank, workers: request.target.workers };
     expect(request.bench(vertex, data).run()?, "share", HostTensor::vector(&expected))
 }
 

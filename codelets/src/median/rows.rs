@@ -23,7 +23,7 @@ pub enum Selection {
     Bisection,
 }
 
-/// Writes each row's lower median, in [`words_each`] words, and its index under a stable sort.
+/// Writes each row's element of `rank`, in [`words_each`] words, and its index under a stable sort.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianRows {
     /// The type and the arithmetic.
@@ -34,6 +34,8 @@ pub struct MedianRows {
     pub rows: usize,
     /// Elements in each.
     pub len: usize,
+    /// The position in sorted order of the element to select.
+    pub rank: usize,
     /// The target's workers.
     pub workers: usize,
 }
@@ -57,7 +59,7 @@ impl MedianRows {
         if let Some(first) = first_nan(w, row) {
             return first;
         }
-        let rank = w.constant((self.len as u32 - 1) / 2);
+        let rank = w.constant(self.rank as u32);
         if let (Selection::Ranks, Bits::Pairs { .. }, Some(scratch)) = (self.selection, row.data, scratch) {
             return rank_pairs(w, row, rank, scratch);
         }
@@ -159,7 +161,7 @@ impl Vertex for MedianRows {
             let values = w.claim(values.slice(mine.start * words..mine.end * words));
             let indices = w.claim(indices.slice(mine.clone())).cast::<u32>();
             if self.selection == Selection::Network {
-                return network::medians(w, rows, values, indices);
+                return network::medians(w, rows, self.rank, values, indices);
             }
             let scratch = scratch.map(|scratch| w.claim(scratch.row(w.id(), len)));
             w.each(0..mine.len(), |w, row| {
@@ -190,7 +192,14 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
     };
     check_rows(
         request,
-        MedianRows { order, selection, rows: request.regions, len, workers: request.target.workers },
+        MedianRows {
+            order,
+            selection,
+            rows: request.regions,
+            len,
+            rank: (len - 1) / 2,
+            workers: request.target.workers,
+        },
     )
 }
 

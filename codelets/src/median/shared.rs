@@ -100,7 +100,7 @@ pub(crate) fn elements_before(
     (column.position(w, test, skip), skip)
 }
 
-/// Writes each row's lower median, in [`words_each`] words, and its index under a stable sort.
+/// Writes each row's element of `rank`, in [`words_each`] words, and its index under a stable sort.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianShared {
     /// The type and the arithmetic.
@@ -111,6 +111,8 @@ pub struct MedianShared {
     pub rows: usize,
     /// Elements in each.
     pub len: usize,
+    /// The position in sorted order of the element to select.
+    pub rank: usize,
     /// The target's workers.
     pub workers: usize,
 }
@@ -161,10 +163,9 @@ impl Vertex for MedianShared {
             board.round(tile, |w, board| {
                 let (column, keys) = (my_column(w, row), keys(w, self.order.key_words()));
                 let totals = [0, 2].map(|word| board.sum(w, word, w.count()));
-                let (before, _) =
-                    elements_before(w, (column, &keys), (self.len - 1) / 2, totals, |w, word| {
-                        board.sum(w, word, w.id())
-                    });
+                let (before, _) = elements_before(w, (column, &keys), self.rank, totals, |w, word| {
+                    board.sum(w, word, w.id())
+                });
                 board.post(w, &[before]);
             });
             board.round(tile, |w, board| {
@@ -190,7 +191,7 @@ impl MedianShared {
         keep: impl Fn(&mut Worker, Reg<u32>) + Sync,
     ) {
         let (scratch, rank) =
-            (self.order.stores_keys().then(|| tile.output::<u32>("keys")), (self.len as u32 - 1) / 2);
+            (self.order.stores_keys().then(|| tile.output::<u32>("keys")), self.rank as u32);
         if let Some(scratch) = scratch {
             tile.each_worker(|w| {
                 let mine = w.my_part(self.len, 1);
@@ -252,7 +253,14 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (len, workers) = (request.row_len()?, request.target.workers);
     check_rows(
         request,
-        MedianShared { order: request.order(), by_rank: len < 64, rows: request.regions, len, workers },
+        MedianShared {
+            order: request.order(),
+            by_rank: len < 64,
+            rows: request.regions,
+            len,
+            rank: (len - 1) / 2,
+            workers,
+        },
     )
 }
 

@@ -59,7 +59,8 @@ impl Reduction {
         self.shape.iter().enumerate().filter_map(len).collect()
     }
 
-    fn columns(&self) -> usize {
+    /// The length of a row.
+    pub(super) fn columns(&self) -> usize {
         self.reduced.iter().map(|&axis| self.shape[axis]).product()
     }
 

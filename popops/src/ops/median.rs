@@ -1,4 +1,4 @@
-//! The median.
+//! The median, and other quantiles.
 
 use sim::{DType, Tensor};
 
@@ -6,9 +6,12 @@ use super::axes::Reduction;
 use super::check_arithmetic;
 use crate::job::MedianJob;
 use crate::options::Arithmetic;
-use crate::{Builder, Mapping, Plan, Result};
+use crate::{Builder, Error, Mapping, Plan, Result, limits};
 
-/// How [`Builder::median`] reduces. The default is over all axes.
+/// Every percentile and every thousandth fit.
+const MOST_QUANTILES: usize = 1024;
+
+/// How [`Builder::median`] or [`Builder::quantile`] reduces. The default is over all axes.
 #[derive(Clone, Debug, Default)]
 pub struct MedianOptions {
     /// The axes to reduce, in any order and negative from the end. `None` means all, and an empty list none.
@@ -21,7 +24,7 @@ pub struct MedianOptions {
     pub plan: Plan,
 }
 
-/// The results of [`Builder::median`].
+/// The results of [`Builder::median`] or [`Builder::quantile`].
 #[derive(Clone, Debug)]
 pub struct Medians {
     /// The medians, in the input's type.
@@ -34,17 +37,54 @@ impl Builder {
     /// Finds the element at position `(n - 1) / 2` of a stable ascending sort, or the first NaN if there
     /// is one. Under [`Plan::Poplibs`] the index may be that of any element equal to the median.
     pub fn median(&mut self, name: &str, input: &Tensor, options: &MedianOptions) -> Result<Medians> {
+        self.select_ranks(name, "median", input, &[0.5], options)
+    }
+
+    /// The [`median`](Self::median), but at position `floor(q (n - 1))` for each `q`, which is NumPy's method
+    /// `lower`. More than one `q` adds a leading axis to the results.
+    pub fn quantile(
+        &mut self,
+        name: &str,
+        input: &Tensor,
+        q: &[f64],
+        options: &MedianOptions,
+    ) -> Result<Medians> {
+        if q.is_empty() {
+            return Err(Error::InvalidOption("a quantile needs at least one `q`"));
+        } else if let Some(&q) = q.iter().find(|q| !(0.0..=1.0).contains(*q)) {
+            return Err(Error::QuantileOutOfRange(q));
+        }
+        limits::check("quantiles", q.len(), MOST_QUANTILES)?;
+        let list = Vec::from_iter(q.iter().map(f64::to_string)).join(", ");
+        self.select_ranks(name, &format!("quantile {list} (NumPy's method `lower`)"), input, q, options)
+    }
+
+    fn select_ranks(
+        &mut self,
+        name: &str,
+        what: &str,
+        input: &Tensor,
+        q: &[f64],
+        options: &MedianOptions,
+    ) -> Result<Medians> {
         self.graph.check_owns(input)?;
         check_arithmetic(input, options.arithmetic)?;
         let reduction = Reduction::new(input.shape(), options.axes.as_deref())?;
-        let shape = reduction.result_shape(options.keepdims);
+        let mut shape = reduction.result_shape(options.keepdims);
+        shape.splice(..0, (q.len() > 1).then_some(q.len()));
         if input.is_empty() {
             let mut empty = |dtype| self.variable(name, dtype, &shape, &Mapping::Linear);
             return Ok(Medians { values: empty(input.dtype())?, indices: empty(DType::I32)? });
         }
-        let job = MedianJob { rows: reduction.rows(input)?, arithmetic: options.arithmetic };
-        let picked = self.planned(name, reduction.describe("median", input), &job, &options.plan)?;
-        let values = picked.values.expect("a median job gives values");
-        Ok(Medians { values: values.reshape(&shape)?, indices: picked.indices.reshape(&shape)? })
+        let (mut values, mut indices) = (Vec::new(), Vec::new());
+        for q in q {
+            let rank = (q * (reduction.columns() - 1) as f64) as usize;
+            let job = MedianJob { rows: reduction.rows(input)?, rank, arithmetic: options.arithmetic };
+            let picked = self.planned(name, reduction.describe(what, input), &job, &options.plan)?;
+            values.push(picked.values.expect("a median job gives values"));
+            indices.push(picked.indices);
+        }
+        let joined = |parts| Tensor::concat(parts, 0)?.reshape(&shape);
+        Ok(Medians { values: joined(&values)?, indices: joined(&indices)? })
     }
 }

@@ -69,8 +69,12 @@ impl MedianJob {
         let workers = sketch.graph.target().workers;
         for part in picked {
             let ((range, tile), row) = (&parts[part], parts[part].0.start / len);
-            let vertex =
-                MedianRanks { order, candidates: range.start - row * len..range.end - row * len, workers };
+            let vertex = MedianRanks {
+                order,
+                candidates: range.start - row * len..range.end - row * len,
+                rank: self.rank,
+                workers,
+            };
             let (data, share) = (self.rows.range(row * len..(row + 1) * len)?, shares.row(sketch, part)?);
             sketch
                 .graph
@@ -122,7 +126,9 @@ impl MedianJob {
         for index in picked {
             let ((range, tile), rows) = (parts[index].clone(), parts[index].0.len() / len);
             let mut by_worker = |selection| {
-                sketch.graph.vertex_kind(set, MedianRows { order, selection, rows, len, workers })
+                sketch
+                    .graph
+                    .vertex_kind(set, MedianRows { order, selection, rows, len, rank: self.rank, workers })
             };
             let kind = match select {
                 Select::Network => by_worker(Selection::Network),
@@ -130,7 +136,10 @@ impl MedianJob {
                 Select::Bisection => by_worker(Selection::Bisection),
                 _ => {
                     let by_rank = select == Select::SharedRanks;
-                    sketch.graph.vertex_kind(set, MedianShared { order, by_rank, rows, len, workers })
+                    sketch.graph.vertex_kind(
+                        set,
+                        MedianShared { order, by_rank, rows, len, rank: self.rank, workers },
+                    )
                 }
             };
             let vertex = results.add_writer(sketch, (kind, tile), range.start / len..range.end / len)?;

@@ -143,7 +143,7 @@ impl Parts<'_> {
     }
 
     fn rank(&self) -> usize {
-        (self.job.rows.shape()[1] - 1) / 2
+        self.job.rank
     }
 
     /// One round. Returns each row's keys with one more digit settled.

@@ -46,7 +46,7 @@ impl Baseline for MedianJob {
         }
         program.push(sorted.copy_to(&copy).named("copy back"));
 
-        let middle = copy.view(|matrix| Ok(matrix.index(1, (columns - 1) / 2)?))?;
+        let middle = copy.view(|matrix| Ok(matrix.index(1, self.rank)?))?;
         Ok(Picked { values: Some(middle.keys), indices: middle.indices })
     }
 }

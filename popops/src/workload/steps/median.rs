@@ -1,10 +1,10 @@
-//! `Median` and `MedianGrad`.
+//! `Median`, `Quantile` and `MedianGrad`.
 
 use serde::{Deserialize, Serialize};
 use sim::Tensor;
 
 use super::axes::{all_or_listed, reduced};
-use super::{Operation, Site};
+use super::{Operation, Site, wanted};
 use crate::options::Arithmetic;
 use crate::workload::{Loader, RunError, TensorType};
 use crate::{MedianOptions, StoredType};
@@ -28,18 +28,6 @@ pub struct Median {
     pub plan: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
-}
-
-impl Median {
-    /// Those of the two results that have names.
-    fn wanted<T>(&self, values: T, indices: T) -> Vec<T> {
-        self.values
-            .as_ref()
-            .map(|_| values)
-            .into_iter()
-            .chain(self.indices.as_ref().map(|_| indices))
-            .collect()
-    }
 }
 
 impl<'s> Operation<'s> for &'s Median {
@@ -66,14 +54,67 @@ impl<'s> Operation<'s> for &'s Median {
     fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
         let shape = reduced(&inputs[0].shape, self.axes.as_deref(), self.keepdims)?;
         let of = |dtype| TensorType { dtype, shape: shape.clone() };
-        Ok(self.wanted(of(inputs[0].dtype), of(StoredType::I32)))
+        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), of(StoredType::I32)))
     }
 
     fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
         let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
         let options = MedianOptions { axes: self.axes.clone(), keepdims: self.keepdims, arithmetic, plan };
         let medians = site.builder.median(site.name, &inputs[0], &options)?;
-        Ok(self.wanted(medians.values, medians.indices))
+        Ok(wanted([&self.values, &self.indices], medians.values, medians.indices))
+    }
+}
+
+/// A [`Median`] at position `floor(q (n - 1))` for each `q`. More than one adds a leading axis.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quantile {
+    pub name: Option<String>,
+    pub input: String,
+    pub values: Option<String>,
+    pub indices: Option<String>,
+    pub q: Vec<f64>,
+    #[serde(default, deserialize_with = "all_or_listed")]
+    pub axes: Option<Vec<i64>>,
+    #[serde(default)]
+    pub keepdims: bool,
+    pub plan: Option<String>,
+    pub arithmetic: Option<Arithmetic>,
+}
+
+impl<'s> Operation<'s> for &'s Quantile {
+    fn names(&self) -> (&'s Option<String>, &'static str) {
+        (&self.name, "quantile")
+    }
+
+    fn reads(&self) -> Vec<&'s String> {
+        vec![&self.input]
+    }
+
+    fn writes(&self) -> Vec<&'s String> {
+        self.values.iter().chain(&self.indices).collect()
+    }
+
+    fn plan(&self) -> Option<&'s Option<String>> {
+        Some(&self.plan)
+    }
+
+    fn misuse(&self) -> Option<&'static str> {
+        self.writes().is_empty().then_some("give `values`, `indices` or both")
+    }
+
+    fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
+        let mut shape = reduced(&inputs[0].shape, self.axes.as_deref(), self.keepdims)?;
+        shape.splice(..0, (self.q.len() > 1).then_some(self.q.len()));
+        let of = |dtype| TensorType { dtype, shape: shape.clone() };
+        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), of(StoredType::I32)))
+    }
+
+    fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
+        let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
+        let options = MedianOptions { axes: self.axes.clone(), keepdims: self.keepdims, arithmetic, plan };
+        let found = site.builder.quantile(site.name, &inputs[0], &self.q, &options)?;
+        Ok(wanted([&self.values, &self.indices], found.values, found.indices))
     }
 }
 

@@ -23,8 +23,8 @@ pub use arg_extreme::ArgExtreme;
 pub use axes::{Axes, Axis, BadAxes};
 pub use elementwise::{Abs, Cast};
 pub use histogram::Histogram;
-pub use median::{Median, MedianGrad};
-pub(super) use operation::{Names, Operation, Site};
+pub use median::{Median, MedianGrad, Quantile};
+pub(crate) use operation::{Names, Operation, Site, wanted};
 
 use super::{Loader, RunError, TensorType};
 use crate::options::{Arithmetic, Extreme};
@@ -39,6 +39,7 @@ pub enum Step {
     ArgMin(ArgExtreme),
     Median(Median),
     MedianGrad(MedianGrad),
+    Quantile(Quantile),
     Cast(Cast),
     Abs(Abs),
     /// One length may be -1, for the rest. With `copy_zeros`, as in ONNX, 0 keeps the input's length.
@@ -148,6 +149,7 @@ impl Step {
             Self::ArgMin(op) => Action::Run(Box::new((Extreme::Min, op))),
             Self::Median(op) => Action::Run(Box::new(op)),
             Self::MedianGrad(op) => Action::Run(Box::new(op)),
+            Self::Quantile(op) => Action::Run(Box::new(op)),
             Self::Cast(op) => Action::Run(Box::new(op)),
             Self::Abs(op) => Action::Run(Box::new(op)),
             Self::Reshape { input, output, shape, copy_zeros } => {
@@ -188,6 +190,7 @@ impl Step {
             Self::Histogram(Histogram { plan, arithmetic, .. })
             | Self::ArgMax(ArgExtreme { plan, arithmetic, .. })
             | Self::ArgMin(ArgExtreme { plan, arithmetic, .. })
+            | Self::Quantile(Quantile { plan, arithmetic, .. })
             | Self::Median(Median { plan, arithmetic, .. }) => Some((plan, arithmetic)),
             Self::MedianGrad(_)
             | Self::Cast(_)

@@ -11,7 +11,7 @@ use crate::workload::{Loader, RunError, TensorType, Workload};
 use crate::{Builder, Plan};
 
 /// A step that runs on the chip. `inputs` follow the order of `reads`, and results that of `writes`.
-pub(in crate::workload) trait Operation<'s> {
+pub(crate) trait Operation<'s> {
     /// The name that the user gave it, and the one that it has otherwise.
     fn names(&self) -> (&'s Option<String>, &'static str);
 
@@ -34,8 +34,17 @@ pub(in crate::workload) trait Operation<'s> {
     fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError>;
 }
 
+/// Those of an operation's `values` and `indices` that have `names`.
+pub(crate) fn wanted<T>(names: [&Option<String>; 2], values: T, indices: T) -> Vec<T> {
+    names
+        .into_iter()
+        .zip([values, indices])
+        .filter_map(|(name, result)| name.as_ref().map(|_| result))
+        .collect()
+}
+
 /// Where an operation is being added.
-pub(in crate::workload) struct Site<'l> {
+pub(crate) struct Site<'l> {
     pub builder: &'l mut Builder,
     /// The operation's name in the profile.
     pub name: &'l str,
@@ -76,7 +85,7 @@ impl Site<'_> {
 
 /// The names that operations have taken.
 #[derive(Default)]
-pub(in crate::workload) struct Names {
+pub(crate) struct Names {
     taken: HashSet<String>,
     /// The last number given to each name, so that many operations of one kind take linear time.
     uses: HashMap<String, usize>,

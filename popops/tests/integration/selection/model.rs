@@ -97,11 +97,11 @@ pub fn extreme_of(data: &HostTensor, row: &[usize], options: &ArgOptions) -> usi
     nan.or_else(|| order.into_iter().min_by(rank)).unwrap()
 }
 
-pub fn median_of(data: &HostTensor, row: &[usize]) -> usize {
+pub fn element_of_rank(data: &HostTensor, row: &[usize], rank: usize) -> usize {
     row.iter().position(|&at| is_nan(data, at)).unwrap_or_else(|| {
         let mut order: Vec<usize> = (0..row.len()).collect();
         order.sort_by(|&a, &b| compare(data, row[a], row[b]).unwrap());
-        order[(row.len() - 1) / 2]
+        order[rank]
     })
 }
 

@@ -165,17 +165,33 @@ pub fn check_extreme(case: &Case, options: &ArgOptions) -> Result<()> {
 }
 
 pub fn check_median(case: &Case, options: &MedianOptions) -> Result<()> {
-    let (rows, shape) = model::rows(case.data.shape(), options.axes.as_deref(), options.keepdims);
-    let outcome = case.median(options)?;
+    check_ranks(case, &case.median(options)?, &[0.5], options);
+    Ok(())
+}
+
+pub fn check_quantiles(case: &Case, q: &[f64], options: &MedianOptions) -> Result<()> {
+    let outcome = case.run(|b, x| {
+        let found = b.quantile("quantile", x, q, options)?;
+        Ok(vec![("values", found.values), ("indices", found.indices)])
+    })?;
+    check_ranks(case, &outcome, q, options);
+    Ok(())
+}
+
+fn check_ranks(case: &Case, outcome: &Outcome, q: &[f64], options: &MedianOptions) {
+    let (rows, mut shape) = model::rows(case.data.shape(), options.axes.as_deref(), options.keepdims);
+    if q.len() > 1 {
+        shape.insert(0, q.len());
+    }
     let is_stable = outcome.profile.operations[0].plan != Plan::Poplibs.to_ron();
     assert_eq!(outcome.outputs["indices"].shape(), shape);
-    for (row, found) in rows.iter().zip(model::indices(&outcome)) {
-        let expected = model::median_of(&case.data, row);
+    let wanted = q.iter().flat_map(|q| rows.iter().map(move |row| (q, row)));
+    for ((q, row), found) in wanted.zip(model::indices(outcome)) {
+        let expected = model::element_of_rank(&case.data, row, (q * (row.len() - 1) as f64).floor() as usize);
         let ties = model::compare(&case.data, row[found], row[expected]) == Some(Ordering::Equal);
         assert!(found == expected || (ties && !is_stable), "index {found}, not {expected}");
     }
-    assert_values_match(case, &outcome, &rows, &shape);
-    Ok(())
+    assert_values_match(case, outcome, &vec![rows; q.len()].concat(), &shape);
 }
 
 proptest! {
@@ -231,6 +247,44 @@ proptest! {
     ) {
         let axes = some_axes(axes, case.data.shape().len());
         check_median(&case, &MedianOptions { axes, keepdims, arithmetic: allowed(mode, &case), plan }).unwrap();
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(120))]
+
+    #[test]
+    fn quantiles_match_the_model(
+        case in cases(2000),
+        q in prop::collection::vec(prop_oneof![0.0..1.0, select(&[0.0, 0.999, 1.0][..])], 1..5),
+        (axes, keepdims, mode, plan) in (0..40usize, any::<bool>(), select(Arithmetic::ALL), plans()),
+    ) {
+        let axes = some_axes(axes, case.data.shape().len());
+        check_quantiles(&case, &q, &MedianOptions { axes, keepdims, arithmetic: allowed(mode, &case), plan }).unwrap();
+    }
+}
+
+#[test]
+fn every_plan_finds_every_rank() {
+    use popops::{Layout, Select::*};
+    let within = [Network, Ranks, Bisection, SharedRanks, SharedBisection]
+        .map(|select| Plan::Median { tiles: 2, select });
+    let rounds = |bits| Plan::MedianRounds { layout: Layout::Spread { tiles: 15 }, bits, fan_in: 2 };
+    for plan in within.into_iter().chain([
+        rounds(1),
+        rounds(3),
+        rounds(8),
+        Plan::MedianRanks { tiles: 15, fan_in: 2 },
+    ]) {
+        for (dtype, len, style) in
+            [(DType::F16, 8, 0), (DType::F32, 9, 7), (DType::U32, 5, 3), (DType::I32, 2, 0)]
+        {
+            let case = Case::on(15, data(dtype, &[5, len], style, 1, &Target::mk2()));
+            let q = Vec::from_iter((0..len).map(|rank| ((rank as f64 + 0.5) / (len - 1) as f64).min(1.0)));
+            let options =
+                MedianOptions { axes: Some(vec![1]), plan: plan.clone(), ..MedianOptions::default() };
+            check_quantiles(&case, &q, &options).unwrap();
+        }
     }
 }
 
