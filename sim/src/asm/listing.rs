@@ -81,7 +81,7 @@ impl Listing {
     pub fn fullness(&self, pipe: Pipe) -> f64 {
         let steps = self.built.program.steps.iter().zip(&self.runs);
         let busy = steps.flat_map(|(step, runs)| {
-            let working = step.instructions().filter(|one| one.pipe == pipe && !one.is_idle());
+            let working = step.instructions().filter(|one| one.pipe == pipe && !one.is_idle);
             working.map(move |one| runs * u64::from(one.row.slots))
         });
         busy.sum::<u64>() as f64 / self.slots() as f64

@@ -61,11 +61,13 @@ impl Assembly {
             max_slots: description.max_slots,
             describe: &|address| image.describe(address),
         };
-        let (finished, stale) = launch.run(&[], 0, trace);
+        let (finished, mut stale) = launch.run(&[], 0, trace);
         let outputs =
             |finished: Result<&Finished, &Error>| self.outputs(&image, finished.map_err(Error::clone)?);
         let result = outputs(finished.as_ref());
 
+        // A store that keeps its neighbour's bytes only by luck is better reported as the stray store that it is.
+        stale.retain(|stale| result.is_ok() || stale.is_register());
         // Real kernels read what was never set and then ignore it, so only a result that changes with it is wrong.
         let changes = |varied: &[Stale], bits| outputs(launch.run(varied, bits, None).0.as_ref()) != result;
         if let Some(bits) =
@@ -78,7 +80,7 @@ impl Assembly {
         let (outputs, Finished { worker_slots, runs, stalls, loads_integers, .. }) = (result?, finished?);
         let (mut mix, mut moves_floats) = (InstructionMix::default(), false);
         for (step, &runs) in program.steps.iter().zip(&runs).filter(|(_, runs)| **runs > 0) {
-            for one in step.instructions().filter(|one| !one.is_idle()) {
+            for one in step.instructions().filter(|one| !one.is_idle) {
                 *mix.count_of(one.row, one.pipe) += runs;
                 moves_floats |= *one.row == integer::Atom::ROWS[0];
             }

@@ -1,9 +1,7 @@
 //! Loads and stores.
 
 use super::Meaning::{Memory, Transfers};
-use super::operand::{
-    A, AA, AAA, AAAA, BUMPED, LOADED, M, MM, RELOADED, S8, SHIFTED, STEPPED, U2, U4, U6, U12,
-};
+use super::operand::{A, AA, AAA, AAAA, BUMPED, LOADED, M, MM, RELOADED, S8, SHIFTED, STEPPED, U4, U6, U12};
 use super::{Operand, rows};
 
 /// How a load fills a register that is wider than what it reads.
@@ -140,7 +138,7 @@ rows! {
         port.require_interleaved(y);
         port.store(z, *stored);
     });
-    ST64PACE = "st64pace", Main, 1, [AA, PACKED, M, U2], Transfers(|port, [stored, packed, strides, picks, _]| {
+    ST64PACE = "st64pace", Main, 1, [AA, PACKED, M, U4], Transfers(|port, [stored, packed, strides, picks, _]| {
         port.store(pace(packed, *strides, *picks, [0, 0, 8])[2], *stored);
     });
     LDD16B16 = "ldd16b16", Main, 1, [TO_A, LIST, M, DELTA], Transfers(|port, all| gather(port, all, 2));

@@ -243,7 +243,7 @@ pub fn unmodelled(mnemonic: &str) -> Option<&'static str> {
     let ends_with = |stems: [&str; 2]| is_float && stems.iter().any(|stem| mnemonic.ends_with(stem));
     match mnemonic {
         "run" | "runall" | "sync" | "ld64putcs" | "ld128putcs" => Some("the supervisor"),
-        _ if ends_with(["amp", "slic"]) => Some("the matrix unit"),
+        _ if ends_with(["amp", "slic"]) && !mnemonic.ends_with("clamp") => Some("the matrix unit"),
         _ if ends_with(["grand", "rmask"]) || ["urand32", "urand64"].contains(&mnemonic) => {
             Some("the random number unit")
         }

@@ -49,8 +49,6 @@ forms! {
     SHIFTED = 15,
     /// An address in the code.
     LABEL = 16,
-    /// An unsigned immediate of 2 bits.
-    U2 = 17,
     /// An unsigned immediate of 4 bits.
     U4 = 18,
     /// An unsigned immediate of 6 bits.
@@ -76,8 +74,7 @@ pub const BROADCAST: Operand = B.or(BL).or(BU);
 /// The marks that may follow a register, each with its text.
 pub const MARKS: [(Operand, &str); 4] = [(STEPPED, "+="), (BUMPED, "++"), (RELOADED, "@"), (SHIFTED, ">>")];
 /// The immediates that are a range of integers, each with its least and its greatest.
-pub const RANGES: [(Operand, i32, i32); 10] = [
-    (U2, 0, 3),
+pub const RANGES: [(Operand, i32, i32); 9] = [
     (U4, 0, 15),
     (U6, 0, 63),
     (U8, 0, 0xff),

@@ -1,5 +1,6 @@
 //! Tests that use `sim` as another crate does.
 
+mod assembly;
 mod exchange;
 mod faults;
 mod kernels;

@@ -203,7 +203,7 @@ fn mark_of(forms: Operand) -> Option<(Operand, &'static str)> {
 
 impl Pending {
     pub(super) fn new(mnemonic: &str, operands: Vec<Written>) -> Result<Self, Problem> {
-        let (mnemonic, operands) = unaliased(mnemonic, operands);
+        let (mnemonic, mut operands) = unaliased(mnemonic, operands);
         let row = row(mnemonic).ok_or_else(|| match mnemonic {
             "nop" | "fnop" | "zero" | "mov" | "swap16" | "ldconst" => {
                 Problem::unknown("such form of", mnemonic)
@@ -222,6 +222,12 @@ impl Pending {
             Pipe::Either => Pipe::Main,
             pipe => pipe,
         };
+        // `:B` and `:BL` both mean the lowest lane, whatever its size, and real code mixes them up.
+        for (operand, forms) in operands.iter_mut().zip(row.operands) {
+            if let Written::Registers { form: form @ (B | BL), .. } = operand {
+                *form = [B, BL].into_iter().find(|lowest| forms.allows(*lowest)).unwrap_or(*form);
+            }
+        }
         let pending = Self { row, pipe, operands };
         (0..row.operands.len()).try_for_each(|position| pending.check(position))?;
         Ok(pending)

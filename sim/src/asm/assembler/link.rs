@@ -66,8 +66,7 @@ pub(super) fn link(sections: &[Section], symbols: &Symbols, entry: &str) -> Resu
     if program.index_of(entry).is_none() {
         return Err(no_entry());
     }
-    program.check_repeats()?;
-    Ok(program)
+    program.finish()
 }
 
 /// The sections that `first` names, however indirectly, in the order of the source.

@@ -2,6 +2,7 @@
 
 mod memory;
 mod program;
+mod sprint;
 mod worker;
 
 use std::ops::Range;
@@ -49,6 +50,12 @@ pub(super) struct Stale {
     what: Unset,
     worker: usize,
     at: usize,
+}
+
+impl Stale {
+    pub(super) fn is_register(&self) -> bool {
+        matches!(self.what, Unset::Register(_))
+    }
 }
 
 /// What the workers of a running vertex share.

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::memory::BASE;
-use super::worker::{ACCUMULATORS, AUX, MAIN_ZERO, Quick, SCALE, SINK};
+use super::sprint::Quick;
+use super::worker::{ACCUMULATORS, AUX, MAIN_ZERO, SCALE, SINK};
 use crate::asm::{Error, Fault, Place, Problem};
 use crate::isa::control;
 use crate::isa::{Meaning, Pipe, Row, operand};
@@ -51,7 +52,10 @@ impl Argument {
 pub(in crate::asm) struct Instruction {
     pub(in crate::asm) row: &'static Row,
     pub(in crate::asm) pipe: Pipe,
-    pub(super) quick: Quick,
+    /// Whether it is `nop`, `fnop` or the like.
+    pub(in crate::asm) is_idle: bool,
+    /// Whether it advances a pointer by a stride.
+    pub(super) steps: bool,
     /// The operands. Those that the row lacks are its first again, which is how `movz` reads its destination.
     pub(super) arguments: [Argument; 5],
 }
@@ -62,12 +66,9 @@ impl Instruction {
         if let (Meaning::Memory(_), &[data, delta, offset]) = (row.meaning, given) {
             arguments[..4].copy_from_slice(&[data, Argument::number(0), delta, offset]);
         }
-        Self { row, pipe, quick: Quick::of(row), arguments }
-    }
-
-    /// Whether it is `nop`, `fnop` or the like.
-    pub(in crate::asm) fn is_idle(&self) -> bool {
-        self.row.mnemonic == "setzi" && self.arguments[0].target == SINK
+        let is_idle = row.mnemonic == "setzi" && given[0].target == SINK;
+        let steps = row.operands.iter().any(|forms| forms.allows(operand::STEPPED));
+        Self { row, pipe, is_idle, steps, arguments }
     }
 
     /// The registers that it reads, and those that it writes.
@@ -89,10 +90,6 @@ impl Instruction {
             reads |= (1 << ACCUMULATORS) | u64::from(is_scaled) << SCALE;
         }
         Ok((reads, writes))
-    }
-
-    pub(super) fn is_stepping(row: &Row) -> bool {
-        row.operands.iter().any(|forms| forms.allows(operand::STEPPED))
     }
 }
 
@@ -150,6 +147,7 @@ pub(in crate::asm) struct Data {
 pub(in crate::asm) struct Program {
     pub(super) entry: u32,
     pub(in crate::asm) steps: Vec<Step>,
+    pub(super) quick: Vec<Quick>,
     pub(in crate::asm) places: Vec<Option<Arc<Place>>>,
     pub(in crate::asm) data: Vec<Data>,
     /// Where the sections that are not code lie. They start on the first bank that is free of code.
@@ -163,6 +161,7 @@ impl Program {
         Self {
             entry,
             steps: vec![Step::default(); words],
+            quick: Vec::new(),
             places: vec![None; words],
             data: Vec::new(),
             data_range,
@@ -187,7 +186,13 @@ impl Program {
         self.places[..=index].iter().rev().flatten().next().expect("a worker starts at an instruction")
     }
 
-    pub(in crate::asm) fn check_repeats(&self) -> Result<(), Error> {
+    /// Readies the program, once every step is set.
+    pub(in crate::asm) fn finish(mut self) -> Result<Self, Error> {
+        self.quick = self.steps.iter().map(|step| Quick::new(step, &self).unwrap_or_default()).collect();
+        self.check_repeats().map(|()| self)
+    }
+
+    fn check_repeats(&self) -> Result<(), Error> {
         for (index, step) in self.steps.iter().enumerate() {
             let Some(repeat) = step.main.filter(|main| main.row == control::RPT) else { continue };
             let first = index + usize::from(step.words);

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::Shared;
 use super::memory::{self, BASE, FETCH_AHEAD, INTERLEAVED, LEFT_OVER, Memory};
 use super::program::{Argument, Instruction, Spread};
+use super::sprint::sprint;
 use super::{Stale, Unset};
 use crate::asm::Fault;
-use crate::isa::control::{self, Control, register};
-use crate::isa::memory::{Access, Fill, Port};
-use crate::isa::{self, FloatUnit, Lanewise, Meaning, Mode, Row, integer};
+use crate::isa::control::{Control, register};
+use crate::isa::memory::{Access, Port};
+use crate::isa::{self, FloatUnit, Meaning, Mode};
 
 /// Registers are numbered through both files, main first.
 pub(in crate::asm) const AUX: u8 = 16;
@@ -33,72 +34,6 @@ const CLEAR_ACCUMULATORS: u32 = 1 << 3;
 
 /// Faults are rare, so they should not make every result large.
 type Outcome<T = ()> = Result<T, Box<Fault>>;
-
-/// Declares the rows whose meanings are compiled into the loop that issues them. The rest are called through the table.
-macro_rules! quick {
-    ($($name:ident),*) => {
-        /// How a main instruction is run.
-        #[derive(Clone, Copy)]
-        pub(super) enum Quick {
-            $($name,)*
-            Jump,
-            IfZero,
-            UnlessZero,
-            Load { bytes: u8, fill: Fill, steps: bool },
-            Store { bytes: u8, steps: bool },
-            General,
-        }
-
-        impl Quick {
-            pub(super) fn of(row: &Row) -> Self {
-                let steps = Instruction::is_stepping(row);
-                match row.meaning {
-                    $(_ if *row == integer::$name::ROWS[0] => Self::$name,)*
-                    _ if row == control::BRI => Self::Jump,
-                    _ if row == control::BRZ => Self::IfZero,
-                    _ if row == control::BRNZ => Self::UnlessZero,
-                    Meaning::Memory(Access::Load(bytes, fill)) => Self::Load { bytes, fill, steps },
-                    Meaning::Memory(Access::Store(bytes)) => Self::Store { bytes, steps },
-                    _ => Self::General,
-                }
-            }
-        }
-
-        impl Worker {
-            /// Runs a main instruction, and returns the address that it jumps to, if any.
-            #[inline(always)]
-            fn main(&mut self, instruction: &Instruction, shared: &mut Shared) -> Outcome<Option<u32>> {
-                let [to, x, y, _, _] = &instruction.arguments;
-                match instruction.quick {
-                    $(Quick::$name => {
-                        let operands = [self.word(x), self.word(y), self.word(to)];
-                        self.registers[usize::from(to.target)] = integer::$name::apply(self.unit.mode, operands).0;
-                    })*
-                    Quick::Jump => return Ok(Some(to.bits)),
-                    Quick::IfZero => return Ok((self.word(to) == 0).then_some(x.bits)),
-                    Quick::UnlessZero => return Ok((self.word(to) != 0).then_some(x.bits)),
-                    Quick::Load { bytes, fill, steps } => {
-                        let address = self.address(instruction, bytes, steps);
-                        let value = self.load(address, bytes, shared)?;
-                        shared.loads_integers |= to.first < AUX && address >= shared.stacks.end;
-                        self.write(to, fill.apply(value, bytes));
-                    }
-                    Quick::Store { bytes, steps } => {
-                        let value = self.read(to);
-                        let address = self.address(instruction, bytes, steps);
-                        self.store(address, bytes, value, shared)?;
-                    }
-                    Quick::General => return self.general(instruction, shared),
-                }
-                Ok(None)
-            }
-        }
-    };
-}
-
-quick!(
-    Add, Sub, Mul, Shl, Shr, Shrs, Min, Max, CmpEq, CmpNe, CmpSlt, CmpUlt, Movz, Setzi, And, Andc, Or, Xor
-);
 
 pub(super) struct Worker {
     pub(super) id: usize,
@@ -158,6 +93,11 @@ impl Worker {
         let program = shared.program;
         let (mut at, mut clock) = (self.at, self.clock);
         loop {
+            if !ONCE && program.quick[at].is_quick() {
+                let start = (at, self.unset as u16, shared.max_slots.saturating_sub(clock));
+                let (next, slots) = sprint(&program.quick, &mut shared.runs, &mut self.registers, start);
+                (at, clock) = (next, clock + slots);
+            }
             let step = &program.steps[at];
             (self.at, self.clock) = (at, clock);
             if step.touches_memory && clock > horizon {
@@ -229,7 +169,7 @@ impl Worker {
         aux: &Instruction,
         shared: &mut Shared,
     ) -> Outcome<Option<u32>> {
-        let result = self.compute(aux)?;
+        let result = if aux.is_idle { None } else { self.compute(aux)? };
         let jump = main.map_or(Ok(None), |main| self.main(main, shared))?;
         if let Some(result) = result {
             self.write(&aux.arguments[0], result);
@@ -265,6 +205,28 @@ impl Worker {
             _ if trapped & isa::DIVIDE_BY_ZERO != 0 => Err(Fault::Float("division by zero").into()),
             _ => Err(Fault::Float("overflow").into()),
         }
+    }
+
+    /// Runs a main instruction, and returns the address that it jumps to, if any.
+    #[inline(always)]
+    fn main(&mut self, instruction: &Instruction, shared: &mut Shared) -> Outcome<Option<u32>> {
+        let data = &instruction.arguments[0];
+        match instruction.row.meaning {
+            Meaning::Memory(Access::Load(bytes, fill)) => {
+                let address = self.address(instruction, bytes);
+                let value = self.load(address, bytes, shared)?;
+                shared.loads_integers |= data.first < AUX && address >= shared.stacks.end;
+                self.write(data, fill.apply(value, bytes));
+            }
+            Meaning::Memory(Access::Store(bytes)) => {
+                let value = self.read(data);
+                let address = self.address(instruction, bytes);
+                self.store(address, bytes, value, shared)?;
+            }
+            _ if instruction.is_idle => {}
+            _ => return self.general(instruction, shared),
+        }
+        Ok(None)
     }
 
     #[inline(never)]
@@ -337,9 +299,10 @@ impl Worker {
         }
     }
 
-    /// The address of a plain load or store. One that `steps` then advances its delta.
+    /// The address of a plain load or store. One that steps then advances its delta.
     #[inline(always)]
-    fn address(&mut self, instruction: &Instruction, bytes: u8, steps: bool) -> u32 {
+    fn address(&mut self, instruction: &Instruction, bytes: u8) -> u32 {
+        let steps = instruction.steps;
         let [_, base, delta, offset, _] = &instruction.arguments;
         let (base, old) = (self.word(base), self.word(delta));
         let moved = old.wrapping_add(self.word(offset).wrapping_mul(bytes.into()));

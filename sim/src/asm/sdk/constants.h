@@ -22,6 +22,11 @@
 #define TFPU_ROUND_ZERO 3
 #define TFPU_ROUND_AWAY 4
 
+#define TSTACC_P0 0
+#define TSTACC_P1 1
+#define TISTACC_P0 0
+#define TISTACC_P1 1
+
 #define CSR_W_WSR__CTXTID_M1__SHIFT 0
 #define CSR_W_WSR__CTXTID_M1__MASK 7
 #define CSR_W_REPEAT_COUNT__VALUE__MASK 0xffff
