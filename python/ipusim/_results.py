@@ -123,10 +123,11 @@ class Profile:
         """A row for each kind of vertex in each step. Its `step` is a position in `steps`."""
         return self._native.vertices()
 
-    def diff(self, after: Profile, *, fail_above: float | None = None) -> Diff:
+    def diff(self, after: Profile | Run, *, fail_above: float | None = None) -> Diff:
         """Compares this with a later profile. The result has `failed` if that is over `fail_above` percent worse."""
         if fail_above is not None and not fail_above >= 0:
             raise _native.Error(f"fail_above must be 0 or more, not {fail_above}")
+        after = after.profile if isinstance(after, Run) else after
         return Diff(self._native.diff(after._native, fail_above))
 
     def __eq__(self, other: object) -> bool:

@@ -9,7 +9,7 @@ use popops::Machine;
 use popops::workload::Overrides;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyInt};
 
 use crate::error::{Error, Result};
 
@@ -34,8 +34,12 @@ impl<'py> Keywords<'py> {
         Ok(taken.map_err(|cause| Error::new_err(format!("{name}={value:?}: {}", cause.value(value.py()))))?)
     }
 
+    /// A switch, which may be given as 0 or 1.
     pub fn flag(&self, name: &str) -> Result<bool> {
-        Ok(self.take(name)?.unwrap_or(false))
+        match self.0.get_item(name)? {
+            Some(value) if value.is_instance_of::<PyInt>() => Ok(self.take::<u8>(name)? != Some(0)),
+            _ => Ok(self.take(name)?.unwrap_or(false)),
+        }
     }
 
     /// A value that is spelled as on the command line.

@@ -74,7 +74,7 @@ def test_integer_levels_stay_exact():
 def test_the_flags_of_selections():
     x = numpy.float32([[5, 1, 5], [0, 7, 2]])
     assert ipusim.argmax(x, None).outputs["indices"] == 4
-    assert ipusim.argmax(x, numpy.int64(1), last_index=True, keepdims=True).outputs["indices"].tolist() == [[2], [1]]
+    assert ipusim.argmax(x, numpy.int64(1), last_index=True, keepdims=1).outputs["indices"].tolist() == [[2], [1]]
     assert ipusim.median(x, axes=[]).outputs["values"].shape == x.shape
     assert ipusim.median(x, 1, grad=numpy.float32([3, 4])).outputs["grad"].tolist() == [[3, 0, 0], [0, 0, 4]]
 
