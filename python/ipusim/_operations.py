@@ -163,6 +163,27 @@ def median(
 
 
 @runs
+def quantile(
+    x: Data,
+    q: ArrayLike,
+    axes: int | Sequence[int] | Literal["all", "none"] | None = None,
+    *,
+    keepdims: bool = False,
+    **options: Unpack[Options],
+) -> Request:
+    """Finds quantiles of `x` by NumPy's method `lower`, and gives `values` and `indices`.
+
+    Args:
+        x: The values.
+        q: A fraction from 0 to 1. Two or more add a leading axis to the outputs.
+        axes: The axes to reduce. `None` reduces them all.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        options: The machine, the plan and the rest of `Options`.
+    """
+    return single("quantile", x, options, q=numbers_of(q), axes=axes_text(axes), keepdims=keepdims)
+
+
+@runs
 def run(
     path: FilePath,
     inputs: Mapping[str, Data] | None = None,

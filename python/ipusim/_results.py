@@ -123,12 +123,31 @@ class Profile:
         """A row for each kind of vertex in each step. Its `step` is a position in `steps`."""
         return self._native.vertices()
 
-    def diff(self, after: Profile | Run, *, fail_above: float | None = None) -> Diff:
-        """Compares this with a later profile. The result has `failed` if that is over `fail_above` percent worse."""
-        if fail_above is not None and not fail_above >= 0:
-            raise _native.Error(f"fail_above must be 0 or more, not {fail_above}")
+    def describe(self, step: str) -> str:
+        """The vertices, listings and ports of the steps of this name, in which `*` and `?` are wild."""
+        return self._native.steps_text(step)
+
+    def diff(
+        self,
+        after: Profile | Run,
+        *,
+        fail_above: float | None = None,
+        fail_time_above: float | None = None,
+        fail_memory_above: float | None = None,
+    ) -> Diff:
+        """Compares this with a later profile.
+
+        Args:
+            after: The later profile.
+            fail_above: The result has `failed` if time or peak tile memory rises by more than this percentage.
+            fail_time_above: The limit for time alone.
+            fail_memory_above: The limit for memory alone.
+        """
+        time, memory = (fail_above if own is None else own for own in (fail_time_above, fail_memory_above))
+        if not all(limit is None or limit >= 0 for limit in (time, memory)):
+            raise _native.Error("a limit on a rise must be 0 or more")
         after = after.profile if isinstance(after, Run) else after
-        return Diff(self._native.diff(after._native, fail_above))
+        return Diff(self._native.diff(after._native, time, memory))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Profile) and self._native == other._native

@@ -59,6 +59,11 @@ fn operation(name: &str, flags: &Keywords) -> Result<Operation> {
         "argmax" => Operation::ArgMax { axis: axis()?, keepdims: keepdims()?, last_index: last_index()? },
         "argmin" => Operation::ArgMin { axis: axis()?, keepdims: keepdims()?, last_index: last_index()? },
         "median" => Operation::Median { axes: axes()?, keepdims: keepdims()?, grad: data("grad")? },
+        "quantile" => Operation::Quantile {
+            q: flags.take("q")?.unwrap_or_default(),
+            axes: axes()?,
+            keepdims: keepdims()?,
+        },
         _ => return Err(anyhow!("there is no operation `{name}`").into()),
     })
 }

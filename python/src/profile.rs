@@ -76,6 +76,12 @@ impl Profile {
         detached(py, || Ok(report::terminal::full(&self.profile, false)))
     }
 
+    fn steps_text(&self, py: Python, pattern: &str) -> Result<String> {
+        detached(py, || {
+            Ok(report::terminal::steps(&self.profile, &report::matching(&self.profile, pattern)?))
+        })
+    }
+
     fn findings(&self, py: Python) -> Result<Vec<String>> {
         detached(py, || Ok(report::findings(&self.profile)))
     }
@@ -106,9 +112,9 @@ impl Profile {
         Ok(pythonize(py, &rows)?)
     }
 
-    fn diff(&self, py: Python, after: &Self, fail_above: Option<f64>) -> Result<Diff> {
+    fn diff(&self, py: Python, after: &Self, time: Option<f64>, memory: Option<f64>) -> Result<Diff> {
         detached(py, || {
-            let diff = report::Diff::new(&self.profile, &after.profile, fail_above)?;
+            let diff = report::Diff::new(&self.profile, &after.profile, report::Limits { time, memory })?;
             Ok(Diff { failed: diff.failed(), text: diff.text(), page: diff.page() })
         })
     }

@@ -48,6 +48,17 @@ def test_median(command, seed):
     same_as_command(command, run, x, "median", f"--axes={axis}", "--keepdims", **options)
 
 
+@pytest.mark.parametrize("seed", range(30, 39))
+def test_quantile(command, seed):
+    x, axis, options = case(seed)
+    q = [0.3, [0, 0.75, 0.999]][seed % 2]
+    run = ipusim.quantile(x, q=q, axes=axis, **options)
+    assert_array_equal(run.outputs["values"], numpy.quantile(x, q, axis, method="lower"), strict=True)
+    same_as_command(
+        command, run, x, "quantile", f"--q={','.join(map(str, numpy.ravel(q)))}", f"--axes={axis}", **options
+    )
+
+
 @pytest.mark.parametrize("seed", range(20, 29))
 def test_histogram(command, seed):
     x, _, options = case(seed)

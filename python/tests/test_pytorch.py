@@ -23,6 +23,8 @@ def test_answers_are_pytorchs(seed):
     assert_array_equal(ipusim.argmax(x, axis).outputs["indices"], x.argmax(axis))
     assert_array_equal(ipusim.argmin(x, axis).outputs["indices"], x.argmin(axis))
     assert_array_equal(ipusim.median(x, axis).outputs["values"], x.median(axis).values.double())
+    quantiles = x.double().quantile(0.75, axis, interpolation="lower")
+    assert_array_equal(ipusim.quantile(x, 0.75, axis).outputs["values"], quantiles)
     bins = torch.bucketize(x.double().flatten(), levels, right=True)
     assert_array_equal(ipusim.histogram(x, levels).outputs["counts"], bins.bincount(minlength=5))
 

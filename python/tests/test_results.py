@@ -47,9 +47,24 @@ def test_steps_and_vertices_are_rows():
     assert vertices["count"].max() == 8 and vertices.float.sum() > 0
 
 
+def test_a_step_is_described():
+    profile = ipusim.histogram(X, "pow2:-2:2", tiles=8).profile
+    assert profile.vertices[0]["name"] in profile.describe("*")
+    with pytest.raises(ipusim.Error, match="absent"):
+        profile.describe("absent")
+
+
+def test_a_saved_profile_runs_again_on_its_array():
+    x = numpy.eye(20, dtype="f4")
+    first = ipusim.median(x, 1, tiles=4)
+    first.profile.save("p.ron")
+    assert ipusim.run("p.ron", {"input": x}).profile == first.profile
+
+
 def test_a_diff_gates_on_a_rise():
     fast, slow = (ipusim.argmax(X, axis=1, tiles=tiles).profile for tiles in [16, 1])
     assert fast.diff(slow, fail_above=5).failed and not slow.diff(fast, fail_above=5).failed
+    assert not fast.diff(slow, fail_above=5, fail_time_above=1e6, fail_memory_above=1e6).failed
     assert f"{slow.cycles:,}" in repr(fast.diff(slow))
     with pytest.raises(ipusim.Error):
         fast.diff(slow, fail_above=float("nan"))
