@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::field::{Field, Length, Role};
-use crate::listing::Listing;
+use crate::vertex::field::{Field, Length, Role};
+use crate::vertex::listing::Listing;
 use crate::{
     Element, Engine, Error, Graph, HostTensor, InstructionMix, Program, Result, RunOptions, StepKind, Target,
     Tensor, Vertex,
@@ -101,6 +101,11 @@ impl<V: Vertex + Clone + 'static> Bench<V> {
     /// Sets a parameter.
     pub fn parameter(self, field: &'static str, value: u32) -> Self {
         self.set(field, Setting::Parameter(value))
+    }
+
+    /// Sets a float parameter, which is rounded to its type.
+    pub fn float_parameter(self, field: &'static str, value: f32) -> Self {
+        self.parameter(field, value.to_bits())
     }
 
     /// Starts a field `elements` past a vector boundary.

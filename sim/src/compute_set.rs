@@ -194,6 +194,11 @@ impl Connector<'_> {
         self.give(field, Given::Parameter(value))
     }
 
+    /// Sets a [float parameter](crate::Field::float_parameter), which is rounded to its type.
+    pub fn float_parameter(self, field: &'static str, value: f32) -> Self {
+        self.parameter(field, value.to_bits())
+    }
+
     #[inline(always)]
     fn give(self, field: &'static str, given: Given) -> Self {
         self.vertices.connections.push((field, given));

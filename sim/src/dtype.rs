@@ -6,6 +6,9 @@ use std::str::FromStr;
 use half::f16;
 use serde::{Deserialize, Serialize};
 
+/// Bytes in a register, and the least that the chip stores or exchanges.
+pub(crate) const WORD: usize = 4;
+
 /// The type of a tensor's elements. The chip holds a 64-bit element as two words, low first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -22,6 +22,8 @@ pub enum Error {
     Vertex(#[from] Box<VertexError>),
     #[error(transparent)]
     OutOfMemory(#[from] Box<OutOfMemory>),
+    #[error("tile {tile} needs {needed} bytes of interleaved memory to place `{name}`, and has {available}")]
+    OutOfInterleavedMemory { tile: usize, name: String, needed: u64, available: u64 },
     #[error("variable `{variable}`: {problem}")]
     Mapping { variable: String, problem: MappingError },
     #[error("a tensor or compute set of another graph was used")]

@@ -1,6 +1,7 @@
 //! Mistakes in a vertex that the chip would punish.
 
 use std::fmt;
+use std::panic::{Location, resume_unwind};
 
 use crate::DType;
 
@@ -13,6 +14,8 @@ pub enum Fault {
     OutOfBounds { index: usize, len: usize },
     #[error("the access at byte {offset} is misaligned: it needs {needed} consecutive, aligned bytes")]
     Misaligned { offset: usize, needed: usize },
+    #[error("a vector loop needs its spans aligned alike, but {first} and {second}")]
+    OutOfStep { first: String, second: String },
     #[error("byte {offset} is read but was never written")]
     ReadUnwritten { offset: usize },
     #[error("element {index} of this output was left unwritten")]
@@ -51,14 +54,43 @@ pub enum Fault {
     RepeatCount { trips: usize, limit: usize },
     #[error("a repeat body of {bundles} bundles is past the target's limit of {limit}")]
     RepeatBody { bundles: usize, limit: usize },
-    #[error("a repeat body needs {needed} {file} registers, and the target has {limit}")]
-    Registers { file: &'static str, needed: usize, limit: usize },
+    #[error("a repeat body needs {needed} {file} registers, and the target has {limit}; live at once are {}", live.join(", "))]
+    Registers { file: &'static str, needed: usize, limit: usize, live: Vec<String> },
+    #[error("a register or a claim is used outside the closure that made it")]
+    Escaped,
+    #[error(
+        "it has issued more than {limit} instructions, so it may never end; `max_instructions` raises the limit"
+    )]
+    Endless { limit: u64 },
+    #[error(
+        "it equals other vertices of its kind, but gives other results; `Eq` and `Hash` must cover all that `run` uses"
+    )]
+    NotAlike,
     #[error("{0}")]
     Unsupported(&'static str),
     #[error("it panicked: {0}")]
     Panicked(String),
     #[error("{0}")]
     Trapped(&'static str),
+}
+
+/// A line of a vertex's source.
+pub type Line = &'static Location<'static>;
+
+/// Where in a vertex's code a fault happened, as far as that is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    /// The instruction's line.
+    pub line: Option<Line>,
+    /// The worker that ran it.
+    pub worker: Option<usize>,
+    /// The line of the innermost loop round it.
+    pub in_loop: Option<Line>,
+}
+
+/// A line as `FILE:LINE`.
+pub(crate) fn file_and_line(line: Line) -> String {
+    format!("{}:{}", line.file(), line.line())
 }
 
 /// A [`Fault`] and where it happened.
@@ -69,15 +101,18 @@ pub struct VertexError {
     pub tile: usize,
     pub vertex: &'static str,
     pub field: Option<&'static str>,
+    pub site: Site,
     pub fault: Fault,
 }
 
 impl fmt::Display for VertexError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Site { line, worker, in_loop } = self.site;
+        line.iter().try_for_each(|line| write!(f, "{}: ", file_and_line(line)))?;
         write!(f, "compute set `{}`, tile {}, vertex `{}`", self.compute_set, self.tile, self.vertex)?;
-        if let Some(field) = self.field {
-            write!(f, ", field `{field}`")?;
-        }
+        worker.iter().try_for_each(|worker| write!(f, ", worker {worker}"))?;
+        in_loop.iter().try_for_each(|line| write!(f, ", in the loop at {}", file_and_line(line)))?;
+        self.field.iter().try_for_each(|field| write!(f, ", field `{field}`"))?;
         write!(f, ": {}", self.fault)
     }
 }
@@ -85,13 +120,25 @@ impl fmt::Display for VertexError {
 /// A fault on its way out of vertex code.
 pub(crate) struct Raised {
     pub(crate) field: Option<usize>,
+    pub(crate) site: Site,
     pub(crate) fault: Fault,
 }
 
-/// Stops the vertex, as the chip would. Unwinding keeps `?` out of every instruction; unlike a panic
-/// it prints nothing.
+/// Stops the vertex at the instruction in hand, as the chip would. Unwinding keeps `?` out of every instruction;
+/// unlike a panic it prints nothing.
 #[cold]
 #[inline(never)]
 pub(crate) fn raise(field: Option<usize>, fault: Fault) -> ! {
-    std::panic::resume_unwind(Box::new(Raised { field, fault }))
+    resume_unwind(Box::new(Raised { field, site: Site::default(), fault }))
+}
+
+/// [`raise`], for the line of vertex code that called.
+#[cold]
+#[track_caller]
+pub(crate) fn raise_here(field: Option<usize>, fault: Fault) -> ! {
+    resume_unwind(Box::new(Raised {
+        field,
+        site: Site { line: Some(Location::caller()), ..Site::default() },
+        fault,
+    }))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::buffer::Buffer;
+use crate::host::buffer::Buffer;
 use crate::{DType, Element, limits};
 
 /// Why a shape cannot be used.

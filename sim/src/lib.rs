@@ -48,62 +48,57 @@
 
 pub mod asm;
 mod bench;
-mod buffer;
-mod cache;
 mod compile;
 mod compute_set;
 mod dtype;
 mod engine;
 mod error;
-mod exchange;
 mod fault;
-mod field;
 mod graph;
+mod host;
 mod host_tensor;
 pub mod interrupt;
 pub mod isa;
 pub mod limits;
-mod listing;
 mod per_tile;
 mod program;
 pub mod random;
 mod record;
-mod repeat;
-mod replay;
 mod series;
 mod shared;
 mod target;
 mod tensor;
-pub mod threads;
+mod timing;
 mod vertex;
-mod worker;
 
 pub use bench::{Bench, BenchRun};
 pub use compute_set::{ArrayConnector, ComputeSet, Connector, VertexKind};
 pub use dtype::{DType, Element, UnknownDType, nearest_f16};
 pub use engine::{Engine, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
-pub use fault::{Fault, VertexError};
-pub use field::Field;
+pub use fault::{Fault, Line, Site, VertexError};
 pub use graph::{Graph, TileRanges};
 pub use half::f16;
+pub use host::threads;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
-pub use listing::{Listing, LoopListing};
 pub use per_tile::PerTile;
 pub use program::Program;
 pub use record::{
     Cycles, Execution, InstructionMix, Memory, MemoryCategory, Ports, Step, StepKind, VertexUse,
 };
-pub use repeat::Vectors;
-pub use repeat::body::{Body, VectorBody};
 pub use series::{Part, Series, Stepped};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};
 pub use tensor::{Tensor, ViewError};
-pub use vertex::{Identity, Tile, Vertex, Workers};
-pub use worker::register::{Carried, Float, Loadable, Operand, Reg, Value};
-pub use worker::span::{Read, Readable, Regions, Span, Unclaimed, Write};
-pub use worker::{FloatOps, Index, Parameter, ScalarOps, Worker};
+pub use vertex::body::{Body, VectorBody};
+pub use vertex::field::Field;
+pub use vertex::instructions::{FloatOps, ScalarOps};
+pub use vertex::listing::{Listing, LoopListing, Slots};
+pub use vertex::register::{Carried, Float, Index, Loadable, Operand, Parameter, Reg, Value};
+pub use vertex::span::{Read, Readable, Regions, Span, Unclaimed, Vectors, Write};
+pub use vertex::tile::Tile;
+pub use vertex::worker::Worker;
+pub use vertex::{Identity, Vertex, Workers};
 
 /// What writing and testing a vertex needs.
 pub mod prelude {

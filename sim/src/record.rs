@@ -163,9 +163,13 @@ pub struct InstructionMix {
 }
 
 impl InstructionMix {
-    /// Each count with its fellow in `other`.
+    /// All the instructions and added slots.
+    pub fn total(&self) -> u64 {
+        self.memory + self.integer + self.branch + self.float + self.added
+    }
+
     #[inline]
-    pub(crate) fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             memory: with(self.memory, other.memory),
             integer: with(self.integer, other.integer),
@@ -192,6 +196,15 @@ impl std::ops::AddAssign for InstructionMix {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = self.combine(other, |a, b| a + b);
+    }
+}
+
+impl std::ops::Mul<u64> for InstructionMix {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, times: u64) -> Self {
+        self.combine(self, |count, _| count * times)
     }
 }
 

@@ -198,7 +198,7 @@ target! {
     host_gb_per_s: f64 = 0.001..=1e6,
     /// Stacks on each tile.
     stack_bytes: u64 = 0..=1u64 << 24,
-    /// Code for each type of vertex on a tile.
+    /// Code that starts each type of vertex on a tile, besides the instructions that it issues.
     vertex_code_bytes: u64 = 0..=1u64 << 24,
     /// Control code for each step in which a tile takes part.
     step_code_bytes: u64 = 0..=1u64 << 16,

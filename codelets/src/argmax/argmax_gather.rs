@@ -19,12 +19,11 @@ pub(crate) const ENTRY: Entry = Entry {
 /// No worker is given fewer elements than this, unless they are the last.
 pub const LEAST_WORKER_SHARE: usize = 32;
 
-/// What every worker of Graphcore's assembly spends to find its share, and to exit.
-const SHARE_SLOTS: usize = 13;
-/// With the 11 that are spelt out, these bring a busy worker to the assembly's 28 slots outside its loop.
-const POINTER_SLOTS: usize = 4;
-/// Graphcore's estimate for the entry and exit of its compiled C++.
-const COMPILED_SETUP_SLOTS: usize = 22;
+/// Finding a share, and the exit. With the 22 that are spelt out, a busy worker takes the 28 slots that Graphcore's
+/// assembly does outside its loop.
+const SHARE_SLOTS: usize = 6;
+/// With finding the worker's number, Graphcore's estimate of 22 for the entry and exit of its compiled C++.
+const COMPILED_SETUP_SLOTS: usize = 18;
 /// With the 11 that are spelt out, its estimate of 25 for each share.
 const COMPILED_SHARE_SLOTS: usize = 14;
 
@@ -65,17 +64,16 @@ impl Vertex for ArgmaxGather {
         let (share, partials) = (share(data.len(), workers), Self::partials(data.len(), workers));
         let search_share = |w: &mut Worker, number: usize| {
             let elements = data.slice(number * share..data.len().min((number + 1) * share));
-            let at = search.find(w, elements);
+            let winner = search.find(w, elements);
             let (first, skipped) = (w.parameter(first_index), w.constant((number * share) as u32));
             let first = w.iadd(first, skipped);
-            let index = w.iadd(first, at);
-            search.write(w, elements, at, index, partial(number));
+            let index = w.iadd(first, winner.at);
+            search.write(w, elements, winner, index, partial(number));
         };
         tile.each_worker(|w| {
             if search.is_assembly() {
                 w.add_slots("find the share", SHARE_SLOTS);
                 if w.id() < partials {
-                    w.add_slots("load pointers", POINTER_SLOTS);
                     search_share(w, w.id());
                 }
             } else if w.id() == 0 {
@@ -139,7 +137,7 @@ mod tests {
     fn floats_cost_the_assembly_and_the_nan_check() {
         for dtype in [DType::F16, DType::F32] {
             let run = ENTRY.run(&Request::new(dtype, 40)).unwrap();
-            assert_eq!(run.worker_slots, [28 + 4 + 3 * 32, 28 + 4 + 3 * 8, 13, 13, 13, 13]);
+            assert_eq!(run.worker_slots, [28 + 5 + 3 * 32, 28 + 5 + 3 * 8, 10, 10, 10, 10]);
         }
     }
 
@@ -147,7 +145,7 @@ mod tests {
     fn integers_run_on_one_worker() {
         for dtype in [DType::I32, DType::U32] {
             let run = ENTRY.run(&Request::new(dtype, 600)).unwrap();
-            assert_eq!(run.worker_slots, [22 + 6 * (25 + 6 * 100), 1, 1, 1, 1, 1]);
+            assert_eq!(run.worker_slots, [22 + 6 * (25 + 6 * 100), 5, 5, 5, 5, 5]);
         }
     }
 }

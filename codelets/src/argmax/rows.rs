@@ -14,8 +14,11 @@ use crate::registry::{CheckError, Entry, Request, expect};
 /// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
 /// out, a worker's fixed cost is then no less than in PopLibs' argmax vertices.
 const STATE_SLOTS: usize = 8;
-/// Fetching the two ends of a worker's part from the work list, and turning them into a pointer and a length.
-const WORK_LIST_SLOTS: usize = 5;
+/// Fetching the two ends of a worker's part, its first row and its count of rows from the work list, and making a
+/// pointer and a length.
+const WORK_LIST_SLOTS: usize = 7;
+/// Fetching the first and the last worker of a row from the work list, and making two pointers and a length.
+const ROW_WORKERS_SLOTS: usize = 5;
 /// Where a further row starts, how long it is, and where its results go.
 const ROW_SLOTS: usize = 4;
 
@@ -134,6 +137,15 @@ impl Vertex for ArgmaxRows {
         if self.sharing == Sharing::Alone { Workers::One } else { Workers::All }
     }
 
+    /// The work list has four words for each worker, and two halves for each row.
+    fn table_bytes(&self) -> usize {
+        if self.sharing == Sharing::ByElement {
+            16 * self.workers + 4 * self.rows.count(self.elements)
+        } else {
+            0
+        }
+    }
+
     fn run(&self, tile: &mut Tile) {
         let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
         let mut data = Bits::input(tile, "data", dtype);
@@ -203,6 +215,7 @@ impl Vertex for ArgmaxRows {
         let scan = if self.scan == Scan::Keys { Scan::Keys } else { Scan::Floats };
         tile.each_worker(|w| {
             w.each((w.id()..rows).step_by(w.count()), |w, row| {
+                w.add_slots("read the work list", ROW_WORKERS_SLOTS);
                 let slots = row + worker_of(extent(row).start)..row + worker_of(extent(row).end - 1) + 1;
                 let words = words_each(dtype);
                 let values = w.share(scratch.values.slice(slots.start * words..slots.end * words));

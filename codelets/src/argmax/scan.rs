@@ -15,6 +15,9 @@ const LONGEST_BLOCK: usize = 2048;
 /// Up to this many elements are quicker compared one at a time than in two vector loops.
 pub(super) const SHORTEST_IN_VECTORS: usize = 12;
 
+/// A comparison of the length, and a branch.
+const CHOICE_SLOTS: usize = 2;
+
 /// Blocks of keys are at least this long.
 const SHORTEST_KEY_BLOCK: usize = 96;
 
@@ -43,6 +46,8 @@ pub struct Goal {
 impl Goal {
     /// The position of the extreme in `data`, which is not empty.
     pub(crate) fn find(self, w: &mut Worker, scan: Scan, data: Bits) -> Reg<u32> {
+        // One piece of code serves every length, so it tests for a lone element.
+        w.add_slots("choose the loop by the length", CHOICE_SLOTS);
         match (scan, self.dtype) {
             _ if data.len() == 1 => w.constant(0),
             (Scan::Floats, DType::F16) => self.among_floats::<f16>(w, data),
@@ -101,6 +106,10 @@ impl Goal {
     }
 
     fn among_vectors<T: Float>(self, w: &mut Worker, data: Bits, block: usize) -> Reg<u32> {
+        w.add_slots(
+            "choose the loop by the length",
+            CHOICE_SLOTS * (1 + usize::from(data.len() > SHORTEST_IN_VECTORS)),
+        );
         if data.len() <= SHORTEST_IN_VECTORS {
             return self.among_floats::<T>(w, data);
         }
@@ -114,18 +123,15 @@ impl Goal {
         let mut state = (worst, w.constant(0));
         w.each(span.chunks(block).zip((0..).step_by(block)), |w, (piece, start)| {
             let extreme = w.fold_over(piece, worst, |op, best, x| {
-                op.watch(x);
+                op.flag_nan(x);
                 self.better(op, best, x)
             });
             // A short last block is searched with the end of the one before, which cannot hold the answer.
-            let here = w.constant(usize::min(start, span.len() - block) as u32);
+            let here = w.constant(start as u32);
+            let here = w.imin(here, (span.len() - block) as u32);
             state = self.step(w, state, extreme, here);
         });
         let (best, start) = state;
-        let non_finite = w.saw_non_finite();
-        if w.branch(non_finite) {
-            w.each(span.chunks(block), |w, piece| w.repeat_over(piece, |op, x| _ = op.equal(x, x)));
-        }
         let winner = w.slice_at(span, start, block);
         let within = self.locate(w, winner, best);
         let at = w.iadd(start, within);
@@ -139,7 +145,7 @@ impl Goal {
             if self.last { op.last_equal(most, x, best) } else { op.first_equal(most, x, best) }
         });
         let count = w.widen(count);
-        let count = w.float_to_uint(count);
+        let count = w.round_to_uint(count);
         let count = w.to_main(count);
         if self.last {
             return w.isub(count, 1);
@@ -208,7 +214,8 @@ impl Goal {
                     let key = key_of(op, piece);
                     better(op, extreme, key)
                 });
-                let here = w.constant(at.min(data.len() - block) as u32);
+                let here = w.constant(at as u32);
+                let here = w.imin(here, (data.len() - block) as u32);
                 let (next, wins) = self.key_wins(w, smallest, best, extreme);
                 (best, first) = (next, w.select(wins, here, first));
             });
@@ -253,7 +260,6 @@ fn fold_positions<T>(
         state = w.fold(piece.len(), state, |op, state| body(op, state, piece));
         previous = piece.len() as u32;
     }
-    w.add_slots("turn the pointer into an index", 2);
     if done > 0 {
         let shift = w.constant(done);
         state.1 = w.iadd(state.1, shift);

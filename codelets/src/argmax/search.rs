@@ -3,6 +3,7 @@
 use sim::prelude::*;
 
 use super::scan::Goal;
+use crate::basic::with_nan_payload;
 use crate::keys::{Bits, words_each};
 use crate::number::{FloatKeys, Number};
 use crate::registry::{CheckError, Request};
@@ -28,21 +29,29 @@ impl Search {
     }
 
     /// Where the winner is in `data`, which is not empty.
-    pub(super) fn find(self, w: &mut Worker, data: Bits) -> Reg<u32> {
+    pub(super) fn find(self, w: &mut Worker, data: Bits) -> Winner {
         match (self.is_assembly(), self.goal.dtype) {
             (true, DType::F16) => self.among_floats::<f16>(w, data.floats()),
             (true, _) => self.among_floats::<f32>(w, data.floats()),
-            (false, _) => self.among_integers(w, data),
+            (false, _) => Winner { at: self.among_integers(w, data), may_be_nan: true },
         }
     }
 
     /// Writes `index`, and the element at `at`. That is loaded again because a running maximum does not
     /// keep the sign of a zero.
-    pub(super) fn write(self, w: &mut Worker, data: Bits, at: Reg<u32>, index: Reg<u32>, to: Partial) {
+    pub(super) fn write(
+        self,
+        w: &mut Worker,
+        data: Bits,
+        Winner { at, may_be_nan }: Winner,
+        index: Reg<u32>,
+        to: Partial,
+    ) {
         let (value, slot) = (w.claim(to.value), w.claim(to.index));
         if self.goal.dtype == DType::F16 {
             let half = w.load(data.floats::<f16>(), at);
             let ((), wide) = w.bundle(|w| w.store(slot, 0, index), |w| w.widen(half));
+            let wide = if may_be_nan { with_nan_payload(w, half, wide) } else { wide };
             w.store(value.cast::<f32>(), 0, wide);
         } else {
             w.store(slot, 0, index);
@@ -50,7 +59,7 @@ impl Search {
         }
     }
 
-    fn among_floats<T: Float>(self, w: &mut Worker, data: Span<T>) -> Reg<u32> {
+    fn among_floats<T: Float>(self, w: &mut Worker, data: Span<T>) -> Winner {
         let longest = w.target().max_repeat_count;
         let (mut best, mut at) = (w.load(data, 0), w.constant(0));
         for (number, chunk) in data.chunks(longest).enumerate() {
@@ -70,7 +79,8 @@ impl Search {
             at = w.iadd(at, passed);
         }
         let saw_nan = w.invalid_flag();
-        if w.branch(saw_nan) { self.find_nan(w, data) } else { at }
+        let may_be_nan = w.branch(saw_nan);
+        Winner { at: if may_be_nan { self.find_nan(w, data) } else { at }, may_be_nan }
     }
 
     /// The slow path: walks in from the end that ties favour until it meets a NaN.
@@ -121,6 +131,13 @@ impl Search {
         }
         Ok(Self { goal: Goal { dtype: request.dtype, smallest: false, last: false }, uint: request.uint })
     }
+}
+
+/// Where the extreme is.
+#[derive(Clone, Copy)]
+pub(super) struct Winner {
+    pub(super) at: Reg<u32>,
+    may_be_nan: bool,
 }
 
 /// Where one winner goes.

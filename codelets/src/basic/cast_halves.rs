@@ -68,15 +68,33 @@ impl CastHalves {
 }
 
 fn widen(w: &mut Worker, halves: Span<f16>, floats: Span<f32, Write>) {
-    w.repeat(halves.len() / 2, |op| {
-        let pair = op.load_pair(halves).map(|half| op.widen(half));
-        op.store_pair(floats, pair);
+    w.repeat_into(floats, |op| {
+        let float = op.load_widened(halves);
+        op.flag_nan(float);
+        float
     });
-    for last in halves.len() / 2 * 2..halves.len() {
-        let half = w.load(halves, last);
-        let float = w.widen(half);
-        w.store(floats, last, float);
-    }
+    let saw_nan = w.invalid_flag();
+    w.when(saw_nan, (), |w, ()| {
+        w.each(0..halves.len(), |w, at| {
+            let half = w.load(halves, at);
+            let float = w.widen(half);
+            let float = with_nan_payload(w, half, float);
+            w.store(floats, at, float);
+        });
+    });
+}
+
+/// The chip's conversion gives one NaN for all, so this slow path moves a NaN's sign and payload by hand.
+pub(crate) fn with_nan_payload(w: &mut Worker, half: Reg<f16>, float: Reg<f32>) -> Reg<f32> {
+    let is_nan = w.not_equal(half, half);
+    let is_nan = w.to_main(is_nan);
+    w.when(is_nan, float, |w, _| {
+        let bits = w.to_main(half);
+        let top = w.shl(bits, 16);
+        let spread = w.sar(top, 3);
+        let bits = w.ior(spread, f32::INFINITY.to_bits());
+        w.to_aux(bits)
+    })
 }
 
 fn narrow(w: &mut Worker, floats: Span<f32>, halves: Span<f16, Write>) {
@@ -96,24 +114,22 @@ fn narrow(w: &mut Worker, floats: Span<f32>, halves: Span<f16, Write>) {
         w.store(halves, last, half);
     }
     let saw_nan = w.invalid_flag();
-    if w.branch(saw_nan) {
-        restore_nans(w, floats, halves.cast());
-    }
+    w.when(saw_nan, (), |w, ()| restore_non_finite(w, floats, halves.cast()));
 }
 
-/// Narrowing makes a signalling NaN quiet, so this slow path moves a NaN's sign and payload by hand.
-fn restore_nans(w: &mut Worker, floats: Span<f32>, halves: Span<u16, Write>) {
+/// The chip narrows an infinity, and every NaN, to one NaN. This slow path moves their bits by hand.
+fn restore_non_finite(w: &mut Worker, floats: Span<f32>, halves: Span<u16, Write>) {
     w.each(0..floats.len(), |w, at| {
-        let float = w.load(floats, at);
-        let is_nan = w.not_equal(float, float);
-        let is_nan = w.to_main(is_nan);
-        if w.branch(is_nan) {
-            let bits = w.to_main(float);
+        let bits = w.load(floats.cast::<u32>(), at);
+        let unsigned = w.shl(bits, 1);
+        let exponent = w.shr(unsigned, 24);
+        let is_special = w.ieq(exponent, 0xff);
+        w.when(is_special, (), |w, ()| {
             let (high, payload) = (w.shr(bits, 16), w.shr(bits, 13));
             let (sign, magnitude) = (w.iand(high, 0x8000), w.iand(payload, 0x7fff));
             let half = w.ior(sign, magnitude);
             w.store(halves, at, half);
-        }
+        });
     });
 }
 

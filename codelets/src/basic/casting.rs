@@ -37,8 +37,8 @@ pub(super) fn cast_workers(len: usize) -> Workers {
 /// Charges a cast's set-up, and returns this worker's part of it.
 pub(super) fn cast_part(w: &mut Worker, workers: Workers, len: usize, grain: usize) -> Range<usize> {
     let (part, set_up) = match workers {
-        Workers::One => (0..len, 22),
-        Workers::All => (w.my_part(len, grain), 30),
+        Workers::One => (0..len, 20),
+        Workers::All => (w.my_part(len, grain), 26),
     };
     w.add_slots("loading the vertex state and leaving", set_up);
     part

@@ -19,6 +19,7 @@ pub use add_counts::AddCounts;
 pub use cast::Cast;
 pub use cast_counts::CastCounts;
 pub use cast_halves::CastHalves;
+pub(crate) use cast_halves::with_nan_payload;
 pub use column_sum_contiguous::ColumnSumContiguous;
 pub use column_sum_general::ColumnSumGeneral;
 pub use column_sum_strided::ColumnSumStrided;

@@ -131,8 +131,7 @@ impl Unpacked {
         let field_bits = w.shl(field_less_one, fraction_bits);
         number.high = w.iadd(number.high, field_bits);
 
-        let (infinity, quiet) =
-            (w.constant(u32::from(special) << fraction_bits), w.shl(self.is_nan, fraction_bits - 1));
+        let (infinity, quiet) = (w.constant(special << fraction_bits), w.shl(self.is_nan, fraction_bits - 1));
         let beyond = Number { high: w.ior(infinity, quiet), low: number.low.map(|_| w.constant(0)) };
         let is_finite = w.ilt(field, special);
         let (number, sign) = (number.or_else(w, is_finite, beyond), w.shr(self.sign, 31));

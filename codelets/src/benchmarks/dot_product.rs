@@ -40,10 +40,11 @@ impl Vertex for DotProduct {
         tile.each_worker(|w| {
             w.add_slots("fetch the pointers and the length", 4);
             let mut sum = w.constant(0.0);
-            w.each(0..a.len(), |w, i| {
+            for i in 0..a.len() {
                 let (x, y) = (w.load(a, i), w.load(b, i));
-                sum = w.mul_add(x, y, sum);
-            });
+                let term = w.mul(x, y);
+                ((), sum) = w.bundle(Worker::jump, |w| w.add(sum, term));
+            }
             let product = w.claim(product);
             w.store(product, 0, sum);
         });

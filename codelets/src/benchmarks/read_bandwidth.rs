@@ -36,7 +36,11 @@ impl Vertex for ReadBandwidth {
     }
 
     fn fields(&self) -> Vec<Field> {
-        vec![Field::input("data", DType::F32).aligned(), Field::output("flags", DType::U32)]
+        let data = Field::input("data", DType::F32).aligned();
+        vec![
+            if matches!(self.0, LoadWidth::TwoVectors) { data.interleaved() } else { data },
+            Field::output("flags", DType::U32),
+        ]
     }
 
     fn run(&self, tile: &mut Tile) {
@@ -68,15 +72,11 @@ impl ReadBandwidth {
             }),
             LoadWidth::Vector => w.repeat_over(block, |op, x| op.accumulate(x)),
             LoadWidth::TwoVectors => {
-                let half = block.len() / (2 * vector) * vector;
-                w.repeat_over(block.slice(..half), |op, x| {
-                    let y = op.load_paired(block.slice(half..2 * half));
-                    op.watch(x);
-                    op.watch(y);
-                });
+                let whole = block.len() / (2 * vector) * (2 * vector);
+                w.repeat_over(block.slice(..whole).wide(), |op, x| op.watch(x));
                 w.jump();
-                if 2 * half < block.len() {
-                    w.repeat_over(block.slice(2 * half..), |op, x| op.watch(x));
+                if whole < block.len() {
+                    w.repeat_over(block.slice(whole..), |op, x| op.watch(x));
                 }
             }
         }
@@ -106,7 +106,7 @@ fn check(width: LoadWidth, request: &Request) -> Result<BenchRun, CheckError> {
 fn every_width_takes_one_slot_a_load() {
     let word = Entry { check: |request| check(LoadWidth::Word, request), ..ENTRY };
     let vector = Entry { check: |request| check(LoadWidth::Vector, request), ..ENTRY };
-    for entry in [word, vector, ENTRY] {
-        assert_eq!(super::exact_data::sweep(&entry, 1), Some(1.0));
+    for (entry, slots_a_trip) in [(word, 1.0), (vector, 1.0), (ENTRY, 0.5)] {
+        assert_eq!(super::exact_data::sweep(&entry, 1), Some(slots_a_trip));
     }
 }

@@ -47,7 +47,7 @@ impl Vertex for Rotation {
                     w.repeat_over(x.slice(block.clone()), |op, x| {
                         let y = op.load_paired(y);
                         let part = op.mul(of_y, y);
-                        let rotated = op.mul_add(of_x, x, part);
+                        let rotated = op.axpy(of_x, x, part);
                         op.store(row, rotated);
                     });
                 }

@@ -41,7 +41,7 @@ impl Vertex for ScaledAdd {
                 let x = w.claim(x.slice(block.clone()));
                 w.repeat_over(v.slice(block), |op, v| {
                     let old = op.load(x);
-                    let new = op.mul_add(scale, v, old);
+                    let new = op.axpy(scale, v, old);
                     op.store(x, new);
                 });
             });

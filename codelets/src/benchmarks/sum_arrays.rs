@@ -45,7 +45,8 @@ impl Vertex for SumArrays {
                 let block = start..part.end.min(start + step);
                 let row = |row| arrays.row(row, pitch).slice(block.clone());
                 let sum = w.claim(sum.slice(block.clone()));
-                w.repeat_over(row(0), |op, first| {
+                let first = if block.len().is_multiple_of(lanes) { row(0).whole_vectors() } else { row(0) };
+                w.repeat_over(first, |op, first| {
                     let total = (1..self.arrays).fold(first, |total, next| {
                         let x = op.load(row(next));
                         op.add(total, x)

@@ -39,8 +39,8 @@ impl Binning {
     pub fn even(levels: &[f32], dtype: DType) -> Option<Self> {
         let (first, top) = (levels[0], (levels.len() - 1) as f32);
         let scale = top / (levels[levels.len() - 1] - first);
-        let offset = 0.5 - first * scale;
-        let nearest = |x: f32| (x * scale + offset).min(top).max(0.0) as usize;
+        let offset = -first * scale;
+        let nearest = |x: f32| (x * scale + offset).min(top).max(0.0).round_ties_even() as usize;
         let holds = scale.is_normal() && offset.is_finite() && is_a_neighbour(levels, dtype, nearest);
         holds.then_some(Self::Even(Guess([scale, offset].map(f32::to_bits))))
     }
@@ -200,7 +200,7 @@ impl HistogramBinned {
                     let place = op.mul(place, scale);
                     let place = op.add(place, offset);
                     let place = clamp(op, place, zero, top);
-                    let nearest = op.float_to_uint(place);
+                    let nearest = op.round_to_uint(place);
                     let nearest = op.to_main(nearest);
                     beside(op, x, nearest)
                 });

@@ -66,11 +66,11 @@ impl HistogramByData {
                 id => (edge(id), row(id), 0),
             };
             let (mine, below_levels) = (data.slice(edge(w.id() + 1)..end), w.claim(below_levels));
-            w.add_slots("loading the vertex state, finding a share and leaving", how.by_type(34, 31));
-            let mut rewinding = how.by_type(0, 1);
+            w.add_slots("loading the vertex state, finding a share and leaving", 18);
+            let mut rewinding = 0;
             if tail > 0 && !how.uint {
                 w.add_slots("finding the tail", how.by_type(3, 4));
-                rewinding += how.by_type(if tail.is_power_of_two() { 6 } else { 5 }, 0);
+                rewinding += how.by_type(if tail.is_power_of_two() { 4 } else { 6 }, 0);
             }
             let counter = K::new(w, how);
             w.each(0..levels.len(), |w, level| {

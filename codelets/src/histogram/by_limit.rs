@@ -40,9 +40,15 @@ impl HistogramByLimit {
         let data = Bits::input(tile, "data", self.0.dtype);
         let levels = Bits::input(tile, "levels", self.0.level_type());
         let (how, counts) = (self.0, tile.output::<K::Count>("counts"));
-        let rewinding = how.by_type(3, 1) - usize::from(how.ends_in_lone_single(data.len()));
+        // The assembly does a tail of one or two halves in fewer slots than a masked vector takes, and three in more.
+        let rewinding = how.by_type(
+            if (data.len() % 4).is_power_of_two() { 1 } else { 3 + usize::from(data.len() % 4 == 3) },
+            0,
+        );
+        let ahead =
+            usize::from(how.ends_in_lone_single(data.len())) * levels.len().div_ceil(tile.target().workers);
         tile.each_worker(|w| {
-            w.add_slots("loading the vertex state and leaving", 21);
+            w.add_slots("loading the vertex state and leaving", how.by_type(9, 12).saturating_sub(ahead));
             let counter = K::new(w, how);
             let mine = w.claim(counts.slice(w.id().min(levels.len())..levels.len()).step_by(w.count()));
             w.each((w.id()..levels.len()).step_by(w.count()).enumerate(), |w, (place, level)| {

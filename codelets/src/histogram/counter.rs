@@ -123,17 +123,29 @@ pub(super) use with_counter;
 /// Compares a vector at a time on the aux pipe, beside the loads.
 pub(super) struct FloatCounter<T> {
     how: Counting,
+    zero: Reg<T>,
     one: Reg<T>,
 }
 
 impl<T: Float> FloatCounter<T> {
-    fn pass(&self, w: &mut Worker, run: impl Vectors<T>, level: Reg<T>, inclusive: bool) {
-        w.repeat_over(run, |op, x| {
+    /// Halves are counted in the accumulators, and singles in `count`.
+    fn pass(
+        &self,
+        w: &mut Worker,
+        count: Option<Reg<T>>,
+        run: impl Vectors<T>,
+        level: Reg<T>,
+        inclusive: bool,
+    ) -> Option<Reg<T>> {
+        w.fold_over(run, count, |op, count, x| {
             let x = if self.how.absolute { op.abs(x) } else { x };
             let mask = if inclusive { op.less_equal(x, level) } else { op.less_than(x, level) };
             let ones = op.and(mask, self.one);
-            op.accumulate(ones);
-        });
+            if count.is_none() {
+                op.accumulate(ones);
+            }
+            count.map(|count| op.add(count, ones))
+        })
     }
 }
 
@@ -141,21 +153,27 @@ impl<T: Float> Counter for FloatCounter<T> {
     type Count = f32;
 
     fn new(w: &mut Worker, how: Counting) -> Self {
-        Self { how, one: w.constant(T::from_f32(1.0)) }
+        Self { how, zero: w.constant(T::from_f32(0.0)), one: w.constant(T::from_f32(1.0)) }
     }
 
     fn below(&self, w: &mut Worker, levels: Bits, index: usize, data: Data) -> Reg<f32> {
         let inclusive = self.how.last_level_inclusive && index + 1 == levels.len();
-        let level = w.load(levels.floats::<T>(), index);
-        match data {
+        let (level, none) =
+            (w.load(levels.floats::<T>(), index), (T::DTYPE == DType::F32).then_some(self.zero));
+        let count = match data {
             Data::Contiguous(data) => {
                 let longest = w.target().max_repeat_count * w.target().lanes(T::DTYPE);
-                data.floats::<T>().chunks(longest).for_each(|run| self.pass(w, run, level, inclusive));
+                data.floats::<T>()
+                    .chunks(longest)
+                    .fold(none, |count, run| self.pass(w, count, run, level, inclusive))
             }
-            Data::Halves(list) => self.pass(w, list.cast::<T>(), level, inclusive),
-            Data::Singles(list) => self.pass(w, list.cast::<T>(), level, inclusive),
+            Data::Halves(list) => self.pass(w, none, list.cast::<T>(), level, inclusive),
+            Data::Singles(list) => self.pass(w, none, list.cast::<T>(), level, inclusive),
+        };
+        match count {
+            Some(count) => w.widen(count),
+            None => w.take_sum(),
         }
-        w.take_sum()
     }
 }
 

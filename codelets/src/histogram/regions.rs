@@ -67,10 +67,13 @@ impl HistogramRegions {
         let (data, levels) = (tile.regions::<T>("data"), Bits::input(tile, "levels", T::DTYPE));
         let (how, counts) = (self.how, tile.output::<K::Count>("counts"));
         tile.each_worker(|w| {
-            w.add_slots("loading the vertex state and leaving", how.by_type(12, 11));
+            w.add_slots("loading the vertex state and leaving", how.by_type(4, 6));
             w.add_slots("adding up the regions' lengths", 3 * data.count());
-            // The first region's pointer and length stay in registers.
-            let unpacking = (how.by_type(7, 5) * data.count()).saturating_sub(2)
+            // The first region's pointer and length stay in registers. The assembly's tails differ a little from a masked
+            // vector's.
+            let unpacking = (how.by_type(7, 3) * data.count()).saturating_sub(how.by_type(2, 1))
+                + how.by_type(1, 0) * w.count_regions(data, |len| len % 4 == 3)
+                - how.by_type(2, 0) * w.count_regions(data, |len| (len % 4).is_power_of_two())
                 - w.count_regions(data, |len| how.ends_in_lone_single(len));
             let (counter, counts) = (K::new(w, how), w.claim(counts));
             w.each(0..levels.len(), |w, level| {

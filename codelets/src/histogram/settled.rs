@@ -73,8 +73,11 @@ impl HistogramSettled {
 
             let (rest, one) = (mine.slice(settled..), w.constant(T::from_f32(1.0)));
             // Taking the settled elements from a negative start puts them in the first bin.
-            let mut before = w.constant(-(settled as f32));
-            let total = w.constant(rest.len() as f32);
+            let [mut before, total] = [settled.wrapping_neg(), rest.len()].map(|len| {
+                let len = w.constant(len as u32);
+                let bits = w.to_aux(len);
+                w.int_to_float(bits)
+            });
             let mut last_bin = 0;
             if !rest.is_empty() {
                 w.each(0..self.levels, |w, index| {

@@ -21,7 +21,7 @@ impl CountTypes {
             w.repeat(piece.len(), |op| {
                 let count = op.load(piece);
                 let count =
-                    if self.inside == DType::F32 { op.float_to_uint(count) } else { op.uint_to_float(count) };
+                    if self.inside == DType::F32 { op.round_to_uint(count) } else { op.uint_to_float(count) };
                 op.store(piece, count);
             });
         }

@@ -20,7 +20,7 @@ pub(crate) const ENTRY: Entry = Entry {
     check: |request| check(request, request.data()?, None),
 };
 
-/// Slots outside the loop over a run.
+/// Slots outside the loop over a run, besides the 4 in which a worker finds its number.
 struct Overheads {
     worker: usize,
     segment: usize,
@@ -29,11 +29,11 @@ struct Overheads {
 }
 
 /// Counted in Graphcore's assembly, for float keys.
-const ASSEMBLY: Overheads = Overheads { worker: 23, segment: 3, run: 6 };
+const ASSEMBLY: Overheads = Overheads { worker: 19, segment: 3, run: 6 };
 /// Graphcore's estimates for its compiled C++, less the five registers that a run spells out.
-const COMPILED: Overheads = Overheads { worker: 43, segment: 12, run: 16 };
+const COMPILED: Overheads = Overheads { worker: 39, segment: 12, run: 16 };
 /// A worker that finds its list of work empty.
-const IDLE_SLOTS: usize = 6;
+const IDLE_SLOTS: usize = 2;
 const TURN_SLOTS: usize = 2;
 
 /// Orders each pair of `keys`, and moves `indices` with them.
@@ -156,17 +156,18 @@ fn order_floats(w: &mut Worker, low: &Side, high: &Side, descending: bool) {
         let (a, b) = (w.load(small_keys, at), w.load(large_keys, at));
         let (a_index, is_wrong) = w.bundle(|w| w.load(small.indices, at), |w| w.less_than(b, a));
         let is_wrong = w.to_main(is_wrong);
-        let (swaps, is_last) = (w.branch(is_wrong), at + 1 == small_keys.len());
-        if swaps || is_last {
-            let b_index = w.load(large.indices, at);
-            let (first, second) =
-                if swaps { ((b, b_index), (a, a_index)) } else { ((a, a_index), (b, b_index)) };
+        let store = |w: &mut Worker, swaps: bool| {
+            let (of_a, of_b) = ((a, a_index), (b, w.load(large.indices, at)));
+            let (first, second) = if swaps { (of_b, of_a) } else { (of_a, of_b) };
             w.store(small_keys, at, first.0);
             w.store(large_keys, at, second.0);
             w.store(small.indices, at, first.1);
             w.store(large.indices, at, second.1);
-        }
-        if swaps || !is_last {
+        };
+        if at + 1 == small_keys.len() {
+            w.either(is_wrong, (), |w, ()| store(w, true), |w, ()| store(w, false));
+        } else {
+            w.when(is_wrong, (), |w, ()| store(w, true));
             w.jump();
         }
     }
@@ -203,13 +204,13 @@ impl CompareAndSwap {
                 falls = w.select(is_tied, by_index, falls);
             }
             let is_wrong = w.ixor(falls, u16::from(descending));
-            if w.branch(is_wrong) {
+            w.when(is_wrong, (), |w, ()| {
                 let indices = known_indices.unwrap_or_else(|| load_indices(w));
                 for side in 0..2 {
                     numbers[1 - side].store(w, keys[side], key_at[side]);
                     w.store(sides[side].indices, index_at[side], indices[1 - side]);
                 }
-            }
+            });
             (key_at, index_at) = (key_at.map(|at| w.iadd(at, 1)), index_at.map(|at| w.iadd(at, 1)));
             let has_more = w.ine(key_at[0], end);
             if !w.branch(has_more) {
@@ -226,7 +227,7 @@ fn spread_nan(w: &mut Worker, dtype: DType, floats: FloatKeys, sides: [&Side; 2]
         let keys = places.map(|place| Number::load(w, place, at));
         let [a_is_nan, b_is_nan] = keys.map(|key| floats.is_nan(w, key));
         let either = w.ior(a_is_nan, b_is_nan);
-        if w.branch(either) {
+        w.when(either, (), |w, ()| {
             let indices = sides.map(|side| w.load(side.indices, at));
             let (both, a_is_first) = (w.iand(a_is_nan, b_is_nan), w.ult(indices[0], indices[1]));
             let keeps_a = w.select(both, a_is_first, a_is_nan);
@@ -236,7 +237,7 @@ fn spread_nan(w: &mut Worker, dtype: DType, floats: FloatKeys, sides: [&Side; 2]
                 key.store(w, place, at);
                 w.store(side.indices, at, index);
             }
-        }
+        });
     });
 }
 

@@ -186,7 +186,7 @@ impl Column {
             });
         });
         let count = w.take_sum();
-        let count = w.float_to_uint(count);
+        let count = w.round_to_uint(count);
         let count = w.to_main(count);
         let Test::Below(key) = test else { return count };
         // Keys past infinity's are NaNs, which nothing is below. Every number is below such a key.

@@ -14,8 +14,8 @@ use crate::{Builder, Mapping, Result};
 
 const TESSELLATE: &str = "github.com/graphcore-research/tessellate-ipu";
 const STACK: &str = "github.com/osmarks/ipu-stack";
-/// Jia says only that the blocks were large.
-const READ_BYTES: usize = 192 * 1024;
+/// Jia says only that the blocks were large. This fills the interleaved memory, which the widest loads need.
+const READ_BYTES: usize = 128 * 1024;
 
 /// Stands for the supervisor vertex that reads the cycle counter. It starts no worker.
 #[derive(Hash)]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::lowered::Lowered;
 use super::lowering::{Needs, lower};
-use crate::exchange::Phase;
+use crate::timing::exchange::Phase;
 use crate::{Graph, Program, Result, limits, threads};
 
 /// Lowering a vertex takes the host about as long as working through this many bytes.

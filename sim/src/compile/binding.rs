@@ -1,9 +1,9 @@
 //! Matches a vertex's connections to the fields that it declares.
 
-use super::lowered::{Bound, Shape};
+use super::lowered::Bound;
 use crate::Fault;
 use crate::compute_set::{Given, Instance, Vertices};
-use crate::field::{Field, Length, Role};
+use crate::vertex::field::{Field, Length, Role, Shape};
 
 /// A fault, and the field that has it.
 pub(super) type Misconnected = (Option<&'static str>, Fault);

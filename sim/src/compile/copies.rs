@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Compiler, Effect, Uses};
 use crate::error::StepProblem;
-use crate::exchange::Traffic;
 use crate::tensor::Piece;
 use crate::tensor::footprint::Footprint;
+use crate::timing::exchange::Traffic;
 use crate::{Error, Graph, Result, StepKind, Tensor};
 
 /// Adjacent copies that are waiting to share an exchange.

@@ -1,22 +1,14 @@
 //! A compute set that has been checked, and is ready to run.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Uses;
 use crate::compute_set::{Instance, Vertices};
-use crate::field::Field;
 use crate::tensor::Piece;
-use crate::worker::span::RegionRun;
-use crate::{Error, Fault, Vertex, VertexError, Workers};
-
-/// What a vertex can tell about a field without reading it.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Shape {
-    /// Elements; 0 for a parameter.
-    pub(crate) len: usize,
-    pub(crate) misalignment: usize,
-    pub(crate) regions: Vec<RegionRun>,
-}
+use crate::vertex::field::{Field, Shape};
+use crate::vertex::launch::Launch;
+use crate::{Error, Fault, Site, Target, Vertex, VertexError, Workers, limits};
 
 /// Vertices of one kind whose fields have the same shapes. Only their data tells them apart.
 pub(crate) struct Class<'g> {
@@ -57,6 +49,15 @@ pub(crate) struct Lowered<'g> {
     pub(crate) bytes: usize,
     /// How many of those the host must gather from columns narrower than a cache line.
     pub(crate) scattered_bytes: usize,
+    pub(super) interleaved: Interleaved,
+}
+
+/// What a compute set needs to have in interleaved memory.
+#[derive(Default)]
+pub(super) struct Interleaved {
+    pub(super) variables: BTreeSet<usize>,
+    pub(super) buffers: bool,
+    pub(super) scratch: bool,
 }
 
 impl<'g> Lowered<'g> {
@@ -92,8 +93,33 @@ impl<'g> Lowered<'g> {
         })
     }
 
+    /// How the vertices of a class start.
+    pub(crate) fn launch<'l>(&'l self, target: &'l Target, class: &Class<'l>) -> Launch<'l> {
+        let (declared, shapes) = self.fields(class);
+        Launch {
+            target,
+            vertex: class.vertex,
+            declared,
+            shapes,
+            most_instructions: limits::INSTRUCTIONS,
+            is_plain: false,
+        }
+    }
+
+    /// The code of the vertices named `name`, measured on the one with the most data.
+    pub(super) fn code_bytes(&self, target: &Target, name: &str) -> u64 {
+        let elements = |class: &&Class| self.fields(class).1.iter().map(|shape| shape.len).sum::<usize>();
+        let largest = self.classes.iter().filter(|class| class.name == name).max_by_key(elements);
+        target.vertex_code_bytes + largest.map_or(0, |class| self.launch(target, class).code_bytes())
+    }
+
     pub(crate) fn error(&self, job: &Job, field: Option<&'static str>, fault: Fault) -> Error {
-        self.error_of(self.class(job).name, job.tile, field, fault)
+        self.error_at(job, field, Site::default(), fault)
+    }
+
+    pub(crate) fn error_at(&self, job: &Job, field: Option<&'static str>, site: Site, fault: Fault) -> Error {
+        let (compute_set, vertex) = (self.path.clone(), self.class(job).name);
+        Box::new(VertexError { compute_set, tile: job.tile, vertex, field, site, fault }).into()
     }
 
     pub(super) fn instance_error(
@@ -102,16 +128,15 @@ impl<'g> Lowered<'g> {
         field: Option<&'static str>,
         fault: Fault,
     ) -> Error {
-        self.error_of(self.vertices.vertex(instance).name(), instance.tile, field, fault)
-    }
-
-    fn error_of(
-        &self,
-        vertex: &'static str,
-        tile: usize,
-        field: Option<&'static str>,
-        fault: Fault,
-    ) -> Error {
-        Box::new(VertexError { compute_set: self.path.clone(), tile, vertex, field, fault }).into()
+        let (compute_set, vertex) = (self.path.clone(), self.vertices.vertex(instance).name());
+        Box::new(VertexError {
+            compute_set,
+            tile: instance.tile,
+            vertex,
+            field,
+            site: Site::default(),
+            fault,
+        })
+        .into()
     }
 }

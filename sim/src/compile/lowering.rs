@@ -7,16 +7,16 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Uses;
 use super::binding::bind;
-use super::lowered::{Class, Job, Lowered, Shape};
+use super::lowered::{Class, Job, Lowered};
 use super::races::SharedWord;
-use crate::cache::LINE_BYTES;
 use crate::compute_set::{Instance, Vertices};
-use crate::exchange::Traffic;
-use crate::field::{Field, Role};
+use crate::dtype::WORD;
+use crate::host::simd::LINE_BYTES;
 use crate::tensor::Piece;
 use crate::tensor::mapping::Layout;
-use crate::worker::memory::WORD;
-use crate::worker::span::RegionRun;
+use crate::timing::exchange::Traffic;
+use crate::vertex::field::RegionRun;
+use crate::vertex::field::{Field, Role, Shape};
 use crate::{DType, Fault, Graph, Result, Workers};
 
 /// What a compute set needs of each tile that it uses, besides variables.
@@ -99,6 +99,7 @@ pub(super) fn lower<'g>(
         uses: Uses::default(),
         bytes: 0,
         scattered_bytes: 0,
+        interleaved: Default::default(),
     };
     let mut lowering = Lowering {
         graph,
@@ -150,7 +151,7 @@ impl<'g> Lowering<'g> {
         let mut needs = self.needs.pop_if(|last| last.tile == instance.tile).unwrap_or_default();
         needs.tile = instance.tile;
         // The entry point; then a pointer and a length for each field, and a descriptor for each region.
-        needs.state += WORD as u64;
+        needs.state += (WORD + set.vertices.vertex(instance).table_bytes()) as u64;
         let mut scratch = 0;
         for at in 0..declared.len() {
             let (field, shape) = (&self.set.declared[declared.start + at], &mut self.shapes[at]);
@@ -162,7 +163,10 @@ impl<'g> Lowering<'g> {
             needs.state += WORD as u64 * if field.role == Role::Parameter { 1 } else { 2 };
             match field.role {
                 Role::Parameter => {}
-                Role::Scratch => scratch += padded,
+                Role::Scratch => {
+                    scratch += padded;
+                    self.set.interleaved.scratch |= field.interleaved;
+                }
                 _ => {
                     let (field, pieces) = (*field, self.set.pieces(&self.set.bounds[first_bound + at]));
                     needs.buffers += if self.place(instance, (at, &field), pieces)? { 0 } else { padded };
@@ -264,8 +268,16 @@ impl<'g> Lowering<'g> {
             _ => packed_start(graph, pieces)?,
         };
         let misalignment = |start: usize| (start * size) & (vector - 1);
-        let start = start.filter(|&start| !field.aligned || misalignment(start) == 0);
+        let boundary = vector << u8::from(field.interleaved);
+        let start = start.filter(|&start| !field.aligned || (start * size).is_multiple_of(boundary));
         let in_place = start.is_some() || (is_local && field.role == Role::Regions);
+        if field.interleaved {
+            self.set.interleaved.buffers |= !in_place;
+            self.set
+                .interleaved
+                .variables
+                .extend(pieces.iter().filter(|_| in_place).map(|piece| piece.variable));
+        }
         let shape = &mut self.shapes[at];
         shape.misalignment = misalignment(start.unwrap_or(0));
         if field.role == Role::Regions {

@@ -1,13 +1,13 @@
 //! Places everything in tile memory, so that what is never live together shares space.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
 use super::CompiledStep;
 use crate::MemoryCategory::{Code, ExchangeBuffers, Gaps, Scratch, Stacks, Variables, VertexState};
-use crate::{Graph, Memory, MemoryCategory, PerTile, Result};
+use crate::{Error, Graph, Memory, MemoryCategory, PerTile, Result};
 
 /// How many variables a report or an error names.
 const NAMED: usize = 5;
@@ -18,6 +18,7 @@ pub(crate) struct Allocation {
     pub(crate) category: MemoryCategory,
     pub(crate) steps: RangeInclusive<usize>,
     pub(crate) tile_bytes: PerTile,
+    pub(crate) is_interleaved: bool,
 }
 
 /// What each tile holds from start to end, besides its stacks.
@@ -73,7 +74,11 @@ pub(crate) fn lifetimes(graph: &Graph, steps: &[CompiledStep], loops: &[RangeInc
 }
 
 /// Turns variables' lifetimes into allocations.
-pub(crate) fn of_variables(graph: &Graph, lives: &Lives) -> Result<Vec<Allocation>> {
+pub(crate) fn of_variables(
+    graph: &Graph,
+    lives: &Lives,
+    interleaved: &BTreeSet<usize>,
+) -> Result<Vec<Allocation>> {
     let mut allocations = Vec::new();
     for (&index, life) in lives {
         let variable = &graph.variables[index];
@@ -85,6 +90,7 @@ pub(crate) fn of_variables(graph: &Graph, lives: &Lives) -> Result<Vec<Allocatio
                 category: Variables,
                 steps: steps.clone(),
                 tile_bytes,
+                is_interleaved: interleaved.contains(&index),
             });
         }
     }
@@ -108,6 +114,8 @@ struct Group {
     fixed: u64,
     /// The bytes of its blocks.
     live: u64,
+    /// Addresses count from the interleaved end of the memory. This many are kept for what must be there.
+    interleaved: u64,
     /// The highest address so far, the step that reached it, and the variables, exchange buffers and scratch then.
     end: u64,
     peak_step: usize,
@@ -136,10 +144,13 @@ fn groups(allocations: &[Allocation], resident: &[Resident]) -> (Vec<Group>, Vec
 impl Group {
     /// Gives a block the lowest aligned address that is free.
     #[inline]
-    fn place(&mut self, bytes: u64, allocation: usize, alignment: u64) -> u64 {
-        let (mut address, mut at) = (0, 0);
+    fn place(&mut self, bytes: u64, (allocation, is_interleaved): (usize, bool), vector: u64) -> u64 {
+        let (alignment, mut address) =
+            if is_interleaved { (2 * vector, 0) } else { (vector, self.interleaved) };
+        let mut at = 0;
         while let Some(next) = self.blocks.get(at).filter(|next| address + bytes > next.address) {
-            (address, at) = ((next.address + next.bytes + alignment - 1) & !(alignment - 1), at + 1);
+            (address, at) =
+                (address.max((next.address + next.bytes + alignment - 1) & !(alignment - 1)), at + 1);
         }
         let block = Placed { address, bytes, allocation };
         if at == self.blocks.len() {
@@ -158,7 +169,7 @@ pub(crate) fn place(
     mut allocations: Vec<Allocation>,
     resident: &[Resident],
     steps: &mut [CompiledStep],
-) -> Memory {
+) -> Result<Memory> {
     let target = graph.target();
     let held = |group: &Group| resident[group.tiles.start];
     let fixed = |group: &Group| target.stack_bytes + held(group).code + held(group).vertex_state;
@@ -167,7 +178,32 @@ pub(crate) fn place(
         .sort_by_key(|allocation| (*allocation.steps.start(), std::cmp::Reverse(*allocation.steps.end())));
     let (mut groups, numbers) = groups(&allocations, resident);
     let holders = |tiles: Range<usize>| numbers[tiles.start] as usize..numbers[tiles.end] as usize;
-    groups.iter_mut().for_each(|group| group.fixed = fixed(group));
+    for (index, allocation) in
+        allocations.iter().enumerate().filter(|(_, allocation)| allocation.is_interleaved)
+    {
+        for (tiles, bytes) in allocation.tile_bytes.nonzero() {
+            for group in &mut groups[holders(tiles)] {
+                group
+                    .blocks
+                    .retain(|block| allocations[block.allocation].steps.end() >= allocation.steps.start());
+                let (vector, tile, available) =
+                    (target.data_path_bytes as u64, group.tiles.start, target.interleaved_bytes);
+                let needed = group.place(bytes, (index, true), vector);
+                if needed > available {
+                    return Err(Error::OutOfInterleavedMemory {
+                        tile,
+                        name: allocation.name.clone(),
+                        needed,
+                        available,
+                    });
+                }
+                group.interleaved = group.interleaved.max(needed.next_multiple_of(vector));
+            }
+        }
+    }
+    groups
+        .iter_mut()
+        .for_each(|group| (group.fixed, group.live, group.blocks) = (fixed(group), 0, SmallVec::new()));
     let mut dying: Vec<Vec<usize>> = vec![Vec::new(); steps.len()];
     let mut born = allocations.iter().enumerate().peekable();
     for (now, step) in steps.iter_mut().enumerate() {
@@ -176,7 +212,8 @@ pub(crate) fn place(
             dying[*allocation.steps.end()].push(index);
             for (tiles, bytes) in allocation.tile_bytes.nonzero() {
                 for group in &mut groups[holders(tiles)] {
-                    let end = group.place(bytes, index, target.data_path_bytes as u64);
+                    let end =
+                        group.place(bytes, (index, allocation.is_interleaved), target.data_path_bytes as u64);
                     if group.peak_step == now {
                         group.at_peak[allocation.category as usize] += bytes;
                     } else if end > group.end {
@@ -240,5 +277,5 @@ pub(crate) fn place(
     }
     let excess_bytes = peak_tile_bytes.saturating_sub(target.tile_bytes);
     let peak_step = steps.get(peak_step).map(CompiledStep::path).unwrap_or_default();
-    Memory { peak_tile_bytes, peak_tile, peak_step, excess_bytes, categories, largest }
+    Ok(Memory { peak_tile_bytes, peak_tile, peak_step, excess_bytes, categories, largest })
 }

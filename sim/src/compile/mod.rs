@@ -21,7 +21,7 @@ use step::join;
 pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
 
 use crate::error::StepProblem;
-use crate::exchange::{Phase, Traffic};
+use crate::timing::exchange::{Phase, Traffic};
 use crate::{
     ComputeSet, DType, Error, Graph, Memory, MemoryCategory, PerTile, Program, Result, StepKind, Tensor,
     limits,
@@ -47,9 +47,9 @@ struct Compiler<'g> {
     loops: Vec<RangeInclusive<usize>>,
     allocations: Vec<Allocation>,
     resident: Vec<Resident>,
-    /// The compute sets whose vertices already have their state, and the tiles that have each vertex's code.
+    /// The compute sets whose vertices already have their state, and each tile's bytes of each vertex's code.
     counted_sets: FxHashSet<usize>,
-    has_code: FxHashMap<&'static str, Vec<bool>>,
+    code: FxHashMap<&'static str, Vec<u32>>,
 }
 
 pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -> Result<Compiled<'g>> {
@@ -66,7 +66,7 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -
         allocations: Vec::new(),
         resident: vec![Resident::default(); graph.target().total_tiles()],
         counted_sets: FxHashSet::default(),
-        has_code: FxHashMap::default(),
+        code: FxHashMap::default(),
     };
     let flow = compiler.block(program, 0, false)?;
     let Compiler { mut steps, sets, loops, mut allocations, resident, .. } = compiler;
@@ -78,8 +78,9 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -
             life.iter().map(|steps| *steps.end()).filter(|end| !loops.iter().any(|body| body.contains(end)));
         ends.for_each(|end| steps[end].releases.push(variable));
     }
-    allocations.extend(memory::of_variables(graph, &lives)?);
-    let memory = memory::place(graph, allocations, &resident, &mut steps);
+    let interleaved = sets.iter().flat_map(|set| set.interleaved.variables.iter().copied()).collect();
+    allocations.extend(memory::of_variables(graph, &lives, &interleaved)?);
+    let memory = memory::place(graph, allocations, &resident, &mut steps)?;
     Ok(Compiled { steps, flow, sets, memory })
 }
 
@@ -227,7 +228,7 @@ impl<'g> Compiler<'g> {
         let last = self.steps.len() - 1;
         (self.steps[compute].uses, self.steps[compute].needs_until) = (lowered.uses.clone(), last);
 
-        let mut allocate = |what: &str, category, steps, bytes: fn(&Needs) -> u64| {
+        let mut allocate = |what: &str, category, steps, is_interleaved, bytes: fn(&Needs) -> u64| {
             let tile_bytes = PerTile::sparse(
                 target.total_tiles(),
                 needs.iter().map(|needs| (needs.tile, bytes(needs))),
@@ -238,22 +239,41 @@ impl<'g> Compiler<'g> {
                 category,
                 steps,
                 tile_bytes,
+                is_interleaved,
             });
         };
-        allocate("exchange buffers", MemoryCategory::ExchangeBuffers, first..=last, |needs| needs.buffers);
-        allocate("scratch", MemoryCategory::Scratch, compute..=compute, |needs| needs.scratch);
+        allocate(
+            "exchange buffers",
+            MemoryCategory::ExchangeBuffers,
+            first..=last,
+            lowered.interleaved.buffers,
+            |needs| needs.buffers,
+        );
+        allocate(
+            "scratch",
+            MemoryCategory::Scratch,
+            compute..=compute,
+            lowered.interleaved.scratch,
+            |needs| needs.scratch,
+        );
         let is_new = self.counted_sets.insert(set.index);
         for needs in &needs {
             self.resident[needs.tile].code += target.step_code_bytes;
             self.resident[needs.tile].vertex_state += if is_new { needs.state } else { 0 };
         }
-        for jobs in lowered.jobs.chunk_by(|a, b| std::ptr::eq(lowered.class(a).name, lowered.class(b).name)) {
-            let has_code = self
-                .has_code
-                .entry(lowered.class(&jobs[0]).name)
-                .or_insert_with(|| vec![false; target.total_tiles()]);
-            for job in jobs.iter().filter(|job| !std::mem::replace(&mut has_code[job.tile], true)) {
-                self.resident[job.tile].code += target.vertex_code_bytes;
+        let mut measured = FxHashMap::default();
+        for jobs in lowered
+            .jobs
+            .chunk_by(|a, b| std::ptr::eq(lowered.class(a).name, lowered.class(b).name))
+            .filter(|_| is_new)
+        {
+            // Vertices of one name share their code, which is as large as the largest of them needs.
+            let name = lowered.class(&jobs[0]).name;
+            let bytes = *measured.entry(name).or_insert_with(|| lowered.code_bytes(target, name) as u32);
+            let held = self.code.entry(name).or_insert_with(|| vec![0; target.total_tiles()]);
+            for job in jobs {
+                self.resident[job.tile].code += u64::from(bytes.saturating_sub(held[job.tile]));
+                held[job.tile] = held[job.tile].max(bytes);
             }
         }
         self.sets.push(lowered);

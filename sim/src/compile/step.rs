@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use crate::error::StepProblem;
-use crate::exchange::Phase;
 use crate::tensor::Piece;
+use crate::timing::exchange::Phase;
 use crate::{Error, StepKind, Tensor};
 
 /// The variables that a step reads, and those that it writes with how many elements of each.

@@ -10,11 +10,11 @@ use super::staging::Source;
 use super::strided;
 use super::workspace::{Context, Workspace};
 use crate::compile::lowered::{Job, Lowered};
-use crate::field::Field;
 use crate::random::{self, Distribution};
 use crate::tensor::Piece;
-use crate::vertex::Timing;
-use crate::{DType, Graph, HostTensor, Result};
+use crate::timing::vertices::Timing;
+use crate::vertex::field::Field;
+use crate::{DType, Graph, HostTensor, Result, RunOptions};
 
 /// Synthetic values repeat after this many.
 const SAMPLE_LEN: usize = 4096;
@@ -34,16 +34,20 @@ impl Hasher for Key {
 }
 
 thread_local! {
-    /// Planners make many small estimates, which should not each analyse the same loops and draw the same values.
+    /// Planners make many small estimates, which should not each draw the same values.
     static REUSED: RefCell<(Workspace, FxHashMap<DType, HostTensor>)> = RefCell::default();
 }
 
-#[derive(Default)]
 pub(crate) struct Estimator {
     known: FxHashMap<Vec<u8>, Timing>,
+    options: RunOptions,
 }
 
 impl Estimator {
+    pub(crate) fn new(options: RunOptions) -> Self {
+        Self { known: FxHashMap::default(), options: RunOptions { checks: false, ..options } }
+    }
+
     pub(crate) fn time<'s>(&mut self, graph: &Graph, set: &'s Lowered) -> Result<Vec<Timing>> {
         let constants_in = |bound| {
             set.pieces(bound).iter().filter(|piece| graph.variables[piece.variable].constant.is_some())
@@ -63,7 +67,7 @@ impl Estimator {
             }
             let timing = match self.known.entry(key.0) {
                 Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(unknown) => *unknown.insert(run(graph, set, job)?),
+                Entry::Vacant(unknown) => *unknown.insert(run(graph, set, job, self.options)?),
             };
             Ok(latest.insert((job, timing)).1)
         };
@@ -71,7 +75,7 @@ impl Estimator {
     }
 }
 
-fn run(graph: &Graph, set: &Lowered, job: &Job) -> Result<Timing> {
+fn run(graph: &Graph, set: &Lowered, job: &Job, options: RunOptions) -> Result<Timing> {
     REUSED.with_borrow_mut(|(workspace, samples)| {
         let (declared, _) = set.fields(set.class(job));
         for &Field { dtype, .. } in declared.iter().filter(|field| field.random && field.role.reads()) {
@@ -81,13 +85,7 @@ fn run(graph: &Graph, set: &Lowered, job: &Job) -> Result<Timing> {
         }
         let fill =
             |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
-        let context = Context {
-            target: graph.target(),
-            set,
-            source: Source::Synthetic(&fill),
-            checks: false,
-            replays: false,
-        };
+        let context = Context { target: graph.target(), set, source: Source::Synthetic(&fill), options };
         workspace.run(context, job, None)
     })
 }

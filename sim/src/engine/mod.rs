@@ -1,6 +1,5 @@
 //! Runs a compiled program, with data or as an estimate.
 
-mod clock;
 mod estimate;
 mod read_ahead;
 mod staging;
@@ -12,13 +11,14 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
-use clock::{Clock, SetTiming};
 use estimate::Estimator;
 use with_data::WithData;
 
 use crate::compile::{Compiled, CompiledStep, Effect, Flow, compile};
 use crate::error::{OutOfMemory, StepProblem};
-use crate::listing::Listing;
+use crate::timing::clock::Clock;
+use crate::timing::vertices::SetTiming;
+use crate::vertex::listing::Listing;
 use crate::{
     Error, Execution, Graph, HostTensor, Memory, Program, Result, Target, Tensor, interrupt, limits,
 };
@@ -36,8 +36,11 @@ pub struct RunOptions {
     pub simd: bool,
     /// Whether to track unwritten bytes and workers' claims inside vertices. Bounds are always checked.
     pub checks: bool,
-    /// Whether vertices of one [kind](crate::VertexKind) may be run from a trace of one of them.
+    /// Whether the host may take short cuts: run vertices of one [kind](crate::VertexKind) together, and do many trips
+    /// of a loop at once. Without them, each instruction is applied to one value at a time.
     pub replay: bool,
+    /// The most instructions that one vertex may issue, besides [`limits::INSTRUCTIONS_A_BYTE`].
+    pub max_instructions: u64,
 }
 
 impl Default for RunOptions {
@@ -49,6 +52,7 @@ impl Default for RunOptions {
             simd: true,
             checks: true,
             replay: true,
+            max_instructions: limits::INSTRUCTIONS,
         }
     }
 }
@@ -162,7 +166,10 @@ impl Engine {
     /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values.
     pub fn estimate(&self) -> Result<Execution> {
         let sets = vec![None; self.compiled().sets.len()];
-        self.walk(&mut Estimate { engine: self, estimator: Estimator::default(), sets }, &mut |_, _| {})
+        self.walk(
+            &mut Estimate { engine: self, estimator: Estimator::new(self.options), sets },
+            &mut |_, _| {},
+        )
     }
 
     fn walk(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Execution> {

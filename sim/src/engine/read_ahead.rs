@@ -5,10 +5,8 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
 use super::strided::gather;
-use crate::cache::{LINE_BYTES, to_line};
+use crate::host::simd::Column;
 use crate::tensor::block::{Block, Dim};
 
 /// A band has a multiple of this many columns. A request for as many needs none.
@@ -49,7 +47,7 @@ pub(super) struct ReadAhead {
     latest_request: Option<Patch>,
     band: Option<Patch>,
     /// The band, column by column.
-    words: Vec<u64>,
+    columns: Column,
 }
 
 impl ReadAhead {
@@ -92,7 +90,7 @@ impl ReadAhead {
         let (across, down) = (Dim { len: across, stride: band.rows.len() }, Dim { len: down.len, stride: 1 });
         let start = (left - band.columns.start) * band.rows.len() + top - band.rows.start;
         let in_band = Block::new(start, if is_by_row { [down, across] } else { [across, down] });
-        gather(size, cast_slice(&self.words[to_line(&self.words)..]), &in_band, out);
+        gather(size, self.columns.get(), &in_band, out);
     }
 
     /// Reads a band that holds `wanted`, if it is worth it.
@@ -113,17 +111,23 @@ impl ReadAhead {
         if len > MOST_BAND_BYTES || band.rows.end > height || !band.holds(wanted) || is_repeated {
             return;
         }
-        self.words.resize(self.words.len().max((len + LINE_BYTES).div_ceil(8)), 0);
+        self.columns.reserve(len);
         let dims =
             [Dim { len: band.columns.len(), stride: 1 }, Dim { len: band.rows.len(), stride: band.pitch }];
-        let (block, skipped) = (Block::new(band.rows.start * band.pitch + left, dims), to_line(&self.words));
-        gather(size, bytes, &block, &mut cast_slice_mut(&mut self.words[skipped..])[..len]);
+        gather(
+            size,
+            bytes,
+            &Block::new(band.rows.start * band.pitch + left, dims),
+            &mut self.columns.get_mut()[..len],
+        );
         self.band = Some(band);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use bytemuck::{cast_slice, cast_slice_mut};
+
     use super::*;
 
     #[test]

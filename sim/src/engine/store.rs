@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::strided;
-use crate::buffer::Buffer;
 use crate::compile::Uses;
+use crate::host::buffer::Buffer;
 use crate::tensor::Piece;
 use crate::tensor::footprint::Footprint;
 use crate::{Graph, HostTensor, Result, ShapeError, Tensor, threads};

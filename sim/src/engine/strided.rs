@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use crate::cache::{LINE_BYTES, prefetch};
+use crate::host::simd::{LINE_BYTES, prefetch};
 use crate::tensor::block::{Block, Dim};
 
 /// Runs shorter than this are quicker copied element by element than by a call.

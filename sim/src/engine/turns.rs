@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::workspace::{Context, Workspace};
+use super::workspace::{BATCH, Context, Workspace};
 use crate::compile::lowered::Job;
-use crate::replay::BATCH;
-use crate::vertex::Timing;
+use crate::timing::vertices::Timing;
 use crate::{Result, interrupt, threads};
 
 /// A turn is one of this many parts of a thread's share of what is left. Long turns keep threads apart in memory,

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use fearless_simd::Level;
-
-use super::clock::SetTiming;
 use super::staging::Source;
 use super::store::Store;
 use super::workspace::{Context, Workspace};
@@ -12,8 +9,9 @@ use super::{Engine, Mode, turns};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledStep, Effect};
 use crate::error::StepProblem;
-use crate::listing::Listing;
 use crate::threads;
+use crate::timing::vertices::SetTiming;
+use crate::vertex::listing::Listing;
 use crate::{Error, Fault, HostTensor, Result, Tensor};
 
 /// Starting a vertex takes the host about as long as working through this many bytes.
@@ -101,21 +99,9 @@ impl<'e> WithData<'e> {
         let threads = threads::useful(self.threads, set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX)
             .min(set.jobs.len());
         let (target, options) = (self.engine.target(), self.engine.options);
-        while self.workspaces.len() < threads {
-            let mut workspace = Workspace::default();
-            if !options.simd {
-                workspace.loops.level = Level::baseline();
-            }
-            self.workspaces.push(workspace);
-        }
+        self.workspaces.resize_with(self.workspaces.len().max(threads), || Workspace::new(options.simd));
         let lent = self.store.lend(&set.uses)?;
-        let context = Context {
-            target,
-            set,
-            source: Source::Variables(&lent),
-            checks: options.checks,
-            replays: options.replay,
-        };
+        let context = Context { target, set, source: Source::Variables(&lent), options };
         let timings = match self.listing.as_deref_mut() {
             Some(listing) => {
                 let workspace = &mut self.workspaces[0];

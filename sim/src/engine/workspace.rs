@@ -1,22 +1,24 @@
 //! What one host thread needs to run vertices.
 
-use super::staging::{Loan, Purpose, Source, Staging, bytes_in};
+use super::staging::{Loan, Source, Staging, bytes_in};
 use crate::compile::lowered::{Bound, Job, Lowered};
-use crate::field::Role;
-use crate::listing::Listing;
-use crate::repeat::LoopRunner;
-use crate::replay::{BATCH, Batch, Player, Tracer};
-use crate::vertex::{Tile, Timing};
-use crate::worker::Shared;
-use crate::{InstructionMix, Result, Target, Workers};
+use crate::fault::Raised;
+use crate::host::simd::Simd;
+use crate::timing::vertices::Timing;
+use crate::vertex::launch::{Crew, Launch, Room, Stop};
+use crate::vertex::listing::Listing;
+use crate::{Error, Result, RunOptions, Target, limits};
 
-/// Tracing a vertex costs about as much as running two more.
-const FEWEST_REPLAYED: usize = 4;
-/// A class is no longer traced once this many of its tapes have failed.
-const MOST_FAILURES: u8 = 3;
-/// A batch's fields should fit the second-level cache, and its scratch the first.
+/// The most vertices in a batch.
+pub(super) const BATCH: usize = 256;
+/// A batch's fields should fit the second-level cache.
 const BATCH_BYTES: usize = 512 << 10;
-const BATCH_SCRATCH_BYTES: usize = 64 << 10;
+/// A batch that issues more instructions than this may never end. One vertex finds that out sooner.
+const BATCH_INSTRUCTIONS: u64 = 1 << 22;
+/// How many values that differ between members a batch keeps: at first, and if that proves too few.
+const COLUMNS: [usize; 2] = [32, 512];
+/// How often a batch may be split at a branch before its vertices are run singly.
+const MOST_SPLITS: usize = 3;
 
 /// What all the vertices of one step share.
 #[derive(Clone, Copy)]
@@ -24,145 +26,158 @@ pub(super) struct Context<'c> {
     pub(super) target: &'c Target,
     pub(super) set: &'c Lowered<'c>,
     pub(super) source: Source<'c>,
-    /// Whether to track unwritten bytes and workers' claims.
-    pub(super) checks: bool,
-    pub(super) replays: bool,
+    pub(super) options: RunOptions,
+}
+
+/// What has been learnt about running one class in batches.
+#[derive(Clone, Copy, Default)]
+struct Lessons {
+    class: Option<usize>,
+    needs_many_columns: bool,
+    runs_singly: bool,
 }
 
 /// What a thread reuses from vertex to vertex.
 #[derive(Default)]
 pub(super) struct Workspace {
-    pub(super) loops: LoopRunner,
+    room: Room,
     staging: Staging,
     parameters: Vec<u32>,
-    slots: Vec<u64>,
-    tracer: Tracer,
-    player: Player,
-    /// The class that was last met, whether the tracer has a tape for it, and how many of those have failed.
-    class: Option<usize>,
-    has_tape: bool,
-    failures: u8,
+    lessons: Lessons,
 }
 
 impl Workspace {
+    pub(super) fn new(uses_widest_simd: bool) -> Self {
+        let mut workspace = Self::default();
+        workspace.room.host.simd = Simd::new(uses_widest_simd);
+        workspace
+    }
+
     /// Forgets the last step, whose variables and classes are not this one's.
     pub(super) fn start_step(&mut self) {
         self.staging.read_ahead.forget();
-        self.class = None;
+        self.lessons = Lessons::default();
     }
 
-    /// Runs one vertex in the ordinary way.
+    /// Runs one vertex on its own.
     pub(super) fn run(
         &mut self,
         context: Context,
         job: &Job,
         listing: Option<&mut Listing>,
     ) -> Result<Timing> {
-        self.run_traced(context, job, listing, false)
+        match self.launch(context, &[job], listing)? {
+            Ok(timings) => Ok(timings[0]),
+            Err(Stop::Faulted(Raised { field, site, fault })) => {
+                let declared = context.set.fields(context.set.class(job)).0;
+                Err(context.set.error_at(job, field.map(|field| declared[field].name), site, fault))
+            }
+            Err(Stop::Diverged(_) | Stop::Evicted) => {
+                unreachable!("one vertex goes one way, and holds its values")
+            }
+        }
     }
 
-    /// Runs vertices of one class, replaying as many as it can. Stops at the first that faults, and says which.
+    /// Runs vertices of one class, in batches where it can. Stops at the first that faults, and says which.
     pub(super) fn run_class(
         &mut self,
         context: Context,
         jobs: &[&Job],
         timings: &mut [Timing],
-    ) -> std::result::Result<(), (usize, crate::Error)> {
-        if self.class.replace(jobs[0].class) != Some(jobs[0].class) {
-            (self.has_tape, self.failures) = (false, 0);
+    ) -> std::result::Result<(), (usize, Error)> {
+        if self.lessons.class != Some(jobs[0].class) {
+            self.lessons = Lessons {
+                class: Some(jobs[0].class),
+                runs_singly: !context.options.replay,
+                ..Lessons::default()
+            };
         }
-        let mut done = 0;
-        while let left @ 1.. = jobs.len() - done {
-            if !self.has_tape {
-                let traces = context.replays && left > FEWEST_REPLAYED && self.failures < MOST_FAILURES;
-                timings[done] =
-                    self.run_traced(context, jobs[done], None, traces).map_err(|error| (done, error))?;
-                self.has_tape = traces && self.tracer.finish(timings[done]);
-                self.failures += u8::from(traces && !self.has_tape);
-                done += 1;
-                continue;
-            }
-            let batch = &jobs[done..][..left.div_ceil(left.div_ceil(batch_len(context.set, jobs[0])))];
-            let replayed = self.replay(context, batch).map_err(|error| (done, error))?;
-            if 2 * replayed[..batch.len()].iter().flatten().count() < batch.len() {
-                (self.has_tape, self.failures) = (false, self.failures + 1);
-            }
-            for (job, timing) in batch.iter().zip(replayed) {
-                timings[done] =
-                    timing.map_or_else(|| self.run(context, job, None), Ok).map_err(|error| (done, error))?;
-                done += 1;
+        let most = (BATCH_BYTES / bytes_of(context.set, jobs[0]).max(1)).clamp(1, BATCH);
+        let len = jobs.len().div_ceil(jobs.len().div_ceil(most));
+        for start in (0..jobs.len()).step_by(len) {
+            let mut left = self.run_together(
+                context,
+                jobs,
+                Vec::from_iter(start..jobs.len().min(start + len)),
+                timings,
+                0,
+            );
+            left.sort_unstable();
+            for at in left {
+                timings[at] = self.run(context, jobs[at], None).map_err(|error| (at, error))?;
             }
         }
         Ok(())
     }
 
-    fn run_traced(
+    /// Tries `members` of `jobs` as one batch. Gives those that are left to run singly, which also finds any fault.
+    fn run_together(
         &mut self,
         context: Context,
-        job: &Job,
-        listing: Option<&mut Listing>,
-        traces: bool,
-    ) -> Result<Timing> {
-        let Context { target, set, source, checks, .. } = context;
-        let (class, loan) =
-            (set.class(job), Loan { set, jobs: &[job], source, purpose: Purpose::Run { checks } });
-        self.set_parameters(loan);
-        self.slots.clear();
-        self.slots.resize(2 * if class.workers == Workers::All { target.workers } else { 1 }, 0);
-        let (declared, mut fields) = (set.fields(class).0, self.staging.lend(loan)?);
-        if traces {
-            self.tracer.start(declared, &fields);
-        }
-        let shared = Shared {
-            target,
-            fields: &mut fields,
-            loops: &mut self.loops,
-            listing,
-            tracer: traces.then_some(&mut self.tracer),
-            mix: InstructionMix::default(),
-            overlapped: 0,
-            branched: false,
-            next_register: 0,
-        };
-        let timing = Tile::run(class.vertex, shared, declared, &self.parameters, &mut self.slots)
-            .map_err(|raised| set.error(job, raised.field.map(|field| declared[field].name), raised.fault))?;
-        self.staging.end_loan(loan, |_| true);
-        Ok(timing)
-    }
-
-    fn replay(
-        &mut self,
-        Context { target, set, source, .. }: Context,
         jobs: &[&Job],
-    ) -> Result<[Option<Timing>; BATCH]> {
-        let loan = Loan { set, jobs, source, purpose: Purpose::Replay };
-        self.set_parameters(loan);
-        let batch = Batch {
-            len: jobs.len(),
-            width: set.bounds(jobs[0]).len(),
-            fields: &mut self.staging.lend(loan)?,
-            parameters: &self.parameters,
-        };
-        let timings = self.player.play(self.tracer.tape(), target, &mut self.loops, batch);
-        self.staging.end_loan(loan, |lane| timings[lane].is_some());
-        Ok(timings)
+        members: Vec<usize>,
+        timings: &mut [Timing],
+        splits: usize,
+    ) -> Vec<usize> {
+        if members.len() == 1 || self.lessons.runs_singly {
+            return members;
+        }
+        match self.launch(context, &Vec::from_iter(members.iter().map(|&at| jobs[at])), None) {
+            Ok(Ok(each)) => {
+                members.into_iter().zip(each).for_each(|(at, timing)| timings[at] = timing);
+                Vec::new()
+            }
+            Ok(Err(Stop::Evicted)) if !self.lessons.needs_many_columns => {
+                self.lessons.needs_many_columns = true;
+                self.run_together(context, jobs, members, timings, splits)
+            }
+            Ok(Err(Stop::Diverged(taken))) if splits < MOST_SPLITS => {
+                let way = |takes: bool| {
+                    (0..members.len())
+                        .filter(|member| taken.binary_search(member).is_ok() == takes)
+                        .map(|member| members[member])
+                        .collect()
+                };
+                [way(true), way(false)]
+                    .into_iter()
+                    .flat_map(|part| self.run_together(context, jobs, part, timings, splits + 1))
+                    .collect()
+            }
+            _ => {
+                self.lessons.runs_singly = true;
+                members
+            }
+        }
     }
 
-    fn set_parameters(&mut self, loan: Loan) {
+    fn launch(
+        &mut self,
+        context: Context,
+        jobs: &[&Job],
+        listing: Option<&mut Listing>,
+    ) -> Result<std::result::Result<Vec<Timing>, Stop>> {
+        let Context { target, set, source, options } = context;
+        let (class, loan) = (set.class(jobs[0]), Loan { set, jobs, source, checks: options.checks });
+        let value = |bound: &Bound| if let Bound::Parameter(value) = *bound { value } else { 0 };
         self.parameters.clear();
-        for job in loan.jobs {
-            let value = |bound: &Bound| if let Bound::Parameter(value) = *bound { value } else { 0 };
-            self.parameters.extend(loan.set.bounds(job).iter().map(value));
+        self.parameters.extend(jobs.iter().flat_map(|job| set.bounds(job)).map(value));
+        let allowed = options
+            .max_instructions
+            .saturating_add(limits::INSTRUCTIONS_A_BYTE * bytes_of(set, jobs[0]) as u64);
+        let most_instructions = if jobs.len() == 1 { allowed } else { allowed.min(BATCH_INSTRUCTIONS) };
+        let launch = Launch { most_instructions, is_plain: !options.replay, ..set.launch(target, class) };
+        let columns = COLUMNS[usize::from(self.lessons.needs_many_columns)];
+        let crew =
+            Crew { len: jobs.len(), fields: self.staging.lend(loan)?, parameters: &self.parameters, columns };
+        let outcome = launch.run(crew, &mut self.room, listing);
+        if outcome.is_ok() {
+            self.staging.end_loan(loan);
         }
+        Ok(outcome)
     }
 }
 
-fn batch_len(set: &Lowered, job: &Job) -> usize {
+fn bytes_of(set: &Lowered, job: &Job) -> usize {
     let (declared, shapes) = set.fields(set.class(job));
-    let (mut all, mut scratch) = (1, 1);
-    for (field, shape) in declared.iter().zip(shapes) {
-        all += bytes_in(field, shape);
-        scratch += if field.role == Role::Scratch { bytes_in(field, shape) } else { 0 };
-    }
-    (BATCH_BYTES / all).min(BATCH_SCRATCH_BYTES / scratch).clamp(1, BATCH)
+    declared.iter().zip(shapes).map(|(field, shape)| bytes_in(field, shape)).sum()
 }

@@ -7,6 +7,7 @@ use crate::rig::{Rig, decrement, spin, sum_of_squares};
 use crate::support::Kernel;
 
 const PLACE: &str = "compute set `work`, tile 3, vertex `kernel`";
+const IN_LOOP: &str = ", worker 0, in the loop at HERE";
 
 /// Runs a broken kernel on the bench and in the engine, and expects `fault` after its place in both.
 /// It has eight floats in `data`, eight to write in `out`, and eight of `scratch`.
@@ -19,13 +20,45 @@ fn faults(target: &Target, workers: Workers, fault: &str, run: fn(&mut Tile)) {
     ];
     let (kernel, values) = (Kernel { workers, fields, run }, [1f32; 8]);
     let on_bench = Bench::new(kernel.clone()).target(target).input("data", &values).run().unwrap_err();
-    assert_eq!(on_bench.to_string(), format!("compute set `bench`, tile 0, vertex `kernel`{fault}"));
+    assert_eq!(
+        without_lines(&on_bench.to_string()),
+        format!("compute set `bench`, tile 0, vertex `kernel`{fault}")
+    );
 
     let mut rig = Rig::new(target);
     let data = rig.input("data", HostTensor::vector(&values), &[3]);
     let out = rig.variable("out", DType::F32, &[3], 8);
     rig.execute(3, kernel, &[("data", &data), ("out", &out)]);
-    assert_eq!(rig.error(), format!("{PLACE}{fault}"));
+    assert_eq!(without_lines(&rig.error()), format!("{PLACE}{fault}"));
+}
+
+/// A message with `HERE` for each line of this file that it names, and without one at its start.
+fn without_lines(message: &str) -> String {
+    let parts = message
+        .split(concat!(file!(), ":"))
+        .map(|part| part.trim_start_matches(|letter: char| letter.is_ascii_digit()));
+    Vec::from_iter(parts).join("HERE").trim_start_matches("HERE: ").to_owned()
+}
+
+#[test]
+fn a_fault_names_its_line_its_worker_and_its_loop() {
+    const LINE: u32 = line!();
+    let run = |tile: &mut Tile| {
+        let data = tile.input::<f32>("data");
+        tile.each_worker(|w| {
+            w.repeat(w.id(), |op| {
+                op.load(data.slice(..6));
+                op.load(data.slice(..3));
+            })
+        });
+    };
+    let kernel = Kernel { workers: Workers::All, fields: vec![Field::input("data", DType::F32)], run };
+    let error = Bench::new(kernel).input("data", &[0f32; 8]).run().unwrap_err().to_string();
+    let (file, line, in_loop) = (file!(), LINE + 6, LINE + 4);
+    let place = format!(
+        "{file}:{line}: compute set `bench`, tile 0, vertex `kernel`, worker 4, in the loop at {file}:{in_loop}"
+    );
+    assert_eq!(error, format!("{place}, field `data`: element 3 is out of bounds for a span of 3"));
 }
 
 #[track_caller]
@@ -36,11 +69,11 @@ fn one_worker_faults(fault: &str, run: fn(&mut Tile)) {
 #[test]
 fn an_access_out_of_bounds() {
     let fault = ", field `data`: element 8 is out of bounds for a span of 8";
-    one_worker_faults(fault, |tile| {
+    one_worker_faults(&format!(", worker 0{fault}"), |tile| {
         let data = tile.input::<f32>("data");
         tile.each_worker(|w| _ = w.load(data, 8));
     });
-    one_worker_faults(fault, |tile| {
+    one_worker_faults(&format!("{IN_LOOP}{fault}"), |tile| {
         let data = tile.input::<f32>("data");
         tile.each_worker(|w| {
             w.repeat(9, |op| {
@@ -53,8 +86,9 @@ fn an_access_out_of_bounds() {
 
 #[test]
 fn a_misaligned_vector() {
-    let fault = ", field `out`: the access at byte 4 is misaligned: it needs 8 consecutive, aligned bytes";
-    one_worker_faults(fault, |tile| {
+    let fault = "field `out`: a vector loop needs its spans aligned alike, but `data` from element 0 starts 0 past a \
+                 vector boundary and `out` from element 1 starts 1 past a vector boundary";
+    one_worker_faults(&format!("{IN_LOOP}, {fault}"), |tile| {
         let (data, out) = (tile.input::<f32>("data"), tile.output::<f32>("out"));
         tile.each_worker(|w| {
             let out = w.claim(out.slice(1..));
@@ -65,7 +99,7 @@ fn a_misaligned_vector() {
 
 #[test]
 fn a_read_of_scratch_that_was_never_written() {
-    one_worker_faults(", field `scratch`: byte 8 is read but was never written", |tile| {
+    one_worker_faults(", worker 0, field `scratch`: byte 8 is read but was never written", |tile| {
         let scratch = tile.output::<f32>("scratch");
         tile.each_worker(|w| {
             let scratch = w.claim(scratch);
@@ -87,7 +121,7 @@ fn an_output_left_unwritten() {
 
 #[test]
 fn two_workers_write_the_halves_of_one_word() {
-    let fault = ", field `out`: workers 0 and 1 both write the 32-bit word at byte 0";
+    let fault = ", worker 1, field `out`: workers 0 and 1 both write the 32-bit word at byte 0";
     faults(&Target::mk2(), Workers::All, fault, |tile| {
         let halves = tile.output::<f32>("out").cast::<f16>();
         tile.each_worker(|w| _ = w.claim(halves.row(w.id(), 1)));
@@ -96,8 +130,7 @@ fn two_workers_write_the_halves_of_one_word() {
 
 #[test]
 fn a_worker_reads_what_another_writes() {
-    let fault =
-        ", field `out`: worker 0 writes the word at byte 0, which another worker reads with no join between";
+    let fault = ", worker 1, field `out`: worker 0 writes the word at byte 0, which another worker reads with no join between";
     faults(&Target::mk2(), Workers::All, fault, |tile| {
         let out = tile.output::<f32>("out");
         tile.each_worker(|w| match w.id() {
@@ -110,24 +143,39 @@ fn a_worker_reads_what_another_writes() {
 #[test]
 fn a_repeat_beyond_the_targets_limits() {
     let mk1 = Target::named("mk1").unwrap();
-    faults(&mk1, Workers::One, ": a repeat of 4096 trips is past the target's limit of 4095", |tile| {
-        tile.each_worker(|w| w.repeat(4096, |_| {}));
-    });
-    one_worker_faults(": a repeat body of 257 bundles is past the target's limit of 256", |tile| {
-        tile.each_worker(|w| {
-            let one = w.constant(1u32);
-            w.repeat(2, |op| _ = (0..257).fold(one, |x, _| op.iadd(x, 1)));
-        });
-    });
-    one_worker_faults(": a repeat body needs 10 aux registers, and the target has 8", |tile| {
-        let data = tile.input::<f32>("data");
-        tile.each_worker(|w| {
-            w.repeat_over(data, |op, x| {
-                let live = [(); 4].map(|()| op.mul(x, x));
-                live.into_iter().fold(x, |sum, square| op.add(sum, square));
+    faults(
+        &mk1,
+        Workers::One,
+        &format!("{IN_LOOP}: a repeat of 4096 trips is past the target's limit of 4095"),
+        |tile| {
+            tile.each_worker(|w| w.repeat(4096, |_| {}));
+        },
+    );
+    one_worker_faults(
+        &format!("{IN_LOOP}: a repeat body of 257 bundles is past the target's limit of 256"),
+        |tile| {
+            tile.each_worker(|w| {
+                let one = w.constant(1u32);
+                w.repeat(2, |op| _ = (0..257).fold(one, |x, _| op.iadd(x, 1)));
             });
-        });
-    });
+        },
+    );
+    let live = ["the result of HERE"; 5].join(", ");
+    one_worker_faults(
+        &format!(
+            "{IN_LOOP}: a repeat body needs 10 aux registers, and the target has 8; live at once are {live}"
+        ),
+        |tile| {
+            let data = tile.input::<f32>("data");
+            tile.each_worker(|w| {
+                w.repeat_over(data, |op, x| {
+                    let live = [(); 4].map(|()| op.mul(x, x));
+                    let sum = live.into_iter().fold(x, |sum, square| op.add(sum, square));
+                    live.into_iter().fold(sum, |product, square| op.mul(product, square));
+                });
+            });
+        },
+    );
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn a_scalar_loop_pays_for_each_region_of_a_list_and_long_regions_are_cut() {
         assert_eq!(run.output::<u32>("count"), [4]);
         run.worker_slots[0]
     };
-    assert_eq!((run(5), run(2)), (2 + 7 * 3 + 2, 2 + 7 * 3 + 4));
+    assert_eq!((run(5), run(2)), (2 + 7 * 3 + 2 * 2, 2 + 7 * 3 + 4 * 2));
 }
 
 #[test]

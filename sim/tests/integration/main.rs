@@ -1,13 +1,17 @@
 //! Tests that use `sim` as another crate does.
 
 mod assembly;
+mod batches;
+mod charges;
 mod exchange;
 mod faults;
+mod generated;
 mod kernels;
+mod layers;
+mod layout;
 mod loops;
 mod memory;
 mod programs;
-mod replay;
 mod rig;
 mod support;
 mod targets;

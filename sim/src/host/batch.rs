@@ -1,0 +1,223 @@
+//! Like vertices that run together, and their instructions outside loops.
+
+use super::kernel::Kernel;
+use super::memory::{FieldMemory, Place, read, write};
+use super::registers::{Held, Registers, Values};
+use super::simd::{Column, Simd};
+use crate::isa::INVALID;
+
+/// The vertices of a batch, which are numbered from 0.
+pub(crate) struct Members {
+    pub(crate) len: usize,
+    /// Those that run the code in hand, in order. The others have branched round it.
+    pub(crate) active: Vec<usize>,
+}
+
+impl Members {
+    pub(crate) fn are_all_active(&self) -> bool {
+        self.active.len() == self.len
+    }
+}
+
+/// What a host thread reuses from batch to batch.
+#[derive(Default)]
+pub(crate) struct Room {
+    pub(crate) simd: Simd,
+    pub(crate) registers: Registers,
+    pub(super) columns: Vec<Column>,
+    pub(super) states: Vec<u32>,
+    pub(super) pieces: Vec<super::block::Piece>,
+}
+
+/// One worker's flag and accumulators, in each member.
+#[derive(Clone, Default)]
+pub(super) struct FloatUnits {
+    /// Empty until any is set.
+    invalid: Vec<bool>,
+    /// Empty until any is used.
+    pub(super) sums: Vec<f32>,
+}
+
+impl FloatUnits {
+    #[cold]
+    pub(super) fn set_invalid(&mut self, members: &Members, member: usize) {
+        self.invalid.resize(members.len, false);
+        self.invalid[member] = true;
+    }
+}
+
+pub(crate) struct Batch<'a> {
+    pub(crate) members: Members,
+    pub(crate) fields: Vec<FieldMemory<'a>>,
+    pub(crate) room: &'a mut Room,
+    /// The worker in hand.
+    pub(crate) worker: usize,
+    /// The node of a loop that is in hand, for faults.
+    pub(crate) node: usize,
+    pub(super) units: Vec<FloatUnits>,
+    /// How many accumulators a worker has.
+    pub(super) accumulators: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// `columns` is how many values that differ between members each depth of loop can hold.
+    pub(crate) fn new(
+        members: Members,
+        fields: Vec<FieldMemory<'a>>,
+        room: &'a mut Room,
+        (workers, accumulators): (usize, usize),
+        columns: usize,
+    ) -> Self {
+        room.registers.restart(members.len, columns);
+        Self {
+            members,
+            fields,
+            room,
+            worker: 0,
+            node: 0,
+            units: vec![FloatUnits::default(); workers],
+            accumulators,
+        }
+    }
+
+    pub(crate) fn get(&self, held: Held) -> Values<'_> {
+        self.room.registers.get(held)
+    }
+
+    /// A value from what `of` gives for each active member.
+    pub(crate) fn make(&mut self, mut of: impl FnMut(&Registers, usize) -> u32) -> Held {
+        let active = &self.members.active;
+        self.room
+            .registers
+            .make(|registers, out| active.iter().for_each(|&member| out[member] = of(registers, member)))
+    }
+
+    pub(crate) fn compute(&mut self, kernel: &Kernel, operands: [Held; 3]) -> Held {
+        let Self { members, room: Room { simd, registers, columns, .. }, units, worker, .. } = self;
+        if let [Some(a), Some(b), Some(c)] = operands.map(Held::common) {
+            let (bits, flags) = (kernel.lane)([a, b, c]);
+            if flags & INVALID != 0 {
+                members.active.iter().for_each(|&member| units[*worker].set_invalid(members, member));
+            }
+            return Held::same(bits);
+        }
+        columns.resize(columns.len().max(3), Column::default());
+        registers.make(|registers, out| {
+            let (mut spare, len) = (columns.iter_mut(), out.len());
+            let inputs = operands.map(|held| match registers.get(held) {
+                Values::Each(all) => all,
+                Values::Same(bits) => {
+                    let column = spare.next().expect("one for each operand");
+                    column.reserve(size_of_val(out));
+                    column.get_mut()[..len].fill(bits);
+                    column.get()
+                }
+            });
+            if (kernel.words.map)(*simd, out, inputs) & INVALID != 0 {
+                let sets = |member: &&usize| (kernel.lane)(inputs.map(|all| all[**member])).1 & INVALID != 0;
+                members
+                    .active
+                    .iter()
+                    .filter(sets)
+                    .for_each(|&member| units[*worker].set_invalid(members, member));
+            }
+        })
+    }
+
+    /// Loads element `index` of a place, or that which a register picks.
+    pub(crate) fn load(&mut self, place: &Place, index: Result<usize, Held>) -> Held {
+        let (field, members, size) = (&self.fields[place.field], &self.members, place.size);
+        self.room.registers.make(|registers, out| {
+            let (strips, picks) = (place.strips(registers), index.map_err(|held| registers.get(held)));
+            let element =
+                |member| strips.of(member).part(picks.unwrap_or_else(|all| all.of(member) as usize), 1);
+            let is_common = place.is_common() && !matches!(picks, Err(Values::Each(_)));
+            field
+                .checked(members, is_common)
+                .iter()
+                .for_each(|&member| field.check_written(member, element(member)));
+            match members.active.first().filter(|_| is_common).map(|&first| element(first).at) {
+                Some(at) => members
+                    .active
+                    .iter()
+                    .for_each(|&member| out[member] = read(field.bytes(member), at, size)),
+                None => members
+                    .active
+                    .iter()
+                    .for_each(|&member| out[member] = read(field.bytes(member), element(member).at, size)),
+            }
+        })
+    }
+
+    pub(crate) fn store(&mut self, place: &Place, index: Result<usize, Held>, value: Held) {
+        let (field, members, registers) =
+            (&mut self.fields[place.field], &self.members, &self.room.registers);
+        let (strips, picks, values) =
+            (place.strips(registers), index.map_err(|held| registers.get(held)), registers.get(value));
+        let element = |member| strips.of(member).part(picks.unwrap_or_else(|all| all.of(member) as usize), 1);
+        let is_common = place.is_common() && !matches!(picks, Err(Values::Each(_)));
+        field
+            .marked(members, is_common)
+            .iter()
+            .for_each(|&member| field.mark_written(member, element(member)));
+        let common = members.active.first().filter(|_| is_common).map(|&first| element(first).at);
+        for &member in &members.active {
+            write(
+                field.bytes_mut(member),
+                common.unwrap_or_else(|| element(member).at),
+                place.size,
+                values.of(member),
+            );
+        }
+    }
+
+    pub(crate) fn claim(&mut self, place: &Place, writes: bool) {
+        let strips = (place.strips(&self.room.registers), place.is_common());
+        self.fields[place.field].claim(&self.members, strips, self.worker, writes);
+    }
+
+    /// `new` in the active members, and `old` in the others.
+    pub(crate) fn merge(&mut self, new: Held, old: Held) -> Held {
+        match self.members.active.as_slice() {
+            [] => old,
+            _ if new == old || self.members.are_all_active() => new,
+            active => self.room.registers.make(|registers, out| {
+                let (new, old) = (registers.get(new), registers.get(old));
+                out.iter_mut().enumerate().for_each(|(member, out)| *out = old.of(member));
+                active.iter().for_each(|&member| out[member] = new.of(member));
+            }),
+        }
+    }
+
+    pub(crate) fn invalid_flag(&mut self) -> Held {
+        let invalid = &self.units[self.worker].invalid;
+        if invalid.is_empty() {
+            return Held::same(0);
+        }
+        self.room
+            .registers
+            .make(|_, out| out.iter_mut().zip(invalid).for_each(|(out, &is_set)| *out = is_set.into()))
+    }
+
+    pub(crate) fn clear_flags(&mut self) {
+        let invalid = &mut self.units[self.worker].invalid;
+        match self.members.are_all_active() || invalid.is_empty() {
+            true => invalid.clear(),
+            false => self.members.active.iter().for_each(|&member| invalid[member] = false),
+        }
+    }
+
+    /// Reads and clears one accumulator.
+    pub(crate) fn take_accumulator(&mut self, which: usize) -> Held {
+        let (sums, pitch, active) =
+            (&mut self.units[self.worker].sums, self.accumulators, &self.members.active);
+        if sums.is_empty() {
+            return Held::same(0);
+        }
+        self.room.registers.make(|_, out| {
+            active
+                .iter()
+                .for_each(|&member| out[member] = std::mem::take(&mut sums[member * pitch + which]).to_bits())
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! An instruction's meaning, compiled into loops over many values.
+
+use std::any::TypeId;
+use std::hash::{Hash, Hasher};
+
+use super::simd::Simd;
+use crate::isa::{Flags, FloatBits, Lanewise, Mode, Row};
+
+/// How `state = instruction(state, x)` can be worked out for many `x`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Folding {
+    /// Only one at a time, with the state as the operand that was written.
+    Never,
+    /// In any order.
+    Freely,
+    /// From the least and the greatest float, if none is a NaN.
+    ByExtremes,
+    /// In order within each lane of the chip's vectors, since it rounds.
+    ByLane,
+}
+
+type Map<L> = fn(Simd, &mut [L], [&[L]; 3]) -> Flags;
+/// Folds values into states in turn, starting with the first.
+type Fold<L> = fn(Simd, &mut [u32], &[L]) -> Flags;
+/// From a state and which operand that is, gives its value before and after each step.
+type Scan = fn(&mut u32, usize, [&mut [u32]; 2], [&[u32]; 3]) -> Flags;
+
+/// The loops for columns of one width.
+pub(crate) struct Loops<L> {
+    pub(crate) map: Map<L>,
+    pub(crate) fold: Option<Fold<L>>,
+}
+
+/// One instruction on one type.
+pub struct Kernel {
+    id: TypeId,
+    pub(crate) rows: &'static [Row],
+    /// The row for a vector, if that is not the last of `rows`.
+    pub(crate) vector_row: Option<&'static Row>,
+    /// Instructions that come first, for each two lanes, where the chip has no one that does it all.
+    pub(crate) lead_up: &'static [&'static Row],
+    pub(crate) folding: Folding,
+    pub(crate) lane: fn([u32; 3]) -> (u32, Flags),
+    pub(crate) words: Loops<u32>,
+    pub(crate) halves: Option<Loops<u16>>,
+    pub(crate) scan: Scan,
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+impl Kernel {
+    pub(crate) const fn of<I: Lanewise>(folding: Folding) -> Self {
+        Self {
+            id: TypeId::of::<I>(),
+            rows: I::ROWS,
+            vector_row: None,
+            lead_up: &[],
+            folding,
+            lane: |operands| I::apply(Mode::RUST, operands),
+            words: loops::<I, u32>(folding),
+            halves: None,
+            scan: scan::<I>,
+        }
+    }
+
+    /// One whose operands and result may all be halves, which lets a loop of such use columns half as wide.
+    pub(crate) const fn of_halves<I: Lanewise>(folding: Folding) -> Self {
+        Self { halves: Some(loops::<I, u16>(folding)), ..Self::of::<I>(folding) }
+    }
+
+    pub(crate) const fn in_vectors(self, vector_row: Option<&'static Row>) -> Self {
+        Self { vector_row, ..self }
+    }
+
+    pub(crate) const fn after(self, lead_up: &'static [&'static Row]) -> Self {
+        Self { lead_up, ..self }
+    }
+
+    pub(crate) fn is<I: Lanewise>(&self) -> bool {
+        self.id == TypeId::of::<I>()
+    }
+}
+
+/// What a column holds: `u16` if every value in a loop is a half, and else `u32`.
+pub(crate) trait Lane: FloatBits {
+    fn loops(kernel: &Kernel) -> &Loops<Self>;
+}
+
+impl Lane for u16 {
+    fn loops(kernel: &Kernel) -> &Loops<Self> {
+        kernel.halves.as_ref().expect("the plan checked")
+    }
+}
+
+impl Lane for u32 {
+    fn loops(kernel: &Kernel) -> &Loops<Self> {
+        &kernel.words
+    }
+}
+
+const fn loops<I: Lanewise, L: FloatBits>(folding: Folding) -> Loops<L> {
+    Loops {
+        map: map::<I, L>,
+        fold: if matches!(folding, Folding::Never) { None } else { Some(fold::<I, L>) },
+    }
+}
+
+fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], [a, b, c]: [&[L]; 3]) -> Flags {
+    // Slices that are arguments are known not to overlap.
+    #[inline(always)]
+    fn each<I: Lanewise, L: FloatBits>(out: &mut [L], a: &[L], b: &[L], c: &[L]) -> Flags {
+        let mut all = L::truncate(0);
+        for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
+            let (bits, flags) = I::apply(Mode::RUST, [a.extend(), b.extend(), c.extend()]);
+            (*out, all) = (L::truncate(bits), all | L::truncate(flags));
+        }
+        all.extend()
+    }
+    simd.run(
+        #[inline(always)]
+        || each::<I, L>(out, a, b, c),
+    )
+}
+
+fn fold<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L]) -> Flags {
+    #[inline(always)]
+    fn step<I: Lanewise, L: FloatBits>((state, all): (u32, Flags), x: &L) -> (u32, Flags) {
+        let (bits, flags) = I::apply(Mode::RUST, [state, x.extend(), 0]);
+        (bits, all | flags)
+    }
+    let mut all = 0;
+    if let [state] = states {
+        (*state, all) = simd.run(
+            #[inline(always)]
+            || values.iter().fold((*state, 0), step::<I, L>),
+        );
+        return all;
+    }
+    for vector in values.chunks(states.len()) {
+        states.iter_mut().zip(vector).for_each(|(state, x)| (*state, all) = step::<I, L>((*state, all), x));
+    }
+    all
+}
+
+fn scan<I: Lanewise>(
+    state: &mut u32,
+    operand: usize,
+    [before, after]: [&mut [u32]; 2],
+    [a, b, c]: [&[u32]; 3],
+) -> Flags {
+    let (mut now, mut all) = (*state, 0);
+    for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
+        let pick = |at: usize, other: &u32| if at == operand { now } else { *other };
+        let (next, flags) = I::apply(Mode::RUST, [pick(0, a), pick(1, b), pick(2, c)]);
+        (*before, *after, now, all) = (now, next, next, all | flags);
+    }
+    *state = now;
+    all
+}

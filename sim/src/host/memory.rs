@@ -1,0 +1,313 @@
+//! The bytes that running vertices can reach, and the checks on them.
+
+use std::ops::Range;
+
+use super::batch::Members;
+use super::registers::{Held, Registers, Values};
+use crate::dtype::WORD;
+use crate::fault::{Fault, raise};
+
+const HALF: usize = 2;
+const UNCLAIMED: u8 = 0;
+const SHARED: u8 = u8::MAX;
+
+/// Evenly spaced elements of a field. `start` and `stride` count elements of `size` bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub(crate) field: usize,
+    pub(crate) size: usize,
+    pub(crate) start: usize,
+    pub(crate) stride: usize,
+    /// How many there are, or the most that there may be.
+    pub(crate) len: usize,
+    /// Bytes that a register has moved the start by.
+    pub(crate) shift: Held,
+    /// How many there are, if a register says.
+    pub(crate) count: Option<Held>,
+}
+
+impl Place {
+    /// Whether it is plainly the same for all members.
+    pub(crate) fn is_common(&self) -> bool {
+        self.shift.common().is_some() && self.count.is_none_or(|count| count.common().is_some())
+    }
+
+    #[inline]
+    pub(crate) fn strips<'r>(&self, registers: &'r Registers) -> Strips<'r> {
+        let Self { field, size, start, stride, len, shift, count } = *self;
+        let unmoved = Strip { field, size, at: start * size, pitch: stride * size, len };
+        Strips { unmoved, shifts: registers.get(shift), counts: count.map(|count| registers.get(count)) }
+    }
+}
+
+/// A [`Place`] in each member.
+#[derive(Clone, Copy)]
+pub(crate) struct Strips<'r> {
+    unmoved: Strip,
+    shifts: Values<'r>,
+    counts: Option<Values<'r>>,
+}
+
+impl Strips<'_> {
+    #[inline(always)]
+    pub(crate) fn of(&self, member: usize) -> Strip {
+        let len = self.counts.map_or(self.unmoved.len, |counts| counts.of(member) as usize);
+        Strip { at: self.unmoved.at + self.shifts.of(member) as usize, len, ..self.unmoved }
+    }
+}
+
+/// Elements of one member's field. `at` and `pitch` count bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Strip {
+    pub(crate) field: usize,
+    pub(crate) size: usize,
+    pub(crate) at: usize,
+    pub(crate) pitch: usize,
+    pub(crate) len: usize,
+}
+
+impl Strip {
+    #[inline(always)]
+    pub(crate) fn part(self, first: usize, len: usize) -> Self {
+        if first + len > self.len {
+            self.refuse(first.max(self.len));
+        }
+        Self { at: self.at + first * self.pitch, len, ..self }
+    }
+
+    #[cold]
+    pub(crate) fn refuse(self, index: usize) -> ! {
+        raise(Some(self.field), Fault::OutOfBounds { index, len: self.len })
+    }
+
+    /// The bytes from the first element to the last.
+    #[inline(always)]
+    pub(crate) fn extent(self) -> Range<usize> {
+        if self.len == 0 { 0..0 } else { self.at..self.at + (self.len - 1) * self.pitch + self.size }
+    }
+
+    /// The units of `unit` bytes that each unbroken run touches, were the field to start `skew` bytes into one.
+    #[inline(always)]
+    fn runs(self, unit: usize, skew: usize) -> impl Iterator<Item = Range<usize>> {
+        let is_unbroken = self.pitch == self.size;
+        let (count, bytes) =
+            if is_unbroken { (self.len.min(1), self.len * self.size) } else { (self.len, self.size) };
+        let starts = (0..count).map(move |run| skew + self.at + run * self.pitch);
+        starts.map(move |start| start / unit..(start + bytes).div_ceil(unit))
+    }
+}
+
+/// A mark for each unit of a field. All members share one row of them, until they come to differ.
+#[derive(Default)]
+struct Marks {
+    row_len: usize,
+    rows: Vec<u8>,
+}
+
+impl Marks {
+    fn new(row_len: usize) -> Self {
+        Self { row_len, rows: vec![0; row_len] }
+    }
+
+    #[inline]
+    fn is_shared(&self) -> bool {
+        self.rows.len() == self.row_len
+    }
+
+    #[inline]
+    fn row(&self, member: usize) -> Range<usize> {
+        let start = if self.is_shared() { 0 } else { member * self.row_len };
+        start..start + self.row_len
+    }
+
+    /// The members whose rows must be read about places that are, or are not, common to all.
+    #[inline]
+    fn readers<'m>(&self, members: &'m Members, is_common: bool) -> &'m [usize] {
+        &members.active[..members.active.len().min(if self.row_len == 0 {
+            0
+        } else if is_common && self.is_shared() {
+            1
+        } else {
+            usize::MAX
+        })]
+    }
+
+    /// The members whose rows must be changed for such places.
+    #[inline]
+    fn writers<'m>(&mut self, members: &'m Members, is_common: bool) -> &'m [usize] {
+        if self.is_shared() && !members.active.is_empty() && !(is_common && members.are_all_active()) {
+            self.rows = self.rows.repeat(members.len);
+        }
+        self.readers(members, is_common)
+    }
+}
+
+/// Each member's bytes.
+pub(crate) enum Bytes<'a> {
+    Shared(Vec<&'a [u8]>),
+    Exclusive(Vec<&'a mut [u8]>),
+}
+
+impl<'a> Bytes<'a> {
+    pub(crate) fn with_capacity(is_writable: bool, members: usize) -> Self {
+        if is_writable {
+            Self::Exclusive(Vec::with_capacity(members))
+        } else {
+            Self::Shared(Vec::with_capacity(members))
+        }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &'a mut [u8]) {
+        match self {
+            Self::Shared(all) => all.push(bytes),
+            Self::Exclusive(all) => all.push(bytes),
+        }
+    }
+}
+
+/// One field of each member of a batch.
+pub(crate) struct FieldMemory<'a> {
+    bytes: Bytes<'a>,
+    /// Bytes from a word boundary to the field, in tile memory.
+    skew: usize,
+    /// Whether each half has been written. There are no marks for a field that is all written.
+    written: Marks,
+    /// For each word, the worker that has claimed it plus one. There are no marks if nothing can race.
+    owners: Marks,
+    is_claimed: bool,
+}
+
+impl<'a> FieldMemory<'a> {
+    /// A field of `len` bytes, which starts `misalignment` bytes past a vector boundary.
+    pub(crate) fn new(
+        bytes: Bytes<'a>,
+        len: usize,
+        misalignment: usize,
+        starts_empty: bool,
+        can_race: bool,
+    ) -> Self {
+        let written = Marks::new(if starts_empty { len / HALF } else { 0 });
+        let owners = Marks::new(if can_race { len / WORD + 2 } else { 0 });
+        Self { bytes, skew: misalignment % WORD, written, owners, is_claimed: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self, member: usize) -> &[u8] {
+        match &self.bytes {
+            Bytes::Shared(all) => all[member],
+            Bytes::Exclusive(all) => all[member],
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes_mut(&mut self, member: usize) -> &mut [u8] {
+        match &mut self.bytes {
+            Bytes::Exclusive(all) => all[member],
+            Bytes::Shared(_) => unreachable!("only a claim on a writable field can store"),
+        }
+    }
+
+    /// The first byte of `strip` that has not been written.
+    #[inline]
+    pub(crate) fn first_unwritten(&self, member: usize, strip: Strip) -> Option<usize> {
+        let row = Some(&self.written.rows[self.written.row(member)]).filter(|row| !row.is_empty())?;
+        let first = |halves: Range<usize>| {
+            let marks = &row[halves.clone()];
+            // Unlike a search, this vectorises.
+            (marks.iter().fold(1, |all, mark| all & mark) == 0)
+                .then(|| halves.start + marks.iter().take_while(|mark| **mark != 0).count())
+        };
+        strip.runs(HALF, 0).find_map(first).map(|half| half * HALF)
+    }
+
+    #[inline]
+    pub(crate) fn check_written(&self, member: usize, strip: Strip) {
+        if let Some(offset) = self.first_unwritten(member, strip) {
+            raise(Some(strip.field), Fault::ReadUnwritten { offset });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark_written(&mut self, member: usize, strip: Strip) {
+        let row = self.written.row(member);
+        strip.runs(HALF, 0).for_each(|halves| self.written.rows[row.clone()][halves].fill(1));
+    }
+
+    /// The members for which a read of places that are, or are not, common to all must be checked.
+    #[inline]
+    pub(crate) fn checked<'m>(&self, members: &'m Members, is_common: bool) -> &'m [usize] {
+        self.written.readers(members, is_common)
+    }
+
+    /// The members for which a write must be marked.
+    #[inline]
+    pub(crate) fn marked<'m>(&mut self, members: &'m Members, is_common: bool) -> &'m [usize] {
+        self.written.writers(members, is_common)
+    }
+
+    /// Gives a place to `worker` to write, or to all workers to read.
+    pub(crate) fn claim(
+        &mut self,
+        members: &Members,
+        (strips, is_common): (Strips, bool),
+        worker: usize,
+        writes: bool,
+    ) {
+        let mine = worker as u8 + 1;
+        let mark = if writes { mine } else { SHARED };
+        for &member in self.owners.writers(members, is_common) {
+            let (strip, row) = (strips.of(member), self.owners.row(member));
+            self.is_claimed = true;
+            for words in strip.runs(WORD, self.skew) {
+                let owners = &mut self.owners.rows[row.clone()][words.clone()];
+                let clashes = |owner: u8| (owner != UNCLAIMED) & (owner != mine) & (owner != mark);
+                if !owners.iter().fold(false, |any, &owner| any | clashes(owner)) {
+                    owners
+                        .iter_mut()
+                        .for_each(|owner| *owner = if *owner == UNCLAIMED { mark } else { *owner });
+                    continue;
+                }
+                let (word, &owner) =
+                    words.zip(&*owners).find(|(_, owner)| clashes(**owner)).expect("one does");
+                let (offset, other) = ((word * WORD).saturating_sub(self.skew), usize::from(owner - 1));
+                raise(
+                    Some(strip.field),
+                    match (owner, writes) {
+                        (SHARED, _) => Fault::WorkerReadsWrite { writer: worker, offset },
+                        (_, false) => Fault::WorkerReadsWrite { writer: other, offset },
+                        (_, true) => Fault::WorkersWriteOneWord { first: other, second: worker, offset },
+                    },
+                );
+            }
+        }
+    }
+
+    /// The workers meet: claims start afresh, and a field that is all written needs no more watching.
+    pub(crate) fn settle(&mut self) {
+        if std::mem::take(&mut self.is_claimed) {
+            self.owners.rows.truncate(self.owners.row_len);
+            self.owners.rows.fill(UNCLAIMED);
+        }
+        if !self.written.rows.contains(&0) {
+            self.written = Marks::default();
+        }
+    }
+}
+
+/// The element of `size` bytes at byte `at`.
+#[inline(always)]
+pub(super) fn read(bytes: &[u8], at: usize, size: usize) -> u32 {
+    match size {
+        1 => bytes[at].into(),
+        HALF => bytemuck::pod_read_unaligned::<u16>(&bytes[at..at + HALF]).into(),
+        _ => bytemuck::pod_read_unaligned(&bytes[at..at + WORD]),
+    }
+}
+
+#[inline(always)]
+pub(super) fn write(bytes: &mut [u8], at: usize, size: usize, bits: u32) {
+    match size {
+        HALF => bytes[at..at + HALF].copy_from_slice(&(bits as u16).to_ne_bytes()),
+        _ => bytes[at..at + WORD].copy_from_slice(&bits.to_ne_bytes()),
+    }
+}

@@ -1,0 +1,117 @@
+//! Values that differ between the members of a batch.
+//!
+//! Vertex code copies registers freely and never says when one is dead. So their columns are reused in turn,
+//! sparing those that have been read lately. If one is wanted after all, the batch starts again with more.
+
+use std::cell::Cell;
+
+use super::simd::Column;
+
+/// Each depth of loop has columns of its own, so that an inner loop does not push out an outer one's values.
+const DEPTHS: usize = 4;
+
+/// Stops a batch that wants a value whose column has been reused.
+pub(crate) struct Evicted;
+
+/// A value for each member.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Held {
+    /// The value if it is the same for all, and else the stamp of its column.
+    bits: u32,
+    column: Option<u16>,
+}
+
+impl Held {
+    pub(crate) const fn same(bits: u32) -> Self {
+        Self { bits, column: None }
+    }
+
+    /// The value, if it is plainly the same for all.
+    pub(crate) fn common(self) -> Option<u32> {
+        self.column.is_none().then_some(self.bits)
+    }
+}
+
+/// A [`Held`], ready to read.
+#[derive(Clone, Copy)]
+pub(crate) enum Values<'r> {
+    Same(u32),
+    Each(&'r [u32]),
+}
+
+impl Values<'_> {
+    #[inline(always)]
+    pub(crate) fn of(self, member: usize) -> u32 {
+        match self {
+            Self::Same(bits) => bits,
+            Self::Each(all) => all[member],
+        }
+    }
+}
+
+#[derive(Default)]
+struct Slot {
+    column: Column,
+    stamp: u32,
+    was_read: Cell<bool>,
+}
+
+#[derive(Default)]
+pub(crate) struct Registers {
+    members: usize,
+    each_depth: usize,
+    slots: Vec<Slot>,
+    next: [usize; DEPTHS],
+    stamps: u32,
+    spare: Column,
+    pub(crate) depth: usize,
+}
+
+impl Registers {
+    pub(super) fn restart(&mut self, members: usize, each_depth: usize) {
+        (self.members, self.each_depth, self.next, self.depth) = (members, each_depth, [0; _], 0);
+        if members > 1 && self.slots.len() < DEPTHS * each_depth {
+            self.slots.resize_with(DEPTHS * each_depth, Slot::default);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, held: Held) -> Values<'_> {
+        let Some(slot) = held.column.map(|at| &self.slots[usize::from(at)]) else {
+            return Values::Same(held.bits);
+        };
+        if slot.stamp != held.bits {
+            std::panic::resume_unwind(Box::new(Evicted));
+        }
+        slot.was_read.set(true);
+        Values::Each(&slot.column.get()[..self.members])
+    }
+
+    /// A new value, which `fill` writes for each member that matters.
+    #[inline]
+    pub(crate) fn make(&mut self, fill: impl FnOnce(&Self, &mut [u32])) -> Held {
+        if self.members == 1 {
+            let mut only = [0];
+            fill(self, &mut only);
+            return Held::same(only[0]);
+        }
+        let mut column = std::mem::take(&mut self.spare);
+        column.reserve(size_of::<u32>() * self.members);
+        fill(self, &mut column.get_mut()[..self.members]);
+        self.keep(column)
+    }
+
+    fn keep(&mut self, column: Column) -> Held {
+        let depth = self.depth.min(DEPTHS - 1);
+        loop {
+            let at = depth * self.each_depth + self.next[depth];
+            self.next[depth] = (self.next[depth] + 1) % self.each_depth;
+            if !self.slots[at].was_read.take() {
+                self.stamps = self.stamps.wrapping_add(1);
+                self.slots[at].stamp = self.stamps;
+                self.spare = std::mem::replace(&mut self.slots[at].column, column);
+                return Held { bits: self.stamps, column: Some(at as u16) };
+            }
+        }
+    }
+}

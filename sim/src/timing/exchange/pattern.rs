@@ -1,0 +1,222 @@
+//! Prices a dense many-to-many exchange whole, with no list of its pairs.
+//!
+//! Many small messages can always be packed so that the busiest port never waits, so such an exchange
+//! takes that port's bytes plus the receiver's own latency, and no less than its slowest message alone.
+
+use std::collections::BTreeMap;
+
+use super::links::{self, Loads};
+use super::on_tile::Copies;
+use super::position::Place;
+use super::{Phase, Route, columns};
+use crate::dtype::WORD;
+use crate::tensor::block::{Block, Dim};
+use crate::{Graph, Ports, Target};
+
+/// A route that touches more tiles than this is merged with its neighbours before its holders are counted.
+const WIDE: usize = 8;
+/// Routes that found no neighbour to merge with wait to be counted together, up to this many.
+const MOST_WAITING: usize = 1 << 14;
+
+/// Running totals of the routes so far. It takes host memory for each tile, not for each route.
+pub(super) struct Pattern<'g> {
+    graph: &'g Graph,
+    /// Bytes at the tile that each route names, and at the holders of each variable.
+    named: [Vec<u64>; 2],
+    held: BTreeMap<(bool, usize), (Vec<u64>, usize)>,
+    /// The messages at each tile. Each is a change of source or of pointer, which its code must spell out.
+    messages: Vec<u64>,
+    /// For each pair of chips: the bytes, and the room that their packets take on a link.
+    between_chips: BTreeMap<(usize, usize), (u64, u64)>,
+    latency: u64,
+    /// The route that the next may merge with, and how many it stands for.
+    open: Option<(Route, usize)>,
+    waiting: Vec<Route>,
+}
+
+impl<'g> Pattern<'g> {
+    pub(super) fn new(graph: &'g Graph) -> Self {
+        let named = [(); 2].map(|()| vec![0; graph.target().total_tiles()]);
+        let (held, between_chips, latency, open, waiting) = Default::default();
+        Self { graph, messages: named[0].clone(), named, held, between_chips, latency, open, waiting }
+    }
+
+    pub(super) fn add(&mut self, route: Route, copies: &mut Copies) {
+        let (target, layout) = (self.graph.target(), route.layout(self.graph));
+        if route.holders == 1 && layout.stretch(route.positions.offset).tile == route.tile {
+            return route.copy_on_tile(copies, route.tile, route.positions.len());
+        }
+        self.named[usize::from(route.outbound)][route.tile] +=
+            route.wire_bytes(route.positions.len(), route.splits_words);
+        self.messages[route.tile] += (route.holders * route.repeats) as u64;
+        if route.splits_words {
+            route.copy_on_tile(copies, route.tile, route.positions.len());
+        }
+        for position in [route.positions.offset, route.positions.last()] {
+            let (from, to) = route.ends(layout.stretch(position).tile);
+            let (from, to) = (Place::of(target, from), Place::of(target, to));
+            self.latency = self.latency.max(from.lead(to, target).max(0) as u64 + to.arrival(target));
+        }
+        if let Some((open, count)) = &mut self.open
+            && route.holders > WIDE
+            && widen(target, open, &route)
+        {
+            *count += 1;
+        } else {
+            self.close();
+            self.open = Some((route, 1));
+        }
+    }
+
+    fn close(&mut self) {
+        match self.open.take() {
+            Some((route, 1)) if route.holders > WIDE && matches!(*route.positions.dims, [_]) => {
+                self.waiting.push(route);
+                if self.waiting.len() == MOST_WAITING {
+                    self.count_waiting();
+                }
+            }
+            Some((route, count)) => self.count_holders(&route, count),
+            None => {}
+        }
+    }
+
+    /// Counts the holders of a route that stands for `count`.
+    fn count_holders(&mut self, route: &Route, count: usize) {
+        let (layout, mut tally) = (route.layout(self.graph), self.tally(route));
+        layout.for_each_holder(&route.positions, |stretch, _, part| {
+            tally(stretch.tile, part.len(), part.len().div_ceil(route.run).min(count), 1)
+        });
+    }
+
+    fn count_waiting(&mut self) {
+        let (target, mut waiting) = (self.graph.target(), std::mem::take(&mut self.waiting));
+        let key = |route: &Route| (kind(target, route), route.positions.dims[0].stride);
+        waiting.sort_unstable_by_key(key);
+        for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
+            let (layout, pitch) = (routes[0].layout(self.graph), routes[0].positions.dims[0].stride);
+            if routes.iter().map(|route| route.holders).sum::<usize>()
+                < 4 * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
+            {
+                routes.iter().for_each(|route| self.count_holders(route, 1));
+                continue;
+            }
+            let (parts, mut tally) = (routes.iter().map(|route| &route.positions), self.tally(&routes[0]));
+            columns::for_each_share(layout, pitch, parts, |tile, elements, count| {
+                tally(tile, elements, 1, count)
+            });
+        }
+    }
+
+    /// Counts, for routes of this one's kind, that a tile holds some elements in some messages, so many times.
+    fn tally(&mut self, route: &Route) -> impl FnMut(usize, usize, usize, usize) {
+        let (target, between_chips, all_messages) =
+            (self.graph.target(), &mut self.between_chips, &mut self.messages);
+        let held = self.held.entry((!route.outbound, route.variable));
+        let (bytes, repeats) = held.or_insert_with(|| (vec![0; target.total_tiles()], 1));
+        *repeats = route.repeats.max(*repeats);
+        move |tile, elements, messages, times| {
+            let (size, times) = (route.wire_bytes(elements, route.splits_words), times as u64);
+            bytes[tile] += times * size;
+            all_messages[tile] += times * messages as u64;
+            if target.chips > 1 {
+                let (from, to) = route.ends(tile);
+                let pair = between_chips.entry((from / target.tiles, to / target.tiles)).or_default();
+                let room = size.max(messages as u64 * target.link_packet_bytes);
+                *pair = (pair.0 + times * size, pair.1 + times * room);
+            }
+        }
+    }
+
+    pub(super) fn price(mut self) -> Phase {
+        self.close();
+        self.count_waiting();
+        let Self { graph, named, held, messages, mut between_chips, latency, .. } = self;
+        let (target, tiles) = (graph.target(), graph.target().total_tiles());
+        let [mut heard, mut sent] = named;
+        for ((sends, variable), (bytes, repeats)) in held {
+            let size = graph.variables[variable].dtype.bytes().max(WORD);
+            for (tile, elements) in
+                graph.layout(variable).expect("routed variables are mapped").held.iter().enumerate()
+            {
+                // Multicast is free, so no word is sent more often than one tile needs it.
+                let once = elements * (size * repeats) as u64;
+                if sends { sent[tile] += bytes[tile].min(once) } else { heard[tile] += bytes[tile] }
+            }
+        }
+
+        // A port is slower for the share of its bytes that leaves or enters the chip, taken as its chip's share.
+        let mut totals = vec![[(0, 0); 2]; target.chips];
+        for (&(from, to), &(bytes, _)) in &between_chips {
+            for (chip, direction) in [(to, 0), (from, 1)] {
+                let (all, off_chip) = &mut totals[chip][direction];
+                (*all, *off_chip) = (*all + bytes, *off_chip + if from == to { 0 } else { bytes });
+            }
+        }
+        let cycles = |tile: usize, direction: usize| {
+            let (bytes, (all, off_chip)) =
+                ([&heard, &sent][direction][tile], totals[tile / target.tiles][direction]);
+            let on_chip = |bytes: u64| bytes.div_ceil(target.exchange_bytes_per_cycle);
+            match (u128::from(bytes) * u128::from(off_chip)).checked_div(all.into()) {
+                Some(far) => {
+                    on_chip(bytes - far as u64)
+                        + on_chip(far as u64).max(links::tile_cycles(target, far as u64))
+                }
+                None => on_chip(bytes),
+            }
+        };
+        between_chips.retain(|(from, to), _| from != to);
+        let mut loads = Loads::default();
+        between_chips
+            .iter()
+            .for_each(|(&(from, to), &(_, room))| loads.add(target, from, [to].into_iter(), room));
+        let slowest_sender = (0..tiles).map(|tile| cycles(tile, 1)).max().unwrap_or(0);
+        let mut off_chip = vec![None; target.chips];
+        for &(from, to) in between_chips.keys() {
+            off_chip[to] =
+                off_chip[to].max(Some((loads.drained(target, from, to), links::latency(target, from, to))));
+        }
+        let end = |tile: usize| {
+            if heard[tile] == 0 {
+                return cycles(tile, 1);
+            }
+            let streamed = cycles(tile, 0).max(slowest_sender);
+            let (drained, hops) = off_chip[tile / target.tiles].unwrap_or_default();
+            (streamed.max(drained) + hops + Place::of(target, tile).arrival(target)).max(latency)
+        };
+        let active = || (0..tiles).filter(|&tile| heard[tile] + sent[tile] > 0);
+        // A word that is multicast is sent once, however many listen.
+        let most = |tile: usize| (heard[tile] + sent[tile]) / WORD as u64;
+        Phase {
+            tile_cycles: active().map(|tile| (tile, end(tile))).collect(),
+            messages: active().map(|tile| (tile, messages[tile].min(most(tile)))).collect(),
+            bytes: heard.iter().sum(),
+            ports: Ports::busiest(sent.iter().zip(&heard).map(|(&sent, &heard)| [sent, heard])),
+            crosses_chips: !between_chips.is_empty(),
+        }
+    }
+}
+
+/// Routes of one kind cost the same for the same elements of a holder.
+fn kind(target: &Target, route: &Route) -> impl Ord + use<> {
+    let chip = route.tile / target.tiles;
+    (chip, route.variable, route.outbound, route.repeats, route.splits_words.then_some(route.run))
+}
+
+/// Extends each run of `route` by the run of `next` that follows it, if every one has such a run.
+fn widen(target: &Target, route: &mut Route, next: &Route) -> bool {
+    let outer = |block: &Block| block.dims.len() - usize::from(block.run_len() > 1);
+    let (ours, theirs) = (&route.positions, &next.positions);
+    if kind(target, route) != kind(target, next)
+        || ours.offset + ours.run_len() != theirs.offset
+        || ours.dims[..outer(ours)] != theirs.dims[..outer(theirs)]
+    {
+        return false;
+    }
+    let run = Dim { len: ours.run_len() + theirs.run_len(), stride: 1 };
+    let wider = Block::new(ours.offset, ours.dims[..outer(ours)].iter().copied().chain([run]));
+    wider.ascends() && {
+        route.positions = wider;
+        true
+    }
+}

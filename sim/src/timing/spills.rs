@@ -1,0 +1,205 @@
+//! What it costs to have more live values than registers.
+
+use super::schedule::{Files, Instruction, Need};
+use crate::isa::{Pipe, memory};
+
+/// Twice this many values' last uses are remembered. Any other counts as last used when it was made.
+const REMEMBERED: usize = 128;
+
+/// Gives registers to values in code that is seen one instruction at a time.
+///
+/// A value proves to have been live only when it is used again. It then needs a register that has been free since
+/// its last use, and takes the one that has been free for the shortest time. That spills as few values as can be.
+#[derive(Clone)]
+pub(crate) struct Allocator {
+    /// For each file, when each register was last in use.
+    busy_until: [Vec<u32>; 2],
+    values: [[Remembered; 2]; REMEMBERED],
+    /// The most registers of each file that have been needed.
+    pub(crate) peak: Files,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Remembered {
+    name: u32,
+    last_use: u32,
+    register: u8,
+    is_stored: bool,
+    is_overwritten: bool,
+}
+
+/// Where a value was when it was needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Found {
+    InRegister,
+    /// It had to be copied before an instruction overwrote it.
+    Copied,
+    /// It has to be loaded, having been stored before.
+    OnStack,
+    /// It has to be stored first.
+    Displaced,
+}
+
+impl Allocator {
+    pub(crate) fn new(registers: Files) -> Self {
+        Self {
+            busy_until: registers.map(|count| vec![0; count]),
+            values: [[Remembered::default(); 2]; _],
+            peak: [0; 2],
+        }
+    }
+
+    #[inline]
+    fn remembered(values: &mut [[Remembered; 2]; REMEMBERED], name: u32) -> &mut Remembered {
+        let [first, second] = &mut values[name as usize % REMEMBERED];
+        let is_first = first.name == name || (second.name != name && first.last_use <= second.last_use);
+        let value = if is_first { first } else { second };
+        if value.name != name {
+            *value = Remembered { name, last_use: name, ..Remembered::default() };
+        }
+        value
+    }
+
+    /// Notes that the value which was made at time `name`, never 0, is used at time `now`.
+    #[inline]
+    pub(crate) fn read(&mut self, file: usize, name: u32, now: u32) -> Found {
+        let value = Self::remembered(&mut self.values, name);
+        let (since, registers) = (std::mem::replace(&mut value.last_use, now), &mut self.busy_until[file]);
+        if since == now {
+            return Found::InRegister;
+        } else if registers.get(usize::from(value.register)) != Some(&since) {
+            let Some(register) = latest_freed(registers, since) else {
+                return if std::mem::replace(&mut value.is_stored, true) {
+                    Found::OnStack
+                } else {
+                    Found::Displaced
+                };
+            };
+            value.register = register as u8;
+        }
+        registers[usize::from(value.register)] = now;
+        self.peak[file] = self.peak[file].max(usize::from(value.register) + 1);
+        if std::mem::take(&mut value.is_overwritten) { Found::Copied } else { Found::InRegister }
+    }
+
+    /// Notes that an instruction puts its result where a value that it has read was.
+    pub(crate) fn overwrite(&mut self, name: u32) {
+        Self::remembered(&mut self.values, name).is_overwritten = true;
+    }
+
+    /// Notes a loop that takes `registers` from time `now` to the next.
+    pub(crate) fn occupy(&mut self, registers: Files, now: u32) {
+        for (file, count) in registers.into_iter().enumerate() {
+            // Registers that have been idle for longest are left for values that live across the loop.
+            let all = &mut self.busy_until[file];
+            for _ in 0..count {
+                let Some(register) = latest_freed(all, now) else { break };
+                (all[register], self.peak[file]) = (now + 1, self.peak[file].max(register + 1));
+            }
+        }
+    }
+}
+
+/// Of the registers that have been free since `time`, the one that was in use last.
+#[inline]
+fn latest_freed(busy_until: &[u32], time: u32) -> Option<usize> {
+    let latest = busy_until.iter().filter(|until| **until <= time).max()?;
+    busy_until.iter().position(|until| until == latest)
+}
+
+/// `body` with stores and loads that keep it within `free` registers. The value that is needed last goes first.
+pub(super) fn with_spills(body: &[Instruction], free: Files) -> Vec<Instruction> {
+    let mut uses = vec![Vec::new(); body.len()];
+    for (at, instruction) in body.iter().enumerate().rev() {
+        let reads = instruction.needs.iter().filter(|need| need.reads);
+        reads.for_each(|need| uses[need.from].push(if need.distance == 0 { at } else { usize::MAX }));
+    }
+    let mut spiller = Spiller {
+        body,
+        uses,
+        out: Vec::new(),
+        homes: Vec::new(),
+        stores: vec![None; body.len()],
+        held: Vec::new(),
+        free,
+    };
+    // Carried values stay in their registers.
+    for at in (0..body.len()).filter(|&at| spiller.uses[at].contains(&usize::MAX)) {
+        spiller.free = [0, 1].map(|file| spiller.free[file].saturating_sub(body[at].result[file]));
+    }
+    let mut places = Vec::new();
+    for at in 0..body.len() {
+        spiller.issue(at);
+        places.push(spiller.homes[at]);
+    }
+    for need in
+        spiller.out.iter_mut().flat_map(|instruction| &mut instruction.needs).filter(|need| need.distance > 0)
+    {
+        need.from = places[need.from];
+    }
+    spiller.out
+}
+
+struct Spiller<'b> {
+    body: &'b [Instruction],
+    /// The readers that each value has left, the next one last.
+    uses: Vec<Vec<usize>>,
+    out: Vec<Instruction>,
+    /// Where in `out` each value was last made or loaded, and where it was stored.
+    homes: Vec<usize>,
+    stores: Vec<Option<usize>>,
+    held: Vec<usize>,
+    free: Files,
+}
+
+impl Spiller<'_> {
+    fn issue(&mut self, at: usize) {
+        let mut instruction = self.body[at].clone();
+        let reads = Vec::from_iter(
+            instruction.needs.iter().filter(|need| need.reads && need.distance == 0).map(|need| need.from),
+        );
+        for &value in &reads {
+            if let (Some(store), false) = (self.stores[value], self.held.contains(&value)) {
+                self.make_room(value, &reads);
+                self.homes[value] = self.transfer(value, Need { from: store, distance: 0, reads: false });
+                self.held.push(value);
+            }
+        }
+        for need in instruction.needs.iter_mut().filter(|need| need.distance == 0) {
+            need.from = self.homes[need.from];
+        }
+        reads.iter().for_each(|&value| self.uses[value].retain(|&reader| reader != at));
+        self.held.retain(|&value| !self.uses[value].is_empty());
+        if !self.uses[at].is_empty() && !self.uses[at].contains(&usize::MAX) {
+            // An operand that is stored first may be overwritten.
+            self.make_room(at, &[]);
+            self.held.push(at);
+        }
+        self.homes.push(self.out.len());
+        self.out.push(instruction);
+    }
+
+    fn make_room(&mut self, value: usize, kept: &[usize]) {
+        let Some(file) = self.body[value].result.iter().position(|&registers| registers > 0) else { return };
+        let width = |value: &usize| self.body[*value].result[file];
+        while self.held.iter().map(width).sum::<usize>() + width(&value) > self.free[file] {
+            let spare = self.held.iter().copied().filter(|held| width(held) > 0 && !kept.contains(held));
+            let Some(victim) = spare.max_by_key(|&held| self.uses[held].last()) else { return };
+            self.held.retain(|&held| held != victim);
+            if self.stores[victim].is_none() {
+                self.stores[victim] =
+                    Some(self.transfer(victim, Need { from: self.homes[victim], distance: 0, reads: true }));
+            }
+        }
+    }
+
+    /// Adds a store of `value` if `need` reads it, and else a load.
+    fn transfer(&mut self, value: usize, need: Need) -> usize {
+        let (result, origin) = (self.body[value].result, None);
+        let row = [[memory::LD32, memory::LD64], [memory::ST32, memory::ST64]][usize::from(need.reads)]
+            [usize::from(result[1] > 1)];
+        let (needs, result) = (smallvec::smallvec![need], if need.reads { [0; 2] } else { result });
+        self.out.push(Instruction { row, pipe: Pipe::Main, needs, result, is_delayed: false, origin });
+        self.out.len() - 1
+    }
+}

@@ -1,0 +1,400 @@
+//! One entry to a recorded loop: its checks, its cost, and the call that runs it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::field::RegionRun;
+use super::machine::{Machine, file_of};
+use super::register::{Flat, Raw};
+use super::selection::{bytes_of, select};
+use super::span::RawSpan;
+use crate::fault::{Fault, file_and_line, raise};
+use crate::host::body::{Action, Body, Form, Kind, Node};
+use crate::host::memory::Place;
+use crate::host::{Held, Plan};
+use crate::isa::float::Clamp;
+use crate::timing::Charge;
+use crate::timing::loops::{INSTRUCTION_BYTES, Loop, Refusal};
+use crate::timing::vectors::{Entries, Runs, Vectors};
+
+/// Whole numbers up to here are exact halves.
+const LARGEST_HALF_COUNT: usize = 2048;
+/// Towards the limit on instructions, this many in a repeat count as one.
+const REPEATED_AS_ONE: usize = 32;
+/// A thread forgets the loops that it has analysed when it has this many.
+const MOST_ANALYSES: usize = 4096;
+
+/// What a loop runs over.
+#[derive(Clone, Copy)]
+pub(super) enum Over {
+    Trips(Result<usize, Raw>),
+    /// Each element of a span, or of a list of regions.
+    Elements {
+        lead: RawSpan,
+        is_list: bool,
+    },
+}
+
+/// What follows from a loop's body alone.
+pub(super) struct Analysis {
+    pub(super) timed: Loop,
+    plan: Plan,
+    /// The most vectors that an instruction adds to the accumulators at once.
+    accumulates: usize,
+    uses_axpy: bool,
+    counts_halves: bool,
+}
+
+/// What else an analysis depends on: the target's limits, and whether the host's plan is plain.
+type Setting = ([usize; 3], bool);
+
+thread_local! {
+    static ANALYSES: RefCell<FxHashMap<Setting, FxHashMap<Body, Rc<Analysis>>>> = RefCell::default();
+}
+
+/// The first node that the chip's vector instructions cannot do, and why.
+fn misuse_of_vectors(body: &Body) -> Option<(usize, &'static str)> {
+    let (nodes, reads) = (&body.nodes, body.reads());
+    let is_outer = |node: u16| nodes[usize::from(node)].action == Action::Outer;
+    let is_search = |(carried, next): (usize, usize)| {
+        let Node { action, operands: [found, _, wanted], .. } = nodes[next];
+        matches!(action, Action::Find { .. })
+            && usize::from(found) == carried
+            && is_outer(wanted)
+            && reads[carried] + reads[next] == 2
+    };
+    if let Some((_, next)) = body
+        .carried()
+        .find(|&pair| pair.0 != pair.1 && !is_search(pair) && body.fold_of(pair, &reads).is_none())
+    {
+        return Some((
+            next,
+            "what a vector loop carries must be updated by one min, max, abs_max, add, and, or or search, and used nowhere else",
+        ));
+    }
+    let adds = |node: &Node| node.form == Form::Scaled || matches!(node.action, Action::Accumulate(..));
+    let problem = |(at, node): (usize, &Node)| match node.action {
+        Action::Find { .. } if body.carried().all(|(_, next)| next != at) => {
+            Some((at, "a search must be carried by its loop"))
+        }
+        Action::Compute(kernel)
+            if (kernel.is::<Clamp<u16>>() || kernel.is::<Clamp<u32>>())
+                && !node.operands[1..].iter().copied().all(is_outer) =>
+        {
+            Some((at, "the bounds of a vector's `clamp` must come from outside the loop"))
+        }
+        _ if node.form == Form::Scaled
+            && (!is_outer(node.operands[0]) || nodes.iter().filter(|node| adds(node)).count() > 1) =>
+        {
+            Some((at, "`axpy` needs a scale from outside the loop, and the accumulators to itself"))
+        }
+        _ => None,
+    };
+    nodes.iter().enumerate().find_map(problem)
+}
+
+/// Regions as runs that are aligned alike.
+fn runs_of(regions: &[RegionRun], size: usize, lanes: usize) -> impl Iterator<Item = Runs> + Clone {
+    let phases = move |run: RegionRun| {
+        let runs = move |phase| Runs {
+            count: usize::div_ceil(run.count - phase, lanes),
+            len: run.len,
+            offset: (run.misalignment + phase * run.pitch) / size,
+        };
+        (0..run.count.min(lanes)).map(runs)
+    };
+    regions.iter().copied().flat_map(phases)
+}
+
+impl Machine<'_> {
+    /// Checks, charges and runs the loop that has been recorded. Gives the last values of what it carries.
+    pub(super) fn enter(&mut self, over: Over) -> Flat {
+        let (analysis, place) = (self.analyse(), self.place_of(over));
+        let lanes =
+            self.recording.body.vectors.map_or(1, |kind| self.launch.target.data_path_bytes / bytes_of(kind));
+        let is_common =
+            place.is_common() && self.recording.spans.iter().all(|span| span.place.shift.common().is_some());
+        if analysis.counts_halves && place.len > LARGEST_HALF_COUNT {
+            raise(None, Fault::Unsupported("halves count exactly only to 2048"));
+        }
+        self.use_accumulators(&analysis, lanes);
+        match self.batch.members.active.first() {
+            Some(&first) if is_common => self.charge_loop(
+                &analysis,
+                lanes,
+                None,
+                self.entries(&analysis, (over, &place), lanes, first),
+            ),
+            Some(_) => {
+                for at in 0..self.batch.members.active.len() {
+                    let member = self.batch.members.active[at];
+                    self.charge_loop(
+                        &analysis,
+                        lanes,
+                        Some(member),
+                        self.entries(&analysis, (over, &place), lanes, member),
+                    );
+                }
+            }
+            None => self.charge_loop(&analysis, lanes, None, Entries::default()),
+        }
+        self.hold_registers(&analysis);
+        self.perform(&analysis, &place, lanes)
+    }
+
+    /// The elements that a loop runs over, as the host sees them.
+    pub(super) fn place_of(&mut self, over: Over) -> Place {
+        match over {
+            Over::Elements { lead, .. } => {
+                self.check_span(&lead);
+                lead.place
+            }
+            Over::Trips(trips) => {
+                let trips = self.index(trips);
+                self.depends_on_data |= trips.is_err();
+                Place {
+                    field: 0,
+                    size: 0,
+                    start: 0,
+                    stride: 0,
+                    len: trips.unwrap_or(0),
+                    shift: Held::same(0),
+                    count: trips.err(),
+                }
+            }
+        }
+    }
+
+    pub(super) fn analyse(&mut self) -> Rc<Analysis> {
+        let target = self.launch.target;
+        let setting =
+            ([target.main_registers, target.aux_registers, target.max_repeat_body], self.launch.is_plain);
+        if let Some(known) = ANALYSES.with_borrow(|all| all.get(&setting)?.get(&self.recording.body).cloned())
+        {
+            return known;
+        }
+        let body = &self.recording.body;
+        if let Some((node, reason)) = body.vectors.and_then(|_| misuse_of_vectors(body)) {
+            self.site.line = Some(self.recording.lines[node]);
+            raise(None, Fault::Unsupported(reason));
+        }
+        let vectors_added =
+            |node: &Node| if let Action::Accumulate(_, vectors) = node.action { vectors.into() } else { 0 };
+        let analysis = Rc::new(Analysis {
+            timed: select(body).schedule(target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
+            plan: Plan::new(body, self.launch.is_plain),
+            accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
+            uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),
+            counts_halves: body
+                .nodes
+                .iter()
+                .any(|node| matches!(node.action, Action::Find { .. }) && node.kind == Kind::Half),
+        });
+        ANALYSES.with_borrow_mut(|all| {
+            if all.values().map(FxHashMap::len).sum::<usize>() >= MOST_ANALYSES {
+                all.clear();
+            }
+            all.entry(setting).or_default().insert(body.clone(), analysis.clone());
+        });
+        analysis
+    }
+
+    fn refusal(&self, refusal: Refusal) -> Fault {
+        let (target, recording) = (self.launch.target, &*self.recording);
+        let (file, needed, values) = match refusal {
+            Refusal::Bundles(bundles) => return Fault::RepeatBody { bundles, limit: target.max_repeat_body },
+            Refusal::Registers { file, needed, live } => (file, needed, live),
+        };
+        let at = |node: usize| file_and_line(recording.lines[node]);
+        let streams = recording.body.streams.iter().filter(|stream| file == 0 && stream.registers > 0);
+        let mut live = Vec::from_iter(streams.map(|stream| {
+            format!("a pointer into `{}`", self.launch.declared[usize::from(stream.field)].name)
+        }));
+        let is_held = |node: &Node| {
+            node.action == Action::Outer && node.form != Form::Immediate && file_of(node.kind) == file
+        };
+        let outers = recording.body.nodes.iter().enumerate().filter(|(_, node)| is_held(node));
+        live.extend(outers.map(|(node, _)| format!("a value from outside that {} uses", at(node))));
+        live.extend(values.into_iter().map(|node| format!("the result of {}", at(node))));
+        Fault::Registers {
+            file: ["main", "aux"][file],
+            needed,
+            limit: [target.main_registers, target.aux_registers][file],
+            live,
+        }
+    }
+
+    fn use_accumulators(&mut self, analysis: &Analysis, lanes: usize) {
+        let sums = &mut self.prepared[self.batch.worker].sums;
+        if analysis.uses_axpy && *sums > 0 {
+            raise(None, Fault::Unsupported("`axpy` would overwrite the sums in the accumulators"));
+        }
+        *sums = (*sums).max(lanes * analysis.accumulates);
+        if analysis.accumulates > 0 {
+            self.prepare(|done| &mut done.has_zeroed_sums, Charge::plain([0, 0, 0, 2]));
+        }
+        self.prepared[self.batch.worker].has_zeroed_sums &= !analysis.uses_axpy;
+    }
+
+    /// What one member's entries to the loop come to.
+    fn entries(
+        &self,
+        analysis: &Analysis,
+        (over, place): (Over, &Place),
+        lanes: usize,
+        member: usize,
+    ) -> Entries {
+        let (body, len) = (&self.recording.body, place.strips(&self.batch.room.registers).of(member).len);
+        let regions = match over {
+            Over::Elements { lead, is_list: true } => Some(&self.launch.shapes[lead.place.field].regions),
+            _ => None,
+        };
+        let (Some(kind), Over::Elements { lead, .. }) = (body.vectors, over) else {
+            let mut entries = Entries::default();
+            let mut add = |count, len| {
+                entries.add(analysis.timed.entry(Default::default(), len as u64, 0), count, len, 0)
+            };
+            match regions {
+                Some(regions) => regions.iter().for_each(|run| add(run.count, run.len)),
+                None => add(1, len),
+            }
+            return entries;
+        };
+        let offset = self.check_in_step((&lead, len), regions.is_some(), lanes, member);
+        let vectors = Vectors {
+            lanes: (lanes.min(8 / bytes_of(kind)), lanes),
+            are_whole: lead.promise > 0,
+            carried: body.carried().count() as u64,
+            accumulates: analysis.accumulates > 0,
+            stores: body.nodes.iter().any(Node::stores),
+            half_stores: body.nodes.iter().filter(|node| node.stores() && node.kind == Kind::Half).count()
+                as u64,
+        };
+        let most_trips = self.launch.target.max_repeat_count;
+        match regions {
+            Some(regions) => vectors.enter(&analysis.timed, runs_of(regions, place.size, lanes), most_trips),
+            None => {
+                vectors.enter(&analysis.timed, std::iter::once(Runs { count: 1, len, offset }), most_trips)
+            }
+        }
+    }
+
+    /// Faults unless every span of a vector loop is contiguous, aligned as the lead is, and as it promised. Gives how
+    /// many elements past a vector boundary they start.
+    fn check_in_step(
+        &self,
+        (lead, len): (&RawSpan, usize),
+        is_list: bool,
+        lanes: usize,
+        member: usize,
+    ) -> usize {
+        let start = |span: &RawSpan| span.place.strips(&self.batch.room.registers).of(member).at;
+        let element = |span: &RawSpan| (usize::from(span.misalignment) + start(span)) / span.place.size;
+        let name = |span: &RawSpan| self.launch.declared[span.place.field].name;
+        let describe = |span: &RawSpan| {
+            let (first, past) = (start(span) / span.place.size, element(span) % lanes);
+            format!("`{}` from element {first} starts {past} past a vector boundary", name(span))
+        };
+        let is_aligned = |node: &&Node| !matches!(node.form, Form::Window(1.., _));
+        for node in self.recording.body.nodes.iter().filter(is_aligned) {
+            let Some(span) = node.span().map(|span| &self.recording.spans[span]) else { continue };
+            let (field, vectors) = (
+                Some(span.place.field),
+                if node.form == Form::Wide { 2 } else { usize::from(span.promise).min(1) },
+            );
+            let is_broken =
+                vectors > 0 && (element(span) % (vectors * lanes) != 0 || len % lanes != 0 || is_list);
+            if vectors == 2 && !self.launch.declared[span.place.field].interleaved {
+                raise(field, Fault::Unsupported("a wide load needs a field that is declared `interleaved`"));
+            } else if (len > 0 && is_broken) || (len > 1 && span.place.stride != 1) {
+                raise(
+                    field,
+                    Fault::Misaligned {
+                        offset: start(span),
+                        needed: vectors.max(1) * lanes * span.place.size,
+                    },
+                );
+            } else if len > 1 && !span.is(lead) && is_list {
+                raise(field, Fault::Unsupported("a vector loop over regions can reach no other span"));
+            } else if len > 1 && element(span) % lanes != element(lead) % lanes {
+                raise(field, Fault::OutOfStep { first: describe(lead), second: describe(span) });
+            }
+        }
+        element(lead) % lanes
+    }
+
+    /// Charges one member, or all that are running, for entries to the recorded loop.
+    pub(super) fn charge_loop(
+        &mut self,
+        analysis: &Rc<Analysis>,
+        lanes: usize,
+        member: Option<usize>,
+        entries: Entries,
+    ) {
+        let (limit, line) = (self.launch.target.max_repeat_count, self.recording.lines[0]);
+        let trips = entries.longest / analysis.timed.trips as usize;
+        if trips > limit && !self.recording.body.is_long {
+            raise(None, Fault::RepeatCount { trips, limit });
+        }
+        match member {
+            Some(member) => self.ledger.charge(std::iter::once(member), entries.charge),
+            None => self.ledger.owed.add(entries.charge, 1),
+        }
+        if let Some(lister) = self.lister.as_mut().filter(|_| !self.batch.members.active.is_empty()) {
+            lister.note_loop((analysis, self.recording), self.launch.declared, lanes, &entries);
+        }
+        if let Some(code) = &mut self.code {
+            // A head and a tail of each size have a copy of the body, a test and a branch.
+            let ends = u64::from(2 * lanes.ilog2()) * 2 * INSTRUCTION_BYTES * (analysis.timed.lone_slots + 1);
+            let are_whole = self.recording.spans.first().is_some_and(|lead| lead.promise > 0);
+            code.add_bytes(line, analysis.timed.code_bytes + if are_whole { 0 } else { ends });
+        }
+    }
+
+    /// The loop takes its registers, so other values that are needed after it may have to wait on the stack.
+    fn hold_registers(&mut self, analysis: &Analysis) {
+        for at in 0..self.recording.outers.len() {
+            self.read(self.recording.outers[at]);
+        }
+        let (mut registers, start) = (analysis.timed.registers, self.now);
+        self.now = self.now.wrapping_add(1).max(1);
+        for at in 0..self.recording.body.nodes.len() {
+            let node = self.recording.body.nodes[at];
+            if (node.action, node.form) == (Action::Outer, Form::Plain) {
+                self.read(self.recording.outers[usize::from(node.source)]);
+                registers[file_of(node.kind)] = registers[file_of(node.kind)].saturating_sub(1);
+            }
+        }
+        self.allocator.occupy(registers, start);
+    }
+
+    /// Has the host run the recorded loop.
+    pub(super) fn perform(&mut self, analysis: &Analysis, over: &Place, lanes: usize) -> Flat {
+        self.recording.spans.iter().for_each(|span| self.check_span(span));
+        let strips = over.strips(&self.batch.room.registers);
+        let counted = &self.batch.members.active
+            [..self.batch.members.active.len().min(if over.is_common() { 1 } else { usize::MAX })];
+        let most = counted.iter().map(|&member| strips.of(member).len).max().unwrap_or(0);
+        let has_members = !counted.is_empty();
+        self.spend((most.saturating_mul(self.recording.body.nodes.len()) / REPEATED_AS_ONE) as u64);
+
+        let (body, mut last) = (
+            &self.recording.body,
+            Flat::from(&self.recording.outers[..self.recording.body.carried().count()]),
+        );
+        if has_members {
+            let places =
+                SmallVec::<[Place; 4]>::from_iter(self.recording.spans.iter().map(|span| span.place));
+            let outers =
+                SmallVec::<[Held; 8]>::from_iter(self.recording.outers.iter().map(|outer| outer.held));
+            self.is_in_repeat = true;
+            let values = self.batch.run_loop((body, &analysis.plan), (over, lanes), &places, &outers);
+            self.is_in_repeat = false;
+            last.iter_mut().zip(values).for_each(|(last, held)| last.held = held);
+        }
+        last.into_iter().map(|last| self.further_result(last.kind, last.held)).collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! What a Rust vertex is written against.
+//!
+//! Vertex code calls a [`Worker`](worker::Worker). Each call is charged through [`timing`](crate::timing), and its
+//! result is worked out by [`host`](crate::host).
+
+pub(crate) mod body;
+mod code_size;
+mod control;
+mod entry;
+pub(crate) mod field;
+pub(crate) mod instructions;
+pub(crate) mod launch;
+pub(crate) mod listing;
+mod machine;
+mod recording;
+pub(crate) mod register;
+mod repeats;
+mod selection;
+pub(crate) mod span;
+mod sum_rows;
+pub(crate) mod tile;
+pub(crate) mod worker;
+
+use std::any::{Any, TypeId};
+use std::hash::{Hash, Hasher};
+
+use field::Field;
+use tile::Tile;
+
+/// A kernel that runs on one tile. Its cycles are those of the instructions that `run` issues.
+///
+/// Derive `Hash`: estimates run one vertex for all that hash alike and have fields of one shape.
+pub trait Vertex: Identity + Send + Sync {
+    /// The name in profiles and errors.
+    fn name(&self) -> &'static str;
+
+    /// The fields that a graph must connect, and any scratch.
+    fn fields(&self) -> Vec<Field>;
+
+    /// Whether it takes the whole tile or one worker.
+    fn workers(&self) -> Workers {
+        Workers::All
+    }
+
+    /// The bytes of any work lists and tables that `run` takes from the vertex itself, and not from a field. They are
+    /// part of its state in tile memory.
+    fn table_bytes(&self) -> usize {
+        0
+    }
+
+    /// The kernel.
+    fn run(&self, tile: &mut Tile);
+}
+
+/// What tells one vertex from another. Every `Hash` type has it.
+pub trait Identity: Any {
+    #[doc(hidden)]
+    fn identify(&self, state: &mut dyn Hasher);
+}
+
+impl<T: Hash + 'static> Identity for T {
+    fn identify(&self, mut state: &mut dyn Hasher) {
+        (TypeId::of::<T>(), self).hash(&mut state);
+    }
+}
+
+impl<V: Vertex + 'static> From<V> for Box<dyn Vertex> {
+    fn from(vertex: V) -> Self {
+        Box::new(vertex)
+    }
+}
+
+/// How many workers a vertex runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Workers {
+    /// One. Such vertices queue for a tile's workers.
+    One,
+    /// All of the tile's. Such vertices run one after another.
+    All,
+}

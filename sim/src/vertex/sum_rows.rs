@@ -1,0 +1,101 @@
+//! The one nested loop that the worker has whole: summing the rows of a matrix.
+
+use super::body::Body;
+use super::entry::Over;
+use super::instructions::{FloatOps, ScalarOps};
+use super::register::{Loadable, Raw, Reg, Value};
+use super::span::{RawSpan, Readable, Span, Write};
+use super::worker::Worker;
+use crate::dtype::WORD;
+use crate::fault::{Fault, raise_here};
+use crate::host::body::{Action, Kind};
+use crate::timing::Charge;
+use crate::timing::vectors::Entries;
+
+/// How many rows the host adds in one pass over the sums.
+const ROWS_AT_ONCE: usize = 8;
+
+/// Adds this trip's element of `span` to `sum`.
+fn add(op: &mut Body, sum: Raw, span: RawSpan) -> Raw {
+    let term = op.0.access(Action::Load, sum.kind, span, [Raw::NONE; 2]);
+    match sum.kind {
+        Kind::Word => op.iadd(Reg::new(sum), Reg::new(term)).raw,
+        _ => op.add::<f32>(Reg::new(sum), Reg::new(term)).raw,
+    }
+}
+
+impl Worker<'_, '_> {
+    /// Sets each element of `sums` to the sum of a column. Row `r` of the `f32` or integer matrix starts
+    /// at element `r * pitch` of `matrix`.
+    ///
+    /// It is a repeat down the rows, of a load and an add, for each column. Floats go a vector of
+    /// columns at a time if every row is aligned as `sums` is. Each repeat also pays for zeroing its
+    /// sum, storing it and going round.
+    #[track_caller]
+    pub fn sum_rows<T: Loadable>(
+        &mut self,
+        matrix: Span<T, impl Readable>,
+        rows: usize,
+        pitch: usize,
+        sums: Span<T, Write>,
+    ) {
+        let is_plain = |span: &RawSpan| span.place.stride == 1 && span.moved.is_none();
+        if size_of::<T>() != WORD || !is_plain(&matrix.raw) || !is_plain(&sums.raw) || rows == 0 {
+            raise_here(
+                None,
+                Fault::Unsupported(
+                    "`sum_rows` takes one or more contiguous rows of 32-bit elements, at fixed places",
+                ),
+            );
+        }
+        let matrix = matrix.slice(..(rows - 1) * pitch + sums.len());
+        self.sum_columns(Raw { kind: T::Value::KIND, ..Raw::number(0) }, matrix.raw, (rows, pitch), sums.raw);
+    }
+
+    #[track_caller]
+    fn sum_columns(&mut self, zero: Raw, matrix: RawSpan, (rows, pitch): (usize, usize), sums: RawSpan) {
+        let (vector, width) = (self.target().data_path_bytes / WORD, sums.place.len);
+        let lane_of = |span: &RawSpan| (usize::from(span.misalignment) / WORD + span.place.start) % vector;
+        let is_in_step = lane_of(&matrix) == lane_of(&sums) && (rows == 1 || pitch.is_multiple_of(vector));
+        let lanes = if zero.kind == Kind::Single && is_in_step { vector } else { 1 };
+        let head = width.min(lane_of(&sums).wrapping_neg() % lanes);
+        let repeats =
+            (width - head) / lanes + (head.count_ones() + ((width - head) % lanes).count_ones()) as usize;
+
+        let (column, vectors) =
+            (Span::<u32>::new(matrix).step_by(pitch.max(1)).raw, (lanes > 1).then_some(zero.kind));
+        let outer = self.record(vectors, Reg::<u32>::new(zero), |recording, sum| {
+            Reg::new(add(&mut Body(recording), sum.raw, column))
+        });
+        let analysis = self.machine.analyse();
+        let (mut each, mut entries) =
+            (analysis.timed.entry(Default::default(), rows as u64, 0), Entries::default());
+        each.add(
+            Charge::plain([1, u64::from(zero.kind == Kind::Word), 1, u64::from(zero.kind != Kind::Word)]),
+            1,
+        );
+        entries.add(each, repeats, rows, 0);
+        self.machine.charge_loop(&analysis, lanes, None, entries);
+
+        // The same additions in the same order, but along the rows, where the host is quick.
+        for first in (0..rows).step_by(ROWS_AT_ONCE) {
+            self.record(None, (), |recording, ()| {
+                let so_far = if first == 0 {
+                    zero
+                } else {
+                    recording.access(Action::Load, zero.kind, sums, [Raw::NONE; 2])
+                };
+                let terms = (first..rows.min(first + ROWS_AT_ONCE))
+                    .map(|row| matrix.slice(row * pitch..row * pitch + width));
+                let sum = terms.fold(so_far, |sum, row| add(&mut Body(recording), sum, row));
+                recording.access(Action::Store, zero.kind, sums, [sum, Raw::NONE]);
+                recording.body.is_long = true;
+                let line = recording.lines[0];
+                recording.lines.fill(line);
+            });
+            let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(width))));
+            self.machine.perform(&analysis, &over, 1);
+        }
+        self.machine.site.in_loop = outer;
+    }
+}
