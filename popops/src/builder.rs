@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
 
-use crate::planner::Plannable;
+use crate::planner::{Plannable, Planner};
 use crate::profile::{self, Candidate, InputInfo, OperationInfo, Override, Profile};
-use crate::{Mapping, Plan, Result, planner};
+use crate::{Mapping, Plan, Result};
 
 /// A graph and its program under construction.
 ///
@@ -21,7 +21,7 @@ pub struct Builder {
     operations: Vec<OperationInfo>,
     warnings: Vec<String>,
     checks: Vec<Check>,
-    explain: bool,
+    planner: Planner,
     /// How often the steps now being added will run.
     runs: u64,
 }
@@ -50,13 +50,29 @@ impl Builder {
     pub fn new(target: &Target) -> Result<Self> {
         let graph = Graph::new(target)?;
         let (program, inputs, unplaced, operations, warnings, checks) = Default::default();
-        Ok(Self { graph, program, inputs, unplaced, operations, warnings, checks, explain: false, runs: 1 })
+        Ok(Self {
+            graph,
+            program,
+            inputs,
+            unplaced,
+            operations,
+            warnings,
+            checks,
+            planner: Planner::default(),
+            runs: 1,
+        })
     }
 
     /// Has the planner work out every candidate's cycles and memory in full, for the profile. That takes
     /// longer, and does not change its choice.
     pub fn explain(&mut self, explain: bool) {
-        self.explain = explain;
+        self.planner.explain = explain;
+    }
+
+    /// Says which tensors hold values now that are needed after the operations that follow, until it is called again.
+    /// The planner leaves room for them.
+    pub fn keep_live(&mut self, tensors: Vec<Tensor>) {
+        self.planner.live = tensors;
     }
 
     /// The graph, for adding variables and vertices.
@@ -149,7 +165,8 @@ impl Builder {
         let unplaced = self.unplaced.iter().position(|(_, input)| self.graph.is_all_of(job.input(), input));
         let unplaced = unplaced.map(|at| self.unplaced.remove(at));
         let variable = unplaced.as_ref().map(|(_, input)| input);
-        let planned = planner::plan(&mut self.graph, job, plan, variable, self.explain)?;
+        let planned = self.planner.plan(&mut self.graph, job, plan, variable)?;
+        planned.warning.into_iter().for_each(|warning| self.warn(format!("`{name}` {warning}")));
         self.graph.check_size()?;
         if let (Some((at, _)), Some(mapping)) = (unplaced, planned.mapping) {
             self.inputs[at].mapping = format!("{}: {mapping}", Mapping::Best);

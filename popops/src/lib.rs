@@ -25,6 +25,7 @@ pub mod study;
 pub mod traffic;
 mod typed_list;
 pub mod validation;
+mod views;
 pub mod workload;
 
 pub use builder::{Builder, Executable, Outcome};

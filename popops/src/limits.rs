@@ -4,7 +4,7 @@ use sim::Target;
 
 use crate::{Error, Result};
 
-/// PopLibs' argmax has a vertex for each row, which takes the host about a kilobyte.
+/// PopLibs' argmax has a vertex for each row, and the host some time for each.
 pub(crate) const POPLIBS_ARGMAX_ROWS: usize = 1 << 23;
 /// The most items in a job that cannot fit on its machine, if the host has work to do for each.
 const OVERSIZE_ITEMS: usize = 1 << 27;

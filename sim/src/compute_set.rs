@@ -1,50 +1,56 @@
-//! Compute sets, and how vertices are added to them and connected.
+//! Compute sets, and how arrays of vertices are added to them and connected.
 
 use std::any::Any;
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::tensor::Piece;
-use crate::tensor::block::Block;
-use crate::{DType, Error, Graph, Part, Series, Tensor, Vertex, ViewError, limits};
+use crate::compile::Wiring;
+use crate::shared::Shared;
+use crate::{Error, Graph, Part, Series, Tensor, Vertex, limits};
 
-/// Few vertices connect more fields than this.
-const USUAL_FIELDS: usize = 4;
-
-/// What a vertex's field was given.
-#[derive(Clone)]
+/// What a field of an array's members was given.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Given {
-    Tensor { dtype: DType, pieces: Range<usize> },
-    Parameter(u32),
+    /// The view names variables by their [slots](Vertices::variables).
+    Parts(Tensor, Series<Part>),
+    Parameter(Series),
     Foreign,
 }
 
-#[derive(Clone)]
-pub(crate) struct Instance {
-    pub(crate) kind: usize,
-    pub(crate) tile: usize,
-    pub(crate) connections: Range<usize>,
+/// Like vertices. Each series has a value for each member.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Array {
+    pub(crate) tiles: Series,
+    pub(crate) kinds: Series,
+    pub(crate) connections: Vec<(&'static str, Given)>,
 }
 
-/// A compute set. Its vertices' connections, and their pieces, lie end to end.
+/// All that a compute set shares with its [duplicates](Graph::duplicate).
+#[derive(Clone, Default)]
+pub(crate) struct Arrays {
+    pub(crate) all: Vec<Array>,
+    /// The distinct vertices.
+    pub(crate) kinds: Vec<Arc<dyn Vertex>>,
+    kinds_by_hash: FxHashMap<u64, usize>,
+    /// The last vertex that was taken for an earlier one, and that one's kind. A run checks that they agree.
+    pub(crate) twin: Option<(usize, Arc<dyn Vertex>)>,
+    /// What the compiler first made of them.
+    pub(crate) wiring: OnceLock<Arc<Wiring>>,
+}
+
+/// A compute set.
 #[derive(Clone, Default)]
 pub(crate) struct Vertices {
     pub(crate) name: String,
-    pub(crate) kinds: Vec<Arc<dyn Vertex>>,
-    kinds_by_hash: FxHashMap<u64, usize>,
-    pub(crate) instances: Vec<Instance>,
-    pub(crate) connections: Vec<(&'static str, Given)>,
-    pub(crate) pieces: Vec<Piece>,
-}
-
-impl Vertices {
-    pub(crate) fn vertex(&self, instance: &Instance) -> &dyn Vertex {
-        &*self.kinds[instance.kind]
-    }
+    pub(crate) arrays: Shared<Arrays>,
+    /// The variable in each slot. No two slots have the same one.
+    pub(crate) variables: Vec<usize>,
+    pub(crate) slots: FxHashMap<usize, usize>,
+    /// Its part of the graph's [size](Graph::check_size).
+    pub(crate) size: usize,
 }
 
 /// Vertices that run in one step. None may write what another reads or writes.
@@ -54,13 +60,6 @@ pub struct ComputeSet {
     pub(crate) index: usize,
 }
 
-/// A vertex that a compute set can run on many tiles, each with connections of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct VertexKind {
-    set: ComputeSet,
-    index: usize,
-}
-
 impl Graph {
     /// A new, empty compute set. Its name is the innermost debug name of its steps.
     pub fn add_compute_set(&mut self, name: impl Into<String>) -> ComputeSet {
@@ -68,19 +67,54 @@ impl Graph {
         ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
     }
 
-    /// Makes room in `set` for this many more vertices, which saves the host moving them as they are added.
+    /// Adds an array of like vertices: a member on each of `tiles`, which may repeat. Its connections are checked
+    /// when the graph is compiled. The members give the same results and cycles as separate vertices, in much less
+    /// host time and memory.
     ///
     /// # Panics
     /// If `set` belongs to another graph.
-    #[doc(hidden)]
-    pub fn reserve(&mut self, set: ComputeSet, count: usize) {
-        let vertices = self.vertices(set);
-        vertices.instances.reserve(count);
-        vertices.connections.reserve(USUAL_FIELDS * count);
-        vertices.pieces.reserve(USUAL_FIELDS * count);
+    pub fn add_array(
+        &mut self,
+        set: ComputeSet,
+        tiles: Series,
+        vertex: impl Into<Box<dyn Vertex>>,
+    ) -> Connector<'_> {
+        let kinds = &mut self.arrays(set).kinds;
+        kinds.push(Arc::from(vertex.into()));
+        let kinds = Series::strided(kinds.len() - 1, tiles.len(), 0);
+        self.push_array(set, tiles, kinds)
     }
 
-    /// Adds a vertex on `tile`. Its connections are checked when the graph is compiled.
+    /// [`add_array`](Self::add_array), for members that each have a tile and a vertex of their own. Equal vertices
+    /// of a set are stored once, so `Eq` must compare all that the vertex uses.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
+    pub fn add_each<V: Vertex + Eq + Hash>(
+        &mut self,
+        set: ComputeSet,
+        members: impl IntoIterator<Item = (usize, V)>,
+    ) -> Connector<'_> {
+        let Arrays { kinds: known, kinds_by_hash, twin, .. } = self.arrays(set);
+        let (mut tiles, mut kinds, mut repeated) = (Series::default(), Series::default(), None);
+        for (tile, vertex) in members {
+            let is_equal = |kind: usize| (&*known[kind] as &dyn Any).downcast_ref() == Some(&vertex);
+            tiles.push(tile);
+            kinds.push(match kinds_by_hash.entry(FxBuildHasher.hash_one(&vertex)) {
+                Entry::Occupied(kind) if is_equal(*kind.get()) => repeated.insert((*kind.get(), vertex)).0,
+                entry => {
+                    known.push(Arc::new(vertex));
+                    *entry.insert_entry(known.len() - 1).get()
+                }
+            });
+        }
+        if let Some((kind, vertex)) = repeated {
+            *twin = Some((kind, Arc::new(vertex)));
+        }
+        self.push_array(set, tiles, kinds)
+    }
+
+    /// Adds a vertex on `tile`: an [array](Self::add_array) of one.
     ///
     /// # Panics
     /// If `set` belongs to another graph.
@@ -90,211 +124,93 @@ impl Graph {
         tile: usize,
         vertex: impl Into<Box<dyn Vertex>>,
     ) -> Connector<'_> {
-        let kinds = &mut self.vertices(set).kinds;
-        kinds.push(Arc::from(vertex.into()));
-        let index = kinds.len() - 1;
-        self.add_instance(VertexKind { set, index }, tile)
+        self.add_array(set, Series::strided(tile, 1, 0), vertex)
     }
 
-    /// [`add_instance`](Self::add_instance) of the [kind](Self::vertex_kind) of `vertex`.
-    #[inline]
+    /// [`add_each`](Self::add_each), for one member.
+    ///
+    /// # Panics
+    /// If `set` belongs to another graph.
     pub fn add_alike(
         &mut self,
         set: ComputeSet,
         tile: usize,
         vertex: impl Vertex + Eq + Hash,
     ) -> Connector<'_> {
-        let kind = self.vertex_kind(set, vertex);
-        self.add_instance(kind, tile)
-    }
-
-    /// The kind that `vertex` and all that equal it share in `set`. Instances of one kind give the same results
-    /// and cycles as separate vertices, in much less host time.
-    ///
-    /// # Panics
-    /// If `set` belongs to another graph.
-    pub fn vertex_kind<V: Vertex + Eq + Hash>(&mut self, set: ComputeSet, vertex: V) -> VertexKind {
-        let Vertices { kinds, kinds_by_hash, .. } = self.vertices(set);
-        let is_equal = |index: usize| (&*kinds[index] as &dyn Any).downcast_ref() == Some(&vertex);
-        let index = match kinds_by_hash.entry(FxBuildHasher.hash_one(&vertex)) {
-            Entry::Occupied(known) if is_equal(*known.get()) => *known.get(),
-            entry => {
-                kinds.push(Arc::new(vertex));
-                *entry.insert_entry(kinds.len() - 1).get()
-            }
-        };
-        VertexKind { set, index }
-    }
-
-    /// [`add_vertex`](Self::add_vertex), for one more vertex of a kind.
-    ///
-    /// # Panics
-    /// If `kind` belongs to another graph.
-    #[inline]
-    pub fn add_instance(&mut self, kind: VertexKind, tile: usize) -> Connector<'_> {
-        let vertices = self.vertices(kind.set);
-        let next = vertices.connections.len();
-        vertices.instances.push(Instance { kind: kind.index, tile, connections: next..next });
-        Connector { graph: kind.set.graph, vertices }
+        self.add_each(set, [(tile, vertex)])
     }
 
     /// Refuses a graph that is past [`limits::VERTICES`].
-    #[doc(hidden)]
     pub fn check_size(&self) -> crate::Result<()> {
-        let vertices: usize = self.compute_sets.iter().map(|set| set.instances.len()).sum();
-        if vertices > limits::VERTICES { Err(Error::TooManyVertices) } else { Ok(()) }
+        if self.size > limits::VERTICES { Err(Error::TooManyVertices) } else { Ok(()) }
     }
 
-    #[inline]
-    fn vertices(&mut self, set: ComputeSet) -> &mut Vertices {
+    /// The arrays of `set`, to be changed.
+    fn arrays(&mut self, set: ComputeSet) -> &mut Arrays {
         assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
-        &mut self.compute_sets[set.index]
+        let arrays = &mut *self.compute_sets[set.index].arrays;
+        arrays.wiring.take();
+        arrays
+    }
+
+    fn push_array(&mut self, set: ComputeSet, tiles: Series, kinds: Series) -> Connector<'_> {
+        let each_run = tiles.runs().map(|(members, run)| if run.step == 0 { 1 } else { members.len() });
+        let size =
+            each_run.sum::<usize>().max(tiles.len() / limits::MEMBERS_AS_ONE).min(limits::VERTICES + 1);
+        let (vertices, members) = (&mut self.compute_sets[set.index], tiles.len());
+        (self.size, vertices.size) = (self.size + size, vertices.size + size);
+        vertices.arrays.all.push(Array { tiles, kinds, connections: Vec::new() });
+        Connector { graph: self.id, vertices, members }
     }
 }
 
-/// Connects the fields of the vertex that was just added.
+/// Connects the fields of the vertex, or of the array, that was just added.
 pub struct Connector<'g> {
     graph: u32,
     vertices: &'g mut Vertices,
+    members: usize,
 }
 
 impl Connector<'_> {
-    /// Connects a field to the elements of `tensor`, in row-major order, wherever they are.
-    #[inline(always)]
+    /// Connects a field of every member to the elements of `tensor`, in row-major order, wherever they are.
     pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
-        if tensor.graph != self.graph {
-            return self.give(field, Given::Foreign);
-        }
-        let start = self.vertices.pieces.len();
-        for piece in &tensor.pieces {
-            self.vertices.pieces.push(piece.clone());
-        }
-        self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + tensor.pieces.len() })
-    }
-
-    /// [`connect`](Self::connect) to a [`range`](Tensor::range) of `tensor`, in less host time.
-    #[inline(always)]
-    pub fn connect_range(
-        self,
-        field: &'static str,
-        tensor: &Tensor,
-        range: Range<usize>,
-    ) -> Result<Self, ViewError> {
-        let Some((variable, elements)) = tensor.run_of(&range).filter(|_| tensor.graph == self.graph) else {
-            return Ok(self.connect(field, &tensor.range(range)?));
-        };
-        let start = self.vertices.pieces.len();
-        self.vertices.pieces.push(Piece { variable, block: Block::range(elements), end: range.len() });
-        Ok(self.give(field, Given::Tensor { dtype: tensor.dtype(), pieces: start..start + 1 }))
-    }
-
-    /// Sets a [parameter](crate::Field::parameter).
-    #[inline]
-    pub fn parameter(self, field: &'static str, value: u32) -> Self {
-        self.give(field, Given::Parameter(value))
-    }
-
-    /// Sets a [float parameter](crate::Field::float_parameter), which is rounded to its type.
-    pub fn float_parameter(self, field: &'static str, value: f32) -> Self {
-        self.parameter(field, value.to_bits())
-    }
-
-    #[inline(always)]
-    fn give(self, field: &'static str, given: Given) -> Self {
-        self.vertices.connections.push((field, given));
-        self.vertices.instances.last_mut().expect("a vertex was added").connections.end += 1;
-        self
-    }
-}
-
-impl Graph {
-    /// Adds an array of like vertices: a member on each of `tiles`, which may repeat.
-    ///
-    /// # Panics
-    /// If `set` belongs to another graph.
-    pub fn add_array(
-        &mut self,
-        set: ComputeSet,
-        tiles: Series,
-        vertex: impl Into<Box<dyn Vertex>>,
-    ) -> ArrayConnector<'_> {
-        let kinds = &mut self.vertices(set).kinds;
-        kinds.push(Arc::from(vertex.into()));
-        let kind = VertexKind { set, index: kinds.len() - 1 };
-        let members = tiles.iter().map(|tile| (kind, tile)).collect();
-        ArrayConnector { graph: self, members, fields: Vec::new() }
-    }
-
-    /// [`add_array`](Self::add_array), for members that each have a tile and a vertex of their own. Equal vertices
-    /// are stored once.
-    pub fn add_each<V: Vertex + Eq + Hash>(
-        &mut self,
-        set: ComputeSet,
-        members: impl IntoIterator<Item = (usize, V)>,
-    ) -> ArrayConnector<'_> {
-        let members =
-            members.into_iter().map(|(tile, vertex)| (self.vertex_kind(set, vertex), tile)).collect();
-        ArrayConnector { graph: self, members, fields: Vec::new() }
-    }
-}
-
-enum Column {
-    Parts(Tensor, Series<Part>),
-    Parameter(Series),
-}
-
-/// Connects the fields of the array that was just added.
-pub struct ArrayConnector<'g> {
-    graph: &'g mut Graph,
-    members: Vec<(VertexKind, usize)>,
-    fields: Vec<(&'static str, Column)>,
-}
-
-impl ArrayConnector<'_> {
-    /// Connects a field of every member to all of `tensor`.
-    pub fn connect(self, field: &'static str, tensor: &Tensor) -> Self {
-        let parts = Series::strided(0..tensor.len(), self.members.len(), 0);
+        let parts = Series::strided(0..tensor.len(), self.members, 0);
         self.connect_each(field, tensor, parts)
     }
 
     /// Connects a field of each member to its own part of the flattened `tensor`.
-    pub fn connect_each(mut self, field: &'static str, tensor: &Tensor, parts: Series<Part>) -> Self {
-        self.fields.push((field, Column::Parts(tensor.clone(), parts)));
-        self
-    }
-
-    /// Sets a [parameter](crate::Field::parameter) of each member to its own value.
-    pub fn parameter_each(mut self, field: &'static str, values: Series) -> Self {
-        self.fields.push((field, Column::Parameter(values)));
-        self
-    }
-}
-
-impl Drop for ArrayConnector<'_> {
-    fn drop(&mut self) {
-        for (member, &(kind, tile)) in self.members.iter().enumerate() {
-            let mut vertex = self.graph.add_instance(kind, tile);
-            // A field that has nothing for this member is left unconnected, which the compiler reports.
-            for (field, column) in &self.fields {
-                vertex = match column {
-                    Column::Parameter(values) if member < values.len() => {
-                        vertex.parameter(field, values.get(member) as u32)
-                    }
-                    Column::Parts(tensor, parts)
-                        if member < parts.len() && parts.get(member).end() <= tensor.len() =>
-                    {
-                        let (part, mut view) =
-                            (parts.get(member), Tensor::empty(tensor.graph, tensor.dtype(), &[0]));
-                        match part.as_range() {
-                            Some(range) => view.append(tensor, range).expect("the part is inside"),
-                            None => tensor
-                                .select(&part.block(), &mut |variable, block| view.push(variable, block)),
-                        }
-                        vertex.connect(field, &view)
-                    }
-                    _ => vertex,
-                };
-            }
+    pub fn connect_each(self, field: &'static str, tensor: &Tensor, parts: Series<Part>) -> Self {
+        if tensor.graph != self.graph {
+            return self.give(field, Given::Foreign);
         }
+        let Vertices { variables, slots, .. } = self.vertices;
+        let view = tensor.renumbered(|variable| {
+            *slots.entry(variable).or_insert_with(|| {
+                variables.push(variable);
+                variables.len() - 1
+            })
+        });
+        self.give(field, Given::Parts(view, parts))
+    }
+
+    /// Sets a [parameter](crate::Field::parameter) of every member.
+    pub fn parameter(self, field: &'static str, value: u32) -> Self {
+        let values = Series::strided(value as usize, self.members, 0);
+        self.parameter_each(field, values)
+    }
+
+    /// Sets a [float parameter](crate::Field::float_parameter) of every member, which is rounded to its type.
+    pub fn float_parameter(self, field: &'static str, value: f32) -> Self {
+        self.parameter(field, value.to_bits())
+    }
+
+    /// Sets a parameter of each member to its own value, which must fit 32 bits.
+    pub fn parameter_each(self, field: &'static str, values: Series) -> Self {
+        self.give(field, Given::Parameter(values))
+    }
+
+    fn give(self, field: &'static str, given: Given) -> Self {
+        self.vertices.arrays.all.last_mut().expect("an array was added").connections.push((field, given));
+        self
     }
 }

@@ -44,6 +44,8 @@ pub enum Fault {
     WrongType { declared: DType, found: DType },
     #[error("it needs {needed} elements, not {found}")]
     WrongSize { needed: usize, found: usize },
+    #[error("its array has {members} members, and it is given a series of {found}")]
+    WrongMembers { members: usize, found: usize },
     #[error("it writes the constant `{variable}`")]
     WritesConstant { variable: String },
     #[error("it is connected to a tensor of another graph")]

@@ -1,14 +1,19 @@
 //! A graph, its variables and their mappings.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use rustc_hash::FxHashMap;
+
+use crate::compile::Key;
 use crate::compute_set::Vertices;
 use crate::shared::Shared;
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
+use crate::timing::exchange::Place;
+use crate::timing::vertices::Timing;
 use crate::{DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, element_count};
 
 #[derive(Clone)]
@@ -17,8 +22,9 @@ pub(crate) struct Variable {
     pub(crate) dtype: DType,
     pub(crate) len: usize,
     pub(crate) constant: Option<HostTensor>,
+    /// Empty if the layout was made from a whole mapping at once.
     mapping: TileMapping,
-    layout: OnceLock<Layout>,
+    layout: OnceLock<Arc<Layout>>,
 }
 
 /// Ranges of a flattened tensor, each with the tile that holds it.
@@ -30,6 +36,21 @@ pub struct Graph {
     target: Target,
     pub(crate) variables: Shared<Vec<Variable>>,
     pub(crate) compute_sets: Shared<Vec<Vertices>>,
+    /// Its vertices, as [`limits::VERTICES`](crate::limits::VERTICES) counts them.
+    pub(crate) size: usize,
+    /// By fingerprint, so that variables that are mapped alike share one.
+    layouts: FxHashMap<u64, Weak<Layout>>,
+    pub(crate) known: Arc<Known>,
+}
+
+/// What has been worked out about a graph's target, which its engines share.
+#[derive(Default)]
+pub(crate) struct Known {
+    places: OnceLock<Vec<Place>>,
+    /// Each vertex that an estimate has timed, by all that the timing depends on.
+    pub(crate) timings: Mutex<FxHashMap<Key, Timing>>,
+    /// Likewise, the bytes of code of each vertex that has been measured.
+    pub(crate) code: Mutex<FxHashMap<Key, u64>>,
 }
 
 impl Graph {
@@ -38,13 +59,21 @@ impl Graph {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         target.check()?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { id, target: target.clone(), variables: Shared::default(), compute_sets: Shared::default() })
+        let (variables, compute_sets, layouts, known) = Default::default();
+        Ok(Self { id, target: target.clone(), variables, compute_sets, size: 0, layouts, known })
     }
 
     /// The graph as it is now, for an engine to keep. Nothing is copied unless this one changes meanwhile.
     pub(crate) fn snapshot(&self) -> Self {
         let (variables, compute_sets) = (self.variables.clone(), self.compute_sets.clone());
-        Self { id: self.id, target: self.target.clone(), variables, compute_sets }
+        let (layouts, known) = (FxHashMap::default(), Arc::clone(&self.known));
+        Self { target: self.target.clone(), variables, compute_sets, layouts, known, ..*self }
+    }
+
+    /// Where each tile is.
+    pub(crate) fn places(&self) -> &[Place] {
+        let all = || (0..self.target.total_tiles()).map(|tile| Place::of(&self.target, tile)).collect();
+        self.known.places.get_or_init(all)
     }
 
     /// The machine.
@@ -84,8 +113,9 @@ impl Graph {
         if let [piece] = &*like.pieces
             && self.covers_variable(piece)
         {
-            let Variable { len, mapping, .. } = &self.variables[piece.variable];
-            self.add_mapped(name, dtype, &[*len], mapping.clone())?;
+            let layout = Arc::clone(self.layout(piece.variable)?);
+            self.add_variable(name, dtype, &[self.variables[piece.variable].len])?;
+            self.variables.last_mut().expect("just added").layout = layout.into();
             let mut view = Tensor::empty(self.id, dtype, like.shape());
             view.push(self.variables.len() - 1, piece.block.clone());
             return Ok(view);
@@ -94,9 +124,14 @@ impl Graph {
         for Piece { variable, block, .. } in &like.pieces {
             let layout = self.layout(*variable)?;
             block.for_each_run(|run| {
-                for_each_part(layout, &Block::range(run.clone()), |tile, places| {
-                    places.for_each_run(|held| mapping.push(done + held.start..done + held.end, tile));
-                });
+                for_each_part(
+                    layout,
+                    &Block::range(run.clone()),
+                    |_| true,
+                    |tile, places| {
+                        places.for_each_run(|held| mapping.push(done + held.start..done + held.end, tile));
+                    },
+                );
                 done += run.len();
             });
         }
@@ -124,11 +159,13 @@ impl Graph {
         self.check_owns(tensor)?;
         for piece in &tensor.pieces {
             let variable = &mut self.variables[piece.variable];
+            if let Some(layout) = variable.layout.take() {
+                variable.mapping = layout.mapping();
+            }
             if variable.mapping.is_reordered() {
                 return Err(variable
                     .badly_mapped(MappingError::Invalid("it already has a mapping of all its elements")));
             }
-            variable.layout.take();
             piece
                 .block
                 .sorted(0, &mut |block, _, _| block.for_each_run(|run| variable.mapping.push(run, tile)));
@@ -140,15 +177,24 @@ impl Graph {
     pub fn set_mapping(&mut self, tensor: &Tensor, mapping: TileMapping) -> Result<()> {
         self.check_owns(tensor)?;
         let Some(piece) = tensor.pieces.first() else { return Ok(()) };
-        let is_whole = self.is_variable(tensor);
-        let variable = &mut self.variables[piece.variable];
-        if !is_whole {
-            return Err(variable.badly_mapped(MappingError::Invalid(
-                "`set_mapping` takes a whole variable, not a view of it",
-            )));
+        if !self.is_variable(tensor) {
+            let problem = MappingError::Invalid("`set_mapping` takes a whole variable, not a view of it");
+            return Err(self.variables[piece.variable].badly_mapped(problem));
         }
-        (variable.mapping, variable.layout) = (mapping, OnceLock::new());
-        self.layout(piece.variable).map(drop)
+        self.remap(piece.variable, mapping)
+    }
+
+    fn remap(&mut self, number: usize, mapping: TileMapping) -> Result<()> {
+        let (variable, fingerprint) = (&mut self.variables[number], mapping.fingerprint());
+        let known = self.layouts.get(&fingerprint).and_then(Weak::upgrade);
+        variable.layout = known
+            .filter(|known| known.is_of(&mapping, variable.len))
+            .map_or_else(OnceLock::new, OnceLock::from);
+        variable.mapping = mapping;
+        let layout = Arc::downgrade(self.layout(number)?);
+        self.layouts.insert(fingerprint, layout);
+        self.variables[number].mapping = TileMapping::default();
+        Ok(())
     }
 
     /// Replaces the mapping of the variable that `view` is all of, in any order. Tile `i` gets the `i`th
@@ -165,10 +211,10 @@ impl Graph {
                 (0..order.len()).filter_map(|axis| order.iter().position(|&at| at == axis)).collect();
             mapping = TileMapping::permuted(&shape, &axes, ends);
         }
-        let variable = &mut self.variables[piece.variable];
-        (variable.mapping, variable.layout) =
-            (mapping.map_err(|problem| variable.badly_mapped(problem))?, OnceLock::new());
-        Ok(())
+        self.remap(
+            piece.variable,
+            mapping.map_err(|problem| self.variables[piece.variable].badly_mapped(problem))?,
+        )
     }
 
     /// Whether `view` holds each element of the variable `whole` once, in any order.
@@ -193,9 +239,12 @@ impl Graph {
             if self.covers_variable(piece) {
                 layout.for_each_share(|tile, share| parts.push((tile, *variable, share)));
             } else {
-                for_each_part(layout, block, |tile, picks| {
-                    block.select(&picks, &mut |part| parts.push((tile, *variable, part)))
-                });
+                for_each_part(
+                    layout,
+                    block,
+                    |_| true,
+                    |tile, picks| block.select(&picks, &mut |part| parts.push((tile, *variable, part))),
+                );
             }
         }
         parts.sort_by_key(|&(tile, ..)| tile);
@@ -215,7 +264,7 @@ impl Graph {
         let mut ranges = Vec::new();
         for Piece { variable, block, end } in &tensor.pieces {
             let (layout, start) = (self.layout(*variable)?, end - block.len());
-            if block.as_range().is_none() || self.variables[*variable].mapping.is_reordered() {
+            if block.as_range().is_none() || layout.is_reordered() {
                 return Ok(None);
             }
             layout.for_each_holder(block, |stretch, _, held| {
@@ -242,49 +291,47 @@ impl Graph {
         Ok(self.layout(element.variable)?.address(element.block.offset).0)
     }
 
-    /// Lets `attempt` add to the graph, then empties what it added. Planners price candidates this way.
-    ///
-    /// The numbers of those variables are never given out again, so a tensor that outlives the attempt names
-    /// a variable with no mapping, and any use of it is an error.
-    pub fn trial<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
-        let (variables, compute_sets) = (self.variables.len(), self.compute_sets.len());
-        let outcome = attempt(self);
-        for variable in &mut self.variables[variables..] {
-            (variable.constant, variable.mapping, variable.layout) = Default::default();
-        }
-        self.compute_sets[compute_sets..].fill_with(Vertices::default);
-        outcome
-    }
-
     /// Refuses a tensor of another graph.
     pub fn check_owns(&self, tensor: &Tensor) -> Result<()> {
         if tensor.graph == self.id { Ok(()) } else { Err(Error::Foreign) }
     }
 
-    pub(crate) fn layout(&self, variable: usize) -> Result<&Layout> {
+    pub(crate) fn layout(&self, variable: usize) -> Result<&Arc<Layout>> {
         let variable = &self.variables[variable];
         if let Some(layout) = variable.layout.get() {
             return Ok(layout);
         }
         let layout = Layout::new(&variable.mapping, variable.len, self.target.total_tiles());
         let layout = layout.map_err(|problem| variable.badly_mapped(problem))?;
-        Ok(variable.layout.get_or_init(|| layout))
+        Ok(variable.layout.get_or_init(|| Arc::new(layout)))
     }
 }
 
 impl Variable {
+    /// Leaves it with no mapping and no values.
+    pub(crate) fn clear(&mut self) {
+        (self.name, self.constant, self.mapping, self.layout) = Default::default();
+    }
+
     fn badly_mapped(&self, problem: MappingError) -> Error {
         Error::Mapping { variable: self.name.clone(), problem }
     }
 }
 
-/// Cuts `elements` between tiles: each tile, with places in `elements` that it holds.
-pub(crate) fn for_each_part(layout: &Layout, elements: &Block, mut emit: impl FnMut(usize, Block)) {
+/// Cuts `elements` between tiles: each tile that is `wanted`, with places in `elements` that it holds.
+pub(crate) fn for_each_part(
+    layout: &Layout,
+    elements: &Block,
+    wanted: impl Fn(usize) -> bool,
+    mut emit: impl FnMut(usize, Block),
+) {
     layout.positions(elements, &mut |positions, places, repeats| {
         layout.for_each_holder(&positions, |stretch, _, held| {
-            places.select(&Block::range(held), &mut |picks| {
-                (0..repeats).for_each(|_| emit(stretch.tile, picks.clone()))
-            });
+            if wanted(stretch.tile) {
+                places.select(&Block::range(held), &mut |picks| {
+                    (0..repeats).for_each(|_| emit(stretch.tile, picks.clone()))
+                });
+            }
         });
     });
 }

@@ -12,8 +12,11 @@ pub const TILES_PER_CHIP: usize = 1 << 14;
 pub const CHIPS: usize = 64;
 /// Tiles on all chips together.
 pub const TILES: usize = 1 << 17;
-/// Vertices in a graph. Each takes the host up to a kilobyte.
+/// Vertices in a graph. Those of a [duplicate](crate::Graph::duplicate) do not count, and up to [`MEMBERS_AS_ONE`]
+/// members of an array that share a tile count as one.
 pub const VERTICES: usize = 1 << 24;
+/// See [`VERTICES`].
+pub const MEMBERS_AS_ONE: usize = 4;
 /// Programs inside programs.
 pub const NESTING: usize = 64;
 /// Trips of one device loop. [`RunOptions`](crate::RunOptions) can change it for a `While`.

@@ -61,6 +61,11 @@ impl Part {
         (self.rows - 1).saturating_mul(self.pitch).saturating_add(self.start).saturating_add(self.len)
     }
 
+    /// Whether its rows run into each other.
+    pub(crate) fn overlaps(self) -> bool {
+        self.rows > 1 && self.len > self.pitch
+    }
+
     #[inline]
     pub(crate) fn as_range(self) -> Option<Range<usize>> {
         (self.rows == 1).then(|| self.start..self.start + self.len)
@@ -113,6 +118,10 @@ impl<T: Stepped> Stride<T> {
 pub struct Series<T = usize> {
     runs: SmallVec<[Stride<T>; 1]>,
 }
+
+/// Where a series was last read. Reading on from there takes no search.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cursor(usize);
 
 impl<T> Default for Series<T> {
     fn default() -> Self {
@@ -172,7 +181,7 @@ impl<T: Stepped> Series<T> {
     /// If there is no such member.
     #[inline]
     pub fn get(&self, member: usize) -> T {
-        self.run_from(member).first
+        self.run_from(member, &mut Cursor::default()).first
     }
 
     /// Each value in turn.
@@ -185,12 +194,21 @@ impl<T: Stepped> Series<T> {
         self.runs.iter().enumerate().map(|(at, &run)| (self.start_of(at)..run.end, run))
     }
 
+    /// The last value of each run, which is its largest.
+    pub(crate) fn lasts(&self) -> impl Iterator<Item = T> {
+        self.runs().map(|(members, run)| run.nth(members.len() - 1))
+    }
+
     /// The rest of the run that `member` is in, from it on.
     #[inline]
-    pub(crate) fn run_from(&self, member: usize) -> Stride<T> {
-        let at = if self.runs.len() == 1 { 0 } else { self.runs.partition_point(|run| run.end <= member) };
+    pub(crate) fn run_from(&self, member: usize, Cursor(at): &mut Cursor) -> Stride<T> {
+        let runs = &*self.runs;
+        *at += usize::from(runs.get(*at).is_some_and(|run| run.end == member));
+        if runs.get(*at).is_none_or(|run| run.end <= member) || member < self.start_of(*at) {
+            *at = runs.partition_point(|run| run.end <= member);
+        }
+        let at = *at;
         let run = self.runs[at];
-        assert!(member < run.end, "the series has no member {member}");
         Stride { first: run.nth(member - self.start_of(at)), ..run }
     }
 

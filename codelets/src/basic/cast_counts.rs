@@ -8,7 +8,7 @@ use super::matrix::{counts_as, seeded_counts};
 use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Casts `from` into `to`, each `f32`, `i32` or `u32`. Floats truncate and integers keep their bits.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CastCounts {
     from: DType,
     to: DType,

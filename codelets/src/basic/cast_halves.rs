@@ -24,7 +24,7 @@ pub(crate) const NARROW: Entry = Entry {
 };
 
 /// Casts `from` into `to`, two elements a trip.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CastHalves {
     narrows: bool,
     workers: Workers,

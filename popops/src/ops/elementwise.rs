@@ -1,8 +1,9 @@
 //! Operations that map each element to another, on the tile that holds it.
 
 use codelets::basic::{Abs, Cast};
-use sim::{DType, Program, Tensor, TileRanges, Vertex};
+use sim::{DType, Program, Series, Tensor, TileRanges, Vertex};
 
+use crate::views::{ConnectViews, Views};
 use crate::{Builder, Error, Result, StoredType};
 
 impl Builder {
@@ -47,7 +48,7 @@ impl Builder {
         what: String,
         input: &Tensor,
         dtype: DType,
-        vertex: impl Vertex + Copy + 'static,
+        vertex: impl Vertex,
     ) -> Result<Tensor> {
         let graph = &mut self.graph;
         let result = graph.add_like(name, dtype, input)?;
@@ -55,27 +56,26 @@ impl Builder {
         let ranges = graph.tile_ranges(&result, usize::MAX)?;
         let shares = |tensor| match &ranges {
             Some(ranges) => gathered(tensor, ranges.clone()),
-            None => Ok(graph.shares(tensor)?),
+            None => Views::of_shares(tensor, &graph.shares(tensor)?),
         };
-        let parts = shares(input)?.into_iter().zip(shares(&result)?);
+        let ((tiles, from), (_, to)) = (shares(input)?, shares(&result)?);
         let set = graph.add_compute_set(vertex.name());
-        for ((tile, from), (_, to)) in parts {
-            graph.add_vertex(set, tile, vertex).connect("from", &from).connect("to", &to);
-        }
+        graph.add_array(set, tiles, vertex).connect_views("from", &from).connect_views("to", &to);
+        graph.check_size()?;
         self.unplanned(name, what, input, Program::Execute(set));
         Ok(result)
     }
 }
 
-/// Each tile's ranges of `tensor`, joined.
-fn gathered(tensor: &Tensor, mut ranges: TileRanges) -> Result<Vec<(usize, Tensor)>> {
+/// The tiles that have some of `ranges`, and each one's ranges of `tensor`, joined.
+fn gathered(tensor: &Tensor, mut ranges: TileRanges) -> Result<(Series, Views)> {
     ranges.sort_by_key(|&(_, tile)| tile);
-    let mut shares = Vec::new();
+    let (mut tiles, mut shares) = (Series::default(), Views::like(tensor)?);
     for ranges in ranges.chunk_by(|a, b| a.1 == b.1) {
-        let parts = ranges.iter().map(|(range, _)| Ok(tensor.range(range.clone())?));
-        shares.push((ranges[0].1, Tensor::concat(&parts.collect::<Result<Vec<_>>>()?, 0)?));
+        tiles.push(ranges[0].1);
+        shares.push(ranges.iter().map(|(range, _)| (tensor, range.clone())))?;
     }
-    Ok(shares)
+    Ok((tiles, shares))
 }
 
 #[cfg(test)]

@@ -158,10 +158,11 @@ impl Builder {
             None => vec![(0..totals.len(), self.graph.tile_of(totals, 0)?)],
         };
         let set = self.graph.add_compute_set("update");
-        for (range, tile) in ranges {
-            let vertex = self.graph.add_vertex(set, tile, AddCounts(totals.dtype()));
-            vertex.connect("counts", &new.range(range.clone())?).connect("totals", &totals.range(range)?);
-        }
+        let parts = sim::Series::from_iter(ranges.iter().map(|(range, _)| range.clone()));
+        self.graph
+            .add_array(set, ranges.iter().map(|&(_, tile)| tile).collect(), AddCounts(totals.dtype()))
+            .connect_each("counts", new, parts.clone())
+            .connect_each("totals", totals, parts);
         Ok(Program::Execute(set))
     }
 

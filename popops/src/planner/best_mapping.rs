@@ -23,6 +23,7 @@ pub(super) fn place<J: Plannable>(
     job: &J,
     plan: &Plan,
     variable: &Tensor,
+    live: &[Tensor],
 ) -> Result<String> {
     const LINEAR: &str = "linear";
     if *plan == Plan::Poplibs {
@@ -43,15 +44,15 @@ pub(super) fn place<J: Plannable>(
     let mut price = |proposal: &Proposal, precision| -> Result<Option<Price>> {
         graph.map_in_order(proposal.view, proposal.ends.iter().copied())?;
         let placement = job.placement(graph)?;
-        Pricer::new(graph, job, &placement).price_of(plan, precision)
+        Pricer::new(graph, job, &placement, live).price_of(plan, precision)
     };
-    let mut sampled = Vec::new();
+    let mut probed = Vec::new();
     for proposal in &proposals {
-        sampled.extend(price(proposal, Precision::Sample)?.map(|price| (price.standing(), proposal)));
+        probed.extend(price(proposal, Precision::Probe)?.map(|price| (price.standing(), proposal)));
     }
-    // Samples can mislead, so the winner has to beat the linear mapping with both priced whole.
+    // Probes can mislead, so the winner has to beat the linear mapping with both priced whole.
     let mut chosen = None;
-    if let Some((_, winner)) = sampled.into_iter().min_by_key(|&(standing, _)| standing) {
+    if let Some((_, winner)) = probed.into_iter().min_by_key(|&(standing, _)| standing) {
         let wins = match (price(winner, Precision::Whole)?, price(&linear, Precision::Whole)?) {
             (Some(ours), Some(theirs)) => {
                 let margin = if ours.data_dependent || theirs.data_dependent { DATA_MARGIN } else { 1.0 };

@@ -1,17 +1,15 @@
 //! Argmax and argmin plans: each tile searches its share, and a tree combines rows that span tiles.
 
 use codelets::argmax::{ArgmaxRows, Rows, Scan, Sharing};
-use sim::{Graph, Tensor, TileRanges};
+use sim::{Graph, Series, Tensor, TileRanges};
 
-use super::placement::{Placement, work};
+use super::placement::Placement;
 use super::sum_tree::groups;
-use super::table::{ConnectPart, Picks, Results, Table};
+use super::table::{Picks, Table};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
 use crate::{Layout, Plan, Result, Search, limits};
 
-/// Starting on a row takes as long as searching about this many elements.
-const ROW_WORK: usize = 16;
 /// One worker combines up to this many partial results for each worker that it saves meeting.
 pub(super) const PARTIALS_ALONE: usize = 2;
 /// The host takes seconds and gigabytes to build a tree for this many, so more must have a chance to fit.
@@ -27,9 +25,16 @@ struct Slots {
     is_partial: bool,
 }
 
-impl From<Slots> for Picks {
-    fn from(Slots { first, step, len, .. }: Slots) -> Self {
-        Self { first, step, len }
+/// What one stage found.
+struct Stage {
+    results: Picks,
+    /// Each vertex's first result, and its tile.
+    vertices: Vec<(usize, usize)>,
+}
+
+impl Stage {
+    fn tile_of(&self, result: usize) -> usize {
+        self.vertices[self.vertices.partition_point(|&(first, _)| first <= result) - 1].1
     }
 }
 
@@ -38,6 +43,11 @@ impl Buildable for ExtremeJob {
 
     fn placement(&self, graph: &Graph) -> Result<Placement> {
         Placement::of(graph, &self.rows)
+    }
+
+    fn settings(&self) -> String {
+        let Self { rows: _, extreme, last_index, wants_values, arithmetic } = self;
+        format!("{:?}", (extreme, last_index, wants_values, arithmetic))
     }
 
     fn row_len(&self) -> usize {
@@ -68,7 +78,7 @@ impl Buildable for ExtremeJob {
         if layout == Layout::Strided && !by_row {
             return unsuitable("a `Strided` layout needs `by_row`");
         }
-        let parts = placement.parts(&self.rows, layout, sketch)?;
+        let parts = placement.parts(&self.rows, layout, sketch.graph)?;
         if layout == Layout::Strided
             && parts.len() * self.rows.shape()[0] > MOST_OVERSIZE_PARTIALS
             && !limits::could_hold(sketch.graph.target(), self.rows.len() * self.rows.dtype().bytes())
@@ -84,25 +94,22 @@ impl Buildable for ExtremeJob {
             let combined = self.combine(sketch, &stages, &mut slots, fan_in)?;
             stages.push(combined);
         }
-        if sketch.is_sample() {
-            // Nothing reads a sample's results.
-            return stages[0].picked();
-        }
         slots.dedup_by(|next, run| {
             let continues =
                 (next.stage, next.first, next.step, run.step) == (run.stage, run.first + run.len, 1, 1);
             run.len += if continues { next.len } else { 0 };
             continues
         });
-        let mut joined = |table: fn(&Results) -> &Table| -> Result<Tensor> {
-            let mut joined = table(&stages[0]).all().range(0..0)?;
-            for &slots in &slots {
-                table(&stages[slots.stage]).rows(sketch, slots)?.append_to(&mut joined)?;
+        let joined = |table: fn(&Picks) -> &Table| -> Result<Tensor> {
+            let mut joined = table(&stages[0].results).all.range(0..0)?;
+            for &Slots { stage, first, len, .. } in &slots {
+                let table = table(&stages[stage].results);
+                joined.append(&table.all, table.rows(first..first + len))?;
             }
             Ok(joined)
         };
         let (indices, shape) =
-            (joined(|results| &results.indices)?, [self.rows.shape()[0], stages[0].values.width]);
+            (joined(|results| &results.indices)?, [self.rows.shape()[0], stages[0].results.values.width]);
         let values = match self.wants_values {
             true => Some(joined(|results| &results.values)?.reshape(&shape)?.index(1, 0)?),
             false => None,
@@ -124,7 +131,7 @@ impl ExtremeJob {
         is_strided: bool,
         scan: Scan,
         by_row: bool,
-    ) -> Result<(Results, Vec<Slots>)> {
+    ) -> Result<(Stage, Vec<Slots>)> {
         let (count, len, workers) =
             (self.rows.shape()[0], self.rows.shape()[1], sketch.graph.target().workers);
         let rows_of = |range: &std::ops::Range<usize>| match is_strided {
@@ -165,49 +172,41 @@ impl ExtremeJob {
 
         let touched =
             || parts.iter().zip(starts.windows(2)).map(|((_, tile), pair)| (pair[1] - pair[0], *tile));
-        let results = Results::new(sketch, self.rows.dtype(), touched())?;
+        let results = Picks::new(sketch.graph, self.rows.dtype(), touched())?;
         let input = if is_strided { self.rows.transpose(&[1, 0])? } else { self.rows.clone() };
-        let loads = parts
-            .iter()
-            .zip(touched())
-            .map(|((range, tile), (rows, _))| (*tile, work(range) + ROW_WORK * rows));
-        let (set, picked) = sketch.stage_of("search", loads);
-        for index in picked {
-            let ((range, tile), own) = (parts[index].clone(), starts[index]..starts[index + 1]);
-            let (rows, first_index) = rows_of(&range);
+        let (goal, mut first_indices) = (self.goal(), Series::default());
+        let vertices = parts.iter().zip(touched()).map(|((range, tile), (touched, _))| {
+            let (rows, first_index) = rows_of(range);
+            first_indices.push(first_index);
             let sharing = match by_row {
-                true if own.len() == 1 => Sharing::Alone,
+                true if touched == 1 => Sharing::Alone,
                 true => Sharing::ByRow,
                 false => Sharing::ByElement,
             };
-            let vertex = ArgmaxRows {
-                goal: self.goal(),
-                scan,
-                rows,
-                elements: range.len(),
-                sharing,
-                workers,
-                partials: false,
-            };
-            let kind = sketch.graph.vertex_kind(set, vertex);
-            let vertex = results.add_writer(sketch, (kind, tile), own)?;
-            vertex.connect_range("data", &input, range)?.parameter("first_index", first_index as u32);
-        }
-        Ok((results, slots))
+            (*tile, ArgmaxRows { goal, scan, rows, elements: range.len(), sharing, workers, partials: false })
+        });
+        let set = sketch.stage("search");
+        results
+            .connect(sketch.graph.add_each(set, vertices))
+            .connect_each("data", &input, parts.iter().map(|(range, _)| range.clone()).collect())
+            .parameter_each("first_index", first_indices);
+        let vertices = starts.iter().zip(parts).map(|(&first, &(_, tile))| (first, tile)).collect();
+        Ok((Stage { results, vertices }, slots))
     }
 
     /// One level of the tree. Replaces each row's partials in `slots` by fewer.
     fn combine(
         &self,
         sketch: &mut Sketch,
-        stages: &[Results],
+        stages: &[Stage],
         slots: &mut [Slots],
         fan_in: usize,
-    ) -> Result<Results> {
-        let (graph, workers) = (&*sketch.graph, sketch.graph.target().workers);
+    ) -> Result<Stage> {
+        let (graph, workers, below) =
+            (&*sketch.graph, sketch.graph.target().workers, &stages[stages.len() - 1]);
         let (mut nodes, mut row_groups) = (Vec::with_capacity(slots.len()), Vec::new());
         for row in slots.iter_mut().filter(|slots| slots.is_partial) {
-            let tile_of = |partial: usize| stages[row.stage].indices.tile_of(row.first + partial * row.step);
+            let tile_of = |partial: usize| below.tile_of(row.first + partial * row.step);
             let first = nodes.len();
             // Strided rows all have partials on the same tiles, and take turns at those.
             if row.len <= fan_in {
@@ -226,28 +225,25 @@ impl ExtremeJob {
             let len = nodes.len() - first;
             *row = Slots { stage: stages.len(), first, step: 1, len, is_partial: len > 1 };
         }
-        let results = Results::new(sketch, self.rows.dtype(), nodes.iter().map(|&(_, tile)| (1, tile)))?;
-        let loads = nodes.iter().map(|(group, tile)| (*tile, group.len));
-        let (set, picked) = sketch.stage_of(format!("combine {}", stages.len()), loads);
-        for index in picked {
-            let (group @ Slots { len, .. }, tile) = nodes[index];
+        let results = Picks::new(sketch.graph, self.rows.dtype(), nodes.iter().map(|&(_, tile)| (1, tile)))?;
+        let (goal, scan) = (self.goal(), self.scalar_scan());
+        let vertices = nodes.iter().map(|&(Slots { len, .. }, tile)| {
             let sharing = if len <= PARTIALS_ALONE * workers { Sharing::Alone } else { Sharing::ByElement };
             let rows = Rows::Consecutive { first: len, len };
-            let vertex = ArgmaxRows {
-                goal: self.goal(),
-                scan: self.scalar_scan(),
-                rows,
-                elements: len,
-                sharing,
-                workers,
-                partials: true,
-            };
-            let Results { values, indices } = &stages[group.stage];
-            let (values, indices) = (values.rows(sketch, group)?, indices.rows(sketch, group)?);
-            let kind = sketch.graph.vertex_kind(set, vertex);
-            let vertex = results.add_writer(sketch, (kind, tile), index..index + 1)?;
-            vertex.connect_part("data", &values)?.connect_part("data_indices", &indices)?;
-        }
-        Ok(results)
+            (tile, ArgmaxRows { goal, scan, rows, elements: len, sharing, workers, partials: true })
+        });
+        let groups = |table: &Table| {
+            nodes
+                .iter()
+                .map(|(group, _)| table.block((group.first, group.len, group.step), 0..table.width))
+                .collect()
+        };
+        let (set, Picks { values, indices, .. }) =
+            (sketch.stage(format!("combine {}", stages.len())), &below.results);
+        results
+            .connect(sketch.graph.add_each(set, vertices))
+            .connect_each("data", &values.all, groups(values))
+            .connect_each("data_indices", &indices.all, groups(indices));
+        Ok(Stage { results, vertices: nodes.iter().map(|&(_, tile)| tile).enumerate().collect() })
     }
 }

@@ -3,17 +3,20 @@
 use codelets::histogram::{
     Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
 };
-use sim::{ComputeSet, DType, Graph, Tensor, VertexKind};
+use sim::{DType, Graph, Series, Target, Tensor, Vertex};
 
 use super::sum_tree::SumTree;
-use super::table::{ConnectPart, Table};
+use super::table::Table;
 use super::{Buildable, Sketch, check_fan_in, check_tiles, spread, unsuitable};
 use crate::job::{EXACT_FLOAT_COUNT, HistogramJob};
 use crate::options::Arithmetic;
+use crate::views::{ConnectViews, Views};
 use crate::{Count, Layout, Plan, Result};
 
 pub(crate) struct Placement {
-    pub(super) shares: Vec<(usize, Tensor)>,
+    /// The tiles that hold some of the input, and what each holds.
+    pub(super) tiles: Vec<usize>,
+    shares: Views,
     pub(super) largest_share: usize,
     pub(super) first_level: f32,
     pub(super) even: Option<Binning>,
@@ -26,13 +29,23 @@ impl Buildable for HistogramJob {
     fn placement(&self, graph: &Graph) -> Result<Placement> {
         let shares = graph.shares(&self.input)?;
         let largest_share = shares.iter().map(|(_, share)| share.len()).max().unwrap_or(0);
-        let levels = self.level_values.floats();
-        let Some(&first_level) = levels.first() else {
-            return Ok(Placement { shares, largest_share, first_level: 0.0, even: None, exponent: None });
+        let (tiles, shares) = Views::of_shares(&self.input, &shares)?;
+        let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
+        let (first_level, even, exponent) = match levels.first() {
+            Some(&first) => (first, Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
+            None => (0.0, None, None),
         };
-        let (even, exponent) =
-            (Binning::even(&levels, self.input.dtype()), Binning::exponent(&levels, self.input.dtype()));
-        Ok(Placement { shares, largest_share, first_level, even, exponent })
+        Ok(Placement { tiles: tiles.iter().collect(), shares, largest_share, first_level, even, exponent })
+    }
+
+    fn operands(&self) -> Vec<Tensor> {
+        vec![self.input.clone(), self.levels.clone()]
+    }
+
+    fn settings(&self) -> String {
+        let Self { input: _, levels: _, level_values: _, absolute, last_level_inclusive, arithmetic, counts } =
+            self;
+        format!("{:?}", (absolute, last_level_inclusive, arithmetic, counts))
     }
 
     fn row_len(&self) -> usize {
@@ -45,21 +58,19 @@ impl Buildable for HistogramJob {
         };
         check_fan_in(fan_in)?;
         let (target, bins) = (sketch.graph.target().clone(), self.levels.len() + 1);
-        let (parts, ranges): (Vec<(usize, usize)>, _) = match layout {
-            Layout::InPlace => {
-                (placement.shares.iter().map(|(tile, share)| (*tile, share.len())).collect(), Vec::new())
-            }
+        let (tiles, shares, largest) = match layout {
+            Layout::InPlace => (placement.tiles.clone(), placement.shares.clone(), placement.largest_share),
             Layout::Spread { tiles } => {
                 check_tiles(sketch.graph, tiles)?;
-                let ranges = spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles);
-                sketch.spreads(&self.input, placement.largest_share, ranges[0].0.len());
-                (ranges.iter().map(|(range, tile)| (*tile, range.len())).collect(), ranges)
+                let (ranges, tiles): (Vec<_>, _) =
+                    spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles).into_iter().unzip();
+                let largest = ranges.iter().map(|range| range.len()).max().unwrap_or(0);
+                (tiles, Views::of(&self.input, ranges.into_iter().collect()), largest)
             }
             Layout::Strided => return unsuitable("a histogram has no axis to be `Strided`"),
         };
 
         // Floats are quicker to count and to add, so they are kept for as long as no sum can round.
-        let largest = parts.iter().map(|&(_, len)| len).max().unwrap_or(0);
         let type_for = |leaves: usize| match self.arithmetic {
             Arithmetic::Uint => DType::U32,
             Arithmetic::Exact
@@ -70,7 +81,7 @@ impl Buildable for HistogramJob {
             }
             _ => DType::F32,
         };
-        let mut tree = SumTree::new(&target, parts.iter().map(|&(tile, _)| tile).collect(), 1, fan_in);
+        let mut tree = SumTree::new(&target, tiles, 1, fan_in);
         let input_of = |tree: &SumTree, level: usize| {
             if level < tree.levels.len() { type_for(tree.widest(level)) } else { self.counts }
         };
@@ -87,22 +98,19 @@ impl Buildable for HistogramJob {
             }
             (counts.width, counts.types.output) = (bins, dtype);
         }
-        let (set, picked) = sketch.stage_of("count", parts.iter().copied());
-        let kind = self.vertex(placement, count, counts, sketch.graph, set)?;
-
-        let rows = parts.iter().map(|&(tile, _)| (counts.width, tile));
-        let partials = Table::new(sketch, "partial counts", counts.types.output, counts.width, rows)?;
-        for index in picked {
-            let data = match ranges.get(index) {
-                Some((range, _)) => &self.input.range(range.clone())?,
-                None => &placement.shares[index].1,
-            };
-            let own = partials.row(sketch, index)?;
-            let vertex = sketch.graph.add_instance(kind, parts[index].0);
-            vertex.connect("data", data).connect("levels", &self.levels).connect_part("counts", &own)?;
-        }
-        let sums = tree.sum(sketch, partials, counts.width, |level| input_of(&tree, level + 1))?;
-        Ok(sums[tree.levels.len()].all().range(0..bins)?)
+        let vertex = self.vertex(placement, count, counts, &target)?;
+        let partials =
+            Table::on_each(sketch.graph, "partial counts", counts.types.output, counts.width, tree.leaves())?;
+        let set = sketch.stage("count");
+        sketch
+            .graph
+            .add_array(set, Series::from_iter(tree.leaves().iter().copied()), vertex)
+            .connect_views("data", &shares)
+            .connect("levels", &self.levels)
+            .connect_each("counts", &partials.all, partials.each_row());
+        let types = (1..=tree.levels.len()).map(|level| input_of(&tree, level)).collect();
+        let sums = tree.sum(sketch, partials, counts.width, types)?;
+        Ok(sums[tree.levels.len()].all.range(0..bins)?)
     }
 }
 
@@ -112,16 +120,15 @@ impl HistogramJob {
         placement: &Placement,
         count: Count,
         counts: TileCounts,
-        graph: &mut Graph,
-        set: ComputeSet,
-    ) -> Result<VertexKind> {
+        target: &Target,
+    ) -> Result<Box<dyn Vertex>> {
         let (dtype, levels, &Self { absolute, last_level_inclusive, .. }) =
             (self.input.dtype(), self.levels.len(), self);
         let uint = counts.types.inside == DType::U32;
         let binning = match count {
             Count::Passes => {
                 let counting = Counting { dtype, absolute, uint, last_level_inclusive };
-                return Ok(graph.vertex_kind(set, HistogramByData::new(counting, levels, graph.target())));
+                return Ok(Box::new(HistogramByData::new(counting, levels, target)));
             }
             _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
             _ if !dtype.has_float_instructions() => return unsuitable("only `Passes` counts this type"),
@@ -135,10 +142,8 @@ impl HistogramJob {
             }
             Count::Settle { first_block: 0 } => return unsuitable("`first_block` must be at least 1"),
             Count::Settle { first_block } => {
-                let first_block = first_block.min(graph.target().max_repeat_count);
-                return Ok(
-                    graph.vertex_kind(set, HistogramSettled { dtype, absolute, levels, first_block, counts })
-                );
+                let first_block = first_block.min(target.max_repeat_count);
+                return Ok(Box::new(HistogramSettled { dtype, absolute, levels, first_block, counts }));
             }
             Count::Even => placement.even,
             Count::Exponent => placement.exponent,
@@ -146,6 +151,6 @@ impl HistogramJob {
         let Some(binning) = binning else {
             return unsuitable(format!("`{count:?}` is not exact for these levels"));
         };
-        Ok(graph.vertex_kind(set, HistogramBinned { dtype, absolute, levels, binning, counts }))
+        Ok(Box::new(HistogramBinned { dtype, absolute, levels, binning, counts }))
     }
 }

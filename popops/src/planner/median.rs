@@ -2,11 +2,11 @@
 
 use codelets::keys::words_each;
 use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
-use sim::{DType, Graph};
+use sim::{DType, Graph, Series};
 
-use super::placement::{Placement, work};
+use super::placement::Placement;
 use super::sum_tree::SumTree;
-use super::table::{ConnectPart, Results, Table};
+use super::table::{Picks, Table};
 use super::{Buildable, Sketch, check_fan_in, check_tiles, compares_floats, spread, unsuitable};
 use crate::job::{MedianJob, Picked};
 use crate::{Layout, Plan, Result, Select};
@@ -25,6 +25,11 @@ impl Buildable for MedianJob {
         Placement::of(graph, &self.rows)
     }
 
+    fn settings(&self) -> String {
+        let Self { rows: _, rank, arithmetic } = self;
+        format!("{rank} {arithmetic:?}")
+    }
+
     fn row_len(&self) -> usize {
         self.rows.shape()[1]
     }
@@ -35,7 +40,7 @@ impl Buildable for MedianJob {
             Plan::MedianRounds { layout, bits, fan_in } => {
                 self.in_rounds(placement, layout, bits, fan_in, sketch)
             }
-            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(placement, tiles, fan_in, sketch),
+            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(tiles, fan_in, sketch),
             _ => unsuitable("a median takes a `Median`, `MedianRanks` or `MedianRounds` plan"),
         }
     }
@@ -46,13 +51,7 @@ impl MedianJob {
         Order { dtype: self.rows.dtype(), on_floats: compares_floats(&self.rows, self.arithmetic) }
     }
 
-    fn by_ranks(
-        &self,
-        placement: &Placement,
-        tiles: usize,
-        fan_in: usize,
-        sketch: &mut Sketch,
-    ) -> Result<Picked> {
+    fn by_ranks(&self, tiles: usize, fan_in: usize, sketch: &mut Sketch) -> Result<Picked> {
         let (order, rows, len) = (self.order(), self.rows.shape()[0], self.row_len());
         check_tiles(sketch.graph, tiles)?;
         check_fan_in(fan_in)?;
@@ -61,44 +60,34 @@ impl MedianJob {
                 "`MedianRanks` needs a tile for each row, and rows of at most {LONGEST_RANKED_ACROSS} elements"
             ));
         }
-        sketch.spreads(&self.rows, placement.largest_share, len);
-        let (parts, words) = (spread(rows, len, 1, tiles), 1 + words_each(order.dtype));
-        let shares =
-            Table::new(sketch, "shares", DType::U32, words, parts.iter().map(|&(_, tile)| (words, tile)))?;
-        let (set, picked) = sketch.stage_of("rank", parts.iter().map(|(range, tile)| (*tile, range.len())));
-        let workers = sketch.graph.target().workers;
-        for part in picked {
-            let ((range, tile), row) = (&parts[part], parts[part].0.start / len);
-            let vertex = MedianRanks {
-                order,
-                candidates: range.start - row * len..range.end - row * len,
-                rank: self.rank,
-                workers,
-            };
-            let (data, share) = (self.rows.range(row * len..(row + 1) * len)?, shares.row(sketch, part)?);
-            sketch
-                .graph
-                .add_alike(set, *tile, vertex)
-                .connect("data", &data)
-                .connect_part("share", &share)?;
-        }
-        let tree =
+        let (parts, workers) = (spread(rows, len, 1, tiles), sketch.graph.target().workers);
+        let mut tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
-        self.unpack(sketch, &tree, shares)
+        let shares =
+            Table::on_each(sketch.graph, "shares", DType::U32, 1 + words_each(order.dtype), tree.leaves())?;
+        let vertices = parts.iter().map(|(range, tile)| {
+            let first = range.start % len;
+            (*tile, MedianRanks { order, candidates: first..first + range.len(), rank: self.rank, workers })
+        });
+        let (set, data) = (sketch.stage("rank"), Table { all: self.rows.clone(), width: len });
+        sketch
+            .graph
+            .add_each(set, vertices)
+            .connect_each("data", &data.all, data.each_row_repeated(parts.len() / rows))
+            .connect_each("share", &shares.all, shares.each_row());
+        self.unpack(sketch, &mut tree, shares)
     }
 
     /// The results, from `shares` that add up to each row's index and value.
-    pub(super) fn unpack(&self, sketch: &mut Sketch, tree: &SumTree, shares: Table) -> Result<Picked> {
-        let (dtype, width) = (self.rows.dtype(), shares.width);
-        let totals = tree.sum(sketch, shares, width, |_| DType::U32)?.pop().expect("the leaves, at least");
-        let tiles: Vec<usize> = (0..self.rows.shape()[0]).map(|row| totals.tile_of(row)).collect();
-        let results = Results::new(sketch, dtype, tiles.iter().map(|&tile| (1, tile)))?;
-        let (set, picked) = sketch.stage_of("unpack", tiles.iter().map(|&tile| (tile, 1)));
-        let kind = sketch.graph.vertex_kind(set, MedianUnpack(dtype));
-        for row in picked {
-            let data = totals.row(sketch, row)?;
-            results.add_writer(sketch, (kind, tiles[row]), row..row + 1)?.connect_part("data", &data)?;
-        }
+    pub(super) fn unpack(&self, sketch: &mut Sketch, tree: &mut SumTree, shares: Table) -> Result<Picked> {
+        let (dtype, width, types) = (self.rows.dtype(), shares.width, vec![DType::U32; tree.levels.len()]);
+        let totals = tree.sum(sketch, shares, width, types)?.pop().expect("the leaves, at least");
+        let tiles = (0..self.rows.shape()[0]).map(|row| sketch.graph.tile_of(&totals.all, row * width));
+        let tiles: Series = tiles.collect::<sim::Result<_>>()?;
+        let results = Picks::new(sketch.graph, dtype, tiles.iter().map(|tile| (1, tile)))?;
+        let set = sketch.stage("unpack");
+        let array = sketch.graph.add_array(set, tiles, MedianUnpack(dtype));
+        results.connect(array).connect_each("data", &totals.all, totals.each_row());
         results.picked()
     }
 
@@ -118,33 +107,35 @@ impl MedianJob {
         } else if matches!(select, Select::Ranks | Select::SharedRanks) && len > LONGEST_RANKED {
             return unsuitable(format!("`{select:?}` takes rows of at most {LONGEST_RANKED} elements"));
         }
-        let parts =
-            placement.parts(&self.rows, Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) }, sketch)?;
-        let results =
-            Results::new(sketch, order.dtype, parts.iter().map(|(range, tile)| (range.len() / len, *tile)))?;
-        let (set, picked) = sketch.stage_of("select", parts.iter().map(|(range, tile)| (*tile, work(range))));
-        for index in picked {
-            let ((range, tile), rows) = (parts[index].clone(), parts[index].0.len() / len);
-            let mut by_worker = |selection| {
-                sketch
-                    .graph
-                    .vertex_kind(set, MedianRows { order, selection, rows, len, rank: self.rank, workers })
-            };
-            let kind = match select {
-                Select::Network => by_worker(Selection::Network),
-                Select::Ranks => by_worker(Selection::Ranks),
-                Select::Bisection => by_worker(Selection::Bisection),
-                _ => {
-                    let by_rank = select == Select::SharedRanks;
-                    sketch.graph.vertex_kind(
-                        set,
-                        MedianShared { order, by_rank, rows, len, rank: self.rank, workers },
-                    )
-                }
-            };
-            let vertex = results.add_writer(sketch, (kind, tile), range.start / len..range.end / len)?;
-            vertex.connect_range("data", &self.rows, range)?;
-        }
+        let parts = placement.parts(
+            &self.rows,
+            Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) },
+            sketch.graph,
+        )?;
+        let shares = || parts.iter().map(|(range, tile)| (range.len() / len, *tile));
+        let (results, set) = (Picks::new(sketch.graph, order.dtype, shares())?, sketch.stage("select"));
+        let by_worker = |selection| {
+            shares().map(move |(rows, tile)| {
+                (tile, MedianRows { order, selection, rows, len, rank: self.rank, workers })
+            })
+        };
+        let shared = |by_rank| {
+            shares().map(move |(rows, tile)| {
+                (tile, MedianShared { order, by_rank, rows, len, rank: self.rank, workers })
+            })
+        };
+        let array = match select {
+            Select::Network => sketch.graph.add_each(set, by_worker(Selection::Network)),
+            Select::Ranks => sketch.graph.add_each(set, by_worker(Selection::Ranks)),
+            Select::Bisection => sketch.graph.add_each(set, by_worker(Selection::Bisection)),
+            Select::SharedRanks => sketch.graph.add_each(set, shared(true)),
+            Select::SharedBisection => sketch.graph.add_each(set, shared(false)),
+        };
+        results.connect(array).connect_each(
+            "data",
+            &self.rows,
+            parts.iter().map(|(range, _)| range.clone()).collect(),
+        );
         results.picked()
     }
 }

@@ -16,10 +16,13 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use pricer::Pricer;
+use std::any::Any;
+use std::collections::HashMap;
+
+use pricer::{Choice, Pricer};
 pub(crate) use search::Plannable;
 use sim::{Graph, Program, Tensor};
-use sketch::Sketch;
+use sketch::{Built, Results, Sketch};
 
 use crate::job::Baseline;
 use crate::options::Arithmetic;
@@ -28,11 +31,19 @@ use crate::split::split;
 use crate::{Error, Plan, Result};
 
 /// A job that has plans besides PopLibs'.
-pub(crate) trait Buildable: Baseline + Sized {
+pub(crate) trait Buildable: Baseline<Output: Results> + Sized {
     /// Where the input lies, which is worked out once for all candidates.
     type Placement;
 
     fn placement(&self, graph: &Graph) -> Result<Self::Placement>;
+
+    /// The tensors that its plans read.
+    fn operands(&self) -> Vec<Tensor> {
+        vec![self.input().clone()]
+    }
+
+    /// All else that its plans depend on. Jobs that agree in this, on operands that lie alike, are planned once.
+    fn settings(&self) -> String;
 
     /// Elements that are best kept on one tile.
     fn row_len(&self) -> usize;
@@ -48,30 +59,86 @@ pub(crate) struct Planned<T> {
     pub(crate) candidates: Vec<Candidate>,
     /// How the planner mapped the input, if it was asked to.
     pub(crate) mapping: Option<String>,
+    /// What the user should know of the operation, which is its subject.
+    pub(crate) warning: Option<String>,
 }
 
-/// Builds `job` under `plan`. `unplaced` is its input's variable, if the planner is to map that.
-pub(crate) fn plan<J: Plannable>(
-    graph: &mut Graph,
-    job: &J,
-    plan: &Plan,
-    unplaced: Option<&Tensor>,
-    explain: bool,
-) -> Result<Planned<J::Output>> {
-    tracing::debug!("planning");
-    let plan = if job.only_poplibs() && *plan == Plan::Auto { &Plan::Poplibs } else { plan };
-    let explain = explain && !job.only_poplibs();
-    let mapping = unplaced.map(|variable| best_mapping::place(graph, job, plan, variable)).transpose()?;
-    let placement = job.placement(graph)?;
-    let (plan, candidates) = if *plan == Plan::Auto || explain {
-        Pricer::new(graph, job, &placement).choose(plan, explain)?
-    } else {
-        (plan.clone(), Vec::new())
-    };
-    tracing::debug!(?plan, ?mapping, candidates = candidates.len(), "planned");
-    let mut sketch = Sketch::whole(graph);
-    let output = build(job, &placement, &plan, &mut sketch)?;
-    Ok(Planned { output, program: sketch.program, plan, candidates, mapping })
+/// A job is compared with at most this many earlier ones that have its shape and its settings.
+const LIKE_JOBS_TRIED: usize = 8;
+
+/// Plans the jobs of one graph.
+#[derive(Default)]
+pub(crate) struct Planner {
+    pub(crate) explain: bool,
+    /// Tensors that take memory from before the next job until after it.
+    pub(crate) live: Vec<Tensor>,
+    /// A [`Precedent`] for each job so far that was like no other.
+    precedents: HashMap<String, Vec<Box<dyn Any + Send + Sync>>>,
+}
+
+struct Precedent<T> {
+    operands: Vec<Tensor>,
+    /// About the most that the live tensors took of a tile.
+    live_bytes: u64,
+    choice: Choice<T>,
+}
+
+impl Planner {
+    /// Builds `job` under `plan`. `unplaced` is its input's variable, if the planner is to map that.
+    pub(crate) fn plan<J: Plannable>(
+        &mut self,
+        graph: &mut Graph,
+        job: &J,
+        plan: &Plan,
+        unplaced: Option<&Tensor>,
+    ) -> Result<Planned<J::Output>> {
+        tracing::debug!("planning");
+        let plan = if job.only_poplibs() && *plan == Plan::Auto { &Plan::Poplibs } else { plan };
+        let explain = self.explain && !job.only_poplibs();
+        let mapping = unplaced
+            .map(|variable| best_mapping::place(graph, job, plan, variable, &self.live))
+            .transpose()?;
+        let planned = |choice: &Choice<J::Output>, (program, output)| {
+            let Choice { plan, candidates, warning, .. } = choice;
+            let (plan, candidates, mapping, warning) =
+                (plan.clone(), candidates.clone(), mapping.clone(), warning.clone());
+            Planned { output, program, plan, candidates, mapping, warning }
+        };
+
+        let live_bytes =
+            self.live.iter().map(|tensor| graph.largest_share(tensor)).sum::<sim::Result<u64>>()?;
+        let (operands, input, tile_bytes) = (job.operands(), job.input(), graph.target().tile_bytes);
+        let key = format!(
+            "{} {:?} {} {plan:?} {explain}",
+            std::any::type_name::<J>(),
+            input.shape(),
+            job.settings()
+        );
+        let precedents = self.precedents.entry(key).or_default();
+        for precedent in precedents.iter().rev().take(LIKE_JOBS_TRIED) {
+            let Some(Precedent { operands: old, live_bytes: then, choice }) = precedent.downcast_ref() else {
+                continue;
+            };
+            let has_room = choice.roomy_peak.is_some_and(|peak| peak + live_bytes <= tile_bytes);
+            if (*plan != Plan::Auto || *then == live_bytes || has_room)
+                && let Some(steps) = choice.built.again(graph, old, &operands)
+            {
+                return Ok(planned(choice, steps));
+            }
+        }
+
+        let placement = job.placement(graph)?;
+        let choice = if *plan == Plan::Auto || explain {
+            Pricer::new(graph, job, &placement, &self.live).choose(plan, explain)?
+        } else {
+            let built = Built::new(graph, |sketch| build(job, &placement, plan, sketch))?;
+            Choice { plan: plan.clone(), built, candidates: Vec::new(), roomy_peak: None, warning: None }
+        };
+        tracing::debug!(plan = ?choice.plan, ?mapping, candidates = choice.candidates.len(), "planned");
+        let planned = planned(&choice, choice.built.steps());
+        precedents.push(Box::new(Precedent { operands, live_bytes, choice }));
+        Ok(planned)
+    }
 }
 
 fn build<J: Buildable>(

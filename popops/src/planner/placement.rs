@@ -2,7 +2,7 @@
 
 use sim::{Graph, Tensor, TileRanges};
 
-use super::{Sketch, check_tiles, spread, unsuitable};
+use super::{check_tiles, spread, unsuitable};
 use crate::{Layout, Result};
 
 /// Working in place takes a vertex for each range, so a tile should not have more than a few.
@@ -35,20 +35,13 @@ impl Placement {
     }
 
     /// The ranges that `layout` works on.
-    pub(super) fn parts(&self, rows: &Tensor, layout: Layout, sketch: &mut Sketch) -> Result<TileRanges> {
+    pub(super) fn parts(&self, rows: &Tensor, layout: Layout, graph: &Graph) -> Result<TileRanges> {
         let ranges = match layout {
             Layout::InPlace => self.in_order.clone(),
             Layout::Strided => self.strided.clone(),
             Layout::Spread { tiles } => {
-                check_tiles(sketch.graph, tiles)?;
-                let parts = spread(
-                    rows.shape()[0],
-                    rows.shape()[1],
-                    sketch.graph.target().lanes(rows.dtype()),
-                    tiles,
-                );
-                sketch.spreads(rows, self.largest_share, parts[0].0.len());
-                Some(parts)
+                check_tiles(graph, tiles)?;
+                Some(spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))
             }
         };
         match (ranges, layout) {
@@ -59,9 +52,4 @@ impl Placement {
             _ => unsuitable("`InPlace` needs rows that lie one after another, in a few ranges on each tile"),
         }
     }
-}
-
-/// How long a range takes, to choose a sample. Halves that start inside a word need a copy besides.
-pub(super) fn work(range: &std::ops::Range<usize>) -> usize {
-    range.len() + range.start % 2
 }

@@ -1,39 +1,58 @@
 //! Prices candidate plans with the simulator's own estimates, and ranks them.
+//!
+//! Every candidate is built whole. A probe of it gives about the least that it could cost, and it is priced on all
+//! tiles if that leaves it a chance to win.
 
-use sim::{Engine, Graph, Program, RunOptions, StepKind};
+use sim::{Graph, Program, Quote, Scope, Tensor};
 
-use super::{Plannable, Sketch, build};
+use super::sketch::Built;
+use super::{Plannable, build};
 use crate::profile::Candidate;
-use crate::{Error, Layout, Plan, Result, limits};
+use crate::{Error, Plan, Result, limits};
 
-/// A sample sees neither every tile nor all of the exchange code. The fullest tile is taken to need at
-/// most twice what it shows, and this many bytes more.
-const UNSEEN_BYTES: u64 = 64 << 10;
 /// A plan that does not fit is not timed if its vertices would have the host work through more than this.
 const MOST_OVERSIZE_BYTES: u64 = 16 << 20;
+/// A candidate is not priced whole for a chance to gain less than one cycle in this many.
+const LEAST_GAIN: u64 = 50;
+/// Probes cannot guide a search once one has missed more than one cycle in this many.
+const MOST_MISSED: u64 = 10;
+/// The user is told if memory costs more than this many times the cycles.
+const NOTABLE_LOSS: f64 = 1.5;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How much work goes into a price.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Precision {
-    /// A few telling tiles of each stage.
-    Sample,
+    /// A few telling tiles of each step.
+    Probe,
+    /// All exchanges and all memory.
     Whole,
+    /// Also every distinct vertex, as an estimate does.
+    Exact,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Price {
     /// `None` for a plan so far from fitting that it was not worth timing.
     pub(super) cycles: Option<u64>,
-    peak_tile_bytes: u64,
+    pub(super) peak_tile_bytes: u64,
     excess_bytes: u64,
     pub(super) data_dependent: bool,
-    is_partial: bool,
-    moves_input: bool,
+    precision: Precision,
 }
 
 impl Price {
     /// Less is better: plans that fit, by cycles; then the others, by how far they are from fitting.
     pub(super) fn standing(&self) -> (u64, u64) {
         (self.excess_bytes, self.cycles.unwrap_or(u64::MAX))
+    }
+
+    /// The standing that a probe must have to be worth a closer look.
+    fn handicapped(&self) -> (u64, u64) {
+        let (excess, cycles) = self.standing();
+        (
+            excess,
+            cycles.saturating_add(if self.precision == Precision::Probe { cycles / LEAST_GAIN } else { 0 }),
+        )
     }
 }
 
@@ -44,81 +63,140 @@ struct Entry {
     barred: Option<String>,
 }
 
+/// What a search found.
+pub(super) struct Choice<T> {
+    pub(super) plan: Plan,
+    pub(super) built: Built<T>,
+    /// The chosen one comes first.
+    pub(super) candidates: Vec<Candidate>,
+    /// The peak of the fullest tile, unless a quicker plan lost for want of memory.
+    pub(super) roomy_peak: Option<u64>,
+    pub(super) warning: Option<String>,
+}
+
 pub(crate) struct Pricer<'p, J: Plannable> {
     pub(super) graph: &'p mut Graph,
     pub(super) job: &'p J,
     pub(super) placement: &'p J::Placement,
+    /// Tensors that take memory from before the job until after it.
+    live: &'p [Tensor],
     entries: Vec<Entry>,
+    /// The candidate that last led, which stays in the graph.
+    kept: Option<(Plan, Built<J::Output>)>,
+    /// What a candidate that could lead is priced to as soon as it is offered.
+    precision: Precision,
     /// Why a candidate was dropped. A limit of the target's says more than a plan that does not suit.
     refusal: Option<Error>,
     /// The first error that was no refusal: a bug, which must not pass for a slow plan.
     fault: Option<Error>,
 }
 
+impl<J: Plannable> Drop for Pricer<'_, J> {
+    fn drop(&mut self) {
+        self.kept.take().into_iter().for_each(|(_, built)| built.discard(self.graph));
+    }
+}
+
 impl<'p, J: Plannable> Pricer<'p, J> {
-    pub(super) fn new(graph: &'p mut Graph, job: &'p J, placement: &'p J::Placement) -> Self {
-        Self { graph, job, placement, entries: Vec::new(), refusal: None, fault: None }
+    pub(super) fn new(
+        graph: &'p mut Graph,
+        job: &'p J,
+        placement: &'p J::Placement,
+        live: &'p [Tensor],
+    ) -> Self {
+        let (entries, kept, refusal, fault) = Default::default();
+        Self { graph, job, placement, live, entries, kept, precision: Precision::Probe, refusal, fault }
     }
 
-    /// What `plan` costs on `job`, which may differ from the pricer's own in its constants.
-    pub(super) fn price(&mut self, job: &J, plan: &Plan, precision: Precision) -> Result<Price> {
-        sim::interrupt::check()?;
-        let least_excess = self.leader().map_or(u64::MAX, |at| self.entries[at].price.excess_bytes);
-        let placement = self.placement;
-        self.graph.trial(|graph| {
-            let mut sketch =
-                if precision == Precision::Whole { Sketch::whole(graph) } else { Sketch::sample(graph) };
-            // The input is in memory before anything else, as it will be in the run.
-            sketch.program.push(Program::to_host("input", job.input()));
-            build(job, placement, plan, &mut sketch)?;
-            let Sketch { graph, program, is_partial, moves_input, first_exchange_cycles, .. } = sketch;
-            let options = RunOptions { threads: 1, allow_oversize: true, ..RunOptions::default() };
-            let engine = Engine::with_options(graph, &program.into(), options)?;
-            let sim::Memory { peak_tile_bytes, excess_bytes, .. } = *engine.memory();
-            let mut price = Price {
-                cycles: None,
-                peak_tile_bytes,
-                excess_bytes,
-                data_dependent: false,
-                is_partial,
-                moves_input,
-            };
-            let could_lead = (precision == Precision::Whole || excess_bytes <= least_excess)
-                && peak_tile_bytes <= MOST_OVERSIZE_BYTES;
-            if could_lead || peak_tile_bytes <= 2 * graph.target().tile_bytes {
-                let execution = engine.estimate()?;
-                let first_exchange = execution.steps.iter().find(|step| step.kind == StepKind::Exchange);
-                let unseen =
-                    first_exchange_cycles.saturating_sub(first_exchange.map_or(0, |step| step.cycles));
-                price.cycles = Some(execution.cycles.total + if is_partial { unseen } else { 0 });
-                price.data_dependent = execution.steps.iter().any(|step| step.data_dependent);
-            }
-            Ok(price)
+    /// A probe of `plan` on `job`, which may differ from the pricer's own in its constants.
+    pub(super) fn probe(&mut self, job: &J, plan: &Plan) -> Result<Price> {
+        let built = Built::new(self.graph, |sketch| build(job, self.placement, plan, sketch))?;
+        let price = self.quote(&built, Precision::Probe);
+        built.discard(self.graph);
+        price
+    }
+
+    fn quote(&self, built: &Built<J::Output>, precision: Precision) -> Result<Price> {
+        // The input is in memory before anything else, as it will be in the run.
+        let hold = |tensor| Program::to_host("live", tensor);
+        let before = self.live.iter().chain([self.job.input()]).map(hold);
+        let program =
+            Vec::from_iter(before.chain(built.program.iter().cloned()).chain(self.live.iter().map(hold)));
+        let scope = if precision == Precision::Probe { Scope::Probe } else { Scope::Whole };
+        let quote = Quote::new(self.graph, &program.into(), scope)?;
+        let (peak_tile_bytes, tile_bytes) = (quote.peak_tile_bytes(), self.graph.target().tile_bytes);
+        let excess_bytes = peak_tile_bytes.saturating_sub(tile_bytes);
+        let could_lead = precision != Precision::Probe
+            || self.leader().is_none_or(|at| excess_bytes <= self.entries[at].price.excess_bytes);
+        let is_timed = (could_lead && peak_tile_bytes <= MOST_OVERSIZE_BYTES) || excess_bytes <= tile_bytes;
+        let timed = is_timed.then(|| quote.cycles(precision == Precision::Exact)).transpose()?;
+        Ok(Price {
+            cycles: timed.map(|(cycles, _)| cycles),
+            peak_tile_bytes,
+            excess_bytes,
+            data_dependent: timed.is_some_and(|(_, depends)| depends),
+            precision: precision.max(if quote.scope() == Scope::Whole {
+                Precision::Whole
+            } else {
+                precision
+            }),
         })
+    }
+
+    /// The plan as it stands in the graph. The caller must keep it or discard it.
+    fn take_built(&mut self, plan: &Plan) -> Result<Built<J::Output>> {
+        match self.kept.take_if(|(kept, _)| kept == plan) {
+            Some((_, built)) => Ok(built),
+            None => Built::new(self.graph, |sketch| build(self.job, self.placement, plan, sketch)),
+        }
+    }
+
+    /// Makes sure that `plan` has an entry of at least this precision, and says which it is.
+    fn price(&mut self, plan: &Plan, precision: Precision) -> Result<usize> {
+        sim::interrupt::check()?;
+        let known = self.entries.iter().position(|entry| entry.plan == *plan);
+        if let Some(at) = known.filter(|&at| self.entries[at].price.precision >= precision) {
+            return Ok(at);
+        }
+        let built = self.take_built(plan)?;
+        let at = self.quote(&built, precision).map(|price| {
+            if let Some(at) = known {
+                self.entries[at].price = price;
+                return at;
+            }
+            let barred = self.job.poplibs_differs().filter(|_| *plan == Plan::Poplibs).map(str::to_owned);
+            self.entries.push(Entry { plan: plan.clone(), price, barred });
+            self.entries.len() - 1
+        });
+        let is_kept = at.as_ref().is_ok_and(|&at| self.kept.is_none() || self.leader() == Some(at));
+        let spare =
+            if is_kept { self.kept.replace((plan.clone(), built)).map(|(_, old)| old) } else { Some(built) };
+        spare.into_iter().for_each(|built| built.discard(self.graph));
+        at
     }
 
     /// Prices a candidate, and says whether it now leads. One that does not suit the job, or the target's
     /// limits, is dropped.
     pub(super) fn offer(&mut self, plan: Plan) -> bool {
-        let known = self.entries.iter().position(|entry| entry.plan == plan);
-        let at = known.unwrap_or(self.entries.len());
-        if known.is_none() {
-            match self.price(self.job, &plan, Precision::Sample) {
-                Ok(price) => {
-                    let barred =
-                        self.job.poplibs_differs().filter(|_| plan == Plan::Poplibs).map(str::to_owned);
-                    self.entries.push(Entry { plan, price, barred });
-                }
-                Err(error) if !error.is_refusal() => self.fault = self.fault.take().or(Some(error)),
-                Err(error) => {
-                    tracing::debug!(?plan, %error, "dropped");
-                    if matches!(self.refusal, None | Some(Error::UnsuitablePlan(_))) {
-                        self.refusal = Some(error);
-                    }
-                }
-            }
+        let mut priced = self.price(&plan, Precision::Probe);
+        if priced.as_ref().is_ok_and(|&at| self.leader() == Some(at)) {
+            priced = self.price(&plan, self.precision);
         }
-        self.leader() == Some(at)
+        match priced {
+            Ok(at) => return self.leader() == Some(at),
+            Err(error) => self.drop_candidate(&plan, error),
+        }
+        false
+    }
+
+    fn drop_candidate(&mut self, plan: &Plan, error: Error) {
+        tracing::debug!(?plan, %error, "dropped");
+        self.entries.retain(|entry| entry.plan != *plan);
+        if !error.is_refusal() {
+            self.fault.get_or_insert(error);
+        } else if matches!(self.refusal, None | Some(Error::UnsuitablePlan(_))) {
+            self.refusal = Some(error);
+        }
     }
 
     pub(super) fn offer_all(&mut self, plans: impl IntoIterator<Item = Plan>) {
@@ -146,7 +224,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
 
     fn leader(&self) -> Option<usize> {
         let allowed = (0..self.entries.len()).filter(|&at| self.entries[at].barred.is_none());
-        allowed.min_by_key(|&at| self.entries[at].price.standing())
+        allowed.min_by_key(|&at| self.entries[at].price.handicapped())
     }
 
     /// The best candidate so far, and its cycles.
@@ -154,43 +232,22 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         self.leader().map(|at| (self.entries[at].plan.clone(), self.entries[at].price.standing().1))
     }
 
-    fn price_whole(&mut self, at: usize) -> Result<()> {
-        if self.entries[at].price.is_partial {
-            self.entries[at].price =
-                self.price(self.job, &self.entries[at].plan.clone(), Precision::Whole)?;
-        }
-        Ok(())
-    }
-
-    /// Whether the tiles have room for the input at all.
-    fn could_fit(&self) -> bool {
-        let input = self.job.input();
-        limits::could_hold(self.graph.target(), input.len() * input.dtype().bytes())
-    }
-
-    /// Whether a sample could be far out. It shows neither all the memory, nor tiles competing for the
-    /// links between chips.
-    fn is_in_doubt(&self, price: Price) -> bool {
-        let target = self.graph.target();
-        let is_tight = 2 * price.peak_tile_bytes + UNSEEN_BYTES > target.tile_bytes && self.could_fit();
-        price.is_partial && (is_tight || (price.moves_input && target.chips > 1))
-    }
-
-    /// Prices leaders whole until there is no doubt about the one that leads.
-    fn confirm_leader(&mut self) -> Result<()> {
-        while let Some(at) = self.leader().filter(|&at| self.is_in_doubt(self.entries[at].price)) {
-            let sampled = self.entries[at].price.cycles;
-            self.price_whole(at)?;
-            // Samples with the same layout missed the same traffic, so they need not all be priced whole.
-            let (layout, whole) = (layout_of(&self.entries[at].plan), self.entries[at].price.cycles);
-            let missed = whole.zip(sampled).map_or(0, |(whole, sampled)| whole.saturating_sub(sampled));
-            for Entry { plan, price, .. } in &mut self.entries {
-                if price.is_partial && price.moves_input && layout.is_some() && layout_of(plan) == layout {
-                    price.cycles = price.cycles.map(|cycles| cycles + missed);
-                }
+    /// Prices leaders whole until one keeps its lead. If a probe turns out to have been far out, so that the search
+    /// must be made again with more care, it stops there and returns false.
+    fn confirm_leader(&mut self) -> bool {
+        while let Some(at) = self.leader().filter(|&at| self.entries[at].price.precision == Precision::Probe)
+        {
+            let (plan, (_, probed)) = (self.entries[at].plan.clone(), self.entries[at].price.standing());
+            if let Err(error) = self.price(&plan, Precision::Whole) {
+                self.drop_candidate(&plan, error);
+            } else if self.precision == Precision::Probe
+                && self.entries[at].price.standing().1.saturating_sub(probed) > probed / MOST_MISSED
+            {
+                self.precision = Precision::Whole;
+                return false;
             }
         }
-        Ok(())
+        true
     }
 
     /// Whether the search, which looks only for speed, found nothing or lost its best to memory.
@@ -198,80 +255,87 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         let Some((_, cycles)) = self.best() else { return true };
         let is_lost =
             |price: Price| price.excess_bytes > 0 && price.cycles.is_none_or(|theirs| theirs <= cycles);
-        self.could_fit() && self.entries.iter().any(|entry| is_lost(entry.price))
+        let input = self.job.input();
+        limits::could_hold(self.graph.target(), input.len() * input.dtype().bytes())
+            && self.entries.iter().any(|entry| is_lost(entry.price))
     }
 
-    fn run_search(&mut self) -> Result<()> {
-        self.job.search(self);
-        self.confirm_leader()?;
-        if self.is_cramped() {
-            self.offer_all(self.job.rivals(self));
-            self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
-            self.confirm_leader()?;
+    /// Looks for the plan that `wanted` leads to, and prices that to at least this precision.
+    fn search(&mut self, wanted: &Plan, precision: Precision) -> Result<()> {
+        let mut is_wide = false;
+        loop {
+            match wanted {
+                Plan::Auto if is_wide => {
+                    self.offer_all(self.job.rivals(self));
+                    self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
+                }
+                Plan::Auto => self.job.search(self),
+                _ => _ = self.offer(wanted.clone()),
+            }
+            if precision != Precision::Probe && !self.confirm_leader() {
+                continue;
+            } else if is_wide || !self.is_cramped() {
+                return self.fault.take().map_or(Ok(()), Err);
+            }
+            is_wide = true;
         }
-        self.report_fault()
-    }
-
-    fn report_fault(&mut self) -> Result<()> {
-        self.fault.take().map_or(Ok(()), Err)
     }
 
     /// What the plan that `wanted` leads to would cost, or `None` if it does not suit.
     pub(super) fn price_of(mut self, wanted: &Plan, precision: Precision) -> Result<Option<Price>> {
-        let mut search = || {
-            match wanted {
-                Plan::Auto => self.run_search()?,
-                _ => _ = self.offer(wanted.clone()),
-            }
-            self.report_fault()?;
-            let Some(at) = self.leader() else { return Ok(None) };
-            if precision == Precision::Whole {
-                self.price_whole(at)?;
-            }
-            Ok(Some(self.entries[at].price))
-        };
-        search().or_else(|error: Error| if error.is_refusal() { Ok(None) } else { Err(error) })
+        self.search(wanted, precision)?;
+        Ok(self.leader().map(|at| self.entries[at].price))
     }
 
-    /// The plan to run, and the candidates with it first. `explain` adds rivals, and prices all whole.
-    pub(super) fn choose(mut self, wanted: &Plan, explain: bool) -> Result<(Plan, Vec<Candidate>)> {
-        self.run_search()?;
-        let chosen = match (wanted, self.best()) {
+    /// The plan to run. `explain` adds rivals, and prices all exactly.
+    pub(super) fn choose(mut self, wanted: &Plan, explain: bool) -> Result<Choice<J::Output>> {
+        self.search(&Plan::Auto, Precision::Whole)?;
+        let plan = match (wanted, self.best()) {
             (Plan::Auto, Some((plan, _))) => plan,
-            (Plan::Auto, None) => return Err(self.refusal.expect("every search offers a plan")),
+            (Plan::Auto, None) => return Err(self.refusal.take().expect("every search offers a plan")),
             _ => wanted.clone(),
         };
+        let leader = self.leader().filter(|_| *wanted == Plan::Auto).map(|at| self.entries[at].price);
+        let roomy_peak = leader.filter(|_| !self.is_cramped()).map(|price| price.peak_tile_bytes);
+        let warning = leader.and_then(|price| self.cost_of_memory(price));
         if explain {
             self.offer_all(self.job.rivals(&self));
-            self.offer_all([chosen.clone(), Plan::Poplibs]);
-            self.report_fault()?;
-            for at in 0..self.entries.len() {
-                if self.entries[at].price.cycles.is_some() {
-                    self.price_whole(at)?;
+            self.offer_all([plan.clone(), Plan::Poplibs]);
+            let timed = self.entries.iter().filter(|entry| entry.price.cycles.is_some());
+            for plan in Vec::from_iter(timed.map(|entry| entry.plan.clone())) {
+                if let Err(error) = self.price(&plan, Precision::Exact) {
+                    self.drop_candidate(&plan, error);
                 }
             }
+            self.fault.take().map_or(Ok(()), Err)?;
         }
-        self.entries.sort_by_key(|entry| (entry.plan != chosen, entry.price.standing()));
-        let first = self.entries.first().filter(|entry| entry.plan == chosen);
-        let Some(ours) = first.and_then(|entry| entry.price.cycles) else { return Ok((chosen, Vec::new())) };
+        let candidates = self.candidates(&plan, wanted);
+        Ok(Choice { built: self.take_built(&plan)?, plan, candidates, roomy_peak, warning })
+    }
+
+    /// Says how much quicker than `ours` a plan would be that does not fit, if that is much.
+    fn cost_of_memory(&self, ours: Price) -> Option<String> {
+        let lost = self.entries.iter().filter(|entry| entry.barred.is_none() && entry.price.excess_bytes > 0);
+        let (cycles, excess) =
+            lost.filter_map(|entry| Some((entry.price.cycles?, entry.price.excess_bytes))).min()?;
+        let loss = ours.cycles.filter(|_| ours.excess_bytes == 0)? as f64 / cycles as f64;
+        (loss > NOTABLE_LOSS).then(|| {
+            format!("takes about {loss:.1} times the cycles of a plan that needs at least {excess} more bytes on a tile")
+        })
+    }
+
+    fn candidates(&mut self, chosen: &Plan, wanted: &Plan) -> Vec<Candidate> {
+        self.entries.sort_by_key(|entry| (entry.plan != *chosen, entry.price.standing()));
+        let first = self.entries.first().filter(|entry| entry.plan == *chosen);
+        let Some(ours) = first.and_then(|entry| entry.price.cycles) else { return Vec::new() };
         let candidate = |entry: &Entry| {
             let Price { cycles, peak_tile_bytes, data_dependent, .. } = entry.price;
             let verdict =
-                if entry.plan == chosen { "chosen".to_owned() } else { entry.why_not(ours, wanted)? };
+                if entry.plan == *chosen { "chosen".to_owned() } else { entry.why_not(ours, wanted)? };
             let (plan, peak_tile_bytes) = (entry.plan.to_ron(), Some(peak_tile_bytes));
             Some(Candidate { plan, cycles: cycles?, peak_tile_bytes, data_dependent, verdict })
         };
-        let candidates = self.entries.iter().filter_map(candidate).collect();
-        Ok((chosen, candidates))
-    }
-}
-
-fn layout_of(plan: &Plan) -> Option<Layout> {
-    match *plan {
-        Plan::Histogram { layout, .. } | Plan::Extreme { layout, .. } | Plan::MedianRounds { layout, .. } => {
-            Some(layout)
-        }
-        _ => None,
+        self.entries.iter().filter_map(candidate).collect()
     }
 }
 
@@ -292,6 +356,9 @@ impl Entry {
             Some(why) => why.clone(),
             None if *wanted != Plan::Auto => {
                 format!("{} fewer cycles, but another plan was asked for", ours - cycles)
+            }
+            None if self.price.precision == Precision::Probe => {
+                "too close to be worth pricing on every tile".to_owned()
             }
             None => format!("{} fewer cycles, which the quick search missed", ours - cycles),
         })

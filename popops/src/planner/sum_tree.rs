@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use codelets::basic::CountSums;
 use codelets::histogram::CountTypes;
-use sim::{DType, Target, Workers};
+use sim::{DType, Series, Target, Workers};
 
 use super::Sketch;
-use super::table::{ConnectPart, Table};
+use super::sketch::Built;
+use super::table::Table;
 use crate::Result;
 use crate::split::split;
 
@@ -46,6 +47,15 @@ pub(super) struct SumTree {
     /// Each leaf's tile.
     tiles: Vec<usize>,
     pub(super) levels: Vec<Vec<Node>>,
+    /// The sums so far, which a later one of the same form repeats.
+    sums: Vec<Sum>,
+}
+
+struct Sum {
+    leaves: Table,
+    width: usize,
+    types: Vec<DType>,
+    built: Built<Vec<Table>>,
 }
 
 impl SumTree {
@@ -65,7 +75,7 @@ impl SumTree {
             below = level.iter().map(|node| node.leaves.clone()).collect();
             levels.push(level);
         }
-        Self { tiles, levels }
+        Self { tiles, levels, sums: Vec::new() }
     }
 
     /// Adds a level that only converts, if there is none.
@@ -84,38 +94,77 @@ impl SumTree {
         self.levels[level].iter().map(|node| node.leaves.len()).max().unwrap_or(0)
     }
 
-    /// Sums the first `width` columns of `leaves`, which has a row for each. `output_of` gives each level's
-    /// type. Returns the leaves and then each level.
+    /// Each leaf's tile.
+    pub(super) fn leaves(&self) -> &[usize] {
+        &self.tiles
+    }
+
+    /// Sums the first `width` columns of `leaves`, which has a row for each. `types` has each level's type. Returns
+    /// the leaves and then each level.
     pub(super) fn sum(
+        &mut self,
+        sketch: &mut Sketch,
+        leaves: Table,
+        width: usize,
+        types: Vec<DType>,
+    ) -> Result<Vec<Table>> {
+        let mut alike = self
+            .sums
+            .iter()
+            .filter(|sum| (sum.leaves.width, sum.width, &sum.types) == (leaves.width, width, &types));
+        let again = |sum: &Sum| {
+            sum.built.again(
+                sketch.graph,
+                std::slice::from_ref(&sum.leaves.all),
+                std::slice::from_ref(&leaves.all),
+            )
+        };
+        let (program, tables) = match alike.find_map(again) {
+            Some(steps) => steps,
+            None => {
+                let built = Built::new(sketch.graph, |sketch| {
+                    self.add_levels(sketch, leaves.clone(), width, &types)
+                })?;
+                let steps = built.steps();
+                self.sums.push(Sum { leaves, width, types, built });
+                steps
+            }
+        };
+        sketch.program.extend(program);
+        Ok(tables)
+    }
+
+    fn add_levels(
         &self,
         sketch: &mut Sketch,
         leaves: Table,
         width: usize,
-        output_of: impl Fn(usize) -> DType,
+        types: &[DType],
     ) -> Result<Vec<Table>> {
         let mut tables = vec![leaves];
-        for (number, level) in self.levels.iter().enumerate() {
+        for (number, (level, &output)) in self.levels.iter().zip(types).enumerate() {
             let below = &tables[number];
-            let types = CountTypes { inside: below.dtype(), output: output_of(number) };
+            let types = CountTypes { inside: below.all.dtype(), output };
             let grain = if types.inside == DType::F32 { sketch.graph.target().lanes(DType::F32) } else { 1 };
             let pieces = self.pieces(level, width, grain, sketch.graph.target().workers);
             let parts = pieces.iter().map(|piece| (piece.columns.len(), piece.tile));
-            let sums = Table::new(sketch, "sums", types.output, width, parts)?;
-            let work = |piece: &Piece| (piece.tile, piece.columns.len() * level[piece.node].children.len());
-            let (set, picked) = sketch.stage_of(format!("sum {}", number + 1), pieces.iter().map(work));
-            for index in picked {
-                let Piece { node, ref columns, tile } = pieces[index];
-                let children = level[node].children.clone();
+            let sums = Table::new(sketch.graph, "sums", output, width, parts)?;
+            let vertices = pieces.iter().map(|Piece { node, columns, tile }| {
                 let workers = if columns.len() > grain { Workers::All } else { Workers::One };
-                let vertex = CountSums { rows: children.len(), types, workers };
-                let data = below.block(sketch, children.into(), columns.clone())?;
-                let own = sums.block(sketch, (node..node + 1).into(), columns.clone())?;
-                sketch
-                    .graph
-                    .add_alike(set, tile, vertex)
-                    .connect_part("data", &data)?
-                    .connect_part("sums", &own)?;
+                (*tile, CountSums { rows: level[*node].children.len(), types, workers })
+            });
+            let (mut data, mut own) = (Series::default(), Series::default());
+            for &Piece { node, ref columns, .. } in &pieces {
+                let children = &level[node].children;
+                data.push(below.block((children.start, children.len(), 1), columns.clone()));
+                own.push(sums.block((node, 1, 1), columns.clone()));
             }
+            let set = sketch.stage(format!("sum {}", number + 1));
+            sketch
+                .graph
+                .add_each(set, vertices)
+                .connect_each("data", &below.all, data)
+                .connect_each("sums", &sums.all, own);
             tables.push(sums);
         }
         Ok(tables)

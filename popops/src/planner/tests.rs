@@ -36,14 +36,14 @@ struct Job {
 const OWN: Plan = Plan::Median { tiles: 1, select: Select::Ranks };
 
 impl Baseline for Job {
-    type Output = ();
+    type Output = Tensor;
 
     fn input(&self) -> &Tensor {
         &self.input
     }
 
-    fn poplibs(&self, _: &mut Graph, _: &mut Vec<Program>) -> Result<()> {
-        Ok(())
+    fn poplibs(&self, _: &mut Graph, _: &mut Vec<Program>) -> Result<Tensor> {
+        Ok(self.input.clone())
     }
 }
 
@@ -54,18 +54,22 @@ impl Buildable for Job {
         Ok(())
     }
 
+    fn settings(&self) -> String {
+        String::new()
+    }
+
     fn row_len(&self) -> usize {
         self.input.len()
     }
 
-    fn build(&self, (): &(), _: &Plan, sketch: &mut Sketch) -> Result<()> {
+    fn build(&self, (): &(), _: &Plan, sketch: &mut Sketch) -> Result<Tensor> {
         if !self.is_faulty {
             return unsuitable("it never suits");
         }
         let set = sketch.graph.add_compute_set("faulty");
         sketch.graph.add_vertex(set, 0, Overrun).connect("data", &self.input);
         sketch.program.push(Program::Execute(set));
-        Ok(())
+        Ok(self.input.clone())
     }
 }
 
@@ -87,7 +91,8 @@ fn a_faulty_vertex_is_an_error_and_an_unsuitable_plan_is_dropped() {
             let input = graph.add_variable("x", DType::F32, &[8]).unwrap();
             graph.set_tile_mapping(&input, 0).unwrap();
             let job = Job { input: input.clone(), is_faulty, is_rival };
-            plan(&mut graph, &job, &Plan::Auto, is_unplaced.then_some(&input), is_rival).map(|done| done.plan)
+            let mut planner = Planner { explain: is_rival, ..Planner::default() };
+            planner.plan(&mut graph, &job, &Plan::Auto, is_unplaced.then_some(&input)).map(|done| done.plan)
         };
         assert_eq!(chosen(false).unwrap(), Plan::Poplibs);
         let error = chosen(true).unwrap_err().to_string();

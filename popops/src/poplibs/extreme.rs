@@ -1,23 +1,25 @@
 //! Argmax and argmin: even shares from the last tile down, then trees of 32-way stages.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use codelets::argmax::{ArgmaxGather, ArgmaxSparse, Goal, LEAST_WORKER_SHARE, Search};
 use codelets::basic::CastHalves;
-use sim::{DType, Graph, Program, Target, Tensor, TileMapping};
+use sim::{DType, Graph, Part, Program, Series, Target, Tensor, TileMapping};
 
 use crate::job::{Baseline, ExtremeJob, Picked};
 use crate::options::Arithmetic;
+use crate::views::{ConnectViews, Views};
 use crate::{Result, limits};
 
 /// The most partials that one sparse vertex takes.
 const FAN_IN: usize = 32;
 
-/// One vertex: the elements that it reads, and where its partials go among those of its stage.
+/// The vertices of `count` consecutive rows on one tile. It has the elements that the first of them reads, and where
+/// its partials go among those of its stage. Each of the others follows on from the one before.
 struct Task {
     tile: usize,
     row: usize,
+    count: usize,
     reads: Range<usize>,
     writes: Range<usize>,
 }
@@ -28,9 +30,12 @@ struct Partials {
     indices: Tensor,
 }
 
-/// What is left of a row. Once that is one partial, `tile` holds it.
-#[derive(Clone, Default)]
-struct Row {
+/// What is left of `count` consecutive rows: the partials of the first, which each of the others follows on from.
+/// Once that is one partial, `tile` holds it.
+#[derive(Clone)]
+struct Rows {
+    first: usize,
+    count: usize,
     stage: usize,
     partials: Range<usize>,
     tile: usize,
@@ -50,7 +55,7 @@ impl Baseline for ExtremeJob {
             limits::POPLIBS_ARGMAX_ROWS,
         )?;
         let search = Search { goal: self.goal(), uint: self.arithmetic == Arithmetic::Uint };
-        let mut rows = vec![Row::default(); self.rows.shape()[0]];
+        let mut rows = Vec::new();
         let mut stages = vec![gather(graph, program, &self.rows, search, &mut rows)?];
         let search = Search { goal: Goal { dtype: search.partial_type(), ..search.goal }, ..search };
         let mut tiles = (0..graph.target().total_tiles()).rev().cycle();
@@ -59,12 +64,11 @@ impl Baseline for ExtremeJob {
         }
 
         let results = |field: fn(&Partials) -> &Tensor| -> Result<Tensor> {
-            let runs = rows.chunk_by(|a, b| a.stage == b.stage && a.partials.end == b.partials.start);
-            let view = |run: &[Row]| {
-                let start = run[0].partials.start;
-                field(&stages[run[0].stage]).range(start..start + run.len())
-            };
-            Ok(Tensor::concat(&runs.map(view).collect::<std::result::Result<Vec<_>, _>>()?, 0)?)
+            let mut joined = field(&stages[0]).range(0..0)?;
+            for Rows { stage, partials, count, .. } in &rows {
+                joined.append(field(&stages[*stage]), partials.start..partials.start + count)?;
+            }
+            Ok(joined)
         };
         let values = match (self.wants_values, self.rows.dtype()) {
             (false, _) => None,
@@ -82,14 +86,31 @@ fn gather_tasks(target: &Target, len: usize, columns: usize) -> Vec<Task> {
     let (mut tasks, mut written) = (Vec::new(), 0);
     for share in 0..shares {
         let (start, end) = (share * len / shares, (share + 1) * len / shares);
-        for row in start / columns..end.div_ceil(columns) {
-            let reads = start.max(row * columns)..end.min((row + 1) * columns);
+        let mut next = start;
+        while next < end {
+            let reads = next..end.min((next + 1).next_multiple_of(columns));
+            let count = if reads.len() == columns { (end - next) / columns } else { 1 };
             let writes = written..written + ArgmaxGather::partials(reads.len(), workers);
-            written = writes.end;
-            tasks.push(Task { tile: tiles - 1 - share, row, reads, writes });
+            let row = next / columns;
+            (next, written) = (next + count * reads.len(), written + count * writes.len());
+            tasks.push(Task { tile: tiles - 1 - share, row, count, reads, writes });
         }
     }
     tasks
+}
+
+/// One range of each of the tasks' vertices.
+fn each(tasks: &[Task], range: fn(&Task) -> &Range<usize>) -> Series<Part> {
+    let mut parts = Series::default();
+    tasks.iter().for_each(|task| parts.push_strided(range(task).clone(), task.count, range(task).len()));
+    parts
+}
+
+/// One number for each of the tasks' vertices.
+fn repeated(tasks: &[Task], number: impl Fn(&Task) -> usize) -> Series {
+    let mut numbers = Series::default();
+    tasks.iter().for_each(|task| numbers.push_strided(number(task), task.count, 0));
+    numbers
 }
 
 fn gather(
@@ -97,20 +118,18 @@ fn gather(
     program: &mut Vec<Program>,
     input: &Tensor,
     search: Search,
-    rows: &mut [Row],
+    rows: &mut Vec<Rows>,
 ) -> Result<Partials> {
     let columns = input.shape()[1];
     let tasks = gather_tasks(graph.target(), input.len(), columns);
     let partials = add_stage(graph, 0, search.partial_type(), &tasks, rows)?;
     let set = graph.add_compute_set("gather");
-    for Task { tile, row, reads, writes } in tasks {
-        graph
-            .add_alike(set, tile, ArgmaxGather(search))
-            .parameter("first_index", (reads.start - row * columns) as u32)
-            .connect("data", &input.range(reads)?)
-            .connect("values", &partials.values.range(writes.clone())?)
-            .connect("indices", &partials.indices.range(writes)?);
-    }
+    graph
+        .add_array(set, repeated(&tasks, |task| task.tile), ArgmaxGather(search))
+        .parameter_each("first_index", repeated(&tasks, |task| task.reads.start % columns))
+        .connect_each("data", input, each(&tasks, |task| &task.reads))
+        .connect_each("values", &partials.values, each(&tasks, |task| &task.writes))
+        .connect_each("indices", &partials.indices, each(&tasks, |task| &task.writes));
     program.push(Program::Execute(set));
     Ok(partials)
 }
@@ -121,69 +140,67 @@ fn reduce(
     program: &mut Vec<Program>,
     stages: &[Partials],
     search: Search,
-    rows: &mut [Row],
+    rows: &mut Vec<Rows>,
     tiles: &mut impl Iterator<Item = usize>,
 ) -> Result<Partials> {
     let mut tasks = Vec::new();
-    for (row, Row { partials, .. }) in rows.iter().enumerate().filter(|(_, row)| row.partials.len() > 1) {
-        for (start, tile) in partials.clone().step_by(FAN_IN).zip(&mut *tiles) {
-            let reads = start..partials.end.min(start + FAN_IN);
-            tasks.push(Task { tile, row, reads, writes: tasks.len()..tasks.len() + 1 });
+    for Rows { first, count, partials, .. } in rows.extract_if(.., |rows| rows.partials.len() > 1) {
+        for (row, start) in (first..first + count).zip((partials.start..).step_by(partials.len())) {
+            let end = start + partials.len();
+            for (start, tile) in (start..end).step_by(FAN_IN).zip(&mut *tiles) {
+                let (reads, writes) = (start..end.min(start + FAN_IN), tasks.len()..tasks.len() + 1);
+                tasks.push(Task { tile, row, count: 1, reads, writes });
+            }
         }
     }
     let (stage, previous) = (stages.len(), &stages[stages.len() - 1]);
     let partials = add_stage(graph, stage, search.goal.dtype, &tasks, rows)?;
     let set = graph.add_compute_set(format!("reduce {stage}"));
-    for Task { tile, reads, writes, .. } in tasks {
-        graph
-            .add_alike(set, tile, ArgmaxSparse(search))
-            .connect("data", &previous.values.range(reads.clone())?)
-            .connect("labels", &previous.indices.range(reads)?)
-            .connect("values", &partials.values.range(writes.clone())?)
-            .connect("indices", &partials.indices.range(writes)?);
-    }
+    graph
+        .add_array(set, repeated(&tasks, |task| task.tile), ArgmaxSparse(search))
+        .connect_each("data", &previous.values, each(&tasks, |task| &task.reads))
+        .connect_each("labels", &previous.indices, each(&tasks, |task| &task.reads))
+        .connect_each("values", &partials.values, each(&tasks, |task| &task.writes))
+        .connect_each("indices", &partials.indices, each(&tasks, |task| &task.writes));
     program.push(Program::Execute(set));
     Ok(partials)
 }
 
-/// Adds a stage's partials, each on the tile that writes it, and points the rows of `tasks` at them.
+/// Adds a stage's partials, each on the tile that writes it, and adds the rows of `tasks` to `rows`, in order.
 fn add_stage(
     graph: &mut Graph,
     stage: usize,
     dtype: DType,
     tasks: &[Task],
-    rows: &mut [Row],
+    rows: &mut Vec<Rows>,
 ) -> Result<Partials> {
-    let mut len = 0;
     for tasks in tasks.chunk_by(|a, b| a.row == b.row) {
-        len = tasks[tasks.len() - 1].writes.end;
-        rows[tasks[0].row] = Row { stage, partials: tasks[0].writes.start..len, tile: tasks[0].tile };
+        let (&Task { tile, row, count, ref writes, .. }, last) = (&tasks[0], &tasks[tasks.len() - 1]);
+        rows.push(Rows { first: row, count, stage, partials: writes.start..last.writes.end, tile });
     }
-    let mapping = TileMapping::ranges(tasks.iter().map(|task| (task.writes.clone(), task.tile)));
-    Ok(Partials {
-        values: graph.add_mapped(format!("partial values {stage}"), dtype, &[len], mapping.clone())?,
-        indices: graph.add_mapped(format!("partial indices {stage}"), DType::I32, &[len], mapping)?,
-    })
+    rows.sort_by_key(|rows| rows.first);
+    let written = |task: &Task| task.writes.start..task.writes.start + task.count * task.writes.len();
+    let mapping = TileMapping::ranges(tasks.iter().map(|task| (written(task), task.tile)));
+    let len = tasks.last().map_or(0, |task| written(task).end);
+    let values = graph.add_mapped(format!("partial values {stage}"), dtype, &[len], mapping)?;
+    Ok(Partials { indices: graph.add_like(format!("partial indices {stage}"), DType::I32, &values)?, values })
 }
 
 /// Casts each row's value back to a half, on the tile that found it.
-fn narrow(graph: &mut Graph, program: &mut Vec<Program>, wide: &Tensor, rows: &[Row]) -> Result<Tensor> {
-    let (mut ranges, mut start) = (Vec::new(), 0);
-    let mut held: BTreeMap<usize, Vec<Range<usize>>> = BTreeMap::new();
-    for run in rows.chunk_by(|a, b| a.tile == b.tile) {
-        held.entry(run[0].tile).or_default().push(start..start + run.len());
-        ranges.push((start..start + run.len(), run[0].tile));
-        start += run.len();
+fn narrow(graph: &mut Graph, program: &mut Vec<Program>, wide: &Tensor, rows: &[Rows]) -> Result<Tensor> {
+    let mut ranges = Vec::from_iter(rows.iter().map(|rows| (rows.first..rows.first + rows.count, rows.tile)));
+    let values =
+        graph.add_mapped("values", DType::F16, &[wide.len()], TileMapping::ranges(ranges.iter().cloned()))?;
+    ranges.sort_by_key(|&(_, tile)| tile);
+    let (mut floats, shares) = (Views::like(wide)?, graph.shares(&values)?);
+    for held in ranges.chunk_by(|a, b| a.1 == b.1) {
+        floats.push(held.iter().map(|(range, _)| (wide, range.clone())))?;
     }
-    let values = graph.add_mapped("values", DType::F16, &[rows.len()], TileMapping::ranges(ranges))?;
     let set = graph.add_compute_set("narrow");
-    for (tile, halves) in graph.shares(&values)? {
-        let floats = wide.ranges(held[&tile].iter().cloned())?;
-        graph
-            .add_vertex(set, tile, CastHalves::to(DType::F16, halves.len()))
-            .connect("from", &floats)
-            .connect("to", &halves);
-    }
+    graph
+        .add_each(set, shares.iter().map(|(tile, halves)| (*tile, CastHalves::to(DType::F16, halves.len()))))
+        .connect_views("from", &floats)
+        .connect_views("to", &Views::of_shares(&values, &shares)?.1);
     program.push(Program::Execute(set));
     Ok(values)
 }
@@ -205,7 +222,7 @@ mod tests {
             let partials = |tasks: &[Task]| tasks.iter().map(|task| task.writes.len()).sum::<usize>();
             let most = tasks.chunk_by(|a, b| a.row == b.row).map(partials).max().unwrap();
             assert_eq!(
-                [partials(&tasks), most],
+                [tasks.iter().map(|task| task.count * task.writes.len()).sum(), most],
                 ["partials_total", "partials_max_row"].map(number),
                 "{row:?}"
             );

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use codelets::basic::CastCounts;
 use codelets::histogram::{Counting, HistogramByData, HistogramByLimit, HistogramRegions};
-use sim::{Bench, DType, Graph, HostTensor, Program, Target, Tensor, TileMapping, Vertex};
+use sim::{Bench, DType, Graph, HostTensor, Program, Series, Target, Tensor, TileMapping, Vertex};
 
 use super::column_sums::column_sums;
 use crate::Result;
@@ -13,6 +13,7 @@ use crate::job::{Baseline, EXACT_FLOAT_COUNT, HistogramJob};
 use crate::mapping::row_on_each;
 use crate::options::Arithmetic;
 use crate::split::split;
+use crate::views::{ConnectViews, Views};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Choice {
@@ -85,19 +86,26 @@ impl HistogramJob {
         let counts = graph.add_mapped("partial counts", how.counts(), &[rows.len(), width], mapping)?;
         let levels = self.levels_for_workers(graph, program, &rows)?;
         let set = graph.add_compute_set("count");
-        for (at, Row { tile, choice, data }) in rows.iter().enumerate() {
-            let kind = match choice {
-                Choice::ByLimit => graph.vertex_kind(set, HistogramByLimit(how)),
-                Choice::ByData => {
-                    graph.vertex_kind(set, HistogramByData::new(how, self.levels.len(), graph.target()))
-                }
-                Choice::Regions => graph.vertex_kind(set, HistogramRegions::new(how, graph.target())),
+        for choice in [Choice::ByLimit, Choice::ByData, Choice::Regions] {
+            let (mut tiles, mut own) = (Series::default(), Series::default());
+            let (mut data, mut copies) = (Views::like(&self.input)?, Views::like(&self.levels)?);
+            for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.choice == choice) {
+                tiles.push(row.tile);
+                own.push(at * width..(at + 1) * width);
+                data.push([(&row.data, 0..row.data.len())])?;
+                copies.push([(levels.get(&row.tile).unwrap_or(&self.levels), 0..self.levels.len())])?;
+            }
+            let vertex: Box<dyn Vertex> = match choice {
+                _ if tiles.is_empty() => continue,
+                Choice::ByLimit => HistogramByLimit(how).into(),
+                Choice::ByData => HistogramByData::new(how, self.levels.len(), graph.target()).into(),
+                Choice::Regions => HistogramRegions::new(how, graph.target()).into(),
             };
             graph
-                .add_instance(kind, *tile)
-                .connect("data", data)
-                .connect("levels", levels.get(tile).unwrap_or(&self.levels))
-                .connect("counts", &counts.index(0, at)?);
+                .add_array(set, tiles, vertex)
+                .connect_views("data", &data)
+                .connect_views("levels", &copies)
+                .connect_each("counts", &counts, own);
         }
         program.push(Program::Execute(set));
         Ok(counts)
@@ -186,10 +194,14 @@ fn cast_counts(graph: &mut Graph, program: &mut Vec<Program>, counts: &Tensor, t
         TileMapping::ranges(ranges.clone()),
     )?;
     let set = graph.add_compute_set(format!("cast to {to}"));
-    for (range, tile) in ranges {
-        let vertex = graph.add_vertex(set, tile, CastCounts::new(counts.dtype(), to, range.len()));
-        vertex.connect("from", &counts.range(range.clone())?).connect("to", &cast.range(range)?);
-    }
+    let parts = Series::from_iter(ranges.iter().map(|(range, _)| range.clone()));
+    graph
+        .add_each(
+            set,
+            ranges.iter().map(|(range, tile)| (*tile, CastCounts::new(counts.dtype(), to, range.len()))),
+        )
+        .connect_each("from", counts, parts.clone())
+        .connect_each("to", &cast, parts);
     program.push(Program::Execute(set));
     Ok(cast)
 }

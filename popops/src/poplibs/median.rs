@@ -6,6 +6,7 @@ use sim::{DType, Graph, HostTensor, Program, Tensor};
 use super::sort::{Pairs, sort};
 use crate::job::{Baseline, MedianJob, Picked};
 use crate::options::Arithmetic;
+use crate::views::{ConnectViews, Views};
 use crate::{Mapping, Result, limits};
 
 impl Baseline for MedianJob {
@@ -55,12 +56,13 @@ impl Baseline for MedianJob {
 fn cast(graph: &mut Graph, program: &mut Vec<Program>, from: &Tensor, dtype: DType) -> Result<Tensor> {
     let to = graph.add_like(format!("{dtype} keys"), dtype, from)?;
     let set = graph.add_compute_set(format!("cast to {dtype}"));
-    for ((tile, from), (_, to)) in graph.shares(from)?.into_iter().zip(graph.shares(&to)?) {
-        graph
-            .add_vertex(set, tile, CastHalves::to(dtype, to.len()))
-            .connect("from", &from)
-            .connect("to", &to);
-    }
+    let shares = graph.shares(&to)?;
+    let (sources, results) =
+        (Views::of_shares(from, &graph.shares(from)?)?.1, Views::of_shares(&to, &shares)?.1);
+    graph
+        .add_each(set, shares.iter().map(|(tile, share)| (*tile, CastHalves::to(dtype, share.len()))))
+        .connect_views("from", &sources)
+        .connect_views("to", &results);
     program.push(Program::Execute(set));
     Ok(to)
 }

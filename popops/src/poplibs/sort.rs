@@ -10,6 +10,7 @@ use codelets::median::{CompareAndSwap, Comparisons};
 use sim::{DType, Graph, Program, Tensor, TileMapping};
 
 use crate::Result;
+use crate::views::{ConnectViews, Views};
 
 /// Keys, and the `i32` indices that travel with them.
 #[derive(Clone)]
@@ -117,31 +118,34 @@ pub(super) fn sort(
         let buffer: &Pairs = match buffers.entry((step.distance, step.comparisons)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let mapping = step.mapping(len, tiles);
+                let keys = graph.add_mapped(
+                    format!("sort keys {number}"),
+                    dtype,
+                    &[len],
+                    step.mapping(len, tiles),
+                )?;
                 place.insert(Pairs {
-                    keys: graph.add_mapped(format!("sort keys {number}"), dtype, &[len], mapping.clone())?,
-                    indices: graph.add_mapped(
-                        format!("sort indices {number}"),
-                        DType::I32,
-                        &[len],
-                        mapping,
-                    )?,
+                    indices: graph.add_like(format!("sort indices {number}"), DType::I32, &keys)?,
+                    keys,
                 })
             }
         };
         let set = graph.add_compute_set("compare and swap");
-        for (tile, share) in step.shares(tiles).enumerate() {
-            let held = buffer.view(|buffer| Ok(buffer.ranges(step.places(share.clone()))?))?;
+        let held = |buffer: &Tensor| -> Result<Views> {
+            let mut held = Views::like(buffer)?;
+            step.shares(tiles)
+                .try_for_each(|share| held.push(step.places(share).map(|places| (buffer, places))))?;
+            Ok(held)
+        };
+        let vertices = step.shares(tiles).map(|share| {
             let comparisons = Comparisons::new(share, step.distance, step.period);
-            graph
-                .add_alike(
-                    set,
-                    tile,
-                    CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons },
-                )
-                .connect("keys", &held.keys)
-                .connect("indices", &held.indices);
-        }
+            CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons }
+        });
+        graph
+            .add_each(set, vertices.enumerate())
+            .connect_views("keys", &held(&buffer.keys)?)
+            .connect_views("indices", &held(&buffer.indices)?);
+        graph.check_size()?;
         let next = buffer.view(|buffer| step.in_order(buffer))?;
         let copy_and_compare = Program::from(vec![array.copy_to(&next), Program::Execute(set)]);
         program.push(copy_and_compare.named(format!("sort step {number}")));

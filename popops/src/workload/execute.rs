@@ -65,7 +65,7 @@ impl Workload {
             {
                 builder.compile(options)?;
             }
-            lowering.tensors.insert(&input.name, (tensor, dtype));
+            lowering.define(&input.name, tensor, dtype);
         }
         lowering.steps(&mut builder, &self.steps, "", &Place::default())?;
         let mut types = BTreeMap::new();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use sim::Tensor;
 
+use super::liveness::Liveness;
 use super::step_count::StepCount;
 use super::steps::{Action, Names, Operation, Site};
 use super::{Loader, Place, RunError, Step, TensorType, Workload};
@@ -20,12 +21,29 @@ pub(super) struct Lowering<'w> {
     pub(super) bins: BTreeMap<String, (RoundedLevels, Bins)>,
     names: Names,
     step_count: StepCount<'w>,
+    liveness: Liveness<'w>,
+    /// The outermost step in hand.
+    outermost: usize,
 }
 
 impl<'w> Lowering<'w> {
     pub(super) fn new(workload: &'w Workload, loader: &'w dyn Loader) -> Self {
         let (tensors, bins, names) = Default::default();
-        Self { workload, loader, tensors, bins, names, step_count: StepCount::new(workload) }
+        Self {
+            workload,
+            loader,
+            tensors,
+            bins,
+            names,
+            step_count: StepCount::new(workload),
+            liveness: Liveness::new(workload),
+            outermost: 0,
+        }
+    }
+
+    pub(super) fn define(&mut self, name: &'w str, tensor: Tensor, dtype: StoredType) {
+        self.tensors.insert(name, (tensor, dtype));
+        self.liveness.define(name);
     }
 
     /// `prefix` names the loops round these steps, and `within` is the innermost one.
@@ -38,6 +56,9 @@ impl<'w> Lowering<'w> {
     ) -> Result<(), RunError> {
         for (index, step) in steps.iter().enumerate() {
             let place = within.item("steps", index);
+            if std::ptr::eq(steps, &*self.workload.steps) {
+                self.outermost = index;
+            }
             match step.action() {
                 Action::Run(operation) => {
                     let (given, kind) = operation.names();
@@ -53,7 +74,7 @@ impl<'w> Lowering<'w> {
                     let (tensors, types) = self.get(inputs);
                     let view =
                         view(&tensors).map_err(RunError::at(format_args!("view `{output}`"), &place))?;
-                    self.tensors.insert(output, (view, TensorType::shared_dtype(&types)));
+                    self.define(output, view, TensorType::shared_dtype(&types));
                 }
                 Action::Repeat { name, times, steps } => {
                     let prefix = name.as_ref().map_or(prefix.to_owned(), |name| format!("{prefix}{name}/"));
@@ -72,12 +93,17 @@ impl<'w> Lowering<'w> {
     ) -> Result<(), RunError> {
         let (inputs, types) = self.get(operation.reads());
         let results = operation.results(&types, self.loader)?;
+        if operation.plan().is_some() {
+            builder.keep_live(
+                self.liveness.after(self.outermost, &builder.graph, |name| &self.tensors[name].0)?,
+            );
+        }
         let Self { workload, loader, names, bins, .. } = self;
         let site = Site { builder, name, types: &types, workload, loader: *loader, names, bins };
         let tensors = operation.lower(&inputs, site)?;
         for ((name, tensor), result) in operation.writes().into_iter().zip(tensors).zip(results) {
             debug_assert_eq!((tensor.dtype(), tensor.shape()), (result.dtype.on_chip(), &result.shape[..]));
-            self.tensors.insert(name, (tensor, result.dtype));
+            self.define(name, tensor, result.dtype);
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ mod describe;
 mod error;
 mod execute;
 mod level_source;
+mod liveness;
 mod lower;
 mod number;
 mod overrides;

@@ -1,73 +1,78 @@
-//! Matches a vertex's connections to the fields that it declares.
+//! Matches an array's connections to the fields that its vertex declares.
 
-use super::lowered::Bound;
 use crate::Fault;
-use crate::compute_set::{Given, Instance, Vertices};
+use crate::compute_set::{Array, Given};
 use crate::vertex::field::{Field, Length, Role, Shape};
 
 /// A fault, and the field that has it.
 pub(super) type Misconnected = (Option<&'static str>, Fault);
 
-/// Appends each field's bound, and sets the length of each of `shapes`.
-#[inline]
-pub(super) fn bind(
-    vertices: &Vertices,
-    instance: &Instance,
-    declared: &[Field],
-    bounds: &mut Vec<Bound>,
-    shapes: &mut [Shape],
-) -> Result<(), Misconnected> {
-    let connections = &vertices.connections[instance.connections.clone()];
-    let fail = |field: &Field, fault| stray(connections, declared).and(Err((Some(field.name), fault)));
-    let mut matched = 0;
-    for (field, shape) in declared.iter().zip(&mut *shapes) {
-        shape.len = 0;
-        if field.role == Role::Scratch {
-            bounds.push(Bound::Pieces(0..0));
-            continue;
+impl Array {
+    /// What a field was given. Scratch has nothing.
+    #[inline]
+    pub(super) fn given(&self, field: &Field) -> Option<&Given> {
+        self.connections.iter().find(|(name, _)| field.is_named(name)).map(|(_, given)| given)
+    }
+
+    /// Checks that each connection has something for each member, and nothing past the end of its tensor.
+    pub(super) fn check_series(&self) -> Result<(), Misconnected> {
+        for (name, given) in &self.connections {
+            let (found, problem) = match given {
+                Given::Parts(view, parts) => {
+                    let is_outside = parts.lasts().any(|part| part.end() > view.len() || part.overlaps());
+                    (
+                        parts.len(),
+                        is_outside.then_some("a member's part overlaps itself, or is outside the tensor"),
+                    )
+                }
+                Given::Parameter(values) => {
+                    let is_wide = values.lasts().any(|value| u32::try_from(value).is_err());
+                    (values.len(), is_wide.then_some("a parameter must fit 32 bits"))
+                }
+                Given::Foreign => continue,
+            };
+            if found != self.tiles.len() {
+                return Err((Some(name), Fault::WrongMembers { members: self.tiles.len(), found }));
+            }
+            problem.map_or(Ok(()), |problem| Err((Some(*name), Fault::Unsupported(problem))))?;
         }
-        matched += 1;
-        let given = connections.iter().find(|(name, _)| field.is_named(name)).map(|(_, given)| given);
-        bounds.push(match (field.role, given) {
-            (_, None) => return fail(field, Fault::Unconnected),
-            (_, Some(Given::Foreign)) => return fail(field, Fault::ForeignTensor),
-            (Role::Parameter, Some(&Given::Parameter(value))) => Bound::Parameter(value),
-            (Role::Parameter, _) => {
-                return fail(field, Fault::Unsupported("it is a parameter: set it, do not connect it"));
-            }
-            (_, Some(Given::Parameter(_))) => {
-                return fail(field, Fault::Unsupported("it is not a parameter: connect it"));
-            }
-            (_, Some(&Given::Tensor { dtype, .. })) if dtype != field.dtype => {
-                return fail(field, Fault::WrongType { declared: field.dtype, found: dtype });
-            }
-            (_, Some(Given::Tensor { pieces, .. })) => {
-                shape.len = vertices.pieces[pieces.clone()].last().map_or(0, |piece| piece.end);
-                Bound::Pieces(pieces.clone())
-            }
-        });
+        Ok(())
     }
-    if matched != connections.len() {
-        stray(connections, declared)?;
+
+    /// Checks that each field has a connection of its type, and each connection a field.
+    pub(super) fn check_fields(&self, declared: &[Field]) -> Result<(), Misconnected> {
+        if declared.len() > usize::from(u8::MAX) {
+            return Err((None, Fault::Unsupported("a vertex can have at most 255 fields")));
+        }
+        // A connection that no field takes is the likely cause of any other fault.
+        for (at, &(name, _)) in self.connections.iter().enumerate() {
+            if !declared.iter().any(|field| field.is_named(name) && field.role != Role::Scratch) {
+                return Err((Some(name), Fault::NoSuchField { name, wanted: "connectable field" }));
+            } else if self.connections[..at].iter().any(|earlier| earlier.0 == name) {
+                return Err((Some(name), Fault::ConnectedTwice));
+            }
+        }
+        for field in declared.iter().filter(|field| field.role != Role::Scratch) {
+            let fault = match (field.role, self.given(field)) {
+                (_, None) => Fault::Unconnected,
+                (_, Some(Given::Foreign)) => Fault::ForeignTensor,
+                (Role::Parameter, Some(Given::Parameter(_))) => continue,
+                (Role::Parameter, _) => Fault::Unsupported("it is a parameter: set it, do not connect it"),
+                (_, Some(Given::Parameter(_))) => Fault::Unsupported("it is not a parameter: connect it"),
+                (_, Some(Given::Parts(view, _))) if view.dtype() == field.dtype => continue,
+                (_, Some(Given::Parts(view, _))) => {
+                    Fault::WrongType { declared: field.dtype, found: view.dtype() }
+                }
+            };
+            return Err((Some(field.name), fault));
+        }
+        Ok(())
     }
-    check_lengths(declared, shapes)
 }
 
-/// Refuses a connection that no field takes. That is the likely cause of any other fault.
-#[cold]
-fn stray(connections: &[(&'static str, Given)], declared: &[Field]) -> Result<(), Misconnected> {
-    for (at, &(name, _)) in connections.iter().enumerate() {
-        if !declared.iter().any(|field| field.name == name && field.role != Role::Scratch) {
-            return Err((Some(name), Fault::NoSuchField { name, wanted: "connectable field" }));
-        } else if connections[..at].iter().any(|earlier| earlier.0 == name) {
-            return Err((Some(name), Fault::ConnectedTwice));
-        }
-    }
-    Ok(())
-}
-
+/// Checks the lengths of one member's connected fields, and sets those of its scratch.
 #[inline]
-fn check_lengths(declared: &[Field], shapes: &mut [Shape]) -> Result<(), Misconnected> {
+pub(super) fn check_lengths(declared: &[Field], shapes: &mut [Shape]) -> Result<(), Misconnected> {
     for (at, field) in declared.iter().enumerate() {
         let needed = match field.length {
             Length::Any => continue,

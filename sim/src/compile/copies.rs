@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Compiler, Effect, Uses};
+use super::segments::{FEW_SEGMENTS, busiest_middle_last};
+use super::{Compiler, Effect, Scope, Uses};
 use crate::error::StepProblem;
 use crate::tensor::Piece;
 use crate::tensor::footprint::Footprint;
@@ -85,14 +86,16 @@ impl Compiler<'_> {
             return Ok(());
         }
         let (mut traffic, mut uses) = (Traffic::new(self.graph), Uses::default());
+        let probed = if self.scope == Scope::Probe { self.telling_tiles(&copies)? } else { None };
+        self.probed.extend(probed.into_iter().flatten());
         for (from, to) in &copies {
-            traffic.add_copy(from, to)?;
+            traffic.add_copy(from, to, |tile| probed.is_none_or(|probed| probed.contains(&tile)))?;
             from.pieces.iter().for_each(|piece| uses.add(piece, true, false));
             to.pieces.iter().for_each(|piece| uses.add(piece, false, true));
         }
         let first = self.steps.len();
         let current = std::mem::replace(&mut self.names, names);
-        self.moves("copy", traffic.price())?;
+        self.moves("copy", &traffic.price())?;
         self.names = current;
         let last = self.steps.len() - 1;
         let step = self.steps[first..]
@@ -101,6 +104,19 @@ impl Compiler<'_> {
             .expect("a copy moves something");
         (step.effect, step.uses, step.needs_until) = (Effect::Copies(copies), uses, last);
         Ok(())
+    }
+
+    /// The tiles at which a probe sees `copies` arrive, unless they are so few that it looks at all.
+    fn telling_tiles(&self, copies: &[(Tensor, Tensor)]) -> Result<Option<[usize; 3]>> {
+        let mut loads = vec![0; self.graph.target().total_tiles()];
+        for piece in copies.iter().flat_map(|(_, to)| &to.pieces) {
+            let layout = self.graph.layout(piece.variable)?;
+            layout.positions(&piece.block, &mut |positions, _, _| {
+                layout.for_each_holder(&positions, |stretch, _, held| loads[stretch.tile] += held.len())
+            });
+        }
+        Ok(busiest_middle_last(&loads)
+            .filter(|_| loads.iter().filter(|&&load| load > 0).count() > FEW_SEGMENTS))
     }
 }
 

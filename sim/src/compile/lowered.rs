@@ -1,23 +1,23 @@
-//! A compute set that has been checked, and is ready to run.
+//! Some vertices of a compute set, spelt out one by one for as long as it takes to run them.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::Uses;
-use crate::compute_set::{Instance, Vertices};
-use crate::tensor::Piece;
+use super::set::CompiledSet;
+use super::wiring::Member;
+use crate::compute_set::Given;
+use crate::host::simd::LINE_BYTES;
+use crate::series::Cursor;
+use crate::tensor::{List, Piece};
 use crate::vertex::field::{Field, Shape};
 use crate::vertex::launch::Launch;
-use crate::{Error, Fault, Site, Target, Vertex, VertexError, Workers, limits};
+use crate::{Error, Fault, Site, Target, Vertex, Workers};
 
-/// Vertices of one kind whose fields have the same shapes. Only their data tells them apart.
+/// Vertices of one kind whose fields have the same shapes.
+#[derive(Clone, Copy)]
 pub(crate) struct Class<'g> {
     pub(crate) vertex: &'g dyn Vertex,
-    pub(crate) name: &'static str,
     pub(crate) workers: Workers,
-    pub(super) kind: usize,
-    pub(super) declared: Range<usize>,
-    pub(super) first_shape: usize,
+    number: usize,
 }
 
 /// What one vertex's field is connected to.
@@ -30,87 +30,84 @@ pub(crate) enum Bound {
 pub(crate) struct Job {
     pub(crate) tile: usize,
     pub(crate) class: usize,
-    pub(super) first_bound: usize,
+    first_bound: usize,
 }
 
-/// No two of its fields overlap unless both are only read.
 pub(crate) struct Lowered<'g> {
-    pub(super) vertices: &'g Vertices,
-    /// Its full debug name, for errors.
-    pub(crate) path: String,
+    set: &'g CompiledSet<'g>,
     /// In tile order, and within a tile in the order that they were added.
     pub(crate) jobs: Vec<Job>,
-    pub(crate) classes: Vec<Class<'g>>,
-    pub(super) declared: Vec<Field>,
-    pub(super) shapes: Vec<Shape>,
-    pub(super) bounds: Vec<Bound>,
-    pub(crate) uses: Uses,
+    bounds: Vec<Bound>,
+    pieces: Vec<Piece>,
+    /// Runs in place of the set's own vertices.
+    pub(crate) stand_in: Option<&'g dyn Vertex>,
     /// Bytes in all fields: a measure of the host's work.
     pub(crate) bytes: usize,
     /// How many of those the host must gather from columns narrower than a cache line.
     pub(crate) scattered_bytes: usize,
-    pub(super) interleaved: Interleaved,
-}
-
-/// What a compute set needs to have in interleaved memory.
-#[derive(Default)]
-pub(super) struct Interleaved {
-    pub(super) variables: BTreeSet<usize>,
-    pub(super) buffers: bool,
-    pub(super) scratch: bool,
 }
 
 impl<'g> Lowered<'g> {
-    #[inline]
-    pub(crate) fn class(&self, job: &Job) -> &Class<'g> {
-        &self.classes[job.class]
+    pub(crate) fn new(set: &'g CompiledSet<'g>) -> Self {
+        let (jobs, bounds, pieces) = Default::default();
+        Self { set, jobs, bounds, pieces, stand_in: None, bytes: 0, scattered_bytes: 0 }
+    }
+
+    /// Replaces its vertices by `members`.
+    pub(crate) fn fill(&mut self, members: impl Iterator<Item = Member>) {
+        let (set, mut cursors, mut list) = (self.set, [Cursor::default(); 1 << u8::BITS], List::new());
+        (self.bytes, self.scattered_bytes) = (0, 0);
+        self.jobs.clear();
+        self.bounds.clear();
+        self.pieces.clear();
+        for member in members {
+            self.jobs.push(Job { tile: member.tile, class: member.class, first_bound: self.bounds.len() });
+            let (declared, shapes) = set.wiring.fields(member.class);
+            for ((field, shape), cursor) in declared.iter().zip(shapes).zip(&mut cursors) {
+                if let Some(Given::Parameter(values)) = set.given(member, field) {
+                    self.bounds.push(Bound::Parameter(values.run_from(member.index, cursor).first as u32));
+                    continue;
+                }
+                set.pieces(member, field, cursor, &mut list);
+                let size = field.dtype.bytes();
+                self.bytes += shape.len * size;
+                for Piece { block, .. } in list.iter().filter(|piece| piece.block.as_range().is_none()) {
+                    self.scattered_bytes +=
+                        if block.width() * size < LINE_BYTES { block.len() * size } else { 0 };
+                }
+                self.bounds.push(Bound::Pieces(self.pieces.len()..self.pieces.len() + list.len()));
+                self.pieces.extend_from_slice(&list);
+            }
+        }
     }
 
     #[inline]
-    pub(crate) fn fields(&self, class: &Class) -> (&[Field], &[Shape]) {
-        (&self.declared[class.declared.clone()], &self.shapes[class.first_shape..][..class.declared.len()])
+    pub(crate) fn class(&self, job: &Job) -> Class<'g> {
+        let vertex = self.stand_in.unwrap_or_else(|| self.set.vertex(job.class));
+        Class { vertex, workers: self.set.wiring.classes[job.class].workers, number: job.class }
+    }
+
+    #[inline]
+    pub(crate) fn fields(&self, class: Class) -> (&'g [Field], &'g [Shape]) {
+        self.set.wiring.fields(class.number)
     }
 
     #[inline]
     pub(crate) fn bounds(&self, job: &Job) -> &[Bound] {
-        &self.bounds[job.first_bound..][..self.class(job).declared.len()]
+        &self.bounds[job.first_bound..][..self.set.wiring.classes[job.class].declared.len()]
     }
 
     #[inline]
-    pub(crate) fn pieces(&self, bound: &Bound) -> &'g [Piece] {
+    pub(crate) fn pieces(&self, bound: &Bound) -> &[Piece] {
         match bound {
-            Bound::Pieces(pieces) => &self.vertices.pieces[pieces.clone()],
+            Bound::Pieces(pieces) => &self.pieces[pieces.clone()],
             Bound::Parameter(_) => &[],
         }
     }
 
-    /// Every connected piece, with its job and field.
-    pub(crate) fn all_pieces(&self) -> impl Iterator<Item = (&Job, &Field, &'g Piece)> {
-        self.jobs.iter().flat_map(move |job| {
-            self.fields(self.class(job)).0.iter().zip(self.bounds(job)).flat_map(move |(field, bound)| {
-                self.pieces(bound).iter().map(move |piece| (job, field, piece))
-            })
-        })
-    }
-
     /// How the vertices of a class start.
-    pub(crate) fn launch<'l>(&'l self, target: &'l Target, class: &Class<'l>) -> Launch<'l> {
-        let (declared, shapes) = self.fields(class);
-        Launch {
-            target,
-            vertex: class.vertex,
-            declared,
-            shapes,
-            most_instructions: limits::INSTRUCTIONS,
-            is_plain: false,
-        }
-    }
-
-    /// The code of the vertices named `name`, measured on the one with the most data.
-    pub(super) fn code_bytes(&self, target: &Target, name: &str) -> u64 {
-        let elements = |class: &&Class| self.fields(class).1.iter().map(|shape| shape.len).sum::<usize>();
-        let largest = self.classes.iter().filter(|class| class.name == name).max_by_key(elements);
-        target.vertex_code_bytes + largest.map_or(0, |class| self.launch(target, class).code_bytes())
+    pub(crate) fn launch(&self, target: &'g Target, class: Class<'g>) -> Launch<'g> {
+        Launch { vertex: class.vertex, ..self.set.launch(target, class.number) }
     }
 
     pub(crate) fn error(&self, job: &Job, field: Option<&'static str>, fault: Fault) -> Error {
@@ -118,25 +115,6 @@ impl<'g> Lowered<'g> {
     }
 
     pub(crate) fn error_at(&self, job: &Job, field: Option<&'static str>, site: Site, fault: Fault) -> Error {
-        let (compute_set, vertex) = (self.path.clone(), self.class(job).name);
-        Box::new(VertexError { compute_set, tile: job.tile, vertex, field, site, fault }).into()
-    }
-
-    pub(super) fn instance_error(
-        &self,
-        instance: &Instance,
-        field: Option<&'static str>,
-        fault: Fault,
-    ) -> Error {
-        let (compute_set, vertex) = (self.path.clone(), self.vertices.vertex(instance).name());
-        Box::new(VertexError {
-            compute_set,
-            tile: instance.tile,
-            vertex,
-            field,
-            site: Site::default(),
-            fault,
-        })
-        .into()
+        self.set.error_at((job.tile, job.class), field, site, fault)
     }
 }

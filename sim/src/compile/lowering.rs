@@ -2,298 +2,400 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Uses;
-use super::binding::bind;
-use super::lowered::{Class, Job, Lowered};
+use super::binding::{Misconnected, check_lengths};
 use super::races::SharedWord;
-use crate::compute_set::{Instance, Vertices};
+use super::segments::{self, Segment};
+use super::set::CompiledSet;
+use super::strides::{self, Strides};
+use super::wiring::{Class, Operand, Run, Wiring};
+use crate::compute_set::{Given, Vertices};
 use crate::dtype::WORD;
-use crate::host::simd::LINE_BYTES;
-use crate::tensor::Piece;
+use crate::series::Cursor;
+use crate::tensor::block::{Block, Dim};
 use crate::tensor::mapping::Layout;
-use crate::timing::exchange::Traffic;
-use crate::vertex::field::RegionRun;
-use crate::vertex::field::{Field, Role, Shape};
-use crate::{DType, Fault, Graph, Result, Workers};
+use crate::tensor::{List, Piece};
+use crate::timing::exchange::{Alike, Held, Traffic};
+use crate::vertex::field::{Field, RegionRun, Role, Shape};
+use crate::{DType, Error, Fault, Graph, PerTile, Site, Target, VertexError, Workers};
 
 /// What a compute set needs of each tile that it uses, besides variables.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
-    pub(crate) tile: usize,
-    pub(crate) buffers: u64,
-    pub(crate) scratch: u64,
-    pub(crate) state: u64,
+struct Needs {
+    tile: usize,
+    buffers: u64,
+    scratch: u64,
+    state: u64,
 }
 
-/// What the fields so far do to one variable.
-struct Touched<'g> {
-    variable: usize,
-    layout: &'g Layout,
-    is_constant: bool,
+/// What the fields so far do to the variable in one slot.
+#[derive(Clone, Default)]
+struct Touched {
     is_read: bool,
     is_in_an_input: bool,
     written: usize,
-    /// While each write lies past the one before, where the last ends.
-    writes_end: Option<usize>,
+    /// Where the last write ends, and whether any has failed to lie past the one before.
+    writes_end: usize,
+    is_unordered: bool,
 }
 
-impl Touched<'_> {
+impl Touched {
     #[inline]
-    fn add(&mut self, piece: &Piece, role: Role) {
+    fn add(&mut self, block: &Block, role: Role) {
         self.is_read |= role.reads();
         self.is_in_an_input |= !role.writes();
         if role.writes() {
-            self.written += piece.block.len();
-            let follows =
-                self.writes_end.is_some_and(|end| end <= piece.block.offset && piece.block.ascends());
-            self.writes_end = follows.then(|| piece.block.last() + 1);
+            self.written += block.len();
+            self.is_unordered |= block.offset < self.writes_end || !block.ascends();
+            self.writes_end = block.last() + 1;
         }
     }
 
     fn could_race(&self) -> bool {
-        self.written > 0 && (self.is_in_an_input || self.writes_end.is_none())
+        self.written > 0 && (self.is_in_an_input || self.is_unordered)
     }
 }
 
-/// A kind of vertex, once it has been met.
-#[derive(Clone)]
-struct MetKind {
-    declared: Range<usize>,
-    latest_class: Option<usize>,
+/// A field of the array and the kind in hand.
+struct Connected<'g> {
+    field: Field,
+    given: Option<&'g Given>,
+    cursor: Cursor,
+    /// Of the run in hand.
+    strides: Strides,
+}
+
+/// A member that is looked at: one of the first few of a run.
+#[derive(Clone, Copy)]
+struct Proxy {
+    tile: usize,
+    index: usize,
+    /// How many members it stands for.
+    times: usize,
+    /// How many the run has, if this is its first.
+    leads: Option<usize>,
 }
 
 struct Lowering<'g> {
     graph: &'g Graph,
-    set: Lowered<'g>,
-    kinds: Vec<Option<MetKind>>,
+    vertices: &'g Vertices,
+    operands: &'g [Operand],
+    wiring: Wiring,
+    /// What each kind's classes share, once it has been met.
+    kinds: Vec<Option<Class>>,
     classes_by_hash: FxHashMap<u64, usize>,
-    /// The shapes of the vertex in hand.
+    /// The array and the kind in hand, their fields, and the shapes of the member in hand.
+    in_hand: Option<(usize, usize)>,
+    fields: Vec<Connected<'g>>,
     shapes: Vec<Shape>,
-    touched: Vec<Touched<'g>>,
-    touched_places: FxHashMap<usize, usize>,
-    /// Each field nearly always has the same variable as it did in the vertex before.
-    latest_touched: [usize; 1 << u8::BITS],
+    touched: Vec<Touched>,
     needs: Vec<Needs>,
     traffic: [Traffic<'g>; 2],
     shared_words: Vec<SharedWord>,
 }
 
-/// Returns the set, what it needs of each tile, and what moves before it and after it.
-pub(super) fn lower<'g>(
-    graph: &'g Graph,
-    vertices: &'g Vertices,
-    path: String,
-) -> Result<(Lowered<'g>, Vec<Needs>, [Traffic<'g>; 2])> {
-    let count = vertices.instances.len();
-    let set = Lowered {
-        vertices,
-        path,
-        jobs: Vec::with_capacity(count),
-        classes: Vec::with_capacity(vertices.kinds.len()),
-        declared: Vec::new(),
-        shapes: Vec::new(),
-        bounds: Vec::with_capacity(vertices.connections.len() + 2 * count),
-        uses: Uses::default(),
-        bytes: 0,
-        scattered_bytes: 0,
-        interleaved: Default::default(),
+/// Checks and prices the vertices on all tiles, or on only those that are `probed`.
+pub(super) fn lower(
+    graph: &Graph,
+    vertices: &Vertices,
+    operands: Vec<Operand>,
+    probed: Option<[usize; 3]>,
+    path: &str,
+) -> crate::Result<Arc<Wiring>> {
+    let error = |tile, kind: usize, (field, fault)| {
+        let vertex = vertices.arrays.kinds[kind].name();
+        Error::from(Box::new(VertexError {
+            compute_set: path.to_owned(),
+            tile,
+            vertex,
+            field,
+            site: Site::default(),
+            fault,
+        }))
     };
+    for array in vertices.arrays.all.iter().filter(|array| !array.tiles.is_empty()) {
+        array.check_series().map_err(|fault| error(array.tiles.get(0), array.kinds.get(0), fault))?;
+    }
+    let segments = segments::by_tile(&vertices.arrays, probed);
+    let (runs, cycles) = (Vec::with_capacity(segments.len()), Vec::with_capacity(segments.len()));
     let mut lowering = Lowering {
         graph,
-        set,
-        kinds: vec![None; vertices.kinds.len()],
+        vertices,
+        operands: &operands,
+        wiring: Wiring { runs, cycles, probed, ..Wiring::default() },
+        kinds: vec![None; vertices.arrays.kinds.len()],
         classes_by_hash: FxHashMap::default(),
+        in_hand: None,
+        fields: Vec::new(),
         shapes: Vec::new(),
-        touched: Vec::new(),
-        touched_places: FxHashMap::default(),
-        latest_touched: [0; _],
-        needs: Vec::with_capacity(count.min(graph.target().total_tiles())),
+        touched: vec![Touched::default(); operands.len()],
+        needs: Vec::with_capacity(segments.len().min(graph.target().total_tiles())),
         traffic: [Traffic::new(graph), Traffic::new(graph)],
         shared_words: Vec::new(),
     };
-    let mut order: Vec<&Instance> = vertices.instances.iter().collect();
-    order.sort_by_key(|instance| instance.tile);
-    order.into_iter().try_for_each(|instance| lowering.add(instance))?;
-
-    let Lowering { mut set, touched, needs, traffic, shared_words, .. } = lowering;
-    if !shared_words.is_empty() || touched.iter().any(Touched::could_race) {
-        set.check_races(graph, shared_words)?;
+    let mut cursor = Cursor::default();
+    for Segment { tile, array, members: Range { mut start, end } } in segments {
+        while start < end {
+            let kinds = vertices.arrays.all[array].kinds.run_from(start, &mut cursor);
+            let members = start..if kinds.step == 0 { kinds.end.min(end) } else { start + 1 };
+            start = members.end;
+            lowering
+                .add(Segment { tile, array, members }, kinds.first)
+                .map_err(|fault| error(tile, kinds.first, fault))?;
+        }
     }
-    set.uses.reads.extend(touched.iter().filter(|touched| touched.is_read).map(|touched| touched.variable));
-    let written = touched.iter().filter(|touched| touched.written > 0);
-    set.uses.writes.extend(written.map(|touched| (touched.variable, touched.written)));
-    Ok((set, needs, traffic))
+
+    let Lowering { mut wiring, touched, needs, traffic, shared_words, .. } = lowering;
+    [wiring.before, wiring.after] = traffic.map(Traffic::price);
+    for (slot, touched) in touched.iter().enumerate() {
+        wiring.uses.reads.extend(touched.is_read.then_some(slot));
+        wiring.uses.writes.extend((touched.written > 0).then_some((slot, touched.written)));
+    }
+    let per_tile = |bytes: fn(&Needs) -> u64| {
+        let bytes = needs.iter().map(|needs| (needs.tile, bytes(needs)));
+        Arc::new(PerTile::sparse(graph.target().total_tiles(), bytes, 0))
+    };
+    (wiring.buffers, wiring.scratch) = (per_tile(|needs| needs.buffers), per_tile(|needs| needs.scratch));
+    wiring.state = needs.iter().map(|needs| (needs.tile, needs.state)).collect();
+    let wiring = Arc::new(Wiring { operands, ..wiring });
+    // A probe never runs.
+    if probed.is_none() && (!shared_words.is_empty() || touched.iter().any(Touched::could_race)) {
+        CompiledSet::new(vertices, Arc::clone(&wiring), path.to_owned()).check_races(graph, shared_words)?;
+    }
+    Ok(wiring)
 }
 
 impl<'g> Lowering<'g> {
-    fn add(&mut self, instance: &Instance) -> Result<()> {
-        let (target, set) = (self.graph.target(), &mut self.set);
-        let declare = || {
-            let start = set.declared.len();
-            set.declared.extend(set.vertices.vertex(instance).fields());
-            MetKind { declared: start..set.declared.len(), latest_class: None }
-        };
-        let declared = self.kinds[instance.kind].get_or_insert_with(declare).declared.clone();
-        self.shapes.resize(declared.len(), Shape::default());
-        let first_bound = set.bounds.len();
-        let bound = if instance.tile >= target.total_tiles() {
-            Err((None, Fault::Unmapped { tiles: target.total_tiles() }))
-        } else if declared.len() > usize::from(u8::MAX) {
-            Err((None, Fault::Unsupported("a vertex can have at most 255 fields")))
-        } else {
-            bind(set.vertices, instance, &set.declared[declared.clone()], &mut set.bounds, &mut self.shapes)
-        };
-        bound.map_err(|(field, fault)| set.instance_error(instance, field, fault))?;
-
-        let mut needs = self.needs.pop_if(|last| last.tile == instance.tile).unwrap_or_default();
-        needs.tile = instance.tile;
-        // The entry point; then a pointer and a length for each field, and a descriptor for each region.
-        needs.state += (WORD + set.vertices.vertex(instance).table_bytes()) as u64;
-        let mut scratch = 0;
-        for at in 0..declared.len() {
-            let (field, shape) = (&self.set.declared[declared.start + at], &mut self.shapes[at]);
-            let bytes = shape.len * field.dtype.bytes();
-            let padded = ((bytes + target.data_path_bytes - 1) & !(target.data_path_bytes - 1)) as u64;
-            shape.misalignment = 0;
-            shape.regions.clear();
-            self.set.bytes += bytes;
-            needs.state += WORD as u64 * if field.role == Role::Parameter { 1 } else { 2 };
-            match field.role {
-                Role::Parameter => {}
-                Role::Scratch => {
-                    scratch += padded;
-                    self.set.interleaved.scratch |= field.interleaved;
-                }
-                _ => {
-                    let (field, pieces) = (*field, self.set.pieces(&self.set.bounds[first_bound + at]));
-                    needs.buffers += if self.place(instance, (at, &field), pieces)? { 0 } else { padded };
-                    needs.state +=
-                        self.shapes[at].regions.iter().map(|run| (run.count * WORD) as u64).sum::<u64>();
-                }
-            }
+    /// Adds members of one kind.
+    fn add(&mut self, Segment { tile, array, members }: Segment, kind: usize) -> Result<(), Misconnected> {
+        let target = self.graph.target();
+        if tile >= target.total_tiles() {
+            return Err((None, Fault::Unmapped { tiles: target.total_tiles() }));
         }
-        let class = self.class(instance);
-        // Single-worker vertices may run side by side, and others run one after another.
-        let side_by_side =
-            if self.set.classes[class].workers == Workers::One { target.workers as u64 } else { 1 };
-        needs.scratch = needs.scratch.max((needs.scratch + scratch).min(scratch * side_by_side));
-        self.needs.push(needs);
-        self.set.jobs.push(Job { tile: instance.tile, class, first_bound });
+        let like = self.take_up(array, kind)?;
+        // Whatever its stride, a field of halves or more has the same alignment again after this many members.
+        let is_interleaved = self.fields.iter().any(|connected| connected.field.interleaved);
+        let period = (target.data_path_bytes / 2).max(2) << u8::from(is_interleaved);
+        let (mut first, mut next_try) = (members.start, members.start);
+        while first < members.end {
+            let mut count = 1;
+            if first >= next_try && members.end - first > period {
+                count =
+                    self.run_length(tile, first..members.end).filter(|&count| count > period).unwrap_or(1);
+                next_try = first + period;
+            }
+            let (cycle, period) = (self.wiring.cycles.len(), period.min(count));
+            for n in 0..period {
+                let (times, leads) = ((count - n).div_ceil(period), (n == 0).then_some(count));
+                self.look_at(Proxy { tile, index: first + n, times, leads }, &like)?;
+                let class = self.class(&like);
+                self.wiring.cycles.push(class as u32);
+            }
+            let [tile, array, index, len, cycle, period] =
+                [tile, array, first, count, cycle, period].map(|n| n as u32);
+            self.wiring.runs.push(Run { tile, array, first: index, count: len, cycle, period });
+            first += count;
+        }
         Ok(())
     }
 
-    /// The class of the vertex in hand.
-    fn class(&mut self, instance: &Instance) -> usize {
-        let (set, kind) = (&mut self.set, self.kinds[instance.kind].as_mut().expect("it has been met"));
-        let fits = |&class: &usize| {
-            set.classes[class].kind == instance.kind && set.fields(&set.classes[class]).1 == self.shapes
-        };
-        if let Some(latest) = kind.latest_class.filter(fits) {
-            return latest;
-        }
-        // Most kinds have one class, and are never looked up.
-        let hash = |shapes: &[Shape]| FxBuildHasher.hash_one((instance.kind, shapes));
-        let known = kind.latest_class.and_then(|latest| {
-            self.classes_by_hash.insert(hash(set.fields(&set.classes[latest]).1), latest);
-            self.classes_by_hash.get(&hash(&self.shapes)).copied().filter(fits)
-        });
-        *kind.latest_class.insert(known.unwrap_or_else(|| {
-            let vertex = set.vertices.vertex(instance);
-            set.classes.push(Class {
-                vertex,
-                name: vertex.name(),
+    /// Makes these the array and the kind in hand.
+    #[inline]
+    fn take_up(&mut self, array: usize, kind: usize) -> Result<Class, Misconnected> {
+        let (arrays, all) = (&self.vertices.arrays, &mut self.wiring.declared);
+        let like = self.kinds[kind].get_or_insert_with(|| {
+            let (start, vertex) = (all.len(), &arrays.kinds[kind]);
+            all.extend(vertex.fields());
+            Class {
+                kind,
                 workers: vertex.workers(),
-                kind: instance.kind,
-                declared: kind.declared.clone(),
-                first_shape: set.shapes.len(),
-            });
-            set.shapes.extend_from_slice(&self.shapes);
-            set.classes.len() - 1
-        }))
+                table_bytes: vertex.table_bytes(),
+                declared: start..all.len(),
+                first_shape: 0,
+            }
+        });
+        if self.in_hand.replace((array, kind)) != Some((array, kind)) {
+            let (array, fields) = (&arrays.all[array], &all[like.declared.clone()]);
+            array.check_fields(fields)?;
+            let mut cursors = [Cursor::default(); 8];
+            cursors.iter_mut().zip(self.fields.drain(..)).for_each(|(cursor, old)| *cursor = old.cursor);
+            self.fields.extend(fields.iter().enumerate().map(|(at, &field)| Connected {
+                field,
+                given: array.given(&field),
+                cursor: cursors.get(at).copied().unwrap_or_default(),
+                strides: Strides::default(),
+            }));
+            self.shapes.resize(fields.len(), Shape::default());
+        }
+        Ok(like.clone())
     }
 
-    #[inline]
-    fn touch(&mut self, at: usize, variable: usize) -> Result<&mut Touched<'g>> {
-        if self.touched.get(self.latest_touched[at]).is_none_or(|latest| latest.variable != variable) {
-            let layout = self.graph.layout(variable)?;
-            self.latest_touched[at] = *self.touched_places.entry(variable).or_insert_with(|| {
-                self.touched.push(Touched {
-                    variable,
-                    layout,
-                    is_constant: self.graph.variables[variable].constant.is_some(),
-                    is_read: false,
-                    is_in_an_input: false,
-                    written: 0,
-                    writes_end: Some(0),
-                });
-                self.touched.len() - 1
-            });
+    /// How many of `members` make a [`Run`]. It leaves the strides of each field.
+    fn run_length(&mut self, tile: usize, members: Range<usize>) -> Option<usize> {
+        let (mut count, mut pieces) = (members.len(), List::new());
+        for Connected { field, given, cursor, strides } in &mut self.fields {
+            let Some(Given::Parts(view, parts)) = given else { continue };
+            let parts = parts.run_from(members.start, cursor);
+            (count, *strides) = (count.min(parts.end - members.start), Strides::default());
+            pieces.clear();
+            view.list_part(parts.first, &mut pieces);
+            for Piece { variable, block, .. } in &pieces {
+                let layout = self.operands[*variable].layout.as_deref()?;
+                // While messages are few enough to schedule, each must be listed in its turn.
+                let stays = pieces.len() == 1
+                    && !field.aligned
+                    && layout.run_address(block).is_some_and(|at| at.0 == tile);
+                let directions = [field.role.reads(), field.role.writes()];
+                let is_listed =
+                    self.traffic.iter().zip(directions).any(|(traffic, moves)| moves && !traffic.is_dense());
+                if count == 1 || (is_listed && !stays) || (parts.step > 0 && pieces.len() > 1) {
+                    return None;
+                } else if parts.step > 0 {
+                    *strides = strides::of_field(view, parts, block, layout, count)?;
+                    count = strides.count;
+                }
+                // Halves that are written may share a word with another member's.
+                let edges = || block.len() | strides.elements | layout.address(block.offset).1;
+                if field.role.writes() && field.dtype == DType::F16 && edges() % 2 == 1 {
+                    return None;
+                }
+            }
         }
-        Ok(&mut self.touched[self.latest_touched[at]])
+        Some(count)
+    }
+
+    /// Finds the shapes of a member's fields, and counts what it and those that it stands for need.
+    #[inline]
+    fn look_at(&mut self, proxy: Proxy, like: &Class) -> Result<(), Misconnected> {
+        let (target, mut pieces) = (self.graph.target(), List::new());
+        // The entry point; then a pointer and a length for each field, and a descriptor for each region.
+        let (mut state, mut buffers, mut scratch) = (1, 0, 0);
+        let padded = |field: &Field, len: usize| {
+            (len * field.dtype.bytes() + target.data_path_bytes - 1) & !(target.data_path_bytes - 1)
+        };
+        for at in 0..self.fields.len() {
+            let (Connected { field, given, cursor, .. }, shape) =
+                (&mut self.fields[at], &mut self.shapes[at]);
+            (shape.len, shape.misalignment) = (0, 0);
+            shape.regions.clear();
+            state += if field.role == Role::Parameter { 1 } else { 2 };
+            if let (Some(Given::Parts(view, parts)), field) = (*given, *field) {
+                let part = parts.run_from(proxy.index, cursor).first;
+                shape.len = part.len();
+                pieces.clear();
+                view.list_part(part, &mut pieces);
+                let in_place = self.place(proxy, at, &pieces).map_err(|fault| (Some(field.name), fault))?;
+                buffers += if in_place { 0 } else { padded(&field, part.len()) };
+                state += self.shapes[at].regions.iter().map(|run| run.count).sum::<usize>();
+            }
+        }
+        let declared = &self.wiring.declared[like.declared.clone()];
+        check_lengths(declared, &mut self.shapes)?;
+        for (field, shape) in
+            declared.iter().zip(&self.shapes).filter(|(field, _)| field.role == Role::Scratch)
+        {
+            scratch += padded(field, shape.len) as u64;
+            self.wiring.interleaved.scratch |= field.interleaved;
+        }
+        let mut needs = self.needs.pop_if(|last| last.tile == proxy.tile).unwrap_or_default();
+        needs.tile = proxy.tile;
+        needs.state += ((state * WORD + like.table_bytes) * proxy.times) as u64;
+        needs.buffers += (buffers * proxy.times) as u64;
+        // Single-worker vertices may run side by side, and others run one after another.
+        let side_by_side = if like.workers == Workers::One { target.workers as u64 } else { 1 };
+        needs.scratch =
+            needs.scratch.max((needs.scratch + scratch * proxy.times as u64).min(scratch * side_by_side));
+        self.needs.push(needs);
+        Ok(())
+    }
+
+    /// The class of the member in hand.
+    #[inline]
+    fn class(&mut self, like @ &Class { kind, .. }: &Class) -> usize {
+        let (wiring, hash) = (&mut self.wiring, FxBuildHasher.hash_one((kind, &self.shapes)));
+        let fits =
+            |&class: &usize| wiring.classes[class].kind == kind && wiring.fields(class).1 == self.shapes;
+        self.classes_by_hash.get(&hash).copied().filter(fits).unwrap_or_else(|| {
+            self.classes_by_hash.insert(hash, wiring.classes.len());
+            wiring.classes.push(Class { first_shape: wiring.shapes.len(), ..like.clone() });
+            wiring.shapes.extend_from_slice(&self.shapes);
+            wiring.classes.len() - 1
+        })
+    }
+
+    /// The layout of the variable in a slot, if `field` may use it.
+    #[inline]
+    fn layout(&self, slot: usize, field: &Field) -> Result<&'g Layout, Fault> {
+        let variable = || self.vertices.variables[slot];
+        match &self.operands[slot] {
+            Operand { layout: None, .. } => Err(Fault::BadMapping(
+                self.graph.layout(variable()).expect_err("it has no layout").to_string(),
+            )),
+            Operand { is_constant: true, .. } if field.role.writes() => {
+                Err(Fault::WritesConstant { variable: self.graph.variables[variable()].name.clone() })
+            }
+            Operand { layout: Some(layout), .. } => Ok(layout),
+        }
     }
 
     /// Finds where a connected field is in tile memory. If it needs a buffer, routes it and returns false.
-    fn place(&mut self, instance: &Instance, (at, field): (usize, &Field), pieces: &[Piece]) -> Result<bool> {
-        let (graph, tile, len) = (self.graph, instance.tile, self.shapes[at].len);
-        let (size, vector) = (field.dtype.bytes(), graph.target().data_path_bytes);
+    #[inline]
+    fn place(&mut self, proxy: Proxy, at: usize, pieces: &[Piece]) -> Result<bool, Fault> {
+        let (Connected { field, strides, .. }, target) = (&self.fields[at], self.graph.target());
+        let (tile, len, size) = (proxy.tile, self.shapes[at].len, field.dtype.bytes());
         let (mut is_local, mut lone_start) = (true, None);
-        for piece in pieces {
-            if piece.block.as_range().is_none() && piece.block.width() * size < LINE_BYTES {
-                self.set.scattered_bytes += piece.block.len() * size;
+        for Piece { variable, block, .. } in pieces {
+            let layout = self.layout(*variable, field)?;
+            match proxy.leads {
+                Some(1) => self.touched[*variable].add(block, field.role),
+                Some(len) => self.touched[*variable]
+                    .add(&block.repeated(Dim { len, stride: strides.elements }), field.role),
+                None => {}
             }
-            let fault = match self.touch(at, piece.variable) {
-                Err(error) => Fault::BadMapping(error.to_string()),
-                Ok(touched) if touched.is_constant && field.role.writes() => {
-                    Fault::WritesConstant { variable: graph.variables[piece.variable].name.clone() }
-                }
-                Ok(touched) => {
-                    touched.add(piece, field.role);
-                    match touched.layout.run_address(&piece.block) {
-                        Some((holder, start)) => {
-                            (is_local, lone_start) = (is_local && holder == tile, Some(start))
-                        }
-                        None => is_local = is_local && touched.layout.is_on(&piece.block, tile),
-                    }
-                    continue;
-                }
-            };
-            return Err(self.set.instance_error(instance, Some(field.name), fault));
+            match layout.run_address(block) {
+                Some((holder, start)) => (is_local, lone_start) = (is_local && holder == tile, Some(start)),
+                None => is_local = is_local && layout.is_on(block, tile),
+            }
         }
+        let operands = self.operands;
+        let layout_of = |piece: &Piece| operands[piece.variable].layout.as_deref().expect("checked above");
         let start = match (is_local, pieces, lone_start) {
             (false, ..) => None,
+            (_, [], _) => Some(0),
             (_, [_], Some(start)) => Some(start),
-            _ => packed_start(graph, pieces)?,
+            (_, [first, ..], _) => packed_start(layout_of(first), pieces),
         };
-        let misalignment = |start: usize| (start * size) & (vector - 1);
-        let boundary = vector << u8::from(field.interleaved);
-        let start = start.filter(|&start| !field.aligned || (start * size).is_multiple_of(boundary));
+        let misalignment = |start: usize| (start * size) & (target.data_path_bytes - 1);
+        let boundary = target.data_path_bytes << u8::from(field.interleaved);
+        let start = start.filter(|&start| !field.aligned || (start * size) & (boundary - 1) == 0);
         let in_place = start.is_some() || (is_local && field.role == Role::Regions);
         if field.interleaved {
-            self.set.interleaved.buffers |= !in_place;
-            self.set
+            self.wiring.interleaved.buffers |= !in_place;
+            self.wiring
                 .interleaved
-                .variables
+                .slots
                 .extend(pieces.iter().filter(|_| in_place).map(|piece| piece.variable));
         }
         let shape = &mut self.shapes[at];
         shape.misalignment = misalignment(start.unwrap_or(0));
         if field.role == Role::Regions {
-            pieces
-                .iter()
-                .try_for_each(|piece| list_regions(graph, field, piece, in_place, &mut shape.regions))?;
+            for piece in pieces {
+                list_regions(target, field, piece, in_place.then(|| layout_of(piece)), &mut shape.regions);
+            }
         }
         if !in_place {
+            let alike = Alike { times: proxy.times, leads: proxy.leads, stride: strides.positions };
             for piece in pieces {
-                let (elements, landing) =
-                    ((piece.variable, &piece.block), (tile, piece.end - piece.block.len()));
+                let held = Held { variable: piece.variable, layout: layout_of(piece), size };
+                let landing = (tile, piece.end - piece.block.len());
                 if field.role.reads() {
-                    self.traffic[0].add(elements, landing, false, piece.end == len)?;
+                    self.traffic[0].add((held, &piece.block), landing, false, piece.end == len, alike);
                 }
                 if field.role.writes() {
-                    self.traffic[1].add(elements, landing, true, false)?;
+                    self.traffic[1].add((held, &piece.block), landing, true, false, alike);
                 }
             }
         } else if let (Some(start), DType::F16, [first, ..], true) =
@@ -302,12 +404,8 @@ impl<'g> Lowering<'g> {
             let last = pieces[pieces.len() - 1].block.last();
             for (edge, element) in [(start, first.block.offset), (start + len, last)] {
                 if edge % 2 == 1 {
-                    self.shared_words.push((
-                        (first.variable, tile, edge / 2),
-                        element,
-                        self.set.jobs.len(),
-                        field.name,
-                    ));
+                    let word = (self.vertices.variables[first.variable], tile, edge / 2);
+                    self.shared_words.push((word, element, self.wiring.runs.len(), field.name));
                 }
             }
         }
@@ -316,36 +414,30 @@ impl<'g> Lowering<'g> {
 }
 
 /// If pieces that are all on one tile lie there end to end, where they start in their variable's part.
-fn packed_start(graph: &Graph, pieces: &[Piece]) -> Result<Option<usize>> {
-    let Some(first) = pieces.first() else { return Ok(Some(0)) };
-    let layout = graph.layout(first.variable)?;
-    let start = layout.address(first.block.offset).1;
+fn packed_start(layout: &Layout, pieces: &[Piece]) -> Option<usize> {
+    let start = layout.address(pieces[0].block.offset).1;
     let in_line = |Piece { variable, block, end }: &Piece| {
-        *variable == first.variable
+        *variable == pieces[0].variable
             && block.ascends()
             && layout.address(block.last()).1 + 1 == start + end
             && (*end == block.len() || layout.address(block.offset).1 + block.len() == start + end)
     };
-    Ok(pieces.iter().all(in_line).then_some(start))
+    pieces.iter().all(in_line).then_some(start)
 }
 
-/// Lists a piece's runs as they lie in tile memory: in their variable, or end to end in a buffer.
+/// Lists a piece's runs as they lie in tile memory: `in_place` in their variable, or end to end in a buffer.
 fn list_regions(
-    graph: &Graph,
+    target: &Target,
     field: &Field,
     piece: &Piece,
-    in_place: bool,
+    in_place: Option<&Layout>,
     regions: &mut Vec<RegionRun>,
-) -> Result<()> {
-    let (layout, block) = (graph.layout(piece.variable)?, &piece.block);
-    let (size, vector) = (graph.variables[piece.variable].dtype.bytes(), graph.target().data_path_bytes);
+) {
+    let (block, size, vector) = (&piece.block, field.dtype.bytes(), target.data_path_bytes);
     let (len, count) = (block.run_len(), block.len() / block.run_len());
     let address = |run: usize| {
-        size * if in_place {
-            layout.address(block.nth(run * len)).1
-        } else {
-            piece.end - block.len() + run * len
-        }
+        size * in_place
+            .map_or(piece.end - block.len() + run * len, |layout| layout.address(block.nth(run * len)).1)
     };
     let pitch = if count > 1 { address(1).wrapping_sub(address(0)) % vector } else { 0 };
     regions.extend((0..len).step_by(field.longest_region).map(|start| RegionRun {
@@ -354,5 +446,4 @@ fn list_regions(
         misalignment: (address(0) + start * size) % vector,
         pitch,
     }));
-    Ok(())
 }

@@ -1,37 +1,64 @@
 //! From a graph and a program to steps of sync, exchange and compute.
 
-mod ahead;
+#[cfg(test)]
+pub(crate) mod audit;
 mod binding;
 mod copies;
 pub(crate) mod lowered;
 mod lowering;
 mod memory;
 mod races;
+mod segments;
+mod set;
+mod space;
 mod step;
+mod strides;
+mod wiring;
 
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use ahead::Priced;
 use copies::PendingCopies;
-use lowered::Lowered;
-use lowering::Needs;
 use memory::{Allocation, Resident};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+pub(crate) use segments::telling_tiles;
+pub(crate) use set::{CompiledSet, Key};
 use step::join;
 pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
+pub(crate) use wiring::{Member, Wiring};
+use wiring::{Operand, Run};
 
+use crate::compute_set::{Arrays, Vertices};
 use crate::error::StepProblem;
-use crate::timing::exchange::{Phase, Traffic};
+use crate::timing::exchange::{Alike, Held, Phase, Traffic};
 use crate::{
-    ComputeSet, DType, Error, Graph, Memory, MemoryCategory, PerTile, Program, Result, StepKind, Tensor,
-    limits,
+    ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
 };
+
+/// A set is compared with at most this many earlier ones that have the same arrays but other variables or vertices.
+const LIKE_SETS_TRIED: usize = 16;
+
+/// How much of a program a [`Quote`](crate::Quote) takes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Three telling tiles of each step. That is quick, and gives about the least that the program could cost: it
+    /// does not see tiles compete for a sender or a link, nor the memory of other tiles.
+    Probe,
+    /// Every tile.
+    Whole,
+}
 
 pub(crate) struct Compiled<'g> {
     pub(crate) steps: Vec<CompiledStep>,
     pub(crate) flow: Vec<Flow>,
-    pub(crate) sets: Vec<Lowered<'g>>,
+    pub(crate) sets: Vec<CompiledSet<'g>>,
     pub(crate) memory: Memory,
+    /// [`Scope::Whole`] unless some tile was left out.
+    pub(crate) scope: Scope,
+    #[cfg(test)]
+    pub(crate) placed: Vec<audit::Placed>,
 }
 
 struct Compiler<'g> {
@@ -41,18 +68,24 @@ struct Compiler<'g> {
     pending: PendingCopies,
     steps: Vec<CompiledStep>,
     flow: Vec<Flow>,
-    sets: Vec<Lowered<'g>>,
-    /// Compute sets that were lowered ahead, until their first use.
-    ready: FxHashMap<usize, Priced<'g>>,
+    sets: Vec<CompiledSet<'g>>,
+    /// The wirings so far and what they were made from, by a hash of the arrays.
+    wirings: FxHashMap<u64, Vec<(&'g Arrays, Arc<Wiring>)>>,
+    scope: Scope,
+    /// The tiles that were looked at in steps that left others out.
+    probed: BTreeSet<usize>,
     loops: Vec<RangeInclusive<usize>>,
     allocations: Vec<Allocation>,
     resident: Vec<Resident>,
     /// The compute sets whose vertices already have their state, and each tile's bytes of each vertex's code.
     counted_sets: FxHashSet<usize>,
     code: FxHashMap<&'static str, Vec<u32>>,
+    /// The arrays whose tiles have all their code.
+    has_all_code: FxHashSet<*const Arrays>,
 }
 
-pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -> Result<Compiled<'g>> {
+pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, scope: Scope) -> Result<Compiled<'g>> {
+    graph.check_size()?;
     let mut compiler = Compiler {
         graph,
         names: Vec::new(),
@@ -61,15 +94,18 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -
         steps: Vec::new(),
         flow: Vec::new(),
         sets: Vec::new(),
-        ready: ahead::lower_sets(graph, program, threads),
+        wirings: FxHashMap::default(),
+        scope,
+        probed: BTreeSet::new(),
         loops: Vec::new(),
         allocations: Vec::new(),
         resident: vec![Resident::default(); graph.target().total_tiles()],
         counted_sets: FxHashSet::default(),
         code: FxHashMap::default(),
+        has_all_code: FxHashSet::default(),
     };
     let flow = compiler.block(program, 0, false)?;
-    let Compiler { mut steps, sets, loops, mut allocations, resident, .. } = compiler;
+    let Compiler { mut steps, sets, loops, mut allocations, resident, probed, .. } = compiler;
     let lives = memory::lifetimes(graph, &steps, &loops);
     for (&variable, life) in
         lives.iter().filter(|&(&variable, _)| graph.variables[variable].constant.is_none())
@@ -78,10 +114,20 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, threads: usize) -
             life.iter().map(|steps| *steps.end()).filter(|end| !loops.iter().any(|body| body.contains(end)));
         ends.for_each(|end| steps[end].releases.push(variable));
     }
-    let interleaved = sets.iter().flat_map(|set| set.interleaved.variables.iter().copied()).collect();
-    allocations.extend(memory::of_variables(graph, &lives, &interleaved)?);
-    let memory = memory::place(graph, allocations, &resident, &mut steps)?;
-    Ok(Compiled { steps, flow, sets, memory })
+    let interleaved = sets
+        .iter()
+        .flat_map(|set| set.wiring.interleaved.slots.iter().map(|&slot| set.vertices.variables[slot]));
+    allocations.extend(memory::of_variables(graph, &lives, &interleaved.collect())?);
+    let placement = memory::place(graph, allocations, &resident, &probed, &mut steps)?;
+    Ok(Compiled {
+        steps,
+        flow,
+        sets,
+        memory: placement.memory,
+        scope: if probed.is_empty() { Scope::Whole } else { Scope::Probe },
+        #[cfg(test)]
+        placed: placement.placed,
+    })
 }
 
 impl<'g> Compiler<'g> {
@@ -166,7 +212,7 @@ impl<'g> Compiler<'g> {
             operation: self.names.first().cloned().unwrap_or_default(),
             name: join(self.names.iter().skip(1).map(String::as_str).chain([label])),
             effect: Effect::None,
-            phase: Phase::default(),
+            phase: Arc::default(),
             cycles: 0,
             uses: Uses::default(),
             live_bytes: 0,
@@ -180,7 +226,7 @@ impl<'g> Compiler<'g> {
     }
 
     /// Appends the sync, the exchange and the on-tile copies that some traffic needs, if any.
-    fn moves(&mut self, label: &str, phases: [Phase; 2]) -> Result<()> {
+    fn moves(&mut self, label: &str, phases: &[Arc<Phase>; 2]) -> Result<()> {
         let target = self.graph.target();
         for (kind, phase) in [StepKind::Exchange, StepKind::Copy].into_iter().zip(phases) {
             if phase.tile_cycles.is_empty() {
@@ -188,8 +234,8 @@ impl<'g> Compiler<'g> {
             }
             if kind == StepKind::Exchange {
                 let sync = self.step(StepKind::Sync, label)?;
-                sync.cycles = phase.sync_cycles(target);
-                sync.phase.crosses_chips = phase.crosses_chips;
+                sync.cycles = phase.sync_cycles;
+                sync.phase = Arc::new(Phase { crosses_chips: phase.crosses_chips, ..Phase::default() });
             }
             phase
                 .tile_cycles
@@ -199,7 +245,7 @@ impl<'g> Compiler<'g> {
                 .messages
                 .iter()
                 .for_each(|&(tile, count)| self.resident[tile].code += count * target.message_code_bytes);
-            self.step(kind, label)?.phase = phase;
+            self.step(kind, label)?.phase = Arc::clone(phase);
         }
         Ok(())
     }
@@ -210,74 +256,101 @@ impl<'g> Compiler<'g> {
             return Err(Error::Foreign);
         }
         let vertices = &graph.compute_sets[set.index];
-        if vertices.instances.is_empty() {
+        if vertices.arrays.all.iter().all(|array| array.tiles.is_empty()) {
             return Ok(());
         }
         crate::interrupt::check()?;
         let path = self.path(&vertices.name);
-        let Priced { mut lowered, needs, before, after } = match self.ready.remove(&set.index) {
-            Some(priced) => priced,
-            None => Priced::new(graph, set.index, path.clone())?,
-        };
-        lowered.path = path;
+        let wiring = self.wiring(vertices, &path)?;
+        self.probed.extend(wiring.probed.into_iter().flatten());
+        let compiled = CompiledSet::new(vertices, Arc::clone(&wiring), path);
         let (first, number) = (self.steps.len(), self.sets.len());
-        self.moves(&vertices.name, before)?;
+        self.moves(&vertices.name, &wiring.before)?;
         let compute = self.steps.len();
         self.step(StepKind::Compute, &vertices.name)?.effect = Effect::Compute(number);
-        self.moves(&format!("{}/results", vertices.name), after)?;
+        self.moves(&format!("{}/results", vertices.name), &wiring.after)?;
         let last = self.steps.len() - 1;
-        (self.steps[compute].uses, self.steps[compute].needs_until) = (lowered.uses.clone(), last);
+        (self.steps[compute].uses, self.steps[compute].needs_until) = (compiled.uses.clone(), last);
 
-        let mut allocate = |what: &str, category, steps, is_interleaved, bytes: fn(&Needs) -> u64| {
-            let tile_bytes = PerTile::sparse(
-                target.total_tiles(),
-                needs.iter().map(|needs| (needs.tile, bytes(needs))),
-                0,
-            );
+        for (what, category, steps, bytes, is_interleaved) in [
+            (
+                "exchange buffers",
+                MemoryCategory::ExchangeBuffers,
+                first..=last,
+                &wiring.buffers,
+                wiring.interleaved.buffers,
+            ),
+            (
+                "scratch",
+                MemoryCategory::Scratch,
+                compute..=compute,
+                &wiring.scratch,
+                wiring.interleaved.scratch,
+            ),
+        ] {
+            let name = format!("{what} of {}", compiled.path);
             self.allocations.push(Allocation {
-                name: format!("{what} of {}", lowered.path),
+                name,
                 category,
                 steps,
-                tile_bytes,
+                units: Arc::clone(bytes),
+                unit_bytes: 1,
                 is_interleaved,
             });
-        };
-        allocate(
-            "exchange buffers",
-            MemoryCategory::ExchangeBuffers,
-            first..=last,
-            lowered.interleaved.buffers,
-            |needs| needs.buffers,
-        );
-        allocate(
-            "scratch",
-            MemoryCategory::Scratch,
-            compute..=compute,
-            lowered.interleaved.scratch,
-            |needs| needs.scratch,
-        );
-        let is_new = self.counted_sets.insert(set.index);
-        for needs in &needs {
-            self.resident[needs.tile].code += target.step_code_bytes;
-            self.resident[needs.tile].vertex_state += if is_new { needs.state } else { 0 };
         }
-        let mut measured = FxHashMap::default();
-        for jobs in lowered
-            .jobs
-            .chunk_by(|a, b| std::ptr::eq(lowered.class(a).name, lowered.class(b).name))
-            .filter(|_| is_new)
-        {
-            // Vertices of one name share their code, which is as large as the largest of them needs.
-            let name = lowered.class(&jobs[0]).name;
-            let bytes = *measured.entry(name).or_insert_with(|| lowered.code_bytes(target, name) as u32);
-            let held = self.code.entry(name).or_insert_with(|| vec![0; target.total_tiles()]);
-            for job in jobs {
-                self.resident[job.tile].code += u64::from(bytes.saturating_sub(held[job.tile]));
-                held[job.tile] = held[job.tile].max(bytes);
+        let is_new = self.counted_sets.insert(set.index);
+        for &(tile, state) in &wiring.state {
+            self.resident[tile].code += target.step_code_bytes;
+            self.resident[tile].vertex_state += if is_new { state } else { 0 };
+        }
+        if self.has_all_code.insert(&*vertices.arrays) {
+            self.add_code(&compiled);
+        }
+        self.sets.push(compiled);
+        Ok(())
+    }
+
+    /// Lowers a compute set, unless it or one like it has been lowered already.
+    fn wiring(&mut self, vertices: &'g Vertices, path: &str) -> Result<Arc<Wiring>> {
+        let (arrays, operands) = (&*vertices.arrays, Operand::all(self.graph, vertices));
+        if let Some(wiring) = arrays.wiring.get().filter(|wiring| wiring.operands == operands) {
+            return Ok(Arc::clone(wiring));
+        }
+        let others = self.wirings.entry(FxBuildHasher.hash_one(&arrays.all)).or_default();
+        let is_like = |(other, wiring): &&(&Arrays, Arc<Wiring>)| {
+            wiring.operands == operands && other.all == arrays.all && wiring.suits_kinds(arrays)
+        };
+        let wiring = match others.iter().rev().take(LIKE_SETS_TRIED).find(is_like) {
+            Some((_, wiring)) => Arc::clone(wiring),
+            None => {
+                let tiles = self.graph.target().total_tiles();
+                let probed = if self.scope == Scope::Probe { telling_tiles(arrays, tiles) } else { None };
+                let wiring = lowering::lower(self.graph, vertices, operands, probed, path)?;
+                others.push((arrays, Arc::clone(&wiring)));
+                wiring
+            }
+        };
+        if wiring.probed.is_none() {
+            arrays.wiring.get_or_init(|| Arc::clone(&wiring));
+        }
+        Ok(wiring)
+    }
+
+    /// Gives each tile the code of a set's vertices. Those of one name share theirs, which is as large as the largest
+    /// of them needs.
+    fn add_code(&mut self, set: &CompiledSet) {
+        let (graph, wiring, mut measured) = (self.graph, &set.wiring, FxHashMap::default());
+        let names = Vec::from_iter((0..wiring.classes.len()).map(|class| set.vertex(class).name()));
+        let name = |run: &Run| names[wiring.first_member(run).class];
+        for runs in wiring.runs.chunk_by(|a, b| std::ptr::eq(name(a), name(b))) {
+            let name = name(&runs[0]);
+            let bytes = *measured.entry(name).or_insert_with(|| set.code_bytes(graph, name) as u32);
+            let held = self.code.entry(name).or_insert_with(|| vec![0; graph.target().total_tiles()]);
+            for tile in runs.iter().map(|run| run.tile as usize) {
+                self.resident[tile].code += u64::from(bytes.saturating_sub(held[tile]));
+                held[tile] = held[tile].max(bytes);
             }
         }
-        self.sets.push(lowered);
-        Ok(())
     }
 
     /// Appends a branch, which the caller puts in the flow.
@@ -295,12 +368,12 @@ impl<'g> Compiler<'g> {
             return Err(Error::Step { step: self.path(label), problem: StepProblem::BadCondition });
         }
         let (piece, holder) = (&condition.pieces[0], self.graph.tile_of(condition, 0)?);
-        let mut traffic = Traffic::new(self.graph);
+        let (mut traffic, held) = (Traffic::new(self.graph), Held::of(self.graph, piece.variable)?);
         for tile in (0..self.graph.target().total_tiles()).filter(|&tile| tile != holder) {
-            traffic.add((piece.variable, &piece.block), (tile, 0), false, true)?;
+            traffic.add((held, &piece.block), (tile, 0), false, true, Alike::ALONE);
         }
         let (first, flow) = (self.steps.len(), self.flow.len());
-        self.moves(label, traffic.price())?;
+        self.moves(label, &traffic.price())?;
         let branch = self.branch(label)?;
         self.flow.truncate(flow);
         self.steps[branch].uses.add(piece, true, false);
@@ -312,7 +385,8 @@ impl<'g> Compiler<'g> {
         let label = format!("{name} {} host", if writes { "from" } else { "to" });
         self.check(&label, tensor, writes)?;
         let step = self.step(StepKind::Host, &label)?;
-        step.phase.bytes = (tensor.len() * tensor.dtype().bytes()) as u64;
+        step.phase =
+            Arc::new(Phase { bytes: (tensor.len() * tensor.dtype().bytes()) as u64, ..Phase::default() });
         step.cycles = target
             .cycles_in(1000.0 * target.host_latency_us + step.phase.bytes as f64 / target.host_gb_per_s);
         tensor.pieces.iter().for_each(|piece| step.uses.add(piece, !writes, writes));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use crate::error::StepProblem;
 use crate::tensor::Piece;
@@ -46,7 +47,7 @@ pub(crate) struct CompiledStep {
     pub(crate) name: String,
     pub(crate) effect: Effect,
     /// The cost of an exchange or an on-tile copy.
-    pub(crate) phase: Phase,
+    pub(crate) phase: Arc<Phase>,
     /// The cost of a sync, a branch or a host transfer, which is the same on every tile.
     pub(crate) cycles: u64,
     pub(crate) uses: Uses,

@@ -1,117 +1,117 @@
 //! Times vertices with no data: each distinct one runs once, on seeded synthetic values.
 
-use std::cell::RefCell;
-use std::collections::hash_map::Entry;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::staging::Source;
-use super::strided;
-use super::workspace::{Context, Workspace};
-use crate::compile::lowered::{Job, Lowered};
-use crate::random::{self, Distribution};
-use crate::tensor::Piece;
-use crate::timing::vertices::Timing;
-use crate::vertex::field::Field;
-use crate::{DType, Graph, HostTensor, Result, RunOptions};
+use super::synthetic::{self, SpotChecks};
+use super::{Engine, Mode};
+use crate::compile::lowered::Lowered;
+use crate::compile::{CompiledSet, CompiledStep, Effect, Member, Wiring, telling_tiles};
+use crate::compute_set::{Arrays, Given};
+use crate::timing::vertices::{Queue, SetTiming, Timing};
+use crate::{Graph, Part, Result, Tensor};
 
-/// Synthetic values repeat after this many.
-const SAMPLE_LEN: usize = 4096;
+/// A quote times all the vertices of a set that has no more classes than this.
+const FEW_CLASSES: usize = 8;
 
-/// All the bytes that were hashed, so that different vertices can never be taken for one.
-#[derive(Default)]
-struct Key(Vec<u8>);
+/// Sets that agree in these take the same time: their arrays, their wiring, and the constants that they read.
+type Likeness = (*const Arrays, *const Wiring, Vec<usize>);
 
-impl Hasher for Key {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+pub(super) struct Estimate<'e> {
+    graph: &'e Graph,
+    engine: &'e Engine,
+    spot_checks: SpotChecks,
+    /// Whether to time the vertices of every tile, however many differ, or only those of the tiles that tell.
+    is_exact: bool,
+    by_number: Vec<Option<Rc<SetTiming>>>,
+    by_likeness: FxHashMap<Likeness, Rc<SetTiming>>,
+}
+
+impl Mode for Estimate<'_> {
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<Rc<SetTiming>>> {
+        let Effect::Compute(number) = step.effect else { return Ok(None) };
+        if self.by_number[number].is_none() {
+            let set = &self.engine.compiled().sets[number];
+            if self.is_exact {
+                self.spot_checks.check(self.engine, set)?;
+            }
+            let constants =
+                set.vertices.variables.iter().copied().filter(|&variable| self.is_constant(variable));
+            let likeness = (&raw const *set.vertices.arrays, Arc::as_ptr(&set.wiring), constants.collect());
+            let timing = self.by_likeness.get(&likeness).cloned().map_or_else(|| self.time_set(set), Ok)?;
+            self.by_likeness.insert(likeness, Rc::clone(&timing));
+            self.by_number[number] = Some(timing);
+        }
+        Ok(self.by_number[number].clone())
     }
 
-    fn finish(&self) -> u64 {
-        unreachable!("keys are compared whole")
+    fn holds(&mut self, _: &CompiledStep, _: &Tensor, expected: bool) -> Result<bool> {
+        Ok(expected)
     }
 }
 
-thread_local! {
-    /// Planners make many small estimates, which should not each draw the same values.
-    static REUSED: RefCell<(Workspace, FxHashMap<DType, HostTensor>)> = RefCell::default();
-}
-
-pub(crate) struct Estimator {
-    known: FxHashMap<Vec<u8>, Timing>,
-    options: RunOptions,
-}
-
-impl Estimator {
-    pub(crate) fn new(options: RunOptions) -> Self {
-        Self { known: FxHashMap::default(), options: RunOptions { checks: false, ..options } }
+impl<'e> Estimate<'e> {
+    pub(super) fn new(engine: &'e Engine, is_exact: bool) -> Self {
+        let (by_number, (spot_checks, by_likeness)) =
+            (vec![None; engine.compiled().sets.len()], Default::default());
+        Self { graph: engine.graph(), engine, spot_checks, is_exact, by_number, by_likeness }
     }
 
-    pub(crate) fn time<'s>(&mut self, graph: &Graph, set: &'s Lowered) -> Result<Vec<Timing>> {
-        let constants_in = |bound| {
-            set.pieces(bound).iter().filter(|piece| graph.variables[piece.variable].constant.is_some())
+    fn is_constant(&self, variable: usize) -> bool {
+        self.graph.variables[variable].constant.is_some()
+    }
+
+    fn time_set(&self, set: &CompiledSet) -> Result<Rc<SetTiming>> {
+        let (target, arrays, classes) = (self.graph.target(), &set.vertices.arrays, set.wiring.classes.len());
+        let is_thinned = !self.is_exact && classes > FEW_CLASSES;
+        let only = is_thinned.then(|| telling_tiles(arrays, target.total_tiles())).flatten();
+        // Members of a class differ in time only by the constants that they read.
+        let reads_constant = |view: &Tensor| {
+            view.pieces.iter().any(|piece| self.is_constant(set.vertices.variables[piece.variable]))
         };
-        let constants = |job| set.bounds(job).iter().flat_map(constants_in);
-        let mut latest: Vec<Option<(&Job, Timing)>> = vec![None; set.classes.len()];
-        let time = |job: &'s Job| {
-            let latest = &mut latest[job.class];
-            if let Some((_, timing)) = latest.filter(|&(other, _)| constants(other).eq(constants(job))) {
-                return Ok(timing);
-            }
-            let mut key = Key::default();
-            set.class(job).vertex.identify(&mut key);
-            set.fields(set.class(job)).1.hash(&mut key);
-            for (field, bound) in set.bounds(job).iter().enumerate() {
-                constants_in(bound).for_each(|piece| (field, piece.variable, &piece.block).hash(&mut key));
-            }
-            let timing = match self.known.entry(key.0) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(unknown) => *unknown.insert(run(graph, set, job, self.options)?),
+        let constants = Vec::from_iter(arrays.all.iter().map(|array| {
+            Vec::from_iter(array.connections.iter().filter_map(|(_, given)| match given {
+                Given::Parts(view, parts) if reads_constant(view) => Some(parts),
+                _ => None,
+            }))
+        }));
+        let parts_of = |member: Member| {
+            constants[member.array]
+                .iter()
+                .map(move |parts| -> (usize, Part) { (member.array, parts.get(member.index)) })
+        };
+        let (mut queue, mut alone) = (Queue::new(target, set), Lowered::new(set));
+        let mut latest: Vec<Option<(Member, Timing)>> = vec![None; classes];
+        for member in set.wiring.members(|tile| only.is_none_or(|only| only.contains(&tile))) {
+            let (_, timing) = match &mut latest[member.class] {
+                Some(known) if parts_of(known.0).eq(parts_of(member)) => known,
+                other => {
+                    alone.fill(std::iter::once(member));
+                    other.insert((member, self.time(set, &alone)?))
+                }
             };
-            Ok(latest.insert((job, timing)).1)
-        };
-        set.jobs.iter().map(time).collect()
-    }
-}
-
-fn run(graph: &Graph, set: &Lowered, job: &Job, options: RunOptions) -> Result<Timing> {
-    REUSED.with_borrow_mut(|(workspace, samples)| {
-        let (declared, _) = set.fields(set.class(job));
-        for &Field { dtype, .. } in declared.iter().filter(|field| field.random && field.role.reads()) {
-            let draw =
-                || random::tensor(dtype, &[SAMPLE_LEN], Distribution::Normal, 0).expect("a small tensor");
-            samples.entry(dtype).or_insert_with(draw);
+            queue.add(member.tile, member.class, timing);
         }
-        let fill =
-            |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
-        let context = Context { target: graph.target(), set, source: Source::Synthetic(&fill), options };
-        workspace.run(context, job, None)
-    })
-}
-
-fn synthesise(
-    graph: &Graph,
-    samples: &FxHashMap<DType, HostTensor>,
-    field: &Field,
-    pieces: &[Piece],
-    out: &mut [u8],
-) {
-    if field.random {
-        let sample = samples[&field.dtype].bytes();
-        out.chunks_mut(sample.len()).for_each(|chunk| chunk.copy_from_slice(&sample[..chunk.len()]));
-    } else {
-        out.fill(0);
+        Ok(queue.finish())
     }
-    let size = field.dtype.bytes();
-    for piece in pieces {
-        if let Some(values) = &graph.variables[piece.variable].constant {
-            strided::gather(
-                size,
-                values.bytes(),
-                &piece.block,
-                &mut out[(piece.end - piece.block.len()) * size..piece.end * size],
-            );
+
+    /// Times the one vertex of `set`, unless the graph has had one like it timed.
+    fn time(&self, whole: &CompiledSet, set: &Lowered) -> Result<Timing> {
+        let (job, mut key) = (&set.jobs[0], whole.key(set.jobs[0].class));
+        for (field, bound) in set.bounds(job).iter().enumerate() {
+            let constants = set.pieces(bound).iter().filter(|piece| self.is_constant(piece.variable));
+            constants.for_each(|piece| (field, piece).hash(&mut key));
         }
+        let known = || self.graph.known.timings.lock().expect("no panic holds the lock");
+        if let Some(&timing) = known().get(&key) {
+            return Ok(timing);
+        }
+        crate::interrupt::check()?;
+        let timing = synthetic::run(self.graph, set, self.engine.options, |timing, _| timing)?;
+        known().insert(key, timing);
+        Ok(timing)
     }
 }

@@ -1,20 +1,24 @@
 //! Runs a compiled program, with data or as an estimate.
 
 mod estimate;
+mod quote;
 mod read_ahead;
 mod staging;
 mod store;
 mod strided;
+mod synthetic;
 mod turns;
 mod with_data;
 mod workspace;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use estimate::Estimator;
+use estimate::Estimate;
+pub use quote::Quote;
 use with_data::WithData;
 
-use crate::compile::{Compiled, CompiledStep, Effect, Flow, compile};
+use crate::compile::{Compiled, CompiledStep, Flow, Scope, compile};
 use crate::error::{OutOfMemory, StepProblem};
 use crate::timing::clock::Clock;
 use crate::timing::vertices::SetTiming;
@@ -36,7 +40,7 @@ pub struct RunOptions {
     pub simd: bool,
     /// Whether to track unwritten bytes and workers' claims inside vertices. Bounds are always checked.
     pub checks: bool,
-    /// Whether the host may take short cuts: run vertices of one [kind](crate::VertexKind) together, and do many trips
+    /// Whether the host may take short cuts: run like vertices together, and do many trips
     /// of a loop at once. Without them, each instruction is applied to one value at a time.
     pub replay: bool,
     /// The most instructions that one vertex may issue, besides [`limits::INSTRUCTIONS_A_BYTE`].
@@ -83,7 +87,7 @@ self_cell::self_cell!(
 /// What differs between a run and an estimate.
 trait Mode {
     /// Has a step's effect. For a compute set, returns how long it took.
-    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>>;
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<Rc<SetTiming>>>;
 
     /// Whether a condition holds. `expected` is what the program said to assume.
     fn holds(&mut self, branch: &CompiledStep, condition: &Tensor, expected: bool) -> Result<bool>;
@@ -97,9 +101,12 @@ impl Engine {
 
     /// Checks and compiles `program`, and places it in tile memory.
     pub fn with_options(graph: &Graph, program: &Program, options: RunOptions) -> Result<Self> {
+        Self::in_scope(graph, program, options, Scope::Whole)
+    }
+
+    fn in_scope(graph: &Graph, program: &Program, options: RunOptions, scope: Scope) -> Result<Self> {
         interrupt::check()?;
-        let program =
-            GraphAndProgram::try_new(graph.snapshot(), |graph| compile(graph, program, options.threads))?;
+        let program = GraphAndProgram::try_new(graph.snapshot(), |graph| compile(graph, program, scope))?;
         let compiled = program.borrow_dependent();
         let Memory { peak_tile, peak_step, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
         tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");
@@ -159,21 +166,21 @@ impl Engine {
         listing: Option<&mut Listing>,
     ) -> Result<Run> {
         let mut mode = WithData::new(self, inputs, listing)?;
-        let execution = self.walk(&mut mode, progress)?;
+        let execution = self.execution(&mut mode, progress)?;
         Ok(Run { outputs: mode.outputs, execution })
     }
 
     /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values.
     pub fn estimate(&self) -> Result<Execution> {
-        let sets = vec![None; self.compiled().sets.len()];
-        self.walk(
-            &mut Estimate { engine: self, estimator: Estimator::new(self.options), sets },
-            &mut |_, _| {},
-        )
+        self.execution(&mut Estimate::new(self, true), &mut |_, _| {})
     }
 
-    fn walk(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Execution> {
-        let Compiled { steps, flow, memory, .. } = self.compiled();
+    fn execution(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Execution> {
+        Ok(self.walk(mode, progress)?.finish(&self.compiled().steps, self.memory().clone()))
+    }
+
+    fn walk(&self, mode: &mut dyn Mode, progress: &mut dyn FnMut(u64, u64)) -> Result<Clock<'_>> {
+        let Compiled { steps, flow, .. } = self.compiled();
         let clock = Clock::new(self.target(), steps.len());
         let (done, expected) = (0, expected_steps(flow));
         if expected > limits::STEPS_RUN {
@@ -182,7 +189,7 @@ impl Engine {
         let mut walk =
             Walk { steps, mode, clock, max_trips: self.options.max_trips, progress, done, expected };
         walk.all(flow)?;
-        Ok(walk.clock.finish(steps, memory.clone()))
+        Ok(walk.clock)
     }
 }
 
@@ -197,17 +204,17 @@ fn expected_steps(flow: &[Flow]) -> u64 {
     flow.iter().map(each).fold(0, u64::saturating_add)
 }
 
-struct Walk<'w> {
+struct Walk<'w, 't> {
     steps: &'w [CompiledStep],
     mode: &'w mut dyn Mode,
-    clock: Clock<'w>,
+    clock: Clock<'t>,
     max_trips: u64,
     progress: &'w mut dyn FnMut(u64, u64),
     done: u64,
     expected: u64,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     fn step(&mut self, index: usize) -> Result<()> {
         interrupt::check()?;
         let step = &self.steps[index];
@@ -253,26 +260,5 @@ impl Walk<'_> {
             }
         }
         Ok(())
-    }
-}
-
-struct Estimate<'e> {
-    engine: &'e Engine,
-    estimator: Estimator,
-    sets: Vec<Option<SetTiming>>,
-}
-
-impl Mode for Estimate<'_> {
-    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
-        let Effect::Compute(number) = step.effect else { return Ok(None) };
-        if self.sets[number].is_none() {
-            let (graph, set) = (self.engine.graph(), &self.engine.compiled().sets[number]);
-            self.sets[number] = Some(SetTiming::new(graph.target(), set, &self.estimator.time(graph, set)?));
-        }
-        Ok(self.sets[number].as_ref())
-    }
-
-    fn holds(&mut self, _: &CompiledStep, _: &Tensor, expected: bool) -> Result<bool> {
-        Ok(expected)
     }
 }

@@ -42,6 +42,7 @@ pub(super) struct Staging {
     places: Vec<Home>,
     /// Scratch, and fields that are not contiguous on the host.
     buffers: Column,
+    used: usize,
 }
 
 impl<'l> Loan<'l> {
@@ -88,6 +89,7 @@ impl Staging {
             }
             needed = usize::next_multiple_of(needed, LINE_BYTES);
         }
+        self.used = needed;
         self.buffers.try_reserve(needed).ok_or(ShapeError::HostMemory(needed))?;
 
         let (mut buffers, mut places) =
@@ -132,6 +134,11 @@ impl Staging {
             )
         };
         Ok(loan.fields().map(lend).collect())
+    }
+
+    /// The buffers of the last loan.
+    pub(super) fn buffers(&self) -> &[u8] {
+        &self.buffers.get::<u8>()[..self.used]
     }
 
     /// Ends the last loan, and moves what was written in buffers to its variables.

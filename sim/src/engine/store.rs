@@ -67,7 +67,7 @@ impl<'g> Store<'g> {
     }
 
     /// Records a step's writes. `pieces` is only looked at if some variable is written in part.
-    pub(crate) fn mark<'p>(&mut self, uses: &Uses, pieces: impl Iterator<Item = &'p Piece>) {
+    pub(crate) fn mark(&mut self, uses: &Uses, pieces: impl Iterator<Item = Piece>) {
         for (&variable, _) in
             uses.writes.iter().filter(|&(&variable, &count)| count == self.graph.variables[variable].len)
         {
@@ -115,7 +115,7 @@ impl<'g> Store<'g> {
             threads,
             out.chunks_mut(share * size).zip((0..).step_by(share)),
             |(mut out, first)| {
-                tensor.select_range(first..first + out.len() / size, &mut |variable, block| {
+                tensor.pieces.select_range(first..first + out.len() / size, &mut |variable, block| {
                     let part = out.split_off_mut(..block.len() * size).expect("room for the tensor");
                     strided::gather(size, self.bytes(variable), block, part);
                 });

@@ -1,21 +1,26 @@
 //! The effects of steps on real data.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::staging::Source;
 use super::store::Store;
+use super::synthetic::SpotChecks;
 use super::workspace::{Context, Workspace};
 use super::{Engine, Mode, turns};
 use crate::compile::lowered::Lowered;
-use crate::compile::{CompiledStep, Effect};
+use crate::compile::{CompiledSet, CompiledStep, Effect, Uses};
 use crate::error::StepProblem;
 use crate::threads;
-use crate::timing::vertices::SetTiming;
+use crate::timing::vertices::{Queue, SetTiming, Timing};
 use crate::vertex::listing::Listing;
 use crate::{Error, Fault, HostTensor, Result, Tensor};
 
 /// Starting a vertex takes the host about as long as working through this many bytes.
 const BYTES_FOR_A_VERTEX: usize = 1024;
+
+/// The most vertices that are spelt out at once.
+const MOST_JOBS: usize = 1 << 15;
 
 pub(super) struct WithData<'e> {
     engine: &'e Engine,
@@ -25,7 +30,7 @@ pub(super) struct WithData<'e> {
     threads: usize,
     workspaces: Vec<Workspace>,
     listing: Option<&'e mut Listing>,
-    latest: SetTiming,
+    spot_checks: SpotChecks,
 }
 
 impl<'e> WithData<'e> {
@@ -66,7 +71,7 @@ impl<'e> WithData<'e> {
             threads,
             workspaces: Vec::new(),
             listing,
-            latest: SetTiming::default(),
+            spot_checks: SpotChecks::default(),
         })
     }
 
@@ -84,52 +89,57 @@ impl<'e> WithData<'e> {
         })?)
     }
 
-    fn compute(&mut self, set: &Lowered) -> Result<()> {
+    fn compute(&mut self, set: &CompiledSet) -> Result<Rc<SetTiming>> {
         if !self.store.has_all(&set.uses) {
-            for (job, field, piece) in set.all_pieces().filter(|(_, field, _)| field.role.reads()) {
-                if let Some((variable, element)) = self.store.unwritten(piece) {
-                    return Err(set.error(
-                        job,
-                        Some(field.name),
-                        Fault::VariableUnwritten { variable, element },
-                    ));
+            for (member, field, piece) in set.all_pieces(|field| field.role.reads()) {
+                if let Some((variable, element)) = self.store.unwritten(&piece) {
+                    let fault = Fault::VariableUnwritten { variable, element };
+                    return Err(set.error(member.tile, member.class, Some(field.name), fault));
                 }
             }
         }
+        self.spot_checks.check(self.engine, set)?;
+        let (mut queue, mut some) = (Queue::new(self.engine.target(), set), Lowered::new(set));
+        let mut members = set.wiring.members(|_| true).peekable();
+        while members.peek().is_some() {
+            some.fill(members.by_ref().take(MOST_JOBS));
+            let timings = self.run_jobs(&some, &set.uses)?;
+            some.jobs.iter().zip(&timings).for_each(|(job, timing)| queue.add(job.tile, job.class, timing));
+        }
+        self.store.mark(&set.uses, set.all_pieces(|field| field.role.writes()).map(|(.., piece)| piece));
+        Ok(queue.finish())
+    }
+
+    fn run_jobs(&mut self, set: &Lowered, uses: &Uses) -> Result<Vec<Timing>> {
         let threads = threads::useful(self.threads, set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX)
             .min(set.jobs.len());
         let (target, options) = (self.engine.target(), self.engine.options);
         self.workspaces.resize_with(self.workspaces.len().max(threads), || Workspace::new(options.simd));
-        let lent = self.store.lend(&set.uses)?;
+        let lent = self.store.lend(uses)?;
         let context = Context { target, set, source: Source::Variables(&lent), options };
-        let timings = match self.listing.as_deref_mut() {
+        match self.listing.as_deref_mut() {
             Some(listing) => {
                 let workspace = &mut self.workspaces[0];
                 workspace.start_step();
                 set.jobs.iter().map(|job| workspace.run(context, job, Some(listing))).collect()
             }
             None => turns::run_all(context, &mut self.workspaces[..threads]),
-        }?;
-        self.store.mark(
-            &set.uses,
-            set.all_pieces().filter(|(_, field, _)| field.role.writes()).map(|(.., piece)| piece),
-        );
-        self.latest = SetTiming::new(target, set, &timings);
-        Ok(())
+        }
     }
 }
 
 impl Mode for WithData<'_> {
-    fn perform(&mut self, step: &CompiledStep) -> Result<Option<&SetTiming>> {
+    fn perform(&mut self, step: &CompiledStep) -> Result<Option<Rc<SetTiming>>> {
+        let mut timing = None;
         match &step.effect {
             Effect::None => {}
-            Effect::Compute(number) => self.compute(&self.engine.compiled().sets[*number])?,
+            Effect::Compute(number) => timing = Some(self.compute(&self.engine.compiled().sets[*number])?),
             Effect::Copies(copies) => {
                 for (from, to) in copies {
                     self.check_written(step, from)?;
                     self.store.copy(from, to, self.threads)?;
                 }
-                self.store.mark(&step.uses, copies.iter().flat_map(|(_, to)| &to.pieces));
+                self.store.mark(&step.uses, copies.iter().flat_map(|(_, to)| &to.pieces).cloned());
             }
             Effect::FromHost(name, tensor) => {
                 let (_, values) =
@@ -138,7 +148,7 @@ impl Mode for WithData<'_> {
                     self.store.adopt(tensor.pieces[0].variable, values);
                 } else {
                     self.store.write(tensor, values.bytes())?;
-                    self.store.mark(&step.uses, tensor.pieces.iter());
+                    self.store.mark(&step.uses, tensor.pieces.iter().cloned());
                 }
             }
             Effect::ToHost(name, tensor) => {
@@ -147,7 +157,7 @@ impl Mode for WithData<'_> {
             }
         }
         step.releases.iter().for_each(|&variable| self.store.release(variable));
-        Ok(matches!(step.effect, Effect::Compute(_)).then_some(&self.latest))
+        Ok(timing)
     }
 
     fn holds(&mut self, branch: &CompiledStep, condition: &Tensor, _: bool) -> Result<bool> {

@@ -59,6 +59,11 @@ impl Workspace {
         self.lessons = Lessons::default();
     }
 
+    /// The fields of the last vertex that were not lent in place, as it left them.
+    pub(super) fn buffers(&self) -> &[u8] {
+        self.staging.buffers()
+    }
+
     /// Runs one vertex on its own.
     pub(super) fn run(
         &mut self,

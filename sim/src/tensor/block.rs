@@ -52,6 +52,11 @@ impl Block {
         Self { offset: range.start, dims: Dims::from_buf_and_len([dim; 2], usize::from(dim.len != 1)) }
     }
 
+    /// This block at each step of a new outermost dimension.
+    pub(crate) fn repeated(&self, along: Dim) -> Self {
+        Self::new(self.offset, std::iter::once(along).chain(self.dims.iter().copied()))
+    }
+
     /// The dimensions of a row-major array.
     pub(crate) fn row_major(lens: impl DoubleEndedIterator<Item = usize>) -> SmallVec<[Dim; 4]> {
         let mut stride = 1;

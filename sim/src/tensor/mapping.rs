@@ -1,8 +1,11 @@
 //! Which tile holds each element of a variable.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::block::{Block, Dim};
@@ -26,7 +29,7 @@ pub enum MappingError {
 }
 
 /// Consecutive positions on one tile.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Stretch {
     pub(crate) positions: Range<usize>,
     pub(crate) tile: usize,
@@ -35,7 +38,7 @@ pub(crate) struct Stretch {
 }
 
 /// An order of a variable's elements in which each tile's are consecutive.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Order {
     position_of: Block,
     element_at: Block,
@@ -111,9 +114,21 @@ impl TileMapping {
 
     #[inline]
     pub(crate) fn push(&mut self, positions: Range<usize>, tile: usize) {
-        if !positions.is_empty() {
-            self.stretches.push(Stretch { positions, tile, packed: 0 });
+        match self.stretches.last_mut() {
+            _ if positions.is_empty() => {}
+            Some(last) if (last.tile, last.positions.end) == (tile, positions.start) => {
+                last.positions.end = positions.end
+            }
+            _ => self.stretches.push(Stretch { positions, tile, packed: 0 }),
         }
+    }
+
+    /// The same for equal mappings, and seldom for others.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mix = |sum: u64, stretch: &Stretch| {
+            sum.wrapping_add(FxBuildHasher.hash_one((stretch.positions.end, stretch.tile)))
+        };
+        self.stretches.iter().fold(FxBuildHasher.hash_one(&self.order), mix)
     }
 
     pub(crate) fn is_reordered(&self) -> bool {
@@ -125,15 +140,16 @@ impl TileMapping {
 ///
 /// A tile packs its part of a variable in row-major order. Under a permutation of three or more
 /// axes, it does so within each of a few boxes.
-#[derive(Clone, Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
+    len: usize,
     order: Option<Order>,
     stretches: Vec<Stretch>,
     /// The stretch at or after every `1 << bucket_bits`th position, and at the end.
     buckets: Vec<usize>,
     bucket_bits: u32,
     /// How many elements each tile holds.
-    pub(crate) held: PerTile,
+    pub(crate) held: Arc<PerTile>,
     /// If there is an order, each stretch's elements as the tile packs them.
     shares: Vec<SmallVec<[Block; 3]>>,
 }
@@ -177,7 +193,7 @@ impl Layout {
             mapped if mapped > len => return Err(MappingError::PastEnd { elements: len..mapped, len }),
             _ => {}
         }
-        let held = counts.into_iter().map(|count| count as u64).collect();
+        let held = Arc::new(counts.into_iter().map(|count| count as u64).collect());
         let order = mapping.order.clone();
         let shares =
             order.iter().flat_map(|order| stretches.iter().map(|stretch| share(order, stretch))).collect();
@@ -189,7 +205,38 @@ impl Layout {
             }
         }
         buckets.push(stretches.len());
-        Ok(Self { order, stretches, buckets, bucket_bits, held, shares })
+        Ok(Self { len, order, stretches, buckets, bucket_bits, held, shares })
+    }
+
+    pub(crate) fn is_reordered(&self) -> bool {
+        self.order.is_some()
+    }
+
+    /// The mapping that gives this layout.
+    pub(crate) fn mapping(&self) -> TileMapping {
+        TileMapping { order: self.order.clone(), stretches: self.stretches.clone() }
+    }
+
+    /// Whether it is plain that `mapping` gives this layout to a variable of `len` elements.
+    pub(crate) fn is_of(&self, mapping: &TileMapping, len: usize) -> bool {
+        let agree = |(ours, theirs): (&Stretch, &Stretch)| {
+            ours.positions == theirs.positions && ours.tile == theirs.tile
+        };
+        (self.len, &self.order, self.stretches.len()) == (len, &mapping.order, mapping.stretches.len())
+            && self.stretches.iter().zip(&mapping.stretches).all(agree)
+    }
+
+    /// The positions of `elements`, in their order, if those are one block.
+    pub(crate) fn position_block(&self, elements: &Block) -> Option<Block> {
+        let Some(order) = &self.order else { return Some(elements.clone()) };
+        let mut blocks: SmallVec<[Block; 1]> = SmallVec::new();
+        order.position_of.select(elements, &mut |positions| blocks.push(positions));
+        blocks.pop().filter(|_| blocks.is_empty())
+    }
+
+    #[cfg(test)]
+    pub(crate) fn element_at(&self, position: usize) -> usize {
+        self.order.as_ref().map_or(position, |order| order.element_at.nth(position))
     }
 
     /// Emits each tile's elements as it packs them.

@@ -3,14 +3,17 @@
 pub(crate) mod block;
 pub(crate) mod footprint;
 pub(crate) mod mapping;
+mod pieces;
 
 use std::ops::Range;
 
 use block::{Block, Dim, reach};
+use pieces::Pieces;
+pub(crate) use pieces::{List, Piece};
 use smallvec::SmallVec;
 
 use crate::limits;
-use crate::{DType, element_count};
+use crate::{DType, Part, element_count};
 
 /// A view that cannot be taken.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,28 +24,19 @@ pub struct ViewError {
     why: String,
 }
 
-/// Some elements of one variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Piece {
-    pub(crate) variable: usize,
-    pub(crate) block: Block,
-    /// Elements in the tensor up to the end of this piece.
-    pub(crate) end: usize,
-}
-
 /// A view on the elements of one or more variables. It holds strided boxes, never single elements,
 /// and no data.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tensor {
     pub(crate) graph: u32,
     dtype: DType,
     shape: SmallVec<[usize; 2]>,
-    pub(crate) pieces: SmallVec<[Piece; 1]>,
+    pub(crate) pieces: Pieces,
 }
 
 impl Tensor {
     pub(crate) fn empty(graph: u32, dtype: DType, shape: &[usize]) -> Self {
-        Self { graph, dtype, shape: SmallVec::from_slice(shape), pieces: SmallVec::new() }
+        Self { graph, dtype, shape: SmallVec::from_slice(shape), pieces: Pieces::Listed(List::new()) }
     }
 
     /// The element type.
@@ -60,12 +54,12 @@ impl Tensor {
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.pieces.last().map_or(0, |piece| piece.end)
+        self.pieces.elements()
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+        self.len() == 0
     }
 
     /// The number of unbroken runs of a variable's elements in this view.
@@ -91,29 +85,9 @@ impl Tensor {
 
     /// The elements in `range` of the flattened tensor.
     pub fn range(&self, range: Range<usize>) -> Result<Self, ViewError> {
-        if let Some((variable, elements)) = self.run_of(&range) {
-            let pieces =
-                SmallVec::from_buf([Piece { variable, block: Block::range(elements), end: range.len() }]);
-            return Ok(Self {
-                graph: self.graph,
-                dtype: self.dtype,
-                shape: SmallVec::from_slice(&[range.len()]),
-                pieces,
-            });
-        }
-        if range.start > range.end || range.end > self.len() {
-            return self.refuse("slice", format!("it has no elements {range:?}"));
-        }
-        Ok(self.view(range.start, &[Dim { len: range.len(), stride: 1 }]))
-    }
-
-    /// The variable and the elements at `range`, if this tensor is one run that has them. A full-chip graph takes
-    /// thousands of such ranges.
-    #[inline(always)]
-    pub(crate) fn run_of(&self, range: &Range<usize>) -> Option<(usize, Range<usize>)> {
-        let [Piece { variable, block, end }] = &*self.pieces else { return None };
-        let start = block.as_range().filter(|_| range.start < range.end && range.end <= *end)?.start;
-        Some((*variable, start + range.start..start + range.end))
+        let mut view = Self::empty(self.graph, self.dtype, &[0]);
+        view.append(self, range)?;
+        Ok(view)
     }
 
     /// `count` [`range`](Self::range)s like `first`, each `pitch` on from the one before, end to end.
@@ -143,14 +117,10 @@ impl Tensor {
         if (other.dtype, other.graph) != (self.dtype, self.graph) {
             return self.refuse("extend", "the other differs in type or graph".into()).map(drop);
         }
-        match other.run_of(&range) {
-            Some((variable, elements)) => self.push(variable, Block::range(elements)),
-            None => other
-                .range(range)?
-                .pieces
-                .into_iter()
-                .for_each(|piece| self.push(piece.variable, piece.block)),
+        if range.start > range.end || range.end > other.len() {
+            return other.refuse("slice", format!("it has no elements {range:?}")).map(drop);
         }
+        other.list_part(range.into(), self.pieces.list_mut());
         self.shape = SmallVec::from_buf_and_len([self.len(); 2], 1);
         Ok(())
     }
@@ -218,21 +188,19 @@ impl Tensor {
             Ok(_) => shape[..axis].iter().product(),
             Err(error) => return first.refuse("concatenate", error.to_string()),
         };
-        if parts.iter().map(|part| part.pieces.len().max(rows)).sum::<usize>() > limits::BOXES {
-            return first
-                .refuse("concatenate", format!("the view is past the limit of {} pieces", limits::BOXES));
-        }
-        let mut joined = Self::empty(first.graph, first.dtype, &shape);
-        joined.pieces.reserve(parts.len());
-        for row in 0..rows {
-            for part in parts.iter().filter(|part| !part.is_empty()) {
-                let len = part.len() / rows;
-                part.select_range(row * len..(row + 1) * len, &mut |variable, block| {
-                    joined.push(variable, block.clone())
-                });
+        match Pieces::join(parts.iter().map(|part| &part.pieces), rows, limits::BOXES) {
+            Some(pieces) => Ok(Self { graph: first.graph, dtype: first.dtype, shape, pieces }),
+            None => {
+                first.refuse("concatenate", format!("the view is past the limit of {} pieces", limits::BOXES))
             }
         }
-        Ok(joined)
+    }
+
+    /// The same view of other variables.
+    pub(crate) fn renumbered(&self, mut number: impl FnMut(usize) -> usize) -> Self {
+        let mut view = self.clone();
+        view.pieces.list_mut().iter_mut().for_each(|piece| piece.variable = number(piece.variable));
+        view
     }
 
     fn refuse(&self, what: &'static str, why: String) -> Result<Self, ViewError> {
@@ -246,7 +214,8 @@ impl Tensor {
     /// The elements at some row-major positions of this tensor.
     fn view(&self, offset: usize, dims: &[Dim]) -> Self {
         let shape = dims.iter().map(|dim| dim.len).collect();
-        let mut view = Self { graph: self.graph, dtype: self.dtype, shape, pieces: SmallVec::new() };
+        let mut view =
+            Self { graph: self.graph, dtype: self.dtype, shape, pieces: Pieces::Listed(List::new()) };
         if dims.iter().all(|dim| dim.len > 0) {
             self.select(&Block::new(offset, dims.iter().copied()), &mut |variable, block| {
                 view.push(variable, block)
@@ -257,33 +226,29 @@ impl Tensor {
 
     #[inline]
     pub(crate) fn push(&mut self, variable: usize, block: Block) {
-        let end = self.len() + block.len();
-        if let Some(last) = self.pieces.last_mut()
-            && last.variable == variable
-            && last.block.absorb(&block)
-        {
-            last.end = end;
-        } else {
-            self.pieces.push(Piece { variable, block, end });
+        pieces::push(self.pieces.list_mut(), variable, block);
+    }
+
+    /// Appends the elements of `part`, which must be in this tensor, to `list`.
+    #[inline]
+    pub(crate) fn list_part(&self, part: Part, list: &mut List) {
+        match (part.as_range(), &*self.pieces) {
+            _ if part.is_empty() => {}
+            (Some(range), [Piece { variable, block, .. }]) if block.as_range().is_some() => pieces::push(
+                list,
+                *variable,
+                Block::range(block.offset + range.start..block.offset + range.end),
+            ),
+            (Some(range), _) => self
+                .pieces
+                .select_range(range, &mut |variable, block| pieces::push(list, variable, block.clone())),
+            (None, _) => self.list_picks(&part.block(), list),
         }
     }
 
-    /// [`select`](Self::select) for consecutive positions, which takes most pieces as they are.
-    #[inline]
-    pub(crate) fn select_range(&self, range: Range<usize>, emit: &mut impl FnMut(usize, &Block)) {
-        for Piece { variable, block, end } in
-            &self.pieces[self.pieces.partition_point(|piece| piece.end <= range.start)..]
-        {
-            let start = end - block.len();
-            if start >= range.end {
-                break;
-            } else if range.start <= start && *end <= range.end {
-                emit(*variable, block);
-            } else {
-                let within = range.start.saturating_sub(start)..range.end.min(*end) - start;
-                block.select(&Block::range(within), &mut |part| emit(*variable, &part));
-            }
-        }
+    /// Appends the elements at positions `picks` to `list`.
+    pub(crate) fn list_picks(&self, picks: &Block, list: &mut List) {
+        self.select(picks, &mut |variable, block| pieces::push(list, variable, block));
     }
 
     /// Emits, in order, the blocks of variables that hold the elements at positions `picks`.

@@ -1,5 +1,7 @@
 //! Each tile's time, and the record of each step.
 
+use std::rc::Rc;
+
 use super::vertices::SetTiming;
 use crate::compile::CompiledStep;
 use crate::{Cycles, Execution, Memory, PerTile, Step, StepKind, Target};
@@ -10,7 +12,7 @@ struct Tally {
     runs: u64,
     cycles: u64,
     /// Only for a compute set: other steps cost the same each time.
-    compute: SetTiming,
+    compute: Rc<SetTiming>,
 }
 
 /// Tiles run ahead of each other between syncs, so each has its own clock.
@@ -35,9 +37,10 @@ impl<'t> Clock<'t> {
     }
 
     /// Charges one run of a step. `compute` is how it went, if it is a compute set.
-    pub(crate) fn charge(&mut self, index: usize, step: &CompiledStep, compute: Option<&SetTiming>) {
+    pub(crate) fn charge(&mut self, index: usize, step: &CompiledStep, compute: Option<Rc<SetTiming>>) {
         let before = self.common + self.finish;
-        for &(tile, cycles) in compute.map_or(&step.phase.tile_cycles, |timing| &timing.tile_cycles) {
+        for &(tile, cycles) in compute.as_ref().map_or(&step.phase.tile_cycles, |timing| &timing.tile_cycles)
+        {
             self.tiles[tile] += cycles;
             self.finish = self.finish.max(self.tiles[tile]);
         }
@@ -56,9 +59,9 @@ impl<'t> Clock<'t> {
         }
         tally.runs += 1;
         match compute {
-            Some(timing) if tally.runs == 1 => tally.compute = timing.clone(),
+            Some(timing) if tally.runs == 1 => tally.compute = timing,
             Some(timing) => {
-                let sum = &mut tally.compute;
+                let sum = Rc::make_mut(&mut tally.compute);
                 sum.tile_cycles.iter_mut().zip(&timing.tile_cycles).for_each(|(sum, run)| sum.1 += run.1);
                 sum.launch_cycles += timing.launch_cycles;
                 sum.branched |= timing.branched;
@@ -70,6 +73,14 @@ impl<'t> Clock<'t> {
             }
             None => {}
         }
+    }
+
+    /// The cycles so far, and whether other data could have given others.
+    pub(crate) fn total(&self, steps: &[CompiledStep]) -> (u64, bool) {
+        let depends = |(step, tally): (&CompiledStep, &Tally)| {
+            tally.runs > 0 && (tally.compute.branched || step.conditional)
+        };
+        (self.common + self.finish, steps.iter().zip(&self.tallies).any(depends))
     }
 
     pub(crate) fn finish(self, steps: &[CompiledStep], memory: Memory) -> Execution {
@@ -85,8 +96,11 @@ impl<'t> Clock<'t> {
                 StepKind::Copy | StepKind::Compute | StepKind::Branch => &mut cycles.compute,
             } += spent;
             let moved = step.phase.tile_cycles.iter().map(|&(tile, cycles)| (tile, runs * cycles));
-            let tile_cycles =
-                PerTile::sparse(self.tiles.len(), moved.chain(compute.tile_cycles), runs * step.cycles);
+            let tile_cycles = PerTile::sparse(
+                self.tiles.len(),
+                moved.chain(compute.tile_cycles.iter().copied()),
+                runs * step.cycles,
+            );
             let (active_tiles, all) = tile_cycles.nonzero().fold((0, 0), |(active, all), (tiles, cycles)| {
                 (active + tiles.len(), all + tiles.len() as u64 * cycles)
             });
@@ -105,7 +119,7 @@ impl<'t> Clock<'t> {
                 live_bytes: step.live_bytes,
                 gap_bytes: step.gap_bytes,
                 data_dependent: compute.branched || step.conditional,
-                vertices: compute.vertices,
+                vertices: compute.vertices.clone(),
                 ports: step.phase.ports.repeated(runs),
             });
         }

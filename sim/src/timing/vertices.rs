@@ -1,6 +1,8 @@
 //! How long a compute set takes: its vertices, lined up on each tile with their launches.
 
-use crate::compile::lowered::Lowered;
+use std::rc::Rc;
+
+use crate::compile::CompiledSet;
 use crate::{InstructionMix, Target, VertexUse, Workers};
 
 /// What one run of a vertex took.
@@ -22,63 +24,81 @@ pub(crate) struct SetTiming {
     pub(super) vertices: Vec<VertexUse>,
 }
 
-impl SetTiming {
-    /// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
-    pub(crate) fn new(target: &Target, set: &Lowered, mut timings: &[Timing]) -> Self {
-        let mut whole = Self::default();
-        let (mut workers, mut slowest) = (Vec::new(), 0);
-        let Some(mut latest) = set.classes.first().map(|class| (class.name, whole.entry(class.name))) else {
-            return whole;
-        };
-        for jobs in set.jobs.chunk_by(|a, b| a.tile == b.tile) {
-            // When each worker is free, and how much of that went on launches.
-            workers.clear();
-            workers.resize(target.workers, (0, 0));
-            let mut fixed = target.compute_set_cycles;
-            for (job, timing) in
-                jobs.iter().zip(timings.split_off(..jobs.len()).expect("a timing for each job"))
-            {
-                let name = set.class(job).name;
-                if !std::ptr::eq(name, latest.0) {
-                    latest = (name, whole.entry(name));
-                }
-                let uses = &mut whole.vertices[latest.1];
-                (uses.count, uses.cycles) = (uses.count + 1, uses.cycles + timing.cycles);
-                let occupied = if set.class(job).workers == Workers::All { target.workers } else { 1 };
-                uses.worker_cycles += timing.cycles * occupied as u64;
-                uses.mix += timing.mix;
-                whole.branched |= timing.branched;
-                if !timing.started_workers {
-                    continue;
-                }
-                fixed = target.compute_set_cycles + target.worker_join_cycles;
-                let after =
-                    |(free, launches): (u64, u64), launch| (free + launch + timing.cycles, launches + launch);
-                match set.class(job).workers {
-                    Workers::All => {
-                        let last = workers.iter().copied().max().unwrap_or_default();
-                        workers.fill(after(last, target.all_worker_launch_cycles));
-                    }
-                    Workers::One => {
-                        let first = workers.iter_mut().min().expect("a target has workers");
-                        *first = after(*first, target.one_worker_launch_cycles);
-                    }
-                }
-            }
-            let (busy, launches) = workers.iter().copied().max().unwrap_or_default();
-            whole.tile_cycles.push((jobs[0].tile, fixed + busy));
-            if fixed + busy > slowest {
-                (slowest, whole.launch_cycles) = (fixed + busy, fixed + launches);
-            }
-        }
-        whole
+/// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
+pub(crate) struct Queue<'q> {
+    target: &'q Target,
+    set: &'q CompiledSet<'q>,
+    whole: SetTiming,
+    /// Where each class that has been met is counted in `whole`.
+    entries: Vec<Option<usize>>,
+    slowest: u64,
+    /// The tile in hand; when each of its workers is free, and how much of that went on launches.
+    tile: Option<usize>,
+    workers: Vec<(u64, u64)>,
+    has_started_workers: bool,
+}
+
+impl<'q> Queue<'q> {
+    pub(crate) fn new(target: &'q Target, set: &'q CompiledSet<'q>) -> Self {
+        let (entries, workers) = (vec![None; set.wiring.classes.len()], vec![(0, 0); target.workers]);
+        let whole = SetTiming::default();
+        Self { target, set, whole, entries, slowest: 0, tile: None, workers, has_started_workers: false }
     }
 
-    /// Where the vertices of this name are counted.
-    fn entry(&mut self, name: &str) -> usize {
-        self.vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
-            self.vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
-            self.vertices.len() - 1
-        })
+    /// Adds the next vertex, in tile order.
+    #[inline]
+    pub(crate) fn add(&mut self, tile: usize, class: usize, timing: &Timing) {
+        if self.tile != Some(tile) {
+            self.end_tile();
+            self.tile = Some(tile);
+        }
+        let vertices = &mut self.whole.vertices;
+        let entry = *self.entries[class].get_or_insert_with(|| {
+            let name = self.set.vertex(class).name();
+            vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
+                vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
+                vertices.len() - 1
+            })
+        });
+        let uses = &mut vertices[entry];
+        (uses.count, uses.cycles) = (uses.count + 1, uses.cycles + timing.cycles);
+        let workers = self.set.wiring.classes[class].workers;
+        uses.worker_cycles +=
+            timing.cycles * if workers == Workers::All { self.target.workers as u64 } else { 1 };
+        uses.mix += timing.mix;
+        self.whole.branched |= timing.branched;
+        if !timing.started_workers {
+            return;
+        }
+        self.has_started_workers = true;
+        let after = |(free, launches): (u64, u64), launch| (free + launch + timing.cycles, launches + launch);
+        match workers {
+            Workers::All => {
+                let last = self.workers.iter().copied().max().unwrap_or_default();
+                self.workers.fill(after(last, self.target.all_worker_launch_cycles));
+            }
+            Workers::One => {
+                let first = self.workers.iter_mut().min().expect("a target has workers");
+                *first = after(*first, self.target.one_worker_launch_cycles);
+            }
+        }
+    }
+
+    fn end_tile(&mut self) {
+        let Some(tile) = self.tile else { return };
+        let join =
+            if std::mem::take(&mut self.has_started_workers) { self.target.worker_join_cycles } else { 0 };
+        let fixed = self.target.compute_set_cycles + join;
+        let (busy, launches) = self.workers.iter().copied().max().unwrap_or_default();
+        self.workers.fill((0, 0));
+        self.whole.tile_cycles.push((tile, fixed + busy));
+        if fixed + busy > self.slowest {
+            (self.slowest, self.whole.launch_cycles) = (fixed + busy, fixed + launches);
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Rc<SetTiming> {
+        self.end_tile();
+        Rc::new(self.whole)
     }
 }

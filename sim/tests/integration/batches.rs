@@ -18,10 +18,9 @@ fn run(kernel: &Kernel, data: &HostTensor, as_kind: bool) -> Result<Run, String>
     let data = rig.input("data", data.clone(), &tiles);
     let results = rig.input("results", HostTensor::vector(&[0f32; RESULTS * TILES]), &tiles);
     let set = rig.graph.add_compute_set("work");
-    let kind = rig.graph.vertex_kind(set, kernel.clone());
     for tile in tiles {
         let vertex = if as_kind {
-            rig.graph.add_instance(kind, tile)
+            rig.graph.add_alike(set, tile, kernel.clone())
         } else {
             rig.graph.add_vertex(set, tile, kernel.clone())
         };

@@ -1,5 +1,6 @@
 //! Tests that use `sim` as another crate does.
 
+mod arrays;
 mod assembly;
 mod batches;
 mod charges;

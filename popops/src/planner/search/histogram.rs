@@ -6,7 +6,7 @@ use super::{Plannable, is_uneven, likely_fan_ins, most_tiles, rival_fan_ins, sum
 use crate::job::HistogramJob;
 use crate::options::Arithmetic;
 use crate::planner::histogram::Placement;
-use crate::planner::pricer::{Precision, Pricer};
+use crate::planner::pricer::Pricer;
 use crate::planner::tile_counts;
 use crate::{Count, Layout, Plan, Result};
 
@@ -48,7 +48,7 @@ impl Plannable for HistogramJob {
             self.offer_settling(pricer);
         }
         // PopLibs makes passes too, and can give each worker a level, which suits a short share.
-        let suits_poplibs = placement.shares.len() <= FEW_TILES
+        let suits_poplibs = placement.tiles.len() <= FEW_TILES
             || (self.levels.len() > 1 && placement.largest_share <= THIN_SHARE * target.workers);
         if self.input.len() <= SMALL_INPUT || (leader(pricer).1 == Count::Passes && suits_poplibs) {
             pricer.offer(Plan::Poplibs);
@@ -74,7 +74,7 @@ impl Plannable for HistogramJob {
 }
 
 fn leaves(placement: &Placement, layout: Layout) -> usize {
-    if let Layout::Spread { tiles } = layout { tiles } else { placement.shares.len() }
+    if let Layout::Spread { tiles } = layout { tiles } else { placement.tiles.len() }
 }
 
 impl HistogramJob {
@@ -100,7 +100,7 @@ impl HistogramJob {
     /// Whether the input is on too few tiles, or so thin that the tree costs more than the counting.
     fn could_gain_by_moving(&self, target: &Target, placement: &Placement) -> bool {
         let is_thin =
-            placement.shares.len() > 1 && placement.largest_share <= (self.levels.len() / 4).max(THIN_SHARE);
+            placement.tiles.len() > 1 && placement.largest_share <= (self.levels.len() / 4).max(THIN_SHARE);
         is_thin || is_uneven(target, self.input.len(), placement.largest_share)
     }
 
@@ -122,9 +122,7 @@ impl HistogramJob {
             return;
         }
         // Nothing is below levels of minus infinity, so no block is skipped.
-        let worst = self
-            .with_lowest_levels(pricer.graph)
-            .and_then(|job| pricer.price(&job, &plan, Precision::Sample));
+        let worst = self.with_lowest_levels(pricer.graph).and_then(|job| pricer.probe(&job, &plan));
         match worst.ok().and_then(|price| price.cycles) {
             Some(worst) if worst <= safe.saturating_add(risk) => {}
             Some(worst) => pricer.bar_leader(format!("{worst} cycles on data that straddles the levels")),

@@ -1,6 +1,7 @@
 //! The links between chips: a ladder, with the two chips of each card as a rung.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::Target;
 
@@ -45,7 +46,9 @@ pub(crate) struct Loads {
 impl Loads {
     /// One message, which crosses each link once however many chips it is for.
     pub(crate) fn add(&mut self, target: &Target, from: usize, to: impl Iterator<Item = usize>, bytes: u64) {
-        let mut links: Vec<_> = to.flat_map(|to| path(from, to)).collect();
+        let mut chips: SmallVec<[_; 4]> = SmallVec::new();
+        to.for_each(|to| chips.extend((chips.last() != Some(&to)).then_some(to)));
+        let mut links: SmallVec<[_; 16]> = chips.into_iter().flat_map(|to| path(from, to)).collect();
         links.sort_unstable();
         links.dedup();
         links

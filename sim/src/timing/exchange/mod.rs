@@ -8,16 +8,18 @@ mod position;
 mod schedule;
 mod streams;
 
+use std::sync::Arc;
+
 use on_tile::Copies;
 use pattern::Pattern;
-use position::Place;
+pub(crate) use position::Place;
 use streams::{Streams, Words};
 
 use crate::dtype::WORD;
 use crate::graph::for_each_part;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
-use crate::{Graph, Ports, Result, Target, Tensor};
+use crate::{Graph, Ports, Result, Tensor};
 
 /// An exchange with more messages for each tile than this is priced as one pattern.
 const DENSE_MESSAGES_PER_TILE: usize = 16;
@@ -34,16 +36,53 @@ pub(crate) struct Phase {
     pub(crate) bytes: u64,
     pub(crate) ports: Ports,
     pub(crate) crosses_chips: bool,
+    /// The sync before it, if it is an exchange.
+    pub(crate) sync_cycles: u64,
+    /// The schedule, if it has one.
+    #[cfg(test)]
+    pub(crate) sent: Vec<crate::compile::audit::Sent>,
+}
+
+/// A variable that elements move to or from.
+#[derive(Clone, Copy)]
+pub(crate) struct Held<'g> {
+    /// Any number that tells it from the step's other variables.
+    pub(crate) variable: usize,
+    pub(crate) layout: &'g Layout,
+    /// Bytes in an element.
+    pub(crate) size: usize,
+}
+
+impl<'g> Held<'g> {
+    pub(crate) fn of(graph: &'g Graph, variable: usize) -> Result<Self> {
+        Ok(Self { variable, layout: graph.layout(variable)?, size: graph.variables[variable].dtype.bytes() })
+    }
+}
+
+/// How a route stands for others. They are a run, in which each is `stride` positions on from the one before and has
+/// as many elements on each tile. Only a [dense](Traffic::is_dense) exchange takes a run of more than one.
+#[derive(Clone, Copy)]
+pub(crate) struct Alike {
+    /// How many of the run have this one's alignment.
+    pub(crate) times: usize,
+    /// The length of the run, if this is its first.
+    pub(crate) leads: Option<usize>,
+    pub(crate) stride: usize,
+}
+
+impl Alike {
+    pub(crate) const ALONE: Self = Self { times: 1, leads: Some(1), stride: 0 };
 }
 
 impl Phase {
     /// The sync before this exchange. A tile far from the controller is released later and reports back
     /// later, which shows only as far as that makes it the last. Tiles with no part hold nothing up.
-    pub(crate) fn sync_cycles(&self, target: &Target) -> u64 {
+    fn sync(&self, graph: &Graph) -> u64 {
+        let (target, places) = (graph.target(), graph.places());
         let (mut last, mut last_heard) = (0, 0);
         for &(tile, cycles) in &self.tile_cycles {
             last = last.max(cycles);
-            last_heard = last_heard.max(cycles + Place::of(target, tile).sync_delay(target));
+            last_heard = last_heard.max(cycles + places[tile].sync_delay(target));
         }
         let between_chips = if self.crosses_chips { links::sync_cycles(target) } else { 0 };
         target.sync_cycles + (last_heard - last) + between_chips
@@ -52,15 +91,14 @@ impl Phase {
 
 /// Elements of one variable that go to, or come from, one tile.
 #[derive(Clone)]
-struct Route {
-    variable: usize,
+struct Route<'g> {
+    held: Held<'g>,
     /// Ascending positions in the variable's layout, and about how many tiles hold them.
     positions: Block,
     holders: usize,
     repeats: usize,
     tile: usize,
     outbound: bool,
-    size: usize,
     /// Elements in each unbroken run, and the alignment in bytes of all runs at both ends.
     run: usize,
     alignment: usize,
@@ -69,11 +107,7 @@ struct Route {
     is_last: bool,
 }
 
-impl Route {
-    fn layout<'g>(&self, graph: &'g Graph) -> &'g Layout {
-        graph.layout(self.variable).expect("routed variables are mapped")
-    }
-
+impl Route<'_> {
     fn ends(&self, holder: usize) -> (usize, usize) {
         if self.outbound { (self.tile, holder) } else { (holder, self.tile) }
     }
@@ -81,18 +115,22 @@ impl Route {
     /// The exchange moves whole words, so a run that splits one takes up to a word more.
     fn wire_bytes(&self, elements: usize, splits_words: bool) -> u64 {
         let run = self.run.min(elements);
-        let bytes =
-            if splits_words { elements.div_ceil(run) * (run / 2 + 1) * WORD } else { elements * self.size };
+        let bytes = if splits_words {
+            elements.div_ceil(run) * (run / 2 + 1) * WORD
+        } else {
+            elements * self.held.size
+        };
         (bytes.next_multiple_of(WORD) * self.repeats) as u64
     }
 
-    fn copy_on_tile(&self, copies: &mut Copies, tile: usize, elements: usize) {
+    fn copy_on_tile(&self, copies: &mut Copies, tile: usize, elements: usize, times: usize) {
         let run = self.run.min(elements);
         copies.add(
             tile,
             (elements.div_ceil(run) * self.repeats) as u64,
-            (run * self.size) as u64,
+            (run * self.held.size) as u64,
             self.alignment,
+            times as u64,
         );
     }
 }
@@ -100,7 +138,7 @@ impl Route {
 /// Everything that has to move in one step.
 pub(crate) struct Traffic<'g> {
     graph: &'g Graph,
-    routes: Vec<Route>,
+    routes: Vec<Route<'g>>,
     messages: usize,
     /// Takes the place of `routes` once the messages are too many to schedule.
     pattern: Option<Pattern<'g>>,
@@ -112,12 +150,24 @@ impl<'g> Traffic<'g> {
         Self { graph, routes: Vec::new(), messages: 0, pattern: None, copies: Copies::new(graph.target()) }
     }
 
-    fn push(&mut self, route: Route) {
+    /// Whether it has too many messages to schedule, and is priced as one pattern.
+    pub(crate) fn is_dense(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    #[inline]
+    fn push(&mut self, route: Route<'g>, alike: Alike) {
+        if let Some(pattern) = &mut self.pattern {
+            return pattern.add(route, alike, &mut self.copies);
+        }
+        assert!(alike.leads == Some(1), "a schedule lists each message");
         self.messages += route.holders;
         self.routes.push(route);
         if self.messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
-            let pattern = self.pattern.get_or_insert_with(|| Pattern::new(self.graph));
-            self.routes.drain(..).for_each(|route| pattern.add(route, &mut self.copies));
+            let pattern = self.pattern.insert(Pattern::new(self.graph));
+            std::mem::take(&mut self.routes)
+                .into_iter()
+                .for_each(|route| pattern.add(route, Alike::ALONE, &mut self.copies));
         }
     }
 
@@ -125,12 +175,13 @@ impl<'g> Traffic<'g> {
     /// `outbound`, takes them from there. `is_last` says that padding follows them.
     pub(crate) fn add(
         &mut self,
-        (variable, block): (usize, &Block),
+        (held, block): (Held<'g>, &Block),
         (tile, landing): (usize, usize),
         outbound: bool,
         is_last: bool,
-    ) -> Result<()> {
-        let (layout, size) = (self.graph.layout(variable)?, self.graph.variables[variable].dtype.bytes());
+        alike: Alike,
+    ) {
+        let Held { layout, size, .. } = held;
         let run = block.run_len();
         let outer = &block.dims[..block.dims.len() - usize::from(run > 1)];
         let steps = outer.iter().fold(0, |bits, dim| bits | dim.stride | run);
@@ -140,37 +191,44 @@ impl<'g> Traffic<'g> {
             let holders = (layout.stretch_at(positions.last()) - layout.stretch_at(positions.offset) + 1)
                 .min(positions.len());
             let splits_words = alignment < WORD;
-            self.push(Route {
-                variable,
+            let route = Route {
+                held,
                 positions,
                 holders,
                 repeats,
                 tile,
                 outbound,
-                size,
                 run,
                 alignment,
                 splits_words,
                 is_last,
-            });
+            };
+            self.push(route, alike);
         });
-        Ok(())
     }
 
-    /// Moves each element of `from` to its place in `to`.
-    pub(crate) fn add_copy(&mut self, from: &Tensor, to: &Tensor) -> Result<()> {
-        let mut outcome = Ok(());
+    /// Moves each element of `from` to its place in `to`, if that is on a tile that is `wanted`.
+    pub(crate) fn add_copy(
+        &mut self,
+        from: &Tensor,
+        to: &Tensor,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let (graph, mut outcome) = (self.graph, Ok(()));
         for piece in &to.pieces {
-            let (layout, start) = (self.graph.layout(piece.variable)?, piece.end - piece.block.len());
-            let len = self.graph.variables[piece.variable].len;
-            for_each_part(layout, &piece.block, |tile, places| {
+            let (layout, start) = (graph.layout(piece.variable)?, piece.end - piece.block.len());
+            let len = graph.variables[piece.variable].len;
+            for_each_part(layout, &piece.block, &wanted, |tile, places| {
                 let mut landing = layout.address(piece.block.nth(places.offset)).1;
                 let is_last = piece.block.nth(places.last()) + 1 == len;
                 from.select(
                     &Block { offset: places.offset + start, dims: places.dims },
                     &mut |variable, block| {
-                        if outcome.is_ok() {
-                            outcome = self.add((variable, &block), (tile, landing), false, is_last);
+                        match Held::of(graph, variable) {
+                            Ok(held) => {
+                                self.add((held, &block), (tile, landing), false, is_last, Alike::ALONE)
+                            }
+                            Err(error) => outcome = Err(error),
                         }
                         landing += block.len();
                     },
@@ -181,13 +239,15 @@ impl<'g> Traffic<'g> {
     }
 
     /// The exchange, and the on-tile copies that follow it. Either may be empty.
-    pub(crate) fn price(self) -> [Phase; 2] {
+    pub(crate) fn price(self) -> [Arc<Phase>; 2] {
         let Self { graph, routes, messages, pattern, mut copies } = self;
         let exchange = match pattern {
             Some(pattern) => pattern.price(),
             None => Self::price_messages(graph, &routes, messages, &mut copies),
         };
+        let exchange = Phase { sync_cycles: exchange.sync(graph), ..exchange };
         [exchange, Phase { tile_cycles: copies.tile_cycles(), bytes: copies.bytes, ..Phase::default() }]
+            .map(Arc::new)
     }
 
     fn price_messages(graph: &Graph, routes: &[Route], messages: usize, copies: &mut Copies) -> Phase {
@@ -196,26 +256,26 @@ impl<'g> Traffic<'g> {
         let mut local = Vec::new();
         let mut tiles = 0;
         for route in routes {
-            route.layout(graph).for_each_holder(&route.positions, |stretch, first, part| {
+            route.held.layout.for_each_holder(&route.positions, |stretch, first, part| {
                 let (from, to) = route.ends(stretch.tile);
                 let is_last = route.is_last && part.end == route.positions.len();
                 let packed = stretch.packed + first - stretch.positions.start;
                 let odd =
                     [packed, part.start, if is_last { 0 } else { part.end }].iter().any(|edge| edge % 2 == 1);
-                let splits_words = route.size < WORD && (route.splits_words || odd);
+                let splits_words = route.held.size < WORD && (route.splits_words || odd);
                 let bytes = route.wire_bytes(part.len(), splits_words);
-                let (variable, last) = (route.variable as u32, route.positions.nth(part.end - 1));
+                let (variable, last) = (route.held.variable as u32, route.positions.nth(part.end - 1));
                 let words = Words { from: from as u32, variable, first, last, bytes };
                 tiles = tiles.max(from.max(to) + 1);
                 if from == to {
-                    return local.push((route, part.len(), splits_words, words));
+                    return local.push((route, part, splits_words, words));
                 }
                 if splits_words {
-                    route.copy_on_tile(copies, to, part.len());
+                    route.copy_on_tile(copies, to, part.len(), 1);
                 }
                 match streams.find(words, to) {
                     Some(stream) => stream.to.push(to as u32),
-                    None => streams.start(words, to),
+                    None => streams.start(words, to, route, part),
                 }
             });
         }
@@ -225,15 +285,17 @@ impl<'g> Traffic<'g> {
         local.iter().for_each(|(.., words)| own_bytes[words.from as usize] += words.bytes);
         let (is_needed, cheaper) =
             (!streams.all.is_empty(), Copies::call_cycles(target) * target.exchange_bytes_per_cycle);
-        for (route, elements, splits_words, words) in local {
+        for (route, part, splits_words, words) in local {
             let tile = words.from as usize;
             match streams.find(words, tile) {
                 Some(stream) if !splits_words => stream.to.push(words.from),
-                _ if !splits_words && is_needed && own_bytes[tile] <= cheaper => streams.start(words, tile),
-                _ => route.copy_on_tile(copies, tile, elements),
+                _ if !splits_words && is_needed && own_bytes[tile] <= cheaper => {
+                    streams.start(words, tile, route, part)
+                }
+                _ => route.copy_on_tile(copies, tile, part.len(), 1),
             }
         }
         streams.all.iter_mut().for_each(|stream| stream.to.sort_unstable());
-        schedule::schedule(target, &streams.all, tiles)
+        schedule::schedule(graph, &streams.all, tiles)
     }
 }

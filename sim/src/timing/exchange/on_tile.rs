@@ -20,8 +20,8 @@ impl<'t> Copies<'t> {
         Self { target, slots: Vec::new(), bytes: 0 }
     }
 
-    /// Adds `runs` of `run_bytes` each, whose addresses are all multiples of `alignment`.
-    pub(crate) fn add(&mut self, tile: usize, runs: u64, run_bytes: u64, alignment: usize) {
+    /// Adds `runs` of `run_bytes` each, whose addresses are all multiples of `alignment`, so many `times`.
+    pub(crate) fn add(&mut self, tile: usize, runs: u64, run_bytes: u64, alignment: usize, times: u64) {
         let (vector, words) = (self.target.data_path_bytes, run_bytes.div_ceil(WORD as u64));
         let slots = if run_bytes <= WORD as u64 && alignment as u64 >= run_bytes {
             // A strided loop: a load and a store for each word, or two loads, a merge and a store for two halves.
@@ -38,8 +38,8 @@ impl<'t> Copies<'t> {
         if self.slots.len() <= tile {
             self.slots.resize(tile + 1, 0);
         }
-        self.slots[tile] += slots;
-        self.bytes += runs * run_bytes;
+        self.slots[tile] += times * slots;
+        self.bytes += times * runs * run_bytes;
     }
 
     /// The cycles of a copy that has next to nothing to move.

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 
 use super::links::{self, Loads};
 use super::on_tile::Copies;
-use super::position::Place;
-use super::{Phase, Route, columns};
+use super::{Alike, Held, Phase, Route, columns};
 use crate::dtype::WORD;
 use crate::tensor::block::{Block, Dim};
 use crate::{Graph, Ports, Target};
@@ -23,48 +22,60 @@ pub(super) struct Pattern<'g> {
     graph: &'g Graph,
     /// Bytes at the tile that each route names, and at the holders of each variable.
     named: [Vec<u64>; 2],
-    held: BTreeMap<(bool, usize), (Vec<u64>, usize)>,
+    held: BTreeMap<(bool, usize), (Held<'g>, Vec<u64>, usize)>,
     /// The messages at each tile. Each is a change of source or of pointer, which its code must spell out.
     messages: Vec<u64>,
     /// For each pair of chips: the bytes, and the room that their packets take on a link.
-    between_chips: BTreeMap<(usize, usize), (u64, u64)>,
+    between_chips: Vec<(u64, u64)>,
     latency: u64,
     /// The route that the next may merge with, and how many it stands for.
-    open: Option<(Route, usize)>,
-    waiting: Vec<Route>,
+    open: Option<(Route<'g>, usize)>,
+    waiting: Vec<Route<'g>>,
 }
 
 impl<'g> Pattern<'g> {
     pub(super) fn new(graph: &'g Graph) -> Self {
         let named = [(); 2].map(|()| vec![0; graph.target().total_tiles()]);
-        let (held, between_chips, latency, open, waiting) = Default::default();
+        let between_chips = vec![(0, 0); graph.target().chips.pow(2)];
+        let (held, latency, open, waiting) = Default::default();
         Self { graph, messages: named[0].clone(), named, held, between_chips, latency, open, waiting }
     }
 
-    pub(super) fn add(&mut self, route: Route, copies: &mut Copies) {
-        let (target, layout) = (self.graph.target(), route.layout(self.graph));
+    pub(super) fn add(&mut self, mut route: Route<'g>, alike: Alike, copies: &mut Copies) {
+        let (target, places, layout) = (self.graph.target(), self.graph.places(), route.held.layout);
+        let (len, Alike { times, leads, stride }) = (route.positions.len(), alike);
         if route.holders == 1 && layout.stretch(route.positions.offset).tile == route.tile {
-            return route.copy_on_tile(copies, route.tile, route.positions.len());
+            return route.copy_on_tile(copies, route.tile, len, times);
         }
         self.named[usize::from(route.outbound)][route.tile] +=
-            route.wire_bytes(route.positions.len(), route.splits_words);
-        self.messages[route.tile] += (route.holders * route.repeats) as u64;
+            times as u64 * route.wire_bytes(len, route.splits_words);
+        self.messages[route.tile] += (times * route.holders * route.repeats) as u64;
         if route.splits_words {
-            route.copy_on_tile(copies, route.tile, route.positions.len());
+            route.copy_on_tile(copies, route.tile, len, times);
         }
         for position in [route.positions.offset, route.positions.last()] {
             let (from, to) = route.ends(layout.stretch(position).tile);
-            let (from, to) = (Place::of(target, from), Place::of(target, to));
+            let (from, to) = (places[from], places[to]);
             self.latency = self.latency.max(from.lead(to, target).max(0) as u64 + to.arrival(target));
         }
-        if let Some((open, count)) = &mut self.open
+        if leads != Some(1) {
+            // Routes that lie side by side are counted as one wider route, by the first of them.
+            if route.holders <= WIDE || stride != route.positions.run_len() {
+                self.close();
+                return self.count_holders(&route, 1, times);
+            }
+            let Some(count) = leads else { return };
+            route.positions = widened(&route.positions, count * stride);
+        }
+        let count = leads.unwrap_or(1);
+        if let Some((open, merged)) = &mut self.open
             && route.holders > WIDE
             && widen(target, open, &route)
         {
-            *count += 1;
+            *merged += count;
         } else {
             self.close();
-            self.open = Some((route, 1));
+            self.open = Some((route, count));
         }
     }
 
@@ -76,16 +87,16 @@ impl<'g> Pattern<'g> {
                     self.count_waiting();
                 }
             }
-            Some((route, count)) => self.count_holders(&route, count),
+            Some((route, count)) => self.count_holders(&route, count, 1),
             None => {}
         }
     }
 
-    /// Counts the holders of a route that stands for `count`.
-    fn count_holders(&mut self, route: &Route, count: usize) {
-        let (layout, mut tally) = (route.layout(self.graph), self.tally(route));
+    /// Counts the holders of a route that stands for `count`, so many `times`.
+    fn count_holders(&mut self, route: &Route<'g>, count: usize, times: usize) {
+        let (layout, mut tally) = (route.held.layout, self.tally(route));
         layout.for_each_holder(&route.positions, |stretch, _, part| {
-            tally(stretch.tile, part.len(), part.len().div_ceil(route.run).min(count), 1)
+            tally(stretch.tile, part.len(), part.len().div_ceil(route.run).min(count), times)
         });
     }
 
@@ -94,11 +105,11 @@ impl<'g> Pattern<'g> {
         let key = |route: &Route| (kind(target, route), route.positions.dims[0].stride);
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
-            let (layout, pitch) = (routes[0].layout(self.graph), routes[0].positions.dims[0].stride);
+            let (layout, pitch) = (routes[0].held.layout, routes[0].positions.dims[0].stride);
             if routes.iter().map(|route| route.holders).sum::<usize>()
                 < 4 * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
             {
-                routes.iter().for_each(|route| self.count_holders(route, 1));
+                routes.iter().for_each(|route| self.count_holders(route, 1, 1));
                 continue;
             }
             let (parts, mut tally) = (routes.iter().map(|route| &route.positions), self.tally(&routes[0]));
@@ -109,11 +120,12 @@ impl<'g> Pattern<'g> {
     }
 
     /// Counts, for routes of this one's kind, that a tile holds some elements in some messages, so many times.
-    fn tally(&mut self, route: &Route) -> impl FnMut(usize, usize, usize, usize) {
-        let (target, between_chips, all_messages) =
-            (self.graph.target(), &mut self.between_chips, &mut self.messages);
-        let held = self.held.entry((!route.outbound, route.variable));
-        let (bytes, repeats) = held.or_insert_with(|| (vec![0; target.total_tiles()], 1));
+    fn tally(&mut self, route: &Route<'g>) -> impl FnMut(usize, usize, usize, usize) {
+        let (target, places, between_chips) =
+            (self.graph.target(), self.graph.places(), &mut self.between_chips);
+        let all_messages = &mut self.messages;
+        let held = self.held.entry((!route.outbound, route.held.variable));
+        let (_, bytes, repeats) = held.or_insert_with(|| (route.held, vec![0; target.total_tiles()], 1));
         *repeats = route.repeats.max(*repeats);
         move |tile, elements, messages, times| {
             let (size, times) = (route.wire_bytes(elements, route.splits_words), times as u64);
@@ -121,7 +133,7 @@ impl<'g> Pattern<'g> {
             all_messages[tile] += times * messages as u64;
             if target.chips > 1 {
                 let (from, to) = route.ends(tile);
-                let pair = between_chips.entry((from / target.tiles, to / target.tiles)).or_default();
+                let pair = &mut between_chips[places[from].chip * target.chips + places[to].chip];
                 let room = size.max(messages as u64 * target.link_packet_bytes);
                 *pair = (pair.0 + times * size, pair.1 + times * room);
             }
@@ -131,14 +143,15 @@ impl<'g> Pattern<'g> {
     pub(super) fn price(mut self) -> Phase {
         self.close();
         self.count_waiting();
-        let Self { graph, named, held, messages, mut between_chips, latency, .. } = self;
+        let Self { graph, named, held, messages, between_chips, latency, .. } = self;
         let (target, tiles) = (graph.target(), graph.target().total_tiles());
+        let pairs = between_chips.into_iter().enumerate().filter(|&(_, (bytes, _))| bytes > 0);
+        let mut between_chips: BTreeMap<_, _> =
+            pairs.map(|(pair, load)| ((pair / target.chips, pair % target.chips), load)).collect();
         let [mut heard, mut sent] = named;
-        for ((sends, variable), (bytes, repeats)) in held {
-            let size = graph.variables[variable].dtype.bytes().max(WORD);
-            for (tile, elements) in
-                graph.layout(variable).expect("routed variables are mapped").held.iter().enumerate()
-            {
+        for ((sends, _), (Held { layout, size, .. }, bytes, repeats)) in held {
+            let size = size.max(WORD);
+            for (tile, elements) in layout.held.iter().enumerate() {
                 // Multicast is free, so no word is sent more often than one tile needs it.
                 let once = elements * (size * repeats) as u64;
                 if sends { sent[tile] += bytes[tile].min(once) } else { heard[tile] += bytes[tile] }
@@ -182,7 +195,7 @@ impl<'g> Pattern<'g> {
             }
             let streamed = cycles(tile, 0).max(slowest_sender);
             let (drained, hops) = off_chip[tile / target.tiles].unwrap_or_default();
-            (streamed.max(drained) + hops + Place::of(target, tile).arrival(target)).max(latency)
+            (streamed.max(drained) + hops + graph.places()[tile].arrival(target)).max(latency)
         };
         let active = || (0..tiles).filter(|&tile| heard[tile] + sent[tile] > 0);
         // A word that is multicast is sent once, however many listen.
@@ -193,6 +206,7 @@ impl<'g> Pattern<'g> {
             bytes: heard.iter().sum(),
             ports: Ports::busiest(sent.iter().zip(&heard).map(|(&sent, &heard)| [sent, heard])),
             crosses_chips: !between_chips.is_empty(),
+            ..Phase::default()
         }
     }
 }
@@ -200,21 +214,29 @@ impl<'g> Pattern<'g> {
 /// Routes of one kind cost the same for the same elements of a holder.
 fn kind(target: &Target, route: &Route) -> impl Ord + use<> {
     let chip = route.tile / target.tiles;
-    (chip, route.variable, route.outbound, route.repeats, route.splits_words.then_some(route.run))
+    (chip, route.held.variable, route.outbound, route.repeats, route.splits_words.then_some(route.run))
+}
+
+/// The dimensions that step from run to run.
+fn outer(block: &Block) -> &[Dim] {
+    &block.dims[..block.dims.len() - usize::from(block.run_len() > 1)]
+}
+
+/// `block` with runs of `len`.
+fn widened(block: &Block, len: usize) -> Block {
+    Block::new(block.offset, outer(block).iter().copied().chain([Dim { len, stride: 1 }]))
 }
 
 /// Extends each run of `route` by the run of `next` that follows it, if every one has such a run.
 fn widen(target: &Target, route: &mut Route, next: &Route) -> bool {
-    let outer = |block: &Block| block.dims.len() - usize::from(block.run_len() > 1);
     let (ours, theirs) = (&route.positions, &next.positions);
     if kind(target, route) != kind(target, next)
         || ours.offset + ours.run_len() != theirs.offset
-        || ours.dims[..outer(ours)] != theirs.dims[..outer(theirs)]
+        || outer(ours) != outer(theirs)
     {
         return false;
     }
-    let run = Dim { len: ours.run_len() + theirs.run_len(), stride: 1 };
-    let wider = Block::new(ours.offset, ours.dims[..outer(ours)].iter().copied().chain([run]));
+    let wider = widened(ours, ours.run_len() + theirs.run_len());
     wider.ascends() && {
         route.positions = wider;
         true

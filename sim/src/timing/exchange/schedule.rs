@@ -4,11 +4,13 @@
 //! receiver. The real compiler hides the differences in latency by sending early and by taking the
 //! nearest sender first, so they do not add up from message to message.
 
+use rustc_hash::FxHashMap;
+
 use super::Phase;
 use super::links::{self, Loads};
 use super::position::Place;
 use super::streams::Stream;
-use crate::{Ports, Target};
+use crate::{Graph, Ports, Target};
 
 /// How many of its waiting messages a receiver looks at for one whose sender is free.
 const LOOKAHEAD: usize = 48;
@@ -24,23 +26,35 @@ struct Port {
     /// The least latency of anything that it hears, and the latest arrival of any one message alone.
     nearest: Option<u64>,
     slowest_alone: u64,
-    place: Option<Place>,
 }
 
 struct Scheduler<'t> {
     target: &'t Target,
+    places: &'t [Place],
     ports: Vec<Port>,
+    /// For each pair of chips that is used: the latency, and when the links between them have carried everything.
+    between_chips: FxHashMap<(usize, usize), (u64, u64)>,
     loads: Loads,
+    #[cfg(test)]
+    sent: Vec<crate::compile::audit::Sent>,
 }
 
-pub(super) fn schedule(target: &Target, streams: &[Stream], tiles: usize) -> Phase {
-    let mut scheduler =
-        Scheduler { target, ports: vec![Port::default(); tiles + 1], loads: Loads::default() };
-    let chip = |tile: u32| tile as usize / target.tiles;
+pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase {
+    let (target, places) = (graph.target(), graph.places());
+    let mut scheduler = Scheduler {
+        target,
+        places,
+        ports: vec![Port::default(); tiles + 1],
+        between_chips: FxHashMap::default(),
+        loads: Loads::default(),
+        #[cfg(test)]
+        sent: Vec::new(),
+    };
+    let chip = |tile: u32| places[tile as usize].chip;
     for stream in streams {
         scheduler.ports[stream.sender()].streams_sent += 1;
         stream.to.iter().for_each(|&to| scheduler.ports[to as usize].streams_heard += 1);
-        if target.chips > 1 {
+        if target.chips > 1 && stream.to.iter().any(|&to| chip(to) != chip(stream.words.from)) {
             scheduler.loads.add(
                 target,
                 chip(stream.words.from),
@@ -86,6 +100,9 @@ pub(super) fn schedule(target: &Target, streams: &[Stream], tiles: usize) -> Pha
         bytes: streams.iter().map(|stream| stream.words.bytes * stream.to.len() as u64).sum(),
         ports: Ports::busiest(scheduler.ports.iter().map(|port| [port.bytes_sent, port.bytes_heard])),
         crosses_chips: !scheduler.loads.is_empty(),
+        sync_cycles: 0,
+        #[cfg(test)]
+        sent: scheduler.sent,
     }
 }
 
@@ -101,13 +118,8 @@ impl Scheduler<'_> {
     }
 
     fn send(&mut self, stream: &Stream) {
-        let target = self.target;
-        for tile in stream.to.iter().map(|&to| to as usize).chain([stream.sender()]) {
-            self.ports[tile].place.get_or_insert_with(|| Place::of(target, tile));
-        }
-        let place = |ports: &[Port], tile: u32| ports[tile as usize].place.expect("just placed");
-        let (from, places) =
-            (place(&self.ports, stream.words.from), stream.to.iter().map(|&to| place(&self.ports, to)));
+        let (target, all) = (self.target, self.places);
+        let (from, places) = (all[stream.sender()], stream.to.iter().map(|&to| all[to as usize]));
         // The sender waits for the receiver that must start to listen soonest.
         let wait = -places
             .clone()
@@ -123,13 +135,27 @@ impl Scheduler<'_> {
         let end = heard.fold(self.ports[stream.sender()].sent_until, u64::max) + duration;
         self.ports[stream.sender()].sent_until = end;
         self.ports[stream.sender()].bytes_sent += stream.words.bytes;
+        #[cfg(test)]
+        self.sent.push(crate::compile::audit::Sent {
+            from: stream.sender(),
+            to: stream.to.iter().map(|&to| to as usize).collect(),
+            variable: stream.words.variable as usize,
+            elements: stream.elements.clone(),
+            cycles: end - duration..end,
+        });
         for &tile in &stream.to {
-            let to = place(&self.ports, tile);
+            let to = all[tile as usize];
             let (latency, alone) = if to.chip == from.chip {
                 ((wait + from.lead(to, target)) as u64 + to.arrival(target), duration)
             } else {
-                let latency = links::latency(target, from.chip, to.chip) + to.arrival(target);
-                (latency, duration.max(self.loads.drained(target, from.chip, to.chip)))
+                let (latency, drained) =
+                    *self.between_chips.entry((from.chip, to.chip)).or_insert_with(|| {
+                        (
+                            links::latency(target, from.chip, to.chip),
+                            self.loads.drained(target, from.chip, to.chip),
+                        )
+                    });
+                (latency + to.arrival(target), duration.max(drained))
             };
             let port = &mut self.ports[tile as usize];
             port.heard_until = end;

@@ -1,7 +1,11 @@
 //! Gathers messages into streams: tiles that want the same words listen to one.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+use super::Route;
 
 /// Most tiles send few streams, which are quicker to look through than to index.
 const LONGEST_WALK: usize = 24;
@@ -23,6 +27,8 @@ pub(super) struct Stream {
     pub(super) to: SmallVec<[u32; 4]>,
     /// The sender's stream before this one.
     previous: Option<u32>,
+    #[cfg(test)]
+    pub(super) elements: Vec<usize>,
 }
 
 impl Stream {
@@ -63,9 +69,17 @@ impl Streams {
         Some(&mut self.all[found]).filter(|stream| stream.to.last() != Some(&(to as u32)))
     }
 
-    pub(super) fn start(&mut self, words: Words, to: usize) {
+    /// `words` are that `part` of the positions of `route`.
+    #[cfg_attr(not(test), allow(unused_variables))]
+    pub(super) fn start(&mut self, words: Words, to: usize, route: &Route, part: Range<usize>) {
         self.newest.resize(self.newest.len().max(words.from as usize + 1), None);
         let previous = self.newest[words.from as usize].replace(self.all.len() as u32);
-        self.all.push(Stream { words, to: smallvec::smallvec![to as u32], previous });
+        self.all.push(Stream {
+            words,
+            to: smallvec::smallvec![to as u32],
+            previous,
+            #[cfg(test)]
+            elements: part.map(|n| route.held.layout.element_at(route.positions.nth(n))).collect(),
+        });
     }
 }

@@ -1,0 +1,75 @@
+//! Sorts the members of a compute set's arrays by tile, and finds the tiles that tell the most about its cost.
+
+use std::ops::Range;
+
+use crate::compute_set::{Array, Arrays, Given};
+use crate::series::{Cursor, Stepped};
+
+/// A probe takes all of a step that has no more segments than this.
+pub(super) const FEW_SEGMENTS: usize = 12;
+
+/// Consecutive members of one array that share a tile.
+pub(super) struct Segment {
+    pub(super) tile: usize,
+    pub(super) array: usize,
+    pub(super) members: Range<usize>,
+}
+
+#[inline]
+fn for_each_segment(array: &Array, mut visit: impl FnMut(usize, Range<usize>)) {
+    for (members, tiles) in array.tiles.runs() {
+        if tiles.step == 0 {
+            visit(tiles.first, members);
+        } else {
+            members.enumerate().for_each(|(n, member)| visit(tiles.nth(n), member..member + 1));
+        }
+    }
+}
+
+/// The segments on all tiles or on `only` some: in tile order, and within a tile in the order that they were added.
+pub(super) fn by_tile(arrays: &Arrays, only: Option<[usize; 3]>) -> Vec<Segment> {
+    let mut segments = Vec::new();
+    for (array, members) in arrays.all.iter().enumerate() {
+        for_each_segment(members, |tile, members| {
+            if only.is_none_or(|only| only.contains(&tile)) {
+                segments.push(Segment { tile, array, members });
+            }
+        });
+    }
+    segments.sort_by_key(|segment| segment.tile);
+    segments
+}
+
+/// The tiles that a probe of these arrays looks at, unless they have so few vertices that it looks at all.
+pub(crate) fn telling_tiles(arrays: &Arrays, tiles: usize) -> Option<[usize; 3]> {
+    let (mut loads, mut segments) = (vec![0; tiles], 0);
+    for array in &arrays.all {
+        for_each_segment(array, |tile, _| {
+            loads.get_mut(tile).into_iter().for_each(|load| *load += 1);
+            segments += 1;
+        });
+        for (_, given) in &array.connections {
+            let (Given::Parts(_, parts), mut cursor) = (given, Cursor::default()) else { continue };
+            for_each_segment(array, |tile, Range { mut start, end }| {
+                while let Some(load) = loads.get_mut(tile).filter(|_| start < end.min(parts.len())) {
+                    let run = parts.run_from(start, &mut cursor);
+                    let count = run.end.min(end) - start;
+                    // A part that starts on an odd element may need a copy besides.
+                    *load = usize::saturating_add(
+                        *load,
+                        count.saturating_mul(run.first.len().saturating_add(run.first.start() % 2)),
+                    );
+                    start += count;
+                }
+            });
+        }
+    }
+    busiest_middle_last(&loads).filter(|_| segments > FEW_SEGMENTS)
+}
+
+/// Of the tiles that have a load: the busiest; the last, whose ragged end can make it slower still; and one far
+/// from that, for the latency.
+pub(super) fn busiest_middle_last(loads: &[usize]) -> Option<[usize; 3]> {
+    let used = || (0..loads.len()).filter(|&tile| loads[tile] > 0);
+    Some([used().max_by_key(|&tile| loads[tile])?, used().nth(used().count() / 2)?, used().next_back()?])
+}
