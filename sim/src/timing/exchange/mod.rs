@@ -8,11 +8,14 @@ mod position;
 mod schedule;
 mod streams;
 
+use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
 use on_tile::Copies;
 use pattern::Pattern;
 pub(crate) use position::Place;
+use rustc_hash::FxBuildHasher;
 use streams::{Streams, Words};
 
 use crate::dtype::WORD;
@@ -121,6 +124,13 @@ impl Route<'_> {
             elements * self.held.size
         };
         (bytes.next_multiple_of(WORD) * self.repeats) as u64
+    }
+
+    /// A hash of what fixes some of its positions, given the first and the last of them.
+    fn gaps(&self, part: &Range<usize>) -> u64 {
+        let Some((outer, inner)) = self.positions.dims.split_first() else { return 0 };
+        let phase = part.start % (self.positions.len() / outer.len);
+        FxBuildHasher.hash_one((part.len(), (part.len() > 2).then_some((phase, outer.stride, inner))))
     }
 
     fn copy_on_tile(&self, copies: &mut Copies, tile: usize, elements: usize, times: usize) {
@@ -265,7 +275,8 @@ impl<'g> Traffic<'g> {
                 let splits_words = route.held.size < WORD && (route.splits_words || odd);
                 let bytes = route.wire_bytes(part.len(), splits_words);
                 let (variable, last) = (route.held.variable as u32, route.positions.nth(part.end - 1));
-                let words = Words { from: from as u32, variable, first, last, bytes };
+                let gaps = if last - first < part.len() { 0 } else { route.gaps(&part) };
+                let words = Words { from: from as u32, variable, first, last, gaps, bytes };
                 tiles = tiles.max(from.max(to) + 1);
                 if from == to {
                     return local.push((route, part, splits_words, words));

@@ -18,6 +18,8 @@ pub(super) struct Words {
     /// Its first and last positions in the variable's layout.
     pub(super) first: usize,
     pub(super) last: usize,
+    /// Tells apart sets of positions that have the same ends. It is 0 if they have no gaps.
+    pub(super) gaps: u64,
     pub(super) bytes: u64,
 }
 
