@@ -10,7 +10,7 @@ use crate::folding::Fold;
 use crate::steps::{
     category, cycles_of, described, device_steps, group_by, kind, operation, peak_place, phase, tile_sums,
 };
-use crate::table::{Table, grouped, share};
+use crate::table::{Role, Table, grouped, share};
 
 const BANDS: u64 = 8;
 
@@ -31,7 +31,13 @@ pub fn steps(title: &str, profile: &Profile, folds: &[Fold]) -> Table {
             sum(|step| step.bytes),
         ]
     });
+    let roles = folds.iter().map(|fold| Role {
+        step: profile.execution.steps.element_offset(fold.costliest()),
+        is_unranked: fold.costliest().kind == StepKind::Host,
+        ..Role::default()
+    });
     Table::new(title, &["Step", "Kind"], &["Cycles", "Share", "Runs", "Tiles", "Balance", "Bytes"], rows)
+        .with_roles(roles)
 }
 
 pub fn operations(profile: &Profile) -> Table {

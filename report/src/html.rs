@@ -2,11 +2,13 @@
 
 use askama::Template;
 use popops::profile::Profile;
+use popops::profile::packed::pack;
 use serde::Serialize;
-use sim::PerTile;
+use sim::Step;
 
+use crate::detail::Detail;
 use crate::folding::folds;
-use crate::steps::{category, kind, label, phase};
+use crate::steps::{category, kind, label, phase, slowest};
 use crate::table::Table;
 use crate::timeline::{Span, Timeline};
 use crate::{breakdown, findings, overview, setup};
@@ -25,7 +27,9 @@ struct Page {
     steps: Table,
     tables: Vec<Table>,
     memory: [Table; 2],
+    has_loops: bool,
     data: Charts,
+    details: Vec<Detail>,
 }
 
 /// What the page's script draws.
@@ -37,6 +41,7 @@ struct Charts {
     tile_bytes: u64,
     steps: Vec<ChartStep>,
     memory: Vec<ChartMemory>,
+    peak: Peak,
 }
 
 #[derive(Serialize)]
@@ -45,19 +50,31 @@ struct ChartStep {
     name: String,
     kind: &'static str,
     phase: &'static str,
+    vertices: String,
     start: u64,
-    cycles: u64,
+    end: u64,
     runs: u64,
     active: usize,
+    slowest: usize,
     balance: f64,
     live: u64,
-    tile_cycles: Vec<u64>,
+    gaps: u64,
+    tile_cycles: String,
 }
 
 #[derive(Serialize)]
 struct ChartMemory {
     name: &'static str,
-    bytes: Vec<u64>,
+    bytes: String,
+}
+
+#[derive(Serialize)]
+struct Peak {
+    bytes: u64,
+    tile: usize,
+    /// None if it never ran, or the profile is too old to say.
+    step: Option<usize>,
+    largest: Vec<(String, u64)>,
 }
 
 /// Renders the page.
@@ -66,6 +83,7 @@ pub fn page(profile: &Profile) -> String {
     tables.extend([breakdown::operations(profile), breakdown::all_vertices(profile)]);
     // The page draws the peak of every tile, so it needs no table of them.
     let [by_category, _, largest] = breakdown::memory(profile);
+    let steps = &profile.execution.steps;
     let page = Page {
         title: match &profile.operations[..] {
             [only] => only.what.clone(),
@@ -77,41 +95,49 @@ pub fn page(profile: &Profile) -> String {
         totals: overview::totals(profile),
         caveats: setup::caveats(profile),
         findings: findings(profile),
-        steps: breakdown::steps("Steps, repeats folded", profile, &folds(profile)),
+        steps: breakdown::steps("Steps, repeats folded; click one to open it", profile, &folds(profile)),
         tables,
         memory: [by_category, largest],
+        has_loops: steps.iter().any(|step| step.runs > 1),
         data: charts(profile),
+        details: steps.iter().map(|step| Detail::new(profile, step)).collect(),
     };
     page.to_string()
 }
 
 fn charts(profile: &Profile) -> Charts {
     let Timeline { tiles, spans } = Timeline::new(profile, CELLS);
-    let steps = spans.into_iter().map(|Span { step, start, cycles }| ChartStep {
+    let steps = spans.into_iter().map(|Span { step, start, end, cycles }| ChartStep {
         name: label(step),
         kind: kind(step),
         phase: phase(step),
+        vertices: Vec::from_iter(step.vertices.iter().map(|vertex| vertex.name.as_str())).join(", "),
         start,
-        cycles: step.cycles,
+        end,
         runs: step.runs,
         active: step.active_tiles,
+        slowest: slowest(step.tile_cycles.iter()).0,
         balance: step.balance,
         live: step.live_bytes,
-        tile_cycles: flat(&cycles),
+        gaps: step.gap_bytes,
+        tile_cycles: pack(&cycles),
     });
-    let memory = profile.execution.memory.categories.iter();
+    let memory = &profile.execution.memory;
+    let is_peak = |step: &Step| step.live_bytes == memory.peak_tile_bytes && label(step) == memory.peak_step;
+    let categories = memory.categories.iter();
     Charts {
         tiles,
         all_tiles: profile.target.total_tiles(),
         tile_bytes: profile.target.tile_bytes,
         steps: steps.collect(),
-        memory: memory
-            .map(|(held, bytes)| ChartMemory { name: category(*held), bytes: flat(bytes) })
+        memory: categories
+            .map(|(held, bytes)| ChartMemory { name: category(*held), bytes: pack(bytes) })
             .collect(),
+        peak: Peak {
+            bytes: memory.peak_tile_bytes,
+            tile: memory.peak_tile,
+            step: profile.execution.steps.iter().position(is_peak),
+            largest: memory.largest.clone(),
+        },
     }
-}
-
-/// Runs as one list, which a browser parses much faster than a list of pairs.
-fn flat(figure: &PerTile) -> Vec<u64> {
-    figure.0.iter().flat_map(|&(tiles, value)| [u64::from(tiles), value]).collect()
 }

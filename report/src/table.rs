@@ -15,6 +15,20 @@ pub struct Table {
     pub labels: usize,
     /// A cell for each column.
     pub rows: Vec<Vec<String>>,
+    /// One for each row, or none.
+    #[serde(skip)]
+    roles: Vec<Role>,
+}
+
+/// What a page does with a row, besides showing it.
+#[derive(Default)]
+pub(crate) struct Role {
+    /// The step that a click on it opens.
+    pub step: Option<usize>,
+    /// Whether its figures do not compare with the others', so that it sorts last.
+    pub is_unranked: bool,
+    /// The numbers that its labels sort by, where they stand for numbers.
+    pub keys: Vec<Option<f64>>,
 }
 
 impl Table {
@@ -26,7 +40,22 @@ impl Table {
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> Self {
         let headers = labels.iter().chain(figures).map(|&header| header.into()).collect();
-        Self { title: title.into(), headers, labels: labels.len(), rows: rows.into_iter().collect() }
+        Self {
+            title: title.into(),
+            headers,
+            labels: labels.len(),
+            rows: rows.into_iter().collect(),
+            roles: Vec::new(),
+        }
+    }
+
+    pub(crate) fn with_roles(self, roles: impl IntoIterator<Item = Role>) -> Self {
+        Self { roles: roles.into_iter().collect(), ..self }
+    }
+
+    pub(crate) fn rows_with_roles(&self) -> impl Iterator<Item = (&Vec<String>, &Role)> {
+        static PLAIN: Role = Role { step: None, is_unranked: false, keys: Vec::new() };
+        self.rows.iter().zip(self.roles.iter().chain(std::iter::repeat(&PLAIN)))
     }
 }
 
@@ -69,4 +98,9 @@ pub fn grouped(number: u64) -> String {
 /// `12.5%`.
 pub fn share(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+/// Whether `cell` came from [`share`].
+pub(crate) fn is_share(cell: &str) -> bool {
+    cell.strip_suffix('%').is_some_and(|number| number.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')))
 }

@@ -16,6 +16,8 @@ pub struct Span<'a> {
     pub step: &'a Step,
     /// Where the step starts on the critical path.
     pub start: u64,
+    /// Where it ends. A host transfer takes no time there, nor on any tile.
+    pub end: u64,
     /// The cycles of each tile shown. A sync's include the wait for the last tile.
     pub cycles: PerTile,
 }
@@ -30,8 +32,11 @@ impl<'a> Timeline<'a> {
         let tiles: Vec<usize> = (slowest % stride..all).step_by(stride).collect();
         let mut clocks = vec![0; tiles.len()];
         let mut finish = 0;
-        let spans = device_steps(profile).map(|step| {
+        let spans = profile.execution.steps.iter().map(|step| {
             let start = finish;
+            if step.kind == StepKind::Host {
+                return Span { step, start, end: start, cycles: PerTile::default() };
+            }
             finish += step.cycles;
             let cycles: PerTile = if step.kind == StepKind::Sync {
                 let met = clocks.iter().fold(finish, |met, &clock| met.max(clock));
@@ -40,7 +45,7 @@ impl<'a> Timeline<'a> {
                 sample(&step.tile_cycles, &tiles)
             };
             clocks.iter_mut().zip(cycles.iter()).for_each(|(clock, cycles)| *clock += cycles);
-            Span { step, start, cycles }
+            Span { step, start, end: finish, cycles }
         });
         Self { spans: spans.collect(), tiles }
     }

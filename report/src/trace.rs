@@ -55,18 +55,18 @@ pub fn trace(profile: &Profile) -> Vec<u8> {
     // Both ends are rounded to whole nanoseconds, as Perfetto keeps them, so that slices never overlap.
     let nanoseconds = |cycles| (profile.target.microseconds(cycles) * 1e3).round();
     let mut clocks = vec![0; tiles.len()];
-    for Span { step, start, cycles } in spans {
+    for Span { step, start, end, cycles } in spans {
         let (label, cat) = (label(step), phase(step));
         let slice = |name, pid, tid, start, cycles| {
             let (from, to) = (nanoseconds(start), nanoseconds(start + cycles));
             let args = Args::Cycles { cycles, runs: step.runs };
             Event::Slice { name, cat, pid, tid, ts: from / 1e3, dur: (to - from) / 1e3, args }
         };
-        if step.cycles > 0 {
+        if end > start {
             add(slice(&label, PROGRAM, PROGRAM, start, step.cycles));
-            let args = Args::Bytes { bytes: step.live_bytes };
-            add(Event::Counter { name: "Fullest tile", pid: PROGRAM, ts: nanoseconds(start) / 1e3, args });
         }
+        let args = Args::Bytes { bytes: step.live_bytes };
+        add(Event::Counter { name: "Fullest tile", pid: PROGRAM, ts: nanoseconds(start) / 1e3, args });
         let on_tiles = if cat == "sync" { "sync and wait" } else { &label };
         for ((tile, clock), cycles) in tiles.iter().zip(&mut clocks).zip(cycles.iter()) {
             if cycles > 0 {

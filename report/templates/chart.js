@@ -4,6 +4,19 @@ const grouped = number => Math.round(number).toLocaleString("en");
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const MARGIN = { left: 70, right: 30, top: 8, bottom: 24 };
 
+// The items of a range that share one of `count` pixels: at least one, and none that another pixel leaves out.
+function sharing(pixel, count, [from, to]) {
+  const [first, last] = [pixel, pixel + 1].map(edge => from + Math.floor((edge * (to - from)) / count));
+  return [first, Math.max(last, first + 1)];
+}
+
+// Where the first of the largest values is.
+function largest(values, from, to) {
+  let most = from;
+  for (let at = from; at < to; at++) if (values[at] > values[most]) most = at;
+  return most;
+}
+
 // Whole, round values from low to high.
 function ticks([from, to], count) {
   const [low, high] = [Math.min(from, to), Math.max(from, to)];
@@ -24,8 +37,8 @@ function cleared(canvas) {
   return pen;
 }
 
-// Starts a chart. The ranges run left to right and top to bottom; `yShift` centres labels on lanes.
-function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0) {
+// Starts a chart. The ranges run left to right and top to bottom; the shifts centre labels on tiles.
+function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0, xShift = 0) {
   const width = Math.max(canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
   const height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
   const pen = cleared(canvas);
@@ -33,8 +46,8 @@ function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0) {
   const y = value => ((value - yRange[0]) / (yRange[1] - yRange[0])) * height;
   Object.assign(pen, { fillStyle: colour("muted"), textAlign: "center" });
   for (const value of ticks(xRange, Math.max(width / 120, 3))) {
-    pen.fillRect(x(value), height, 1, 4);
-    pen.fillText(xLabel(value), x(value), height + 17);
+    pen.fillRect(x(value + xShift), height, 1, 4);
+    pen.fillText(xLabel(value), x(value + xShift), height + 17);
   }
   pen.textAlign = "right";
   for (const value of ticks(yRange, height / 30)) {
@@ -43,13 +56,13 @@ function axes(canvas, xRange, yRange, xLabel, yLabel, yShift = 0) {
   }
   pen.rect(0, 0, width, height);
   pen.clip();
-  const along = (range, part) => range[0] + clamp(part, 0, 1 - 1e-9) * (range[1] - range[0]);
+  const along = ([from, to], part) => from + part * (to - from);
+  // The pixel under the pointer, and the values at its centre.
   const at = event => {
     const box = canvas.getBoundingClientRect();
-    return [
-      along(xRange, (event.clientX - box.left - MARGIN.left) / width),
-      along(yRange, (event.clientY - box.top - MARGIN.top) / height),
-    ];
+    const column = clamp(Math.floor(event.clientX - Math.round(box.left)) - MARGIN.left, 0, width - 1);
+    const row = clamp(Math.floor(event.clientY - Math.round(box.top)) - MARGIN.top, 0, height - 1);
+    return { column, row, x: along(xRange, (column + 0.5) / width), y: along(yRange, (row + 0.5) / height) };
   };
   return (canvas.chart = { pen, width, height, x, y, at });
 }
@@ -59,7 +72,7 @@ function onHover(canvas, describe) {
   const tip = byId("tip");
   canvas.onmouseleave = () => (tip.hidden = true);
   canvas.onmousemove = event => {
-    tip.textContent = describe(...canvas.chart.at(event)).join("\n");
+    tip.textContent = describe(canvas.chart.at(event)).join("\n");
     tip.hidden = !tip.textContent;
     tip.style.left = clamp(event.clientX + 14, 0, innerWidth - tip.offsetWidth - 20) + "px";
     tip.style.top = clamp(event.clientY + 14, 0, innerHeight - tip.offsetHeight) + "px";
