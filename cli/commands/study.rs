@@ -25,7 +25,7 @@ pub struct Args {
     /// A file that names a workload and the axes to sweep.
     #[arg(value_name = "STUDY.ron")]
     study: PathBuf,
-    /// The folder for results.ron, results.csv, results.html and the journal of finished points.
+    /// The folder for results.ron, results.csv, results.html, the plots as SVG, and the journal of finished points.
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Start afresh, whatever the folder holds.

@@ -51,6 +51,11 @@ impl Machine {
         Ok(target)
     }
 
+    /// The built-in target or the file that these settings start from.
+    pub(crate) fn name(&self) -> &str {
+        self.target.as_deref().unwrap_or(DEFAULT_TARGET)
+    }
+
     /// The target file that these settings read, if they read one.
     pub fn file(&self) -> Option<&Path> {
         self.target
@@ -89,7 +94,7 @@ impl Machine {
 
     /// The unchanged target, and its text.
     fn read(&self) -> Result<(Target, String), MachineError> {
-        let name = self.target.as_deref().unwrap_or(DEFAULT_TARGET);
+        let name = self.name();
         let source = match self.file() {
             Some(path) => ron_text::read_text(path)?,
             None => Target::source(&name.to_lowercase())?.to_owned(),

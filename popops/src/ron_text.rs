@@ -26,6 +26,8 @@ pub enum RonError {
     /// `report` holds the message, the place and the underlined text. Lines and columns count from 1.
     #[error("{report}")]
     Mistake { origin: String, line: usize, column: usize, report: String },
+    #[error("{origin} contradicts itself: {cause}")]
+    Inconsistent { origin: String, cause: &'static str },
     #[error("cannot write RON: {0}")]
     Write(ron::Error),
 }

@@ -7,6 +7,9 @@ use popops::workload::{Input, Source};
 
 use crate::table::grouped;
 
+pub const ESTIMATED: &str = "Estimated: no data was run.";
+pub const DATA_DEPENDENT: &str = "Data-dependent: other data could give other cycles.";
+
 /// The inputs that get a line each.
 const INPUTS: usize = 4;
 
@@ -96,11 +99,8 @@ pub fn caveats(profile: &Profile) -> Vec<String> {
     let fields = Vec::from_iter(profile.overrides.iter().map(|changed| changed.field.as_str())).join(", ");
     let changed = format!("Extrapolated: the real chip differs in {fields}.");
     let caveats = [
-        (profile.estimated, "Estimated: no data was run."),
-        (
-            execution.steps.iter().any(|step| step.data_dependent),
-            "Data-dependent: other data could give other cycles.",
-        ),
+        (profile.estimated, ESTIMATED),
+        (execution.steps.iter().any(|step| step.data_dependent), DATA_DEPENDENT),
         (profile.target.is_extrapolated(), "Extrapolated: the real chip has fewer tiles."),
         (!fields.is_empty(), &changed),
         (excess > 0, &oversize),

@@ -6,6 +6,7 @@ const { peak } = profile;
 let fullestSteps;
 
 function markPeak({ pen, width }, x, y, text) {
+  x = clamp(x, 3, width - 3);
   pen.fillStyle = colour("text");
   pen.fill(new Path2D(`M${x} ${y}l-5 -8h10z`));
   pen.textAlign = x < width / 2 ? "left" : "right";

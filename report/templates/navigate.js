@@ -35,12 +35,14 @@ function zoom(factor, fixed = middle(view.time)) {
 
 const zoomLanes = factor => show({ lanes: lanesRound(view.lane ?? middle(view.lanes), length(view.lanes) * factor) });
 
-// A host transfer takes no time on the chip, so it opens with no zoom.
+const fitted = range => (length(range) ? timeRound(middle(range), 1.2 * length(range)) : view.time);
+
+// Shows the step on the tile that is picked out, or else on the one that finishes it last. A host transfer takes no
+// time on the chip, so it opens with no zoom.
 function goToStep(step) {
   if (!steps[step]) return;
-  const [start, end] = span(nearestLane(steps[step].slowest), step);
-  const range = [Math.min(start, steps[step].start), Math.max(end, steps[step].end)];
-  show(length(range) ? { step, time: timeRound(middle(range), 1.2 * length(range)) } : { step });
+  const finishes = ends.map((_, lane) => (length(span(lane, step)) ? ends[lane][step] : 0));
+  show({ step, time: fitted(span(finishes[view.lane] ? view.lane : largest(finishes, 0, tiles.length), step)) });
 }
 
 const nearestLane = tile => largest(tiles.map(shown => -Math.abs(shown - tile)), 0, tiles.length);
@@ -48,7 +50,9 @@ const nearestLane = tile => largest(tiles.map(shown => -Math.abs(shown - tile)),
 function goToTile(tile) {
   const lane = nearestLane(tile);
   byId("tile").value = tiles[lane];
-  show({ lane, lanes: lanesRound(lane, LANES_ROUND_A_TILE) });
+  // Tiles run ahead between syncs, so this one may have run the open step at another time.
+  const time = view.step === null ? view.time : fitted(span(lane, view.step));
+  show({ lane, time, lanes: lanesRound(lane, LANES_ROUND_A_TILE) });
 }
 
 function reset() {

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use crate::folder::Folder;
+use crate::reports::assert_has;
 
 const RESULTS: [&str; 3] = ["results.ron", "results.csv", "results.html"];
 
@@ -32,6 +33,58 @@ fn a_point_costs_what_the_command_does() {
         (&point["cycles"], &point["peak_tile_bytes"]),
         (&alone["cycles"], &alone["memory"]["peak_tile_bytes"])
     );
+}
+
+#[test]
+fn paired_axes_move_together() {
+    let paired = r#"Paired([Tiles([2, 4, 8]), Set(field: "tile_bytes", values: [80000, 40000, 20000])])"#;
+    let folder = with_study("random:f16:900", &format!("Dtype([f16, f32]), {paired}, Chips([1, 2])"));
+    let json = folder.json("study in/s.ron --out out");
+    assert_eq!(json["rows"].as_array().unwrap().len(), 12);
+    assert_eq!(json["rows"][9]["values"], serde_json::json!(["f32", "4", "40000", "2"]));
+    let alone = folder.json("histogram random:f32:900 --levels 0 --tiles 4 --chips 2 --set tile_bytes=40000");
+    assert_eq!(json["rows"][9]["measurement"]["Done"]["cycles"], alone["cycles"]);
+    assert!(folder.read("out/results.csv").starts_with("dtype,tiles,tile_bytes,chips,cycles"));
+}
+
+#[test]
+fn two_axes_of_numbers_give_a_map_that_marks_its_doubtful_points() {
+    let memory = r#"Set(field: "tile_bytes", values: [638976, 20000, 10000])"#;
+    let folder = with_study("random:f32:10000", &format!("{memory}, Tiles([1, 2, 3, 4, 5, 6, 7, 8])"));
+    folder.run("study in/s.ron --out out --estimate");
+    let map = folder.read("out/results-cycles-map.svg");
+    let words =
+        ["Cycles by tile_bytes and tiles", ">extrapolated<", ">does not fit<", " cycles\n", "Estimated"];
+    assert!(words.iter().all(|word| map.contains(word)) && map.matches("<title>").count() == 24, "{map}");
+    assert!(!folder.path("out/results-cycles.svg").exists());
+
+    // Few enough to be lines too. The old plots do not outlive their study.
+    folder.write("in/s.ron", format!("(workload: \"w.ron\", axes: [{memory}])"));
+    folder.run("study in/s.ron --out out --overwrite");
+    assert!(folder.read("out/results-memory.svg").contains("tile_bytes (log scale)"));
+    assert!(!folder.path("out/results-cycles-map.svg").exists());
+}
+
+#[test]
+fn a_study_names_its_setup_and_leads_with_time_when_clocks_differ() {
+    let folder = with_study("x.npy", r#"Target(["mk2", "bow"])"#);
+    folder.write("in/w.ron", folder.read("in/w.ron").replace("tiles: 4", r#"tiles: 4, set: ["workers=8"]"#));
+    let summary = folder.vector("in/x.npy", &[1f32]).run("study in/s.ron --out out");
+    assert_has(
+        &summary,
+        &["Caveat Microseconds Cycles", "The clocks differ", "2 of 2 points are extrapolated"],
+    );
+    for text in [summary, folder.read("out/results.html"), folder.read("out/results-time.svg")] {
+        assert_has(&text, &["4 tiles, workers=8", "x.npy"]);
+    }
+}
+
+#[test]
+fn a_line_that_lies_under_another_is_drawn_wider() {
+    let folder = with_study("random:f16:900", r#"Tiles([1, 2]), Mapping(["linear", "transposed"])"#);
+    folder.run("study in/s.ron --out out");
+    let plot = folder.read("out/results-cycles.svg");
+    assert_has(&plot, &[r##""#3274d9" stroke-width="5.5""##, r##""#ee8a2b" stroke-width="2""##]);
 }
 
 #[test]
@@ -117,6 +170,10 @@ fn a_bad_study_is_refused_before_it_starts() {
     for (axes, cause) in [
         ("", "at least one axis"),
         ("Tiles([])", "s.ron:2:"),
+        ("Paired([Tiles([1, 2]), Chips([1])])", "[2, 1] values"),
+        ("Paired([Tiles([1, 2])])", "two or more axes"),
+        ("Tiles([1]), Paired([Chips([1]), Tiles([2])])", "same thing"),
+        (r#"Paired([Tiles([1]), Plan(["poplib"])])"#, "s.ron:2:"),
         ("Tiles([2, 2])", "`2` twice"),
         (r#"Tiles([2]), Set(field: "tiles", values: [4])"#, "same thing"),
         (r#"Set(field: "wokers", values: [4])"#, "no field `wokers`"),

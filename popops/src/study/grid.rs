@@ -36,7 +36,7 @@ pub struct Grid<'s> {
     study: &'s Study,
     workload: &'s Workload,
     loader: &'s dyn Loader,
-    /// The study's axes, with patterns replaced by the tensors that they match.
+    /// The study's axes, with pairs taken apart and patterns replaced by the tensors that they match.
     sweeps: Vec<Sweep>,
     axes: Vec<Axis>,
     input: usize,
@@ -64,8 +64,9 @@ impl Study {
         let is_swept = |name: &String| self.input.as_ref().is_none_or(|swept| swept == name);
         let input = workload.inputs.iter().position(|input| is_swept(&input.name));
         let input = input.ok_or_else(|| StudyError::UnknownInput(self.input.clone().unwrap_or_default()))?;
-        let mut sweeps = self.axes.clone();
-        for (index, sweep) in sweeps.iter_mut().enumerate() {
+        let (places, mut sweeps): (Vec<_>, Vec<_>) =
+            self.sweeps().map(|(index, sweep)| (index, sweep.clone())).unzip();
+        for (&index, sweep) in places.iter().zip(&mut sweeps) {
             sweep.check_input(workload, input).map_err(|problem| self.axis_error(index, problem))?;
             if let (Sweep::Tensors(patterns), Some(Source::File(path))) =
                 (sweep, &workload.inputs[input].source)
@@ -76,15 +77,19 @@ impl Study {
                 })?;
             }
         }
-        let describe =
-            |sweep: &Sweep| Axis { name: sweep.name().into(), values: sweep.labels(), sizes: sweep.sizes() };
-        let axes: Vec<_> = sweeps.iter().map(describe).collect();
-        if axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul) > MAX_POINTS {
+        let describe = |(at, sweep): (usize, &Sweep)| Axis {
+            name: sweep.name().into(),
+            values: sweep.labels(),
+            sizes: sweep.sizes(),
+            paired: at > 0 && places[at - 1] == places[at],
+        };
+        let axes: Vec<_> = sweeps.iter().enumerate().map(describe).collect();
+        if Axis::points(&axes) > MAX_POINTS {
             return Err(StudyError::TooManyPoints);
         }
         let grid = Grid { study: self, workload, loader, sweeps, axes, input, complete };
         if let Ok((first, _)) = grid.workload_at(0) {
-            for (index, sweep) in self.axes.iter().enumerate() {
+            for (index, sweep) in self.sweeps() {
                 sweep.check_steps(&first).map_err(|problem| self.axis_error(index, problem))?;
             }
         }
@@ -93,7 +98,7 @@ impl Study {
 
     /// The files that the axes name.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.axes.iter().flat_map(Sweep::files).map(|file| self.folder.join(file))
+        self.sweeps().flat_map(|(_, sweep)| sweep.files()).map(|file| self.folder.join(file))
     }
 }
 
@@ -112,7 +117,7 @@ fn matching(names: &[String], patterns: &[String]) -> Result<Vec<String>, String
 impl Grid<'_> {
     /// How many points there are. They are numbered from 0.
     pub fn points(&self) -> usize {
-        self.axes.iter().map(|axis| axis.values.len()).product()
+        Axis::points(&self.axes)
     }
 
     /// Runs or estimates one point on `threads` host threads; 0 takes all.
@@ -192,6 +197,7 @@ impl Grid<'_> {
     pub fn results(&self, measurements: Vec<Measurement>) -> Results {
         assert_eq!(measurements.len(), self.points(), "one measurement for each point");
         let tensors = self.sweeps.iter().position(|sweep| matches!(sweep, Sweep::Tensors(_)));
-        Results::new(self.study, self.axes.clone(), measurements, tensors)
+        let setup = super::setup::describe(self.workload, self.input, &self.sweeps);
+        Results { setup, ..Results::new(self.study, self.axes.clone(), measurements, tensors) }
     }
 }

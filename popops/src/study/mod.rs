@@ -19,15 +19,18 @@
 
 mod grid;
 mod results;
+mod setup;
+mod standing;
 mod sweep;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 pub use grid::{Attempt, Completion, Grid};
 pub use results::{Axis, Figures, Measurement, Results, Row};
+pub use standing::Standing;
 pub use sweep::{Sweep, SweepProblem};
 
 use crate::ron_seek::{Key, Seek};
@@ -128,10 +131,22 @@ impl Study {
         Ok(study)
     }
 
+    /// Each axis, with those of a `Paired` one in turn, and its place in `axes`.
+    fn sweeps(&self) -> impl Iterator<Item = (usize, &Sweep)> {
+        self.axes
+            .iter()
+            .enumerate()
+            .flat_map(|(index, sweep)| sweep.parts().iter().map(move |part| (index, part)))
+    }
+
     fn check(&self) -> Result<(), StudyError> {
         for (index, sweep) in self.axes.iter().enumerate() {
-            let is_repeated = self.axes[..index].iter().any(|earlier| earlier.name() == sweep.name());
-            let checked = if is_repeated { Err(SweepProblem::Repeated) } else { sweep.check() };
+            sweep.check_pairing().map_err(|problem| self.axis_error(index, problem))?;
+        }
+        let mut names = HashSet::new();
+        for (index, sweep) in self.sweeps() {
+            let checked =
+                if names.insert(sweep.name()) { sweep.check() } else { Err(SweepProblem::Repeated) };
             checked.map_err(|problem| self.axis_error(index, problem))?;
         }
         if self.axes.is_empty() { Err(StudyError::NoAxes) } else { Ok(()) }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sim::Cycles;
 
-use super::{Study, VERSION};
+use super::{Standing, Study, VERSION};
 use crate::profile::Profile;
 use crate::ron_text::{self, RonError};
 
@@ -22,6 +22,9 @@ pub struct Results {
     pub title: String,
     /// Whether the figures were predicted with no data.
     pub estimated: bool,
+    /// The machine, settings and inputs that the points share, a line each. Results of release 0.1.0 have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
     /// What was swept.
     pub axes: Vec<Axis>,
     /// The axes along which no figure changed.
@@ -46,6 +49,9 @@ pub struct Axis {
     pub values: Vec<String>,
     /// Where each value lies on a number line, if they do.
     pub sizes: Option<Vec<f64>>,
+    /// Whether it moves together with the axis before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paired: bool,
 }
 
 /// One point.
@@ -76,21 +82,30 @@ pub struct Figures {
     pub microseconds: f64,
     /// Bytes in use on the fullest tile.
     pub peak_tile_bytes: u64,
+    /// Whether other data could give other cycles.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub data_dependent: bool,
     /// What qualifies the figures.
     pub warnings: Vec<String>,
 }
 
 impl From<Profile> for Figures {
-    fn from(Profile { target, execution, mut warnings, .. }: Profile) -> Self {
+    fn from(Profile { target, overrides, execution, mut warnings, .. }: Profile) -> Self {
+        let data_dependent = execution.steps.iter().any(|step| step.data_dependent);
+        let [oversize, extrapolated] = [Standing::Oversize, Standing::Extrapolated].map(Standing::word);
         let (cycles, memory) = (execution.cycles, execution.memory);
         if memory.excess_bytes > 0 {
-            warnings.push(format!("does not fit, by {} bytes", memory.excess_bytes));
+            warnings.push(format!("{oversize}, by {} bytes", memory.excess_bytes));
         }
         if target.is_extrapolated() {
-            warnings.push("extrapolated: the real chip has fewer tiles".to_owned());
+            warnings.push(format!("{extrapolated}: the real chip has fewer tiles"));
+        }
+        if !overrides.is_empty() {
+            let fields = Vec::from_iter(overrides.into_iter().map(|changed| changed.field)).join(", ");
+            warnings.push(format!("{extrapolated}: the real chip differs in {fields}"));
         }
         let microseconds = target.microseconds(cycles.total);
-        Self { cycles, microseconds, peak_tile_bytes: memory.peak_tile_bytes, warnings }
+        Self { cycles, microseconds, peak_tile_bytes: memory.peak_tile_bytes, data_dependent, warnings }
     }
 }
 
@@ -111,7 +126,12 @@ impl Axis {
     }
 
     fn stride(axes: &[Self], axis: usize) -> usize {
-        axes[axis + 1..].iter().map(|axis| axis.values.len()).product()
+        Self::points(&axes[axis + 1..])
+    }
+
+    /// How many combinations the axes have.
+    pub(super) fn points(axes: &[Self]) -> usize {
+        axes.iter().filter(|axis| !axis.paired).map(|axis| axis.values.len()).fold(1, usize::saturating_mul)
     }
 }
 
@@ -119,7 +139,28 @@ impl Results {
     /// Reads a `results.ron`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, RonError> {
         let (text, origin) = (ron_text::read_text(path.as_ref())?, path.as_ref().display().to_string());
-        ron_text::parse_versioned(&text, &origin, "study results", VERSION, |own: &Self| Some(own.version))
+        let results = ron_text::parse_versioned(&text, &origin, "study results", VERSION, |own: &Self| {
+            Some(own.version)
+        })?;
+        if results.is_whole() {
+            Ok(results)
+        } else {
+            Err(RonError::Inconsistent { origin, cause: "its rows do not match its axes" })
+        }
+    }
+
+    /// Whether there is a row for each point, and a value for each axis, as reports assume.
+    fn is_whole(&self) -> bool {
+        let is_sound = |axis: &Axis, leader: &Axis| {
+            let len = leader.values.len();
+            len > 0
+                && !leader.paired
+                && axis.values.len() == len
+                && axis.sizes.as_ref().is_none_or(|sizes| sizes.len() == len)
+        };
+        self.axes.chunk_by(|_, axis| axis.paired).all(|axes| axes.iter().all(|axis| is_sound(axis, &axes[0])))
+            && self.rows.len() == Axis::points(&self.axes)
+            && self.rows.iter().chain(&self.totals).all(|row| row.values.len() == self.axes.len())
     }
 
     /// The text of `results.ron`, with one line a point.
@@ -142,6 +183,7 @@ impl Results {
             simulator: env!("CARGO_PKG_VERSION").to_owned(),
             title: study.title.clone(),
             estimated: study.estimate,
+            setup: Vec::new(),
             idle_axes: Vec::new(),
             rows: measurements.into_iter().enumerate().map(row).collect(),
             totals: Vec::new(),
@@ -160,6 +202,17 @@ impl Results {
         let (stride, len) = (Axis::stride(&self.axes, axis), self.axes[axis].values.len());
         let starts = (0..self.rows.len()).filter(move |point| (point / stride).is_multiple_of(len));
         starts.map(move |start| self.rows[start..].iter().step_by(stride).take(len).collect())
+    }
+
+    /// Whether the points' machines have different clocks, so that their cycles do not compare.
+    pub fn clocks_differ(&self) -> bool {
+        let timed = self
+            .rows
+            .iter()
+            .filter_map(|row| row.measurement.figures())
+            .filter(|figures| figures.cycles.total > 0);
+        let mut periods = timed.map(|figures| figures.microseconds / figures.cycles.total as f64);
+        periods.next().is_some_and(|first| periods.any(|period| (period / first - 1.0).abs() > 1e-9))
     }
 
     fn is_idle(&self, axis: usize) -> bool {
@@ -186,6 +239,12 @@ fn total(line: &[&Row], axis: usize) -> Row {
         }
         sum.microseconds += figures.microseconds;
         sum.peak_tile_bytes = sum.peak_tile_bytes.max(figures.peak_tile_bytes);
+        sum.data_dependent |= figures.data_dependent;
+        for caveat in figures.caveats() {
+            if sum.caveats().all(|known| Standing::of(known) != Standing::of(caveat)) {
+                sum.warnings.push(Standing::of(caveat).word().into());
+            }
+        }
         failed -= 1;
     }
     let measurement = match failed {

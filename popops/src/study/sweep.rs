@@ -35,6 +35,8 @@ pub enum Sweep {
         field: String,
         values: Vec<Number>,
     },
+    /// Axes of equal length that move together: first values with first, second with second, and so on.
+    Paired(Vec<Sweep>),
 }
 
 /// What is wrong with an axis.
@@ -47,6 +49,8 @@ pub enum SweepProblem {
     Repeated,
     #[error("it lists `{0}` twice")]
     RepeatedValue(String),
+    #[error("its axes must be of one length, and have {0:?} values")]
+    Unequal(Vec<usize>),
     #[error("it needs {0}")]
     Needs(&'static str),
     #[error("no tensor in {} matches `{pattern}`", path.display())]
@@ -60,6 +64,33 @@ pub enum SweepProblem {
 }
 
 impl Sweep {
+    /// The axes that it stands for. The methods below [`name`](Self::name) are for each of these.
+    pub(super) fn parts(&self) -> &[Self] {
+        if let Self::Paired(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
+
+    pub(super) fn check_pairing(&self) -> Result<(), SweepProblem> {
+        let Self::Paired(parts) = self else { return self.check_distinct() };
+        if parts.len() < 2 || parts.iter().any(|part| matches!(part, Self::Paired(_) | Self::Tensors(_))) {
+            return Err(SweepProblem::Needs("two or more axes, other than Paired and Tensors"));
+        }
+        let lengths = Vec::from_iter(parts.iter().map(|part| part.labels().len()));
+        if lengths.iter().any(|&len| len != lengths[0]) {
+            return Err(SweepProblem::Unequal(lengths));
+        }
+        // The first names each point, so only the others may repeat a value.
+        parts[0].check_distinct()
+    }
+
+    fn check_distinct(&self) -> Result<(), SweepProblem> {
+        let mut labels = self.labels();
+        labels.sort_unstable();
+        match labels.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(SweepProblem::RepeatedValue(pair[0].clone())),
+            None => Ok(()),
+        }
+    }
+
     /// Its column in the results.
     pub(super) fn name(&self) -> &str {
         match self {
@@ -75,6 +106,7 @@ impl Sweep {
             Self::Tiles(_) => "tiles",
             Self::Chips(_) => "chips",
             Self::Set { field, .. } => field,
+            Self::Paired(_) => "paired",
         }
     }
 
@@ -89,6 +121,7 @@ impl Sweep {
             Self::Arithmetic(values) => each(values),
             Self::Tiles(values) | Self::Chips(values) => each(values),
             Self::Set { values, .. } => each(values),
+            Self::Paired(_) => Vec::new(),
             Self::Tensors(words)
             | Self::Mapping(words)
             | Self::Levels(words)
@@ -127,13 +160,8 @@ impl Sweep {
     }
 
     pub(super) fn check(&self) -> Result<(), SweepProblem> {
-        let mut labels = self.labels();
-        labels.sort_unstable();
-        if let Some(pair) = labels.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(SweepProblem::RepeatedValue(pair[0].clone()));
-        }
         match self {
-            _ if labels.is_empty() => Err(SweepProblem::Empty),
+            _ if self.labels().is_empty() => Err(SweepProblem::Empty),
             Self::Levels(levels) => {
                 Ok(levels.iter().try_for_each(|text| text.parse::<LevelSource>().map(drop))?)
             }
@@ -196,7 +224,7 @@ impl Sweep {
             Self::Set { field, values } => machine.set.push(format!("{field}={}", values[at])),
             Self::Plan(plans) => return workload.set_plan(&word(plans)),
             Self::Arithmetic(modes) => return workload.set_arithmetic(modes[at]),
-            Self::Levels(_) => {}
+            Self::Levels(_) | Self::Paired(_) => {}
         }
         // A random input is drawn afresh, not converted.
         match (self, &mut input.source) {

@@ -4,9 +4,8 @@ mod error;
 mod journal;
 mod plot;
 mod run;
-mod scale;
 mod tables;
 
 pub use error::Error;
 pub use run::{Completed, Settings, job, run};
-pub use tables::{csv, page, summary};
+pub use tables::{csv, page, pictures, summary};

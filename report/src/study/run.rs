@@ -8,7 +8,7 @@ use popops::study::{Results, Study};
 use popops::workload::{Loader, RunError, Workload};
 
 use super::journal::{Journal, fingerprint};
-use super::{Error, csv, page};
+use super::{Error, csv, page, pictures, plot};
 use crate::files::{self, Outputs};
 
 const RESULTS: [&str; 3] = ["results.ron", "results.csv", "results.html"];
@@ -62,7 +62,8 @@ pub fn run(
     let mut points = vec![None; grid.points()];
     let journal = settings.folder.map(|folder| {
         let inputs = settings.file.map(Path::to_owned).into_iter().chain(job.files()).chain(study.files());
-        let (inputs, results) = (Vec::from_iter(inputs), RESULTS.map(|name| folder.join(name)));
+        let names = RESULTS.map(String::from).into_iter().chain(plot::file_names());
+        let (inputs, results) = (Vec::from_iter(inputs), Vec::from_iter(names.map(|name| folder.join(name))));
         let path = folder.join("journal.txt");
         files::check_paths(inputs.iter().chain(&job.protected_files()), results.iter().chain([&path]))?;
         let fingerprint = fingerprint(study, settings.file.is_some(), job, &inputs)?;
@@ -102,6 +103,9 @@ fn write(results: &Results, folder: &Path) -> Result<PathBuf, Error> {
     files.add(&ron, results.to_ron()?)?;
     files.add(&table, csv(results))?;
     files.add(&html, page(results))?;
+    for (name, svg) in pictures(results) {
+        files.add(&folder.join(name), svg)?;
+    }
     files.commit()?;
     Ok(html)
 }

@@ -1,10 +1,12 @@
 //! A study's results for the terminal, a spreadsheet and a browser.
 
 use askama::Template;
-use popops::study::{Measurement, Results, Row};
+use popops::study::{Axis, Figures, Measurement, Results, Row, Standing};
+use sim::Cycles;
 
-use super::plot::{Plot, plots};
-use crate::table::{Table, grouped, lines};
+use super::plot::{Picture, plots};
+use crate::setup::{DATA_DEPENDENT, ESTIMATED};
+use crate::table::{Role, Table, grouped, lines};
 
 const TERMINAL_ROWS: usize = 40;
 const PAGE_ROWS: usize = 5000;
@@ -20,56 +22,101 @@ fn axis_names(results: &Results) -> Vec<&str> {
     results.axes.iter().map(|axis| axis.name.as_str()).collect()
 }
 
+/// What is said of a point beyond its standing.
+fn reason(row: &Row) -> String {
+    match &row.measurement {
+        Measurement::Done(figures) => Vec::from_iter(
+            figures
+                .warnings
+                .iter()
+                .filter(|warning| Standing::of(warning) != Standing::Extrapolated)
+                .cloned(),
+        )
+        .join("; "),
+        Measurement::Failed(reason) => reason.clone(),
+    }
+}
+
+fn role(results: &Results, row: &Row) -> Role {
+    let size = |(axis, value): (&Axis, &String)| {
+        let sizes = axis.sizes.as_ref()?;
+        sizes.get(axis.values.iter().position(|known| known == value)?).copied()
+    };
+    let keys = results.axes.iter().zip(&row.values).map(size).collect();
+    Role { keys, is_unranked: row.measurement.figures().is_none(), ..Role::default() }
+}
+
 fn tables(results: &Results, most_rows: usize) -> Vec<Table> {
     let names = axis_names(results);
-    let title = |title: &str, count: usize| {
-        if count > most_rows {
-            format!("{title}: the first {most_rows} of {count}")
+    let table = |title: &str,
+                 labels: &[&str],
+                 figures: &[&str],
+                 rows: Vec<&Row>,
+                 cells: &dyn Fn(&Row) -> Vec<String>| {
+        let cut = if rows.len() > most_rows {
+            format!(": the first {most_rows} of {}", rows.len())
         } else {
-            title.to_owned()
-        }
-    };
-    let figures = |name, rows: &[Row]| {
-        let cells = |row: &Row| {
-            let mut cells = row.values.clone();
-            if let Some(figures) = row.measurement.figures() {
-                let cycles = figures.cycles;
-                cells.extend([cycles.total, cycles.compute, cycles.exchange, cycles.sync].map(grouped));
-                cells.extend([format!("{:.2}", figures.microseconds), grouped(figures.peak_tile_bytes)]);
-            } else {
-                cells.extend(["failed", "", "", "", "", ""].map(String::from));
-            }
-            cells
+            String::new()
         };
-        let headers = ["Cycles", "Compute", "Exchange", "Sync", "Microseconds", "Peak bytes"];
-        Table::new(title(name, rows.len()), &names, &headers, rows.iter().take(most_rows).map(cells))
+        let rows = &rows[..rows.len().min(most_rows)];
+        let cells = rows.iter().map(|row| [row.values.clone(), cells(row)].concat());
+        Table::new(format!("{title}{cut}"), &[&names, labels].concat(), figures, cells)
+            .with_roles(rows.iter().map(|row| role(results, row)))
     };
-    let remarked = Vec::from_iter(results.rows.iter().filter(|row| !remark(row).is_empty()));
-    let remarks = remarked.iter().take(most_rows).map(|row| [row.values.clone(), vec![remark(row)]].concat());
+    let is_marked = results.rows.iter().any(|row| row.measurement.standing() != Standing::Sound);
+    let caveat = &["Caveat"][..usize::from(is_marked)];
+    let time_at = if results.clocks_differ() { 0 } else { 4 };
+    let mut headers = vec!["Cycles", "Compute", "Exchange", "Sync", "Peak bytes"];
+    headers.insert(time_at, "Microseconds");
+    let figures = |row: &Row| {
+        let cells = row.measurement.figures().map_or(vec!["-".into(); headers.len()], |figures| {
+            let Cycles { total, compute, exchange, sync, .. } = figures.cycles;
+            let mut cells = Vec::from([total, compute, exchange, sync, figures.peak_tile_bytes].map(grouped));
+            cells.insert(time_at, format!("{:.2}", figures.microseconds));
+            cells
+        });
+        is_marked.then(|| row.measurement.standing().word().into()).into_iter().chain(cells).collect()
+    };
+    let remarked = results.rows.iter().filter(|row| !reason(row).is_empty());
     vec![
-        figures("Totals over the tensors", &results.totals),
-        figures("Points", &results.rows),
-        Table::new(
-            title("Failures and warnings", remarked.len()),
-            &[&names[..], &["Reason"]].concat(),
-            &[],
-            remarks,
-        ),
+        table("Totals over the tensors", caveat, &headers, results.totals.iter().collect(), &figures),
+        table("Points", caveat, &headers, results.rows.iter().collect(), &figures),
+        table("Failures and warnings", &["Reason"], &[], remarked.collect(), &|row| vec![reason(row)]),
     ]
 }
 
+/// What qualifies every plot.
+fn caveats(results: &Results) -> impl Iterator<Item = String> {
+    let varies =
+        results.rows.iter().filter_map(|row| row.measurement.figures()).any(|figures| figures.data_dependent);
+    let caveats = [(results.estimated, ESTIMATED), (varies, DATA_DEPENDENT)];
+    caveats.into_iter().filter(|caveat| caveat.0).map(|caveat| caveat.1.to_owned())
+}
+
 fn notes(results: &Results) -> Vec<String> {
-    let failed = results.rows.iter().filter(|row| row.measurement.figures().is_none()).count();
-    let failed = (failed > 0).then(|| format!("{failed} of {} points failed.", results.rows.len()));
-    let estimated = results.estimated.then(|| "Estimated: no data was run.".to_owned());
+    let count = |what: &str, holds: &dyn Fn(Option<&Figures>) -> bool| {
+        let points = results.rows.iter().filter(|row| holds(row.measurement.figures())).count();
+        (points > 0).then(|| format!("{points} of {} points {what}.", results.rows.len()))
+    };
+    let has = |figures: Option<&Figures>, standing| {
+        figures.is_some_and(|figures| figures.caveats().any(|caveat| Standing::of(caveat) == standing))
+    };
+    let counts = [
+        count("failed", &|figures| figures.is_none()),
+        count("ran although they do not fit", &|figures| has(figures, Standing::Oversize)),
+        count("are extrapolated: their machines are not real chips", &|figures| {
+            has(figures, Standing::Extrapolated)
+        }),
+        results.clocks_differ().then(|| "The clocks differ, so compare microseconds and not cycles.".into()),
+    ];
     let idle = results.idle_axes.iter().map(|axis| format!("The axis `{axis}` changed nothing."));
-    estimated.into_iter().chain(failed).chain(idle).collect()
+    caveats(results).chain(counts.into_iter().flatten()).chain(idle).collect()
 }
 
 /// The tables and notes, as terminal text.
 pub fn summary(results: &Results) -> String {
     let tables = String::from_iter(tables(results, TERMINAL_ROWS).iter().map(Table::to_string));
-    format!("{tables}\n{}", lines("", &notes(results)))
+    format!("{}{tables}\n{}", lines("", &results.setup), lines("", &notes(results)))
 }
 
 /// A row for each point, then one for each total.
@@ -115,7 +162,8 @@ struct Page<'r> {
     title: &'r str,
     subtitle: String,
     notes: Vec<String>,
-    plots: Vec<Plot>,
+    setup: &'r [String],
+    plots: Vec<Picture>,
     tables: Vec<Table>,
 }
 
@@ -127,6 +175,21 @@ pub fn page(results: &Results) -> String {
         notes.push(format!("The plots leave out {left_out} points; results.csv has them all."));
     }
     let title = if results.title.is_empty() { "Study" } else { &results.title };
-    let subtitle = format!("{} points over {}", results.rows.len(), axis_names(results).join(" × "));
-    Page { title, subtitle, notes, plots, tables: tables(results, PAGE_ROWS) }.to_string()
+    let names = |axes: &[Axis]| Vec::from_iter(axes.iter().map(|axis| axis.name.as_str())).join(" with ");
+    let names = Vec::from_iter(results.axes.chunk_by(|_, axis| axis.paired).map(names));
+    let subtitle = format!("{} points over {}", results.rows.len(), names.join(" × "));
+    let plots = plots.into_iter().map(|(_, picture)| picture).collect();
+    Page { title, subtitle, setup: &results.setup, notes, plots, tables: tables(results, PAGE_ROWS) }
+        .to_string()
+}
+
+/// Each plot as the name and the text of an SVG file. Its caption says what the study is of, so it can stand alone.
+pub fn pictures(results: &Results) -> Vec<(String, String)> {
+    let caption =
+        Vec::from_iter(results.setup.iter().map(|line| format!("{line}.")).chain(caveats(results))).join(" ");
+    let captioned = |(name, mut picture): (String, Picture)| {
+        picture.paragraph(&caption);
+        (name, format!("{picture}\n"))
+    };
+    plots(results).0.into_iter().map(captioned).collect()
 }
