@@ -39,5 +39,9 @@ fn the_workloads_profiles_are_current() {
 
 #[test]
 fn the_studies_results_are_current() {
-    check("studies", "study --out .", &[("results.ron", "results.ron"), ("results.csv", "results.csv"), ("results-cycles.svg", "svg")]);
+    check(
+        "studies",
+        "study --out .",
+        &[("results.ron", "results.ron"), ("results.csv", "results.csv"), ("results-cycles.svg", "svg")],
+    );
 }

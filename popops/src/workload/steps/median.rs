@@ -69,16 +69,21 @@ impl<'s> Operation<'s> for &'s Median {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Quantile {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub indices: Option<String>,
     pub q: Vec<f64>,
     #[serde(default, deserialize_with = "all_or_listed")]
     pub axes: Option<Vec<i64>>,
     #[serde(default)]
     pub keepdims: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
 }
 
