@@ -88,7 +88,7 @@ impl<A> Bits<A> {
         map_spans!(self, span => span.slice(range.clone()))
     }
 
-    /// The `len` elements from `start` on. Elements are of at most 32 bits.
+    /// The `len` elements from `start` on.
     pub(crate) fn slice_at(self, w: &mut Worker, start: Reg<u32>, len: usize) -> Self {
         map_spans!(self, span => w.slice_at(span, start, len))
     }

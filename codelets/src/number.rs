@@ -29,6 +29,15 @@ impl Number {
         Self { high: bits.load(op), low }
     }
 
+    /// Loads the element that `index` picks, in a repeat.
+    pub(crate) fn next_at<A: Readable>(op: &mut Body, bits: Bits<A>, index: Reg<u32>) -> Self {
+        match bits {
+            Bits::Halves(span) => Self { high: op.load_at(span, index), low: None },
+            Bits::Words(span) => Self { high: op.load_at(span, index), low: None },
+            Bits::Pairs { low, high } => Self::pair(op.load_at(high, index), op.load_at(low, index)),
+        }
+    }
+
     pub(crate) fn store(self, w: &mut Worker, bits: Bits<Write>, index: impl Index) {
         match bits {
             Bits::Halves(span) => w.store(span, index, self.high),
@@ -56,6 +65,15 @@ impl Number {
         let Some((low, other_low)) = self.low.zip(other.low) else { return by_high };
         let (is_tied, by_low) = (op.ieq(self.high, other.high), op.ult(low, other_low));
         op.select(is_tied, by_low, by_high)
+    }
+
+    /// The lesser of two signed numbers: one instruction, or six for two words.
+    pub(crate) fn least(self, op: &mut impl ScalarOps, other: Self) -> Self {
+        if self.low.is_none() {
+            return Self { high: op.imin(other.high, self.high), low: None };
+        }
+        let is_below = self.is_below(op, other, false);
+        self.or_else(op, is_below, other)
     }
 
     /// Whether it equals `other`: one instruction, or three for two words.

@@ -21,8 +21,8 @@ pub(crate) const ENTRY: Entry = Entry {
 };
 
 /// Slots outside the loop over a run, besides the 4 in which a worker finds its number.
-struct Overheads {
-    worker: usize,
+pub(crate) struct Overheads {
+    pub(crate) worker: usize,
     segment: usize,
     /// Without the branch to the next run.
     run: usize,
@@ -31,7 +31,7 @@ struct Overheads {
 /// Counted in Graphcore's assembly, for float keys.
 const ASSEMBLY: Overheads = Overheads { worker: 19, segment: 3, run: 6 };
 /// Graphcore's estimates for its compiled C++, less the five registers that a run spells out.
-const COMPILED: Overheads = Overheads { worker: 39, segment: 12, run: 16 };
+pub(crate) const COMPILED: Overheads = Overheads { worker: 39, segment: 12, run: 16 };
 /// A worker that finds its list of work empty.
 const IDLE_SLOTS: usize = 2;
 const TURN_SLOTS: usize = 2;
@@ -53,9 +53,9 @@ pub struct CompareAndSwap {
 }
 
 /// Some keys, as words, and their indices.
-struct Side<A = Write> {
-    keys: Span<u32, A>,
-    indices: Span<i32, A>,
+pub(crate) struct Side<A = Write> {
+    pub(crate) keys: Span<u32, A>,
+    pub(crate) indices: Span<i32, A>,
 }
 
 impl<A> Side<A> {
@@ -80,20 +80,13 @@ impl Vertex for CompareAndSwap {
     }
 
     fn run(&self, tile: &mut Tile) {
-        let all = Side { keys: result_words(tile, "keys", self.dtype), indices: tile.output("indices") };
-        let count = self.comparisons.count();
-        tile.each_worker(|w| {
-            let share = count.div_ceil(w.count());
-            let part = w.id() * share..count.min((w.id() + 1) * share);
-            if part.is_empty() {
-                return w.add_slots("no work", IDLE_SLOTS);
-            }
+        self.each_worker(tile, |w, all, part| {
             let (overheads, saw_nan) = if self.dtype == DType::F32 && !self.uint && !self.stable {
-                self.each_run(w, &all, part.clone(), &ASSEMBLY, order_floats);
+                self.each_run(w, all, part.clone(), &ASSEMBLY, order_floats);
                 (&ASSEMBLY, Some(w.invalid_flag()))
             } else {
                 let mut floats = FloatKeys::new(w, self.dtype).map(|keys| (keys, w.constant(0)));
-                self.each_run(w, &all, part.clone(), &COMPILED, |w, low, high, descending| {
+                self.each_run(w, all, part.clone(), &COMPILED, |w, low, high, descending| {
                     self.order_integers(w, &mut floats, [low, high], descending);
                 });
                 (&COMPILED, floats.map(|(_, saw_nan)| saw_nan))
@@ -101,7 +94,7 @@ impl Vertex for CompareAndSwap {
             w.add_slots("set-up", overheads.worker);
             if saw_nan.is_some_and(|saw_nan| w.branch(saw_nan)) {
                 let floats = FloatKeys::new(w, self.dtype).expect("only floats can be NaN");
-                self.each_run(w, &all, part, overheads, |w, low, high, _| {
+                self.each_run(w, all, part, overheads, |w, low, high, _| {
                     spread_nan(w, self.dtype, floats, [low, high])
                 });
             }
@@ -110,9 +103,24 @@ impl Vertex for CompareAndSwap {
 }
 
 impl CompareAndSwap {
+    /// Runs `body` on each worker that has a part of the comparisons.
+    pub(crate) fn each_worker(
+        &self,
+        tile: &mut Tile,
+        body: impl Fn(&mut Worker, &Side<Unclaimed>, Range<usize>) + Sync,
+    ) {
+        let all = Side { keys: result_words(tile, "keys", self.dtype), indices: tile.output("indices") };
+        let count = self.comparisons.count();
+        tile.each_worker(|w| {
+            let share = count.div_ceil(w.count());
+            let part = w.id() * share..count.min((w.id() + 1) * share);
+            if part.is_empty() { w.add_slots("no work", IDLE_SLOTS) } else { body(w, &all, part) }
+        });
+    }
+
     /// Hands `visit` the low and high side of each run in `part`, and whether it is descending.
     #[inline(always)]
-    fn each_run(
+    pub(crate) fn each_run(
         &self,
         w: &mut Worker,
         all: &Side<Unclaimed>,

@@ -24,14 +24,14 @@ pub(crate) fn distinct(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
 }
 
 /// Which axes of a shape are reduced.
-pub(super) struct Reduction {
+pub(crate) struct Reduction {
     shape: Vec<usize>,
     reduced: Vec<usize>,
 }
 
 impl Reduction {
     /// `axes` may be in any order, and negative from the end. `None` means all.
-    pub(super) fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
+    pub(crate) fn new(shape: &[usize], axes: Option<&[i64]>) -> Result<Self> {
         let rank = shape.len();
         let mut reduced = match axes {
             Some(axes) => distinct(axes, rank)?,
@@ -49,18 +49,18 @@ impl Reduction {
     }
 
     /// The reduced axes, ascending.
-    pub(super) fn axes(&self) -> &[usize] {
+    pub(crate) fn axes(&self) -> &[usize] {
         &self.reduced
     }
 
     /// The shape of the results.
-    pub(super) fn result_shape(&self, keepdims: bool) -> Vec<usize> {
+    pub(crate) fn result_shape(&self, keepdims: bool) -> Vec<usize> {
         let len = |(axis, &len)| if self.reduced.contains(&axis) { keepdims.then_some(1) } else { Some(len) };
         self.shape.iter().enumerate().filter_map(len).collect()
     }
 
     /// The length of a row.
-    pub(super) fn columns(&self) -> usize {
+    pub(crate) fn columns(&self) -> usize {
         self.reduced.iter().map(|&axis| self.shape[axis]).product()
     }
 
@@ -73,12 +73,12 @@ impl Reduction {
     }
 
     /// The view with a row for each result.
-    pub(super) fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
+    pub(crate) fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
         Ok(tensor.transpose(&self.order())?.reshape(&[tensor.len() / self.columns(), self.columns()])?)
     }
 
     /// Such as `argmax of f16[8, 1000] over axis 1`.
-    pub(super) fn describe(&self, operation: &str, input: &Tensor) -> String {
+    pub(crate) fn describe(&self, operation: &str, input: &Tensor) -> String {
         let over = match self.reduced.as_slice() {
             [] => "no axes".to_owned(),
             [axis] => format!("axis {axis}"),

@@ -20,7 +20,7 @@ fn check_float(what: &'static str, tensor: &Tensor) -> Result<()> {
     }
 }
 
-fn check_arithmetic(input: &Tensor, arithmetic: Arithmetic) -> Result<()> {
+pub(crate) fn check_arithmetic(input: &Tensor, arithmetic: Arithmetic) -> Result<()> {
     match arithmetic {
         Arithmetic::Float => check_float("the input to float arithmetic", input),
         Arithmetic::Exact | Arithmetic::Uint => Ok(()),

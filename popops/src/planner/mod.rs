@@ -19,10 +19,12 @@ mod tests;
 use std::any::Any;
 use std::collections::HashMap;
 
-use pricer::{Choice, Pricer};
+use pricer::Choice;
+pub(crate) use pricer::Pricer;
 pub(crate) use search::Plannable;
 use sim::{Graph, Program, Tensor};
-use sketch::{Built, Results, Sketch};
+use sketch::Built;
+pub(crate) use sketch::{Results, Sketch};
 
 use crate::job::Baseline;
 use crate::options::Arithmetic;
@@ -155,7 +157,7 @@ fn build<J: Buildable>(
 }
 
 /// All the tiles, and ever fewer down to one.
-fn tile_counts(most: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn tile_counts(most: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(most.max(1)), |&tiles| (tiles > 1).then(|| tiles.div_ceil(4)))
 }
 
@@ -171,11 +173,11 @@ fn spread(rows: usize, len: usize, grain: usize, tiles: usize) -> sim::TileRange
         .collect()
 }
 
-fn unsuitable<T>(why: impl Into<String>) -> Result<T> {
+pub(crate) fn unsuitable<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::UnsuitablePlan(why.into()))
 }
 
-fn check_tiles(graph: &Graph, tiles: usize) -> Result<()> {
+pub(crate) fn check_tiles(graph: &Graph, tiles: usize) -> Result<()> {
     match graph.target().total_tiles() {
         most if (1..=most).contains(&tiles) => Ok(()),
         most => unsuitable(format!("`tiles` is {tiles}, and must be from 1 to the machine's {most}")),
@@ -187,6 +189,6 @@ fn check_fan_in(fan_in: usize) -> Result<()> {
 }
 
 /// Whether elements are compared as floats. That is quicker than making keys wherever it is allowed.
-fn compares_floats(input: &Tensor, arithmetic: Arithmetic) -> bool {
+pub(crate) fn compares_floats(input: &Tensor, arithmetic: Arithmetic) -> bool {
     input.dtype().has_float_instructions() && arithmetic != Arithmetic::Uint
 }

@@ -75,7 +75,7 @@ pub(super) struct Choice<T> {
 }
 
 pub(crate) struct Pricer<'p, J: Plannable> {
-    pub(super) graph: &'p mut Graph,
+    pub(crate) graph: &'p mut Graph,
     pub(super) job: &'p J,
     pub(super) placement: &'p J::Placement,
     /// Tensors that take memory from before the job until after it.
@@ -177,7 +177,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
 
     /// Prices a candidate, and says whether it now leads. One that does not suit the job, or the target's
     /// limits, is dropped.
-    pub(super) fn offer(&mut self, plan: Plan) -> bool {
+    pub(crate) fn offer(&mut self, plan: Plan) -> bool {
         let mut priced = self.price(&plan, Precision::Probe);
         if priced.as_ref().is_ok_and(|&at| self.leader() == Some(at)) {
             priced = self.price(&plan, self.precision);
@@ -199,12 +199,12 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         }
     }
 
-    pub(super) fn offer_all(&mut self, plans: impl IntoIterator<Item = Plan>) {
+    pub(crate) fn offer_all(&mut self, plans: impl IntoIterator<Item = Plan>) {
         plans.into_iter().for_each(|plan| _ = self.offer(plan));
     }
 
     /// Offers plans in turn for as long as each beats the one before, as down a slope.
-    pub(super) fn descend(&mut self, plans: impl IntoIterator<Item = Plan>) {
+    pub(crate) fn descend(&mut self, plans: impl IntoIterator<Item = Plan>) {
         let mut last = None;
         for plan in plans {
             self.offer(plan.clone());
@@ -228,7 +228,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     }
 
     /// The best candidate so far, and its cycles.
-    pub(super) fn best(&self) -> Option<(Plan, u64)> {
+    pub(crate) fn best(&self) -> Option<(Plan, u64)> {
         self.leader().map(|at| (self.entries[at].plan.clone(), self.entries[at].price.standing().1))
     }
 

@@ -5,13 +5,13 @@ use sim::{ComputeSet, Fragment, Graph, Program, Renaming, Tensor};
 use crate::Result;
 
 pub(crate) struct Sketch<'g> {
-    pub(super) graph: &'g mut Graph,
-    pub(super) program: Vec<Program>,
+    pub(crate) graph: &'g mut Graph,
+    pub(crate) program: Vec<Program>,
 }
 
 impl Sketch<'_> {
     /// A new compute set, as the program's next step.
-    pub(super) fn stage(&mut self, name: impl Into<String>) -> ComputeSet {
+    pub(crate) fn stage(&mut self, name: impl Into<String>) -> ComputeSet {
         let set = self.graph.add_compute_set(name);
         self.program.push(Program::Execute(set));
         set

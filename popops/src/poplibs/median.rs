@@ -1,13 +1,13 @@
 //! The median as PopART builds it: sort a copy of each row with its indices, and slice out the middle.
 
 use codelets::basic::CastHalves;
-use sim::{DType, Graph, HostTensor, Program, Tensor};
+use sim::{DType, Graph, Program, Tensor};
 
-use super::sort::{Pairs, sort};
+use super::sort::{Pairs, iota, sort};
+use crate::Result;
 use crate::job::{Baseline, MedianJob, Picked};
 use crate::options::Arithmetic;
 use crate::views::{ConnectViews, Views};
-use crate::{Mapping, Result, limits};
 
 impl Baseline for MedianJob {
     type Output = Picked;
@@ -18,23 +18,11 @@ impl Baseline for MedianJob {
 
     fn poplibs(&self, graph: &mut Graph, program: &mut Vec<Program>) -> Result<Picked> {
         let (dtype, rows, columns) = (self.rows.dtype(), self.rows.shape()[0], self.rows.shape()[1]);
-        // Even one buffer of the sort takes a word for each key and another for its index.
-        limits::check_oversize(
-            graph.target(),
-            "elements for PopLibs' sort",
-            rows * columns,
-            8 * rows * columns,
-        )?;
+        let input = Pairs { keys: self.rows.clone(), indices: iota(graph, rows, columns)? };
         let copy = Pairs {
             keys: graph.add_like("keys", dtype, &self.rows)?,
             indices: graph.add_like("indices", DType::I32, &self.rows)?,
         };
-        let numbers = HostTensor::build(DType::I32, &[columns], |bytes| {
-            bytes.as_chunks_mut().0.iter_mut().zip(0i32..).for_each(|(word, n)| *word = n.to_ne_bytes());
-        });
-        let iota = graph.add_constant("iota", numbers.map_err(sim::Error::from)?)?;
-        graph.set_mapping(&iota, Mapping::Linear.on(graph.target(), DType::I32, &[columns])?)?;
-        let input = Pairs { keys: self.rows.clone(), indices: iota.broadcast(rows)? };
         program.push(input.copy_to(&copy).named("copy and number"));
 
         let mut sorted = copy.clone();
@@ -53,7 +41,12 @@ impl Baseline for MedianJob {
 }
 
 /// Casts a view of a whole variable where it lies.
-fn cast(graph: &mut Graph, program: &mut Vec<Program>, from: &Tensor, dtype: DType) -> Result<Tensor> {
+pub(crate) fn cast(
+    graph: &mut Graph,
+    program: &mut Vec<Program>,
+    from: &Tensor,
+    dtype: DType,
+) -> Result<Tensor> {
     let to = graph.add_like(format!("{dtype} keys"), dtype, from)?;
     let set = graph.add_compute_set(format!("cast to {dtype}"));
     let shares = graph.shares(&to)?;

@@ -3,8 +3,8 @@
 mod column_sums;
 mod extreme;
 mod histogram;
-mod median;
-mod sort;
+pub(crate) mod median;
+pub(crate) mod sort;
 mod tile_sums;
 
 pub(crate) use column_sums::column_sums;

@@ -4,39 +4,63 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::hash::Hash;
 use std::ops::Range;
 
 use codelets::median::{CompareAndSwap, Comparisons};
-use sim::{DType, Graph, Program, Tensor, TileMapping};
+use sim::{DType, Graph, HostTensor, Program, Tensor, TileMapping, Vertex};
 
-use crate::Result;
+use crate::planner::Results;
 use crate::views::{ConnectViews, Views};
+use crate::{Mapping, Result, limits};
 
 /// Keys, and the `i32` indices that travel with them.
 #[derive(Clone)]
-pub(super) struct Pairs {
-    pub(super) keys: Tensor,
-    pub(super) indices: Tensor,
+pub(crate) struct Pairs {
+    pub(crate) keys: Tensor,
+    pub(crate) indices: Tensor,
 }
 
 impl Pairs {
     /// The same view of both.
-    pub(super) fn view(&self, view: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+    pub(crate) fn view(&self, view: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
         Ok(Self { keys: view(&self.keys)?, indices: view(&self.indices)? })
     }
 
     /// Both copies, which share one exchange.
-    pub(super) fn copy_to(&self, to: &Self) -> Program {
+    pub(crate) fn copy_to(&self, to: &Self) -> Program {
         vec![Program::copy(&self.keys, &to.keys), Program::copy(&self.indices, &to.indices)].into()
     }
 }
 
+impl Results for Pairs {
+    fn map(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
+        Self { keys: change(&self.keys), indices: change(&self.indices) }
+    }
+}
+
 /// One step of the network, in elements of the interleaved array.
-struct Step {
+pub(crate) struct Step {
     distance: usize,
-    comparisons: usize,
-    /// Comparisons between changes of direction, the first of them descending. `None` in the last phase.
-    period: Option<usize>,
+    pub(crate) comparisons: usize,
+    direction: Direction,
+}
+
+/// Which way a step's pairs are put.
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Ascending,
+    /// It turns after every `period` comparisons.
+    Alternating {
+        period: usize,
+        starts_descending: bool,
+    },
+}
+
+/// The positions at the end of a row that the phase which merges runs of `reach` has nothing to merge with.
+pub(crate) fn idle_columns(columns: usize, reach: usize) -> usize {
+    let (odd_part, spare) = (columns % (2 * reach), columns % (4 * reach));
+    if odd_part == 0 || odd_part == spare { spare } else { 0 }
 }
 
 /// The network has no padding: each phase leaves out the end of a row that it has nothing to merge with.
@@ -44,21 +68,34 @@ fn steps(rows: usize, columns: usize) -> impl Iterator<Item = Step> {
     let phases = columns.next_power_of_two().ilog2();
     (0..phases).flat_map(move |phase| {
         let (reach, is_last) = (1 << phase, phase + 1 == phases);
-        let (odd_part, spare) = (columns % (2 * reach), columns % (4 * reach));
-        let idle = if !is_last && (odd_part == 0 || odd_part == spare) { spare } else { 0 };
-        let active = (columns - idle) * rows;
-        (0..=phase).rev().map(move |level| {
-            let distance = rows << level;
-            let (blocks, rest) = (active / (2 * distance), active % (2 * distance));
-            let comparisons = blocks * distance + rest.saturating_sub(distance);
-            Step { distance, comparisons, period: (!is_last).then_some(reach * rows) }
-        })
+        let (idle, direction) = match is_last {
+            true => (0, Direction::Ascending),
+            false => (
+                idle_columns(columns, reach),
+                Direction::Alternating { period: reach * rows, starts_descending: true },
+            ),
+        };
+        (0..=phase).rev().map(move |level| Step::new(rows << level, (columns - idle) * rows, direction))
     })
 }
 
 /// A step's buffers hold the compared elements in order, and then the idle ones. So each tile packs what
 /// it compares in one piece.
 impl Step {
+    /// Compares those of the first `active` elements that have a partner among them.
+    pub(crate) fn new(distance: usize, active: usize, direction: Direction) -> Self {
+        let (blocks, rest) = (active / (2 * distance), active % (2 * distance));
+        Self { distance, comparisons: blocks * distance + rest.saturating_sub(distance), direction }
+    }
+
+    fn of_tile(&self, share: Range<usize>) -> Comparisons {
+        let Direction::Alternating { period, starts_descending } = self.direction else {
+            return Comparisons::new(share, self.distance, None);
+        };
+        let lead = if starts_descending { 0 } else { period };
+        Comparisons::new(lead + share.start..lead + share.end, self.distance, Some(period))
+    }
+
     /// The comparisons of each tile, from tile 0 on.
     fn shares(&self, tiles: usize) -> impl Iterator<Item = Range<usize>> {
         let (all, each) = (self.comparisons, self.comparisons.div_ceil(tiles));
@@ -102,25 +139,35 @@ impl Step {
     }
 }
 
-/// Sorts each row of `input` ascending, and returns a view of the same shape on the last step's buffers.
-/// Equal keys end in any order. A row that holds a NaN ends as copies of the NaN with the lowest index.
-pub(super) fn sort(
-    graph: &mut Graph,
-    program: &mut Vec<Program>,
-    input: &Pairs,
-    uint: bool,
-) -> Result<Pairs> {
-    let (dtype, len, tiles) = (input.keys.dtype(), input.keys.len(), graph.target().total_tiles());
-    let (rows, columns) = (input.keys.shape()[0], input.keys.shape()[1]);
-    let mut array = input.view(|matrix| Ok(matrix.transpose(&[1, 0])?))?;
-    let mut buffers = BTreeMap::new();
-    for (number, step) in steps(rows, columns).enumerate().filter(|(_, step)| step.comparisons > 0) {
-        let buffer: &Pairs = match buffers.entry((step.distance, step.comparisons)) {
+/// The buffers of a network's steps. Steps with the same layout share theirs.
+#[derive(Default)]
+pub(crate) struct Network {
+    buffers: BTreeMap<[usize; 3], Pairs>,
+    steps: usize,
+}
+
+impl Network {
+    /// Copies `array` into the layout of `step`, and runs a `vertex` on each tile's comparisons. Returns the array
+    /// after that.
+    pub(crate) fn add<V: Vertex + Eq + Hash + 'static>(
+        &mut self,
+        graph: &mut Graph,
+        program: &mut Vec<Program>,
+        array: Pairs,
+        step: &Step,
+        vertex: impl Fn(Comparisons) -> V,
+    ) -> Result<Pairs> {
+        let (number, len, tiles) = (self.steps, array.keys.len(), graph.target().total_tiles());
+        self.steps += 1;
+        if step.comparisons == 0 {
+            return Ok(array);
+        }
+        let buffer: &Pairs = match self.buffers.entry([len, step.distance, step.comparisons]) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let keys = graph.add_mapped(
                     format!("sort keys {number}"),
-                    dtype,
+                    array.keys.dtype(),
                     &[len],
                     step.mapping(len, tiles),
                 )?;
@@ -137,21 +184,45 @@ pub(super) fn sort(
                 .try_for_each(|share| held.push(step.places(share).map(|places| (buffer, places))))?;
             Ok(held)
         };
-        let vertices = step.shares(tiles).map(|share| {
-            let comparisons = Comparisons::new(share, step.distance, step.period);
-            CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons }
-        });
         graph
-            .add_each(set, vertices.enumerate())
+            .add_each(set, step.shares(tiles).map(|share| vertex(step.of_tile(share))).enumerate())
             .connect_views("keys", &held(&buffer.keys)?)
             .connect_views("indices", &held(&buffer.indices)?);
         graph.check_size()?;
         let next = buffer.view(|buffer| step.in_order(buffer))?;
         let copy_and_compare = Program::from(vec![array.copy_to(&next), Program::Execute(set)]);
         program.push(copy_and_compare.named(format!("sort step {number}")));
-        array = next;
+        Ok(next)
+    }
+}
+
+/// Sorts each row of `input` ascending, and returns a view of the same shape on the last step's buffers.
+/// Equal keys end in any order. A row that holds a NaN ends as copies of the NaN with the lowest index.
+pub(super) fn sort(
+    graph: &mut Graph,
+    program: &mut Vec<Program>,
+    input: &Pairs,
+    uint: bool,
+) -> Result<Pairs> {
+    let (dtype, rows, columns) = (input.keys.dtype(), input.keys.shape()[0], input.keys.shape()[1]);
+    let (mut array, mut network) = (input.view(|matrix| Ok(matrix.transpose(&[1, 0])?))?, Network::default());
+    for step in steps(rows, columns) {
+        let vertex = |comparisons| CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons };
+        array = network.add(graph, program, array, &step, vertex)?;
     }
     array.view(|array| Ok(array.reshape(&[columns, rows])?.transpose(&[1, 0])?))
+}
+
+/// A row of each position's number for each of `rows`.
+pub(crate) fn iota(graph: &mut Graph, rows: usize, columns: usize) -> Result<Tensor> {
+    // Even one buffer of a network takes a word for each key and another for its index.
+    limits::check_oversize(graph.target(), "elements for PopLibs' sort", rows * columns, 8 * rows * columns)?;
+    let numbers = HostTensor::build(DType::I32, &[columns], |bytes| {
+        bytes.as_chunks_mut().0.iter_mut().zip(0i32..).for_each(|(word, n)| *word = n.to_ne_bytes());
+    });
+    let iota = graph.add_constant("iota", numbers.map_err(sim::Error::from)?)?;
+    graph.set_mapping(&iota, Mapping::Linear.on(graph.target(), DType::I32, &[columns])?)?;
+    Ok(iota.broadcast(rows)?)
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ mod overrides;
 mod paths;
 mod source;
 mod step_count;
-mod steps;
+pub(crate) mod steps;
 mod validate;
 mod words;
 
