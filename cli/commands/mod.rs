@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod study;
 mod target;
+mod top_k;
 mod validate;
 mod vertex;
 
@@ -59,6 +60,8 @@ pub enum Command {
     Median(median::Args),
     /// Find quantiles and their indices.
     Quantile(quantile::Args),
+    /// Find the K largest values along an axis, in order, and their indices.
+    Topk(top_k::Args),
     /// Run a workload, an ONNX model or a profile's workload.
     Run(run::Args),
     /// Sweep a workload over shapes, plans and machines, and plot the results.
@@ -89,6 +92,7 @@ impl Command {
             Self::Argmin(args) => arg_extreme::run(args, Extreme::Min),
             Self::Median(args) => median::run(args),
             Self::Quantile(args) => quantile::run(args),
+            Self::Topk(args) => top_k::run(args),
             Self::Run(args) => run::run(args),
             Self::Study(args) => study::run(args),
             Self::Report(args) => report::run(args),

@@ -9,3 +9,4 @@ pub mod median;
 mod model;
 mod number;
 pub mod registry;
+pub mod top_k;

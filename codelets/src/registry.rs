@@ -32,6 +32,11 @@ pub const ENTRIES: &[Entry] = &[
     crate::median::compare_and_swap::ENTRY,
     crate::median::median_grad::ENTRY,
 
+    // Top-k
+    crate::top_k::rows::ENTRY,
+    crate::top_k::merge::ENTRY,
+    crate::top_k::pairs::ENTRY,
+
     // Element by element, and sums
     crate::basic::abs::ENTRY,
     crate::basic::cast::ENTRY,

@@ -4,7 +4,7 @@ use popops::StoredType;
 use popops::options::{Bins, CountType};
 use popops::workload::{
     ArgExtreme, Axes, Axis, Histogram, Input, LevelSource, Loader, Median, MedianGrad, Quantile, RunError,
-    Step,
+    Step, TopK,
 };
 
 use crate::{Data, Error, Job};
@@ -32,6 +32,8 @@ pub enum Operation {
     Median { axes: Axes, keepdims: bool, grad: Option<Data> },
     /// Gives `values` and `indices`.
     Quantile { q: Vec<f64>, axes: Axes, keepdims: bool },
+    /// Gives `values` and `indices`.
+    TopK { k: usize, axis: i64, smallest: bool },
 }
 
 impl Job {
@@ -83,6 +85,17 @@ impl Job {
                     }));
                 }
                 steps
+            }
+            Operation::TopK { k, axis, smallest } => {
+                vec![Step::TopK(TopK {
+                    input,
+                    values,
+                    indices,
+                    k,
+                    axis: Some(axis),
+                    smallest,
+                    ..TopK::default()
+                })]
             }
             Operation::Quantile { q, axes: Axes(axes), keepdims } => {
                 vec![Step::Quantile(Quantile {

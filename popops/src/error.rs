@@ -55,6 +55,8 @@ pub enum Error {
     NoSuchCast(crate::StoredType),
     #[error("q is {0}, and must be from 0 to 1; for a percentile, divide by 100")]
     QuantileOutOfRange(f64),
+    #[error("K is {k}, but axis {axis} has only {len} elements")]
+    TooFewToKeep { k: usize, axis: usize, len: usize },
     #[error("closed bins lie between levels, so they need at least two")]
     NoClosedBins,
     #[error("{0} elements could overflow a u32 bin; count them as f32 in float arithmetic, or in parts")]

@@ -61,6 +61,15 @@ pub enum Plan {
         /// The most rows of counts that one node of the tree adds.
         fan_in: usize,
     },
+    /// A top-k. Each tile selects the best of its part of a row, and a tree merges the tiles' lists.
+    TopK {
+        /// The most tiles to use.
+        tiles: usize,
+        /// Elements in a block. A selection searches the best of every block, and then one block.
+        block: usize,
+        /// Whether workers take whole rows, rather than even parts of each.
+        by_row: bool,
+    },
 }
 
 /// Where an operation's first stage works.

@@ -3,7 +3,7 @@
 //! Tensors go by name, and negative axes and positions count from the end. An operation's `name` labels it in
 //! the profile; its `plan` and `arithmetic` override the workload's.
 //!
-//! A new operation is a file here that implements [`Operation`], and a variant of [`Step`]. No match on a step
+//! A new operation is a type that implements [`Operation`], and a variant of [`Step`]. No match on a step
 //! in this file has a default arm, so the compiler asks for the rest.
 #![allow(missing_docs)]
 #![deny(clippy::wildcard_enum_match_arm)]
@@ -26,6 +26,8 @@ pub use histogram::Histogram;
 pub use median::{Median, MedianGrad, Quantile};
 pub(crate) use operation::{Names, Operation, Site, wanted};
 
+pub use crate::top_k::TopK;
+
 use super::{Loader, RunError, TensorType};
 use crate::options::{Arithmetic, Extreme};
 use crate::{Error, Result};
@@ -40,6 +42,7 @@ pub enum Step {
     Median(Median),
     MedianGrad(MedianGrad),
     Quantile(Quantile),
+    TopK(TopK),
     Cast(Cast),
     Abs(Abs),
     /// One length may be -1, for the rest. With `copy_zeros`, as in ONNX, 0 keeps the input's length.
@@ -150,6 +153,7 @@ impl Step {
             Self::Median(op) => Action::Run(Box::new(op)),
             Self::MedianGrad(op) => Action::Run(Box::new(op)),
             Self::Quantile(op) => Action::Run(Box::new(op)),
+            Self::TopK(op) => Action::Run(Box::new(op)),
             Self::Cast(op) => Action::Run(Box::new(op)),
             Self::Abs(op) => Action::Run(Box::new(op)),
             Self::Reshape { input, output, shape, copy_zeros } => {
@@ -191,6 +195,7 @@ impl Step {
             | Self::ArgMax(ArgExtreme { plan, arithmetic, .. })
             | Self::ArgMin(ArgExtreme { plan, arithmetic, .. })
             | Self::Quantile(Quantile { plan, arithmetic, .. })
+            | Self::TopK(TopK { plan, arithmetic, .. })
             | Self::Median(Median { plan, arithmetic, .. }) => Some((plan, arithmetic)),
             Self::MedianGrad(_)
             | Self::Cast(_)

@@ -1,6 +1,7 @@
-//! Argmax, argmin, the median and its gradient.
+//! Argmax, argmin, top-k, quantiles, the median and its gradient.
 
 mod cases;
 pub mod model;
 mod plans;
 pub mod properties;
+mod top_k;

@@ -90,7 +90,7 @@ fn specials(dtype: DType) -> HostTensor {
 }
 
 /// Random values, heavy ties or one value, with a few specials where the shares of tiles and workers end.
-fn data(dtype: DType, shape: &[usize], style: usize, seed: u64, target: &Target) -> HostTensor {
+pub fn data(dtype: DType, shape: &[usize], style: usize, seed: u64, target: &Target) -> HostTensor {
     let len: usize = shape.iter().product();
     let plain = random::tensor(dtype, shape, Distribution::Normal, seed).unwrap();
     let draws = random::tensor(DType::U32, &[len + 16], Distribution::Uniform, seed).unwrap();

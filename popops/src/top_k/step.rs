@@ -1,0 +1,68 @@
+//! `TopK`, as a step of a workload.
+
+use serde::{Deserialize, Serialize};
+use sim::Tensor;
+
+use super::{TopKOptions, result_shape};
+use crate::StoredType;
+use crate::options::Arithmetic;
+use crate::workload::steps::{Operation, Site, wanted};
+use crate::workload::{Loader, RunError, TensorType};
+
+/// The `k` largest or smallest elements along `axis`, which is the last by default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct TopK {
+    pub name: Option<String>,
+    pub input: String,
+    pub values: Option<String>,
+    pub indices: Option<String>,
+    pub k: usize,
+    pub axis: Option<i64>,
+    #[serde(default)]
+    pub smallest: bool,
+    /// Gives i64 indices, as ONNX does, in place of i32.
+    #[serde(default)]
+    pub wide_indices: bool,
+    pub plan: Option<String>,
+    pub arithmetic: Option<Arithmetic>,
+}
+
+impl<'s> Operation<'s> for &'s TopK {
+    fn names(&self) -> (&'s Option<String>, &'static str) {
+        (&self.name, "topk")
+    }
+
+    fn reads(&self) -> Vec<&'s String> {
+        vec![&self.input]
+    }
+
+    fn writes(&self) -> Vec<&'s String> {
+        self.values.iter().chain(&self.indices).collect()
+    }
+
+    fn plan(&self) -> Option<&'s Option<String>> {
+        Some(&self.plan)
+    }
+
+    fn misuse(&self) -> Option<&'static str> {
+        self.writes().is_empty().then_some("give `values`, `indices` or both")
+    }
+
+    fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
+        let (_, shape) = result_shape(&inputs[0].shape, self.axis.unwrap_or(-1), self.k)?;
+        let of = |dtype| TensorType { dtype, shape: shape.clone() };
+        let indices = of(if self.wide_indices { StoredType::I64 } else { StoredType::I32 });
+        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), indices))
+    }
+
+    fn lower(&self, inputs: &[Tensor], mut site: Site) -> Result<Vec<Tensor>, RunError> {
+        let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
+        let options =
+            TopKOptions { axis: self.axis.unwrap_or(-1), smallest: self.smallest, arithmetic, plan };
+        let kept = site.builder.top_k(site.name, &inputs[0], self.k, &options)?;
+        let indices = site.indices(kept.indices, self.wide_indices && self.indices.is_some())?;
+        Ok(wanted([&self.values, &self.indices], kept.values, indices))
+    }
+}
