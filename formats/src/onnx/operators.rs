@@ -2,7 +2,7 @@
 
 use popops::StoredType;
 use popops::levels::Levels;
-use popops::workload::{Abs, ArgExtreme, Axis, Cast, Histogram, LevelSource, Median, Step};
+use popops::workload::{Abs, ArgExtreme, Axis, Cast, Histogram, LevelSource, Median, Step, TopK};
 
 use super::lowering::Known;
 use super::node::{FLOATS, Node, label};
@@ -80,6 +80,7 @@ static OPERATORS: &[Operator] = &[
     row("ArgMin", REDUCTION, ARG_ATTRIBUTES, |node| Ok(Step::ArgMin(arg_extreme(node)?).into())),
     row("ai.graphcore.Histogram", REDUCTION, &["levels", "absoluteOfInput"], histogram),
     Operator { results: 2, ..row("ai.graphcore.ReduceMedian", REDUCTION, &["axes", "keepdims"], median) },
+    Operator { results: 2, ..row("TopK", REDUCTION, &["axis", "k", "largest", "sorted"], top_k) },
     row("Abs", VIEW_OR_MAP, &["consumed_inputs"], abs),
     row("Cast", VIEW_OR_MAP, &["to", "saturate", "round_mode"], |node| {
         let to = stored_type(node.int("to")?.ok_or(NodeProblem::Missing("`to`"))?)?;
@@ -156,6 +157,27 @@ fn median(node: &mut Node) -> Result<Lowered, NodeProblem> {
         ..Median::default()
     };
     Ok(Step::Median(median).into())
+}
+
+/// Results are sorted even if they need not be.
+fn top_k(node: &mut Node) -> Result<Lowered, NodeProblem> {
+    let given = node.values(1)?.or(node.int("k")?.map(|k| vec![k])).ok_or(NodeProblem::Missing("K"))?;
+    let k = match given[..] {
+        [k] if k >= 0 => k as usize,
+        _ => return Err(NodeProblem::Operands("K must be one number, and not negative")),
+    };
+    let top_k = TopK {
+        name: label(node.proto),
+        input: node.input(0)?,
+        values: node.wanted_output(0),
+        indices: node.wanted_output(1),
+        k,
+        axis: node.int("axis")?,
+        smallest: !node.flag("largest", true)?,
+        wide_indices: true,
+        ..TopK::default()
+    };
+    Ok(Step::TopK(top_k).into())
 }
 
 fn abs(node: &mut Node) -> Result<Lowered, NodeProblem> {
