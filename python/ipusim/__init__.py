@@ -13,7 +13,7 @@ flags of the `ipusim` command, and `ipusim.popxl` runs PopXL programs.
 from ._data import Data, Spec
 from ._native import VERSION as __version__
 from ._native import Error, InternalError
-from ._operations import argmax, argmin, histogram, median, quantile, run
+from ._operations import argmax, argmin, histogram, median, quantile, run, topk
 from ._options import MachineOptions, Options
 from ._results import Diff, Profile, Run, SimulationWarning
 from ._study import Study, study
@@ -38,4 +38,5 @@ __all__ = [
     "quantile",
     "run",
     "study",
+    "topk",
 ]

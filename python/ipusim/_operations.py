@@ -184,6 +184,20 @@ def quantile(
 
 
 @runs
+def topk(x: Data, k: int, axis: int = -1, *, smallest: bool = False, **options: Unpack[Options]) -> Request:
+    """Finds the `k` largest values of `x`, best first, and gives `values` and `indices`.
+
+    Args:
+        x: The values. NaN is larger than any number, and equal values come in the order of their indices.
+        k: How many to keep, from 0 to the whole axis.
+        axis: The axis to select along.
+        smallest: Whether to keep the smallest.
+        options: The machine, the plan and the rest of `Options`.
+    """
+    return single("topk", x, options, k=k, axis=axis, smallest=smallest)
+
+
+@runs
 def run(
     path: FilePath,
     inputs: Mapping[str, Data] | None = None,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from . import _native
 from ._data import FilePath, shape_of, type_name
@@ -13,6 +13,8 @@ from ._operations import Request, histogram, numbers_of, run
 from ._options import spelled
 from ._progress import Progress
 from ._results import Rows, Run, framed, warn
+
+Axis: TypeAlias = dict[str, Any]
 
 
 def levels_text(levels: Any) -> str:
@@ -106,26 +108,38 @@ def is_axis(name: str, value: Any) -> bool:
     return name in AXES and is_list(value)
 
 
-def split(keywords: Mapping[str, Any]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """The axes, in the order that they were given, and the other keywords."""
-    axes: list[dict[str, Any]] = []
+def split(keywords: Mapping[str, Any]) -> tuple[dict[str, Axis], dict[str, Any]]:
+    """The axes by name, in the order that they were given, and the other keywords."""
+    axes: dict[str, Axis] = {}
     fixed = {}
     for name, value in keywords.items():
         if is_axis(name, value):
             axis, spell = AXES[name]
-            axes.append({axis: [spell(item) for item in value]})
+            axes[name] = {axis: [spell(item) for item in value]}
         elif name == "set" and isinstance(value, Mapping):
-            axes += [{"Set": {"field": key, "values": numbers_of(new)}} for key, new in value.items() if is_list(new)]
-            fixed[name] = {key: new for key, new in value.items() if not is_list(new)}
+            for field in [field for field in value if is_list(value[field])]:
+                if field in keywords:
+                    raise _native.Error(f"{field} is given both as a keyword and in set")
+                axes[field] = {"Set": {"field": field, "values": numbers_of(value[field])}}
+            fixed[name] = {field: new for field, new in value.items() if not is_list(new)}
         else:
             fixed[name] = value
     return axes, fixed
+
+
+def joined(axes: Mapping[str, Axis], paired: Sequence[str]) -> list[Axis]:
+    """The axes, with those that are `paired` made one, in the place of the first of them."""
+    if unknown := [name for name in paired if name not in axes]:
+        raise _native.Error(f"paired names {unknown[0]!r}, which was not given as a list")
+    pair: Axis = {"Paired": [axes[name] for name in paired]}
+    return [pair if name in paired else axis for name, axis in axes.items() if name not in paired[1:]]
 
 
 def study(
     what: Callable[..., Run] | FilePath,
     /,
     *args: Any,
+    paired: Sequence[str] = (),
     title: str = "",
     input: str | None = None,
     out: FilePath | None = None,
@@ -143,6 +157,7 @@ def study(
     Args:
         what: An operation such as `ipusim.argmax`, a workload or a model. With no lists, it is a study's file.
         args: The call's own arguments.
+        paired: The names of axes that move together: first values with first, second with second, and so on.
         title: The heading of the plots.
         input: The input that the axes change. The default is the first.
         out: A folder for the results and a journal, from which an interrupted study resumes.
@@ -158,10 +173,10 @@ def study(
             results = Study(_native.Results.of_file(what, spelled(fixed) | files, show))
         else:
             # The axis replaces these levels at every point.
-            if what is histogram and len(args) < 2 and any("Levels" in axis for axis in axes):
+            if what is histogram and len(args) < 2 and "levels" in axes:
                 fixed["levels"] = [0]
             request = described(what, *args, **fixed) if callable(what) else described(run, what, *args, **fixed)
-            fields = {"title": title, "workload": "", "input": input, "axes": axes}
+            fields = {"title": title, "workload": "", "input": input, "axes": joined(axes, paired)}
             results = Study(_native.Results.of_job(request.job, fields, request.options | files, show))
     points = results.points
     failures = [point["remark"] for point in points if point["status"] == "failed"]

@@ -64,6 +64,11 @@ fn operation(name: &str, flags: &Keywords) -> Result<Operation> {
             axes: axes()?,
             keepdims: keepdims()?,
         },
+        "topk" => Operation::TopK {
+            k: flags.take("k")?.ok_or_else(|| anyhow!("top-k needs k"))?,
+            axis: flags.take("axis")?.ok_or_else(|| anyhow!("top-k needs one axis"))?,
+            smallest: flags.flag("smallest")?,
+        },
         _ => return Err(anyhow!("there is no operation `{name}`").into()),
     })
 }

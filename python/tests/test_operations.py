@@ -59,6 +59,17 @@ def test_quantile(command, seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(40, 49))
+def test_topk(command, seed):
+    x, axis, options = case(seed)
+    k, smallest = seed % (x.shape[axis] + 1), seed % 2 == 0
+    run = ipusim.topk(x, k=k, axis=axis, smallest=smallest, **options)
+    indices = numpy.argsort(x if smallest else -x.astype("f8"), axis, kind="stable").take(range(k), axis)
+    assert_array_equal(run.outputs["indices"], indices)
+    assert_array_equal(run.outputs["values"], numpy.take_along_axis(x, indices, axis), strict=True)
+    same_as_command(command, run, x, "topk", f"--k={k}", f"--axis={axis}", *["--smallest"] * smallest, **options)
+
+
 @pytest.mark.parametrize("seed", range(20, 29))
 def test_histogram(command, seed):
     x, _, options = case(seed)

@@ -41,6 +41,8 @@ PROGRAMS = {
     ),
     "histogram": (lambda t: ops.histogram(t, [0, 10.5], False), numpy.uint32([50, 11, 59])),
     "absolute histogram": (lambda t: ops.histogram(t, [10], absolute_of_input=True), numpy.uint32([19, 101])),
+    "largest": (lambda t: ops.topk(t, 2, -1, True, True)[0], numpy.sort(X)[..., :-3:-1]),
+    "smallest": (lambda t: ops.topk(t, k=3, axis=1, largest=False, sorted=False)[1], X.argsort(1)[:, :3].astype("i4")),
     "cast": (lambda t: ops.cast(ops.abs(t), popxl.float16), abs(X).astype("f2")),
     "narrow cast": (lambda t: ops.cast(t, popxl.int8), X.astype("i1")),
     "reshape": (lambda t: t.reshape((-1, 5)).T, X.reshape(-1, 5).T),

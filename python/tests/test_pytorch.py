@@ -25,6 +25,7 @@ def test_answers_are_pytorchs(seed):
     assert_array_equal(ipusim.median(x, axis).outputs["values"], x.median(axis).values.double())
     quantiles = x.double().quantile(0.75, axis, interpolation="lower")
     assert_array_equal(ipusim.quantile(x, 0.75, axis).outputs["values"], quantiles)
+    assert_array_equal(ipusim.topk(x, 3, axis).outputs["values"], x.topk(3, axis).values.double())
     bins = torch.bucketize(x.double().flatten(), levels, right=True)
     assert_array_equal(ipusim.histogram(x, levels).outputs["counts"], bins.bincount(minlength=5))
 

@@ -106,6 +106,13 @@ def test_each_point_of_a_study_is_the_call():
     assert "&lt;svg" in swept._repr_html_()
 
 
+def test_paired_axes_move_together():
+    swept = ipusim.study(
+        ipusim.argmax, X, tiles=[2, 4], plan=["auto"], set={"workers": [6, 3]}, paired=["tiles", "workers"]
+    )
+    assert [(point["tiles"], point["workers"]) for point in swept.points] == [(2, 6), (4, 3)]
+
+
 def test_a_study_of_shapes_needs_no_data():
     swept = ipusim.study(
         ipusim.median, ipusim.Spec([1], "f32"), axes=[1], shape=[(4, 50), (4, 500)], dtype=["f2", "f4"], tiles=4
@@ -143,6 +150,7 @@ def test_a_failed_point_is_a_row_and_a_warning():
         (ipusim.argmax, {}, "at least one axis"),
         (ipusim.argmax, {"tiles": []}, "no values"),
         (ipusim.argmax, {"arithmetic": ["fast"]}, "fast"),
+        (ipusim.argmax, {"tiles": [1], "paired": ["tiles", "chips"]}, "chips"),
         (numpy.argmax, {"tiles": [1]}, "cannot be studied"),
     ],
 )

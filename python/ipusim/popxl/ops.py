@@ -114,6 +114,23 @@ def median(t: Tensor, axis: int | Iterable[int] | None = None, keepdims: bool = 
     return _step("Median", [t], {"values": "median_out"}, fields)[0]
 
 
+def topk(
+    t: Tensor, k: int, axis: int, largest: bool, sorted: bool, available_memory_proportion: float | None = None
+) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest values along `axis`, and their int32 indices.
+
+    They come best first even if `sorted` is false. `available_memory_proportion` has no effect.
+    """
+    fields = {
+        "name": gcg()._scoped("topk"),
+        "k": operator.index(k),
+        "axis": operator.index(axis),
+        "smallest": not largest,
+    }
+    values, indices = _step("TopK", [t], {"values": "topk_out_value", "indices": "topk_out_indices"}, fields)
+    return values, indices
+
+
 def cast(t: Tensor, data_type: dtypes.dtype) -> Tensor:
     """Each element as another type."""
     if data_type in (dtypes.float8_143, dtypes.float8_152):
