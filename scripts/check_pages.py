@@ -116,6 +116,7 @@ def navigation(page: Browser) -> Checks:
     yield "a row zooms to its step", cycles <= end - start <= 2 * cycles and end - start < whole[1] / 2
     title = page.find("#detail-title").text
     yield "a row opens its step", title.startswith(name) and "Its vertices" in page.find("#detail").text
+    yield "it shows the step's loops", "slots a trip" in page.find("#detail pre").text
     page.enter("#tile", "900")
     yield "it goes to a tile", view(page)[2:] == [892, 907]
     page.find("#slowest").click()

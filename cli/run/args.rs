@@ -98,6 +98,7 @@ impl RunArgs {
         RunSettings {
             estimate: self.estimate,
             explain: self.explain,
+            listings: self.profile.is_some(),
             threads: self.threads.map_or(0, usize::from),
         }
     }

@@ -45,6 +45,8 @@ pub struct RunSettings {
     pub estimate: bool,
     /// Whether to price every candidate plan in full, for the profile.
     pub explain: bool,
+    /// Whether the profile keeps the listings of each step's slowest tile.
+    pub listings: bool,
     /// The most host threads to use, or 0 for all.
     pub threads: usize,
 }
@@ -92,7 +94,7 @@ impl Prepared<'_> {
         let build = || self.workload.build(&self.job.loader, settings.explain);
         let built = sim::threads::at_most(settings.threads, build).map_err(|error| self.job.locate(error))?;
         tracing::info!("planned");
-        let compiled = built.compile(settings.threads)?.with_loader(&NO_DATA);
+        let compiled = built.compile_with(settings.threads, settings.listings)?.with_loader(&NO_DATA);
         tracing::info!("compiled");
         let declare = |name: &String| {
             Some(Declared {

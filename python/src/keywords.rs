@@ -77,6 +77,7 @@ impl<'py> Keywords<'py> {
         Ok(RunSettings {
             estimate: self.flag("estimate")?,
             explain: self.flag("explain")?,
+            listings: self.flag("listings")?,
             threads: self.threads()?,
         })
     }

@@ -6,7 +6,7 @@ use sim::{Step, StepKind};
 use wildmatch::WildMatch;
 
 use crate::steps::{kind, label, slowest};
-use crate::table::{Table, grouped};
+use crate::table::{Table, grouped, printable};
 use crate::{breakdown, folding};
 
 /// The steps that an error suggests.
@@ -45,16 +45,26 @@ pub struct Detail {
     pub title: String,
     pub remark: String,
     pub tables: Vec<Table>,
+    /// Each listing's heading and text.
+    pub listings: Vec<(String, String)>,
 }
 
 impl Detail {
     pub fn new(profile: &Profile, step: &Step) -> Self {
         let over = if step.runs > 1 { format!(" over {} runs", grouped(step.runs)) } else { String::new() };
         let title = format!("{} ({}): {} cycles{over}", label(step), kind(step), grouped(step.cycles));
-        let mut tables =
-            vec![ports(profile, step), breakdown::vertices("Its vertices, over all tiles", profile, [step])];
+        let mut tables = vec![
+            ports(profile, step),
+            account(profile, step),
+            breakdown::vertices("Its vertices, over all tiles", profile, [step]),
+        ];
         tables.retain(|table| !table.rows.is_empty());
-        Self { title, remark: remark(profile, step), tables }
+        let listed = step.slowest.iter().flat_map(|slowest| &slowest.vertices);
+        let listings = listed.zip(1..).map(|(vertex, number)| {
+            let text = Vec::from_iter(vertex.listing.to_string().lines().map(printable)).join("\n");
+            (format!("Listing {number}: {}", vertex.listing.vertex), text)
+        });
+        Self { title, remark: remark(profile, step), tables, listings: listings.collect() }
     }
 }
 
@@ -74,9 +84,46 @@ fn remark(profile: &Profile, step: &Step) -> String {
         StepKind::Branch => "Every tile takes a branch.".into(),
         StepKind::Host => format!("It moves {bytes} bytes, and is not part of the total."),
         StepKind::Exchange => format!("It delivers {bytes} bytes, and involves {tiles}"),
-        StepKind::Copy => format!("It copies {bytes} bytes within {tiles}"),
+        StepKind::Copy => {
+            format!("It copies {bytes} bytes within {tiles} Its cost is modelled, so it has no listing.")
+        }
+        StepKind::Compute if step.slowest.is_none() => {
+            format!("It runs on {tiles} This profile kept no listings.")
+        }
         StepKind::Compute => format!("It runs on {tiles}"),
     }
+}
+
+/// From the slots of each listing to the step's cycles.
+fn account(profile: &Profile, step: &Step) -> Table {
+    let mut rows = Vec::new();
+    let mut title = String::new();
+    if let Some(slowest) = &step.slowest {
+        let (run, slot) =
+            (if step.runs > 1 { ", in its slowest run" } else { "" }, profile.target.slot_cycles());
+        title = format!("Its cycles on tile {}{run}, at {slot} a slot", slowest.tile);
+        rows.extend(slowest.vertices.iter().zip(1..).map(|(vertex, number)| {
+            let figures =
+                [vertex.count, vertex.listing.slots().critical, vertex.count * vertex.cycles].map(grouped);
+            [format!("listing {number}: {}", vertex.listing.vertex)].into_iter().chain(figures).collect()
+        }));
+        let rest = if step.runs > 1 {
+            "its other runs, less any head start"
+        } else {
+            "less its head start on the last tile"
+        };
+        let sign = if step.cycles < slowest.cycles { "-" } else { "" };
+        let parts = [
+            ("further vertices", "", slowest.unlisted_cycles),
+            ("launches", "", slowest.launch_cycles),
+            (rest, sign, step.cycles.abs_diff(slowest.cycles)),
+        ];
+        let parts = parts.into_iter().filter(|part| part.2 > 0).chain([("the step", "", step.cycles)]);
+        rows.extend(parts.map(|(name, sign, cycles)| {
+            vec![name.into(), String::new(), String::new(), format!("{sign}{}", grouped(cycles))]
+        }));
+    }
+    Table::new(title, &["Part"], &["Count", "Critical slots", "Cycles"], rows)
 }
 
 fn ports(profile: &Profile, step: &Step) -> Table {

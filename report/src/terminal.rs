@@ -62,9 +62,16 @@ pub fn steps(profile: &Profile, steps: &[&Step]) -> String {
     shown.sort_unstable();
     let mut text = lines("", &setup(profile));
     for at in shown {
-        let Detail { title, remark, tables } = Detail::new(profile, steps[at]);
+        let Detail { title, remark, tables, listings } = Detail::new(profile, steps[at]);
         text += &format!("\n== {}\n{remark}\n", printable(&title));
         text.extend(tables.iter().map(Table::to_string));
+        for (heading, listing) in listings {
+            text += &format!(
+                "\n{}\n{}",
+                printable(&heading),
+                lines("  ", &Vec::from_iter(listing.lines().map(String::from)))
+            );
+        }
     }
     let cut = format!("These are the {OPENED} costliest of the {} steps that match.", steps.len());
     let notes = Vec::from_iter((steps.len() > OPENED).then_some(cut).into_iter().chain(caveats(profile)));

@@ -17,9 +17,11 @@ function showDetail(index) {
   byId("detail").hidden = index === null;
   if (index === null) return;
   details ??= JSON.parse(byId("details").textContent);
-  const { title, remark, tables } = details[index];
+  const { title, remark, tables, listings } = details[index];
   byId("detail-title").textContent = title;
-  byId("detail-body").replaceChildren(element("p", {}, remark), ...tables.flatMap(tableOf));
+  const listed = listings.map(([heading, text], at) =>
+    element("details", { open: at === 0 }, element("summary", {}, heading), element("pre", {}, text)));
+  byId("detail-body").replaceChildren(element("p", {}, remark), ...tables.flatMap(tableOf), ...listed);
   byId("previous").disabled = index === 0;
   byId("next").disabled = index === steps.length - 1;
 }

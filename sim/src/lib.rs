@@ -87,7 +87,8 @@ pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use per_tile::PerTile;
 pub use program::Program;
 pub use record::{
-    Cycles, Execution, InstructionMix, Memory, MemoryCategory, Ports, Step, StepKind, VertexUse,
+    Cycles, Execution, InstructionMix, ListedVertex, Memory, MemoryCategory, Ports, SlowestTile, Step,
+    StepKind, VertexUse,
 };
 pub use series::{Part, Series, Stepped};
 pub use target::{Target, TargetError};

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::PerTile;
 use crate::isa::control::Control;
 use crate::isa::{Meaning, Pipe, Row};
+use crate::{Listing, PerTile};
 
 /// The cycles and memory of one run or estimate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,37 @@ pub struct Step {
     /// The tiles that move most, if it is an exchange.
     #[serde(default, skip_serializing_if = "Ports::is_empty")]
     pub ports: Ports,
+    /// What its slowest tile ran, if it is a compute set and [listings](crate::RunOptions::listings) were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slowest: Option<SlowestTile>,
+}
+
+/// The slowest tile of a compute set, in the slowest of its runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SlowestTile {
+    /// Which it is.
+    pub tile: usize,
+    /// What it took, which is the sum of the rest.
+    pub cycles: u64,
+    /// Starting the compute set and its vertices.
+    pub launch_cycles: u64,
+    /// What its last worker to finish ran or waited for, costliest first.
+    pub vertices: Vec<ListedVertex>,
+    /// The cycles of further vertices, if there were too many kinds to list.
+    pub unlisted_cycles: u64,
+}
+
+/// Vertices that are alike in type, shape and cycles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListedVertex {
+    /// How many ran one after another.
+    pub count: u64,
+    /// The cycles of each, without its launch.
+    pub cycles: u64,
+    /// Where the slots of one of them went.
+    pub listing: Listing,
 }
 
 /// The busiest ports of an exchange, each as a tile and its bytes, busiest first.

@@ -10,6 +10,7 @@ mod folder;
 mod help;
 mod histogram_test;
 mod limits;
+mod listings;
 mod machine;
 mod manual;
 mod models;

@@ -24,6 +24,8 @@ fn a_full_chips_profile_is_short_and_starts_with_its_summary() {
         ("*1472", "*1473", "does not describe a machine of 1472 tiles"),
         ("cycles: {", "cycles: {999: \"1\",", "step 999"),
         ("live_bytes", "live", "`live`"),
+        ("([0", "([99", "there is no loop 99"),
+        ("(tile: 0, cycles: ", "(tile: 0, cycles: 1", "does not add up"),
     ] {
         folder.write("bad.ron", text.replace(old, new)).refuses("report bad.ron", cause);
         folder.refuses("run bad.ron", cause);

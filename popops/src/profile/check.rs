@@ -1,6 +1,6 @@
 //! Whether a profile that came from a file agrees with itself.
 
-use sim::{Execution, PerTile};
+use sim::{Execution, ListedVertex, PerTile, SlowestTile};
 
 use super::Profile;
 
@@ -27,6 +27,9 @@ impl Profile {
             {
                 return Err(format!("step {index} does not describe a machine of {tiles} tiles"));
             }
+            if step.slowest.as_ref().is_some_and(|slowest| slowest.tile >= tiles || !adds_up(slowest)) {
+                return Err(format!("the slowest tile of step {index} does not add up"));
+            }
             if !step.balance.is_finite() {
                 return Err(format!("the balance of step {index} is not a finite number"));
             }
@@ -52,6 +55,22 @@ impl Profile {
             _ => Err("its figures add up to more than 64 bits hold".into()),
         }
     }
+}
+
+fn adds_up(slowest: &SlowestTile) -> bool {
+    let has_sums = |ListedVertex { listing, .. }: &ListedVertex| {
+        let named = listing.others.iter().chain(&listing.added).map(|part| part.1);
+        sum(listing
+            .loops
+            .iter()
+            .map(|body| body.slots)
+            .chain(named)
+            .flat_map(|slots| [slots.all, slots.critical]))
+        .is_some()
+    };
+    let listed = slowest.vertices.iter().map(|vertex| vertex.count.saturating_mul(vertex.cycles));
+    sum(listed.chain([slowest.launch_cycles, slowest.unlisted_cycles])) == Some(slowest.cycles)
+        && slowest.vertices.iter().all(has_sums)
 }
 
 fn sum(figures: impl IntoIterator<Item = u64>) -> Option<u64> {

@@ -6,12 +6,15 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use sim::{Cycles, Execution, Memory, MemoryCategory, PerTile, Ports, Step, StepKind, Target, VertexUse};
 
+use super::listings::{Listings, SlowestLine};
 use super::{InputInfo, OperationInfo, Override, Profile, packed};
 use crate::ron_text::{self, RonError};
 use crate::workload::Workload;
 
 /// Per-tile text is wrapped after this many characters.
 const LINE: usize = 100;
+/// So are the workload, the target and the listings, after this many.
+const WRAP: usize = 160;
 /// Packed figures may unpack to this many runs of tiles in all, which take 2 GiB.
 const MOST_RUNS: usize = 1 << 27;
 
@@ -37,6 +40,8 @@ pub(super) struct File {
     steps: Vec<StepLine>,
     workload: Option<Workload>,
     target: Target,
+    #[serde(default)]
+    listings: Listings,
     per_tile: Tiles,
 }
 
@@ -80,6 +85,8 @@ struct StepLine {
     vertices: Vec<VertexUse>,
     #[serde(default, skip_serializing_if = "is_unset")]
     ports: Ports,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slowest: Option<SlowestLine>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +97,7 @@ struct Tiles {
     cycles: BTreeMap<usize, String>,
 }
 
-fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -98,8 +105,8 @@ fn even(target: &Target, cycles: u64) -> PerTile {
     PerTile(vec![(target.total_tiles() as u32, cycles)])
 }
 
-impl From<&Step> for StepLine {
-    fn from(step: &Step) -> Self {
+impl StepLine {
+    fn new(step: &Step, listings: &mut Listings) -> Self {
         let Step {
             kind,
             runs,
@@ -128,13 +135,12 @@ impl From<&Step> for StepLine {
             data_dependent,
             vertices: step.vertices.clone(),
             ports: step.ports.clone(),
+            slowest: step.slowest.as_ref().map(|slowest| listings.add(slowest)),
         }
     }
-}
 
-impl StepLine {
-    fn with(self, tile_cycles: PerTile) -> Step {
-        Step {
+    fn with(self, tile_cycles: PerTile, listings: &mut Listings) -> Result<Step, String> {
+        Ok(Step {
             kind: self.kind,
             operation: self.operation,
             name: self.name,
@@ -150,12 +156,13 @@ impl StepLine {
             data_dependent: self.data_dependent,
             vertices: self.vertices,
             ports: self.ports,
-        }
+            slowest: self.slowest.map(|line| listings.get(line)).transpose()?,
+        })
     }
 }
 
 impl File {
-    /// The profile, or what is wrong with its per-tile figures.
+    /// The profile, or what is wrong with its per-tile figures or its listings.
     pub(super) fn unpack(self) -> Result<Profile, String> {
         let Self {
             version,
@@ -171,6 +178,7 @@ impl File {
             steps,
             workload,
             target,
+            mut listings,
             mut per_tile,
         } = self;
         target.check().map_err(|error| error.to_string())?;
@@ -193,7 +201,9 @@ impl File {
         let steps = steps.into_iter().enumerate().map(|(index, line)| {
             let cycles =
                 per_tile.cycles.remove(&index).map_or(Ok(even(&target, line.cycles)), |text| unpack(&text));
-            Ok(line.with(cycles.map_err(|cause| format!("per_tile.cycles of step {index}: {cause}"))?))
+            cycles
+                .and_then(|cycles| line.with(cycles, &mut listings))
+                .map_err(|cause| format!("step {index}: {cause}"))
         });
         let steps = steps.collect::<Result<_, String>>()?;
         if let Some(index) = per_tile.cycles.keys().next() {
@@ -235,9 +245,15 @@ pub(super) fn write(profile: &Profile) -> Result<String, RonError> {
     text.list("warnings", &profile.warnings, 1)?;
     text.list("inputs", &profile.inputs, 1)?;
     text.list("operations", &profile.operations, 3)?;
-    text.list("steps", &Vec::from_iter(steps.iter().map(StepLine::from)), 1)?;
-    profile.workload.iter().try_for_each(|workload| text.field("workload", workload, 2))?;
-    text.field("target", &profile.target, 1)?;
+    let mut listings = Listings::default();
+    text.list("steps", &Vec::from_iter(steps.iter().map(|step| StepLine::new(step, &mut listings))), 1)?;
+    if let Some(workload) = &profile.workload {
+        text.wrapped("workload", &ron_text::indented(workload, 2)?);
+    }
+    text.wrapped("target", &ron_text::indented(&profile.target, 0)?);
+    if !listings.is_empty() {
+        text.wrapped("listings", &listings.to_ron()?);
+    }
 
     text.0 += "    per_tile: (\n        bytes: [\n";
     for (category, bytes) in &categories {
@@ -257,9 +273,31 @@ struct Text(String);
 
 impl Text {
     fn field(&mut self, name: &str, value: &impl Serialize, depth: usize) -> Result<(), RonError> {
-        let value = ron_text::indented(value, depth)?;
+        ron_text::indented(value, depth).map(|value| self.put(name, &value))
+    }
+
+    fn put(&mut self, name: &str, value: &str) {
         _ = writeln!(self.0, "    {name}: {},", value.trim_end().replace('\n', "\n    "));
-        Ok(())
+    }
+
+    /// Breaks long lines after a comma that is not in a string.
+    fn wrapped(&mut self, name: &str, value: &str) {
+        let (mut text, mut line_start, mut is_in_string, mut is_escaped) = (String::new(), 0, false, false);
+        for character in value.chars() {
+            text.push(character);
+            match character {
+                _ if std::mem::take(&mut is_escaped) => {}
+                '\\' => is_escaped = true,
+                '"' => is_in_string = !is_in_string,
+                '\n' => line_start = text.len(),
+                ',' if !is_in_string && text.len() - line_start > WRAP => {
+                    line_start = text.len();
+                    text += "\n    ";
+                }
+                _ => {}
+            }
+        }
+        self.put(name, &text.replace("\n    \n", "\n"));
     }
 
     fn list(&mut self, name: &str, items: &[impl Serialize], depth: usize) -> Result<(), RonError> {

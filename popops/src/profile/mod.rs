@@ -2,6 +2,7 @@
 
 mod check;
 mod file;
+mod listings;
 mod overrides;
 pub mod packed;
 

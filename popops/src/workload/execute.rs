@@ -98,7 +98,13 @@ impl<'w> Built<'w> {
     /// Refuses a program that does not fit, unless the workload allows that. Runs will use at most
     /// `threads` host threads, or all of them if that is 0.
     pub fn compile(&self, threads: usize) -> Result<Compiled<'w>, RunError> {
-        let executable = self.builder.compile(self.workload.run_options(threads))?;
+        self.compile_with(threads, false)
+    }
+
+    /// [`compile`](Self::compile), for profiles that keep their steps' `listings` if that is set.
+    pub fn compile_with(&self, threads: usize, listings: bool) -> Result<Compiled<'w>, RunError> {
+        let executable =
+            self.builder.compile(RunOptions { listings, ..self.workload.run_options(threads) })?;
         let placed =
             Placed { workload: self.workload.clone(), notes: self.notes.clone(), executable, threads };
         Ok(Compiled { placed: Arc::new(placed), loader: self.loader })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::synthetic::{self, SpotChecks};
-use super::{Engine, Mode};
+use super::{Engine, Mode, slowest};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Member, Wiring, telling_tiles};
 use crate::compute_set::{Arrays, Given};
@@ -83,7 +83,8 @@ impl<'e> Estimate<'e> {
                 .iter()
                 .map(move |parts| -> (usize, Part) { (member.array, parts.get(member.index)) })
         };
-        let (mut queue, mut alone) = (Queue::new(target, set), Lowered::new(set));
+        let (mut queue, mut alone) =
+            (Queue::new(target, set, self.engine.options.listings), Lowered::new(set));
         let mut latest: Vec<Option<(Member, Timing)>> = vec![None; classes];
         for member in set.wiring.members(|tile| only.is_none_or(|only| only.contains(&tile))) {
             let (_, timing) = match &mut latest[member.class] {
@@ -95,7 +96,11 @@ impl<'e> Estimate<'e> {
             };
             queue.add(member.tile, member.class, timing);
         }
-        Ok(queue.finish())
+        let mut timing = queue.finish();
+        slowest::add_listings(set, &mut timing, |alone, listing| {
+            synthetic::run(self.graph, alone, self.engine.options, Some(listing), |_, _| ())
+        })?;
+        Ok(Rc::new(timing))
     }
 
     /// Times the one vertex of `set`, unless the graph has had one like it timed.
@@ -110,7 +115,7 @@ impl<'e> Estimate<'e> {
             return Ok(timing);
         }
         crate::interrupt::check()?;
-        let timing = synthetic::run(self.graph, set, self.engine.options, |timing, _| timing)?;
+        let timing = synthetic::run(self.graph, set, self.engine.options, None, |timing, _| timing)?;
         known().insert(key, timing);
         Ok(timing)
     }

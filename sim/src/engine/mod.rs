@@ -3,6 +3,7 @@
 mod estimate;
 mod quote;
 mod read_ahead;
+mod slowest;
 mod staging;
 mod store;
 mod strided;
@@ -45,6 +46,8 @@ pub struct RunOptions {
     pub replay: bool,
     /// The most instructions that one vertex may issue, besides [`limits::INSTRUCTIONS_A_BYTE`].
     pub max_instructions: u64,
+    /// Whether each compute set's record keeps the listings of its [slowest tile](crate::SlowestTile).
+    pub listings: bool,
 }
 
 impl Default for RunOptions {
@@ -57,6 +60,7 @@ impl Default for RunOptions {
             checks: true,
             replay: true,
             max_instructions: limits::INSTRUCTIONS,
+            listings: false,
         }
     }
 }

@@ -98,12 +98,19 @@ impl<'g> Store<'g> {
         self.data[variable] = Data::Owned(buffer);
     }
 
-    fn bytes(&self, variable: usize) -> &[u8] {
+    pub(super) fn bytes(&self, variable: usize) -> &[u8] {
         match &self.data[variable] {
             Data::Absent => &[],
             Data::Borrowed(values) => values.bytes(),
             Data::Owned(buffer) => buffer,
         }
+    }
+
+    pub(super) fn copy_of(&self, variable: usize) -> Result<Buffer> {
+        let values = self.bytes(variable);
+        let mut copy = Buffer::zeroed(values.len()).ok_or(ShapeError::HostMemory(values.len()))?;
+        copy.copy_from_slice(values);
+        Ok(copy)
     }
 
     /// Copies a tensor's elements out, on up to `threads` threads.

@@ -13,7 +13,7 @@ use crate::random::{self, Distribution};
 use crate::tensor::Piece;
 use crate::timing::vertices::Timing;
 use crate::vertex::field::Field;
-use crate::{DType, Fault, Graph, HostTensor, Result, RunOptions};
+use crate::{DType, Fault, Graph, HostTensor, Listing, Result, RunOptions};
 
 /// Synthetic values repeat after this many.
 const SAMPLE_LEN: usize = 4096;
@@ -30,6 +30,7 @@ pub(super) fn run<T>(
     graph: &Graph,
     set: &Lowered,
     options: RunOptions,
+    listing: Option<&mut Listing>,
     inspect: impl FnOnce(Timing, &[u8]) -> T,
 ) -> Result<T> {
     REUSED.with_borrow_mut(|(workspace, samples)| {
@@ -43,7 +44,7 @@ pub(super) fn run<T>(
             |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
         let options = RunOptions { checks: false, ..options };
         let context = Context { target: graph.target(), set, source: Source::Synthetic(&fill), options };
-        let timing = workspace.run(context, &set.jobs[0], None)?;
+        let timing = workspace.run(context, &set.jobs[0], listing)?;
         Ok(inspect(timing, workspace.buffers()))
     })
 }
@@ -61,12 +62,22 @@ fn synthesise(
     } else {
         out.fill(0);
     }
+    gather(field, pieces, out, |variable| graph.variables[variable].constant.as_ref().map(HostTensor::bytes));
+}
+
+/// Copies into `out` those pieces of a field whose variables have `values`.
+pub(super) fn gather<'v>(
+    field: &Field,
+    pieces: &[Piece],
+    out: &mut [u8],
+    values: impl Fn(usize) -> Option<&'v [u8]>,
+) {
     let size = field.dtype.bytes();
     for piece in pieces {
-        if let Some(values) = &graph.variables[piece.variable].constant {
+        if let Some(values) = values(piece.variable) {
             strided::gather(
                 size,
-                values.bytes(),
+                values,
                 &piece.block,
                 &mut out[(piece.end - piece.block.len()) * size..piece.end * size],
             );
@@ -95,7 +106,7 @@ impl SpotChecks {
         );
         let options = RunOptions { max_instructions: SPOT_CHECK_INSTRUCTIONS, ..engine.options };
         let outcome = |set: &Lowered| {
-            run(engine.graph(), set, options, |timing, fields| (timing.cycles, fields.to_vec()))
+            run(engine.graph(), set, options, None, |timing, fields| (timing.cycles, fields.to_vec()))
         };
         // A vertex that cannot run on seeded values may still run on its own.
         let Ok(kept) = outcome(&alone) else { return Ok(()) };

@@ -7,7 +7,7 @@ use super::staging::Source;
 use super::store::Store;
 use super::synthetic::SpotChecks;
 use super::workspace::{Context, Workspace};
-use super::{Engine, Mode, turns};
+use super::{Engine, Mode, slowest, synthetic, turns};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Uses};
 use crate::error::StepProblem;
@@ -31,6 +31,8 @@ pub(super) struct WithData<'e> {
     workspaces: Vec<Workspace>,
     listing: Option<&'e mut Listing>,
     spot_checks: SpotChecks,
+    /// For each compute set that has listings, the cycles of the run that they are of.
+    listed: BTreeMap<usize, u64>,
 }
 
 impl<'e> WithData<'e> {
@@ -72,6 +74,7 @@ impl<'e> WithData<'e> {
             workspaces: Vec::new(),
             listing,
             spot_checks: SpotChecks::default(),
+            listed: BTreeMap::new(),
         })
     }
 
@@ -89,7 +92,38 @@ impl<'e> WithData<'e> {
         })?)
     }
 
-    fn compute(&mut self, set: &CompiledSet) -> Result<Rc<SetTiming>> {
+    /// [`compute`](Self::compute), with listings if they are wanted and this is the set's slowest run so far.
+    fn compute_and_list(&mut self, number: usize) -> Result<SetTiming> {
+        let (set, options) = (&self.engine.compiled().sets[number], self.engine.options);
+        if !options.listings {
+            return self.compute(set);
+        }
+        let changing = set.uses.reads.iter().filter(|variable| set.uses.writes.contains_key(variable));
+        let copy = |&variable: &usize| Ok((variable, self.store.copy_of(variable)?));
+        let before = changing.map(copy).collect::<Result<BTreeMap<_, _>>>()?;
+        let mut timing = self.compute(set)?;
+        let cycles = timing.slowest.as_ref().map(|slowest| slowest.cycles);
+        if cycles <= self.listed.get(&number).copied() {
+            return Ok(timing);
+        }
+        self.listed.extend(cycles.map(|cycles| (number, cycles)));
+        let values = BTreeMap::from_iter(set.uses.reads.iter().map(|&variable| {
+            (variable, before.get(&variable).map_or(self.store.bytes(variable), |copy| &**copy))
+        }));
+        let fill = |field: &_, pieces: &_, out: &mut _| {
+            synthetic::gather(field, pieces, out, |variable| Some(values[&variable]))
+        };
+        let (target, source, workspace) =
+            (self.engine.target(), Source::Synthetic(&fill), &mut self.workspaces[0]);
+        slowest::add_listings(set, &mut timing, |alone, listing| {
+            workspace
+                .run(Context { target, set: alone, source, options }, &alone.jobs[0], Some(listing))
+                .map(drop)
+        })?;
+        Ok(timing)
+    }
+
+    fn compute(&mut self, set: &CompiledSet) -> Result<SetTiming> {
         if !self.store.has_all(&set.uses) {
             for (member, field, piece) in set.all_pieces(|field| field.role.reads()) {
                 if let Some((variable, element)) = self.store.unwritten(&piece) {
@@ -99,7 +133,8 @@ impl<'e> WithData<'e> {
             }
         }
         self.spot_checks.check(self.engine, set)?;
-        let (mut queue, mut some) = (Queue::new(self.engine.target(), set), Lowered::new(set));
+        let (mut queue, mut some) =
+            (Queue::new(self.engine.target(), set, self.engine.options.listings), Lowered::new(set));
         let mut members = set.wiring.members(|_| true).peekable();
         while members.peek().is_some() {
             some.fill(members.by_ref().take(MOST_JOBS));
@@ -133,7 +168,7 @@ impl Mode for WithData<'_> {
         let mut timing = None;
         match &step.effect {
             Effect::None => {}
-            Effect::Compute(number) => timing = Some(self.compute(&self.engine.compiled().sets[*number])?),
+            Effect::Compute(number) => timing = Some(Rc::new(self.compute_and_list(*number)?)),
             Effect::Copies(copies) => {
                 for (from, to) in copies {
                     self.check_written(step, from)?;

@@ -65,6 +65,10 @@ impl<'t> Clock<'t> {
                 sum.tile_cycles.iter_mut().zip(&timing.tile_cycles).for_each(|(sum, run)| sum.1 += run.1);
                 sum.launch_cycles += timing.launch_cycles;
                 sum.branched |= timing.branched;
+                let cycles = |timing: &SetTiming| timing.slowest.as_ref().map(|slowest| slowest.cycles);
+                if cycles(&timing) > cycles(sum) {
+                    sum.slowest.clone_from(&timing.slowest);
+                }
                 for (sum, run) in sum.vertices.iter_mut().zip(&timing.vertices) {
                     (sum.count, sum.cycles) = (sum.count + run.count, sum.cycles + run.cycles);
                     sum.worker_cycles += run.worker_cycles;
@@ -121,6 +125,7 @@ impl<'t> Clock<'t> {
                 data_dependent: compute.branched || step.conditional,
                 vertices: compute.vertices.clone(),
                 ports: step.phase.ports.repeated(runs),
+                slowest: compute.slowest.clone(),
             });
         }
         cycles.total = cycles.compute + cycles.exchange + cycles.sync;

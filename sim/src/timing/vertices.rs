@@ -1,9 +1,7 @@
 //! How long a compute set takes: its vertices, lined up on each tile with their launches.
 
-use std::rc::Rc;
-
 use crate::compile::CompiledSet;
-use crate::{InstructionMix, Target, VertexUse, Workers};
+use crate::{InstructionMix, SlowestTile, Target, VertexUse, Workers};
 
 /// What one run of a vertex took.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +20,19 @@ pub(crate) struct SetTiming {
     pub(super) launch_cycles: u64,
     pub(super) branched: bool,
     pub(super) vertices: Vec<VertexUse>,
+    /// If listings are wanted: the slowest tile, and the vertices that its last worker ran or waited for.
+    pub(crate) slowest: Option<SlowestTile>,
+    pub(crate) chain: Vec<Link>,
+}
+
+/// A vertex, and the one on its tile that it had to wait for.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    /// How many of the tile's vertices come before it.
+    pub(crate) place: usize,
+    pub(crate) class: usize,
+    pub(crate) cycles: u64,
+    after: Option<usize>,
 }
 
 /// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
@@ -32,17 +43,29 @@ pub(crate) struct Queue<'q> {
     /// Where each class that has been met is counted in `whole`.
     entries: Vec<Option<usize>>,
     slowest: u64,
-    /// The tile in hand; when each of its workers is free, and how much of that went on launches.
+    /// The tile in hand; when each of its workers is free, how much of that went on launches, and its last link.
     tile: Option<usize>,
-    workers: Vec<(u64, u64)>,
+    workers: Vec<(u64, u64, Option<usize>)>,
+    /// That tile's vertices, if listings are wanted.
+    links: Option<Vec<Link>>,
     has_started_workers: bool,
 }
 
 impl<'q> Queue<'q> {
-    pub(crate) fn new(target: &'q Target, set: &'q CompiledSet<'q>) -> Self {
-        let (entries, workers) = (vec![None; set.wiring.classes.len()], vec![(0, 0); target.workers]);
+    pub(crate) fn new(target: &'q Target, set: &'q CompiledSet<'q>, lists: bool) -> Self {
+        let (entries, workers) = (vec![None; set.wiring.classes.len()], vec![(0, 0, None); target.workers]);
         let whole = SetTiming::default();
-        Self { target, set, whole, entries, slowest: 0, tile: None, workers, has_started_workers: false }
+        Self {
+            target,
+            set,
+            whole,
+            entries,
+            slowest: 0,
+            tile: None,
+            workers,
+            links: lists.then(Vec::new),
+            has_started_workers: false,
+        }
     }
 
     /// Adds the next vertex, in tile order.
@@ -67,11 +90,18 @@ impl<'q> Queue<'q> {
             timing.cycles * if workers == Workers::All { self.target.workers as u64 } else { 1 };
         uses.mix += timing.mix;
         self.whole.branched |= timing.branched;
+        let mut link = self.links.as_mut().map(|links| {
+            let place = links.len();
+            links.push_mut(Link { place, class, cycles: timing.cycles, after: None })
+        });
         if !timing.started_workers {
             return;
         }
         self.has_started_workers = true;
-        let after = |(free, launches): (u64, u64), launch| (free + launch + timing.cycles, launches + launch);
+        let mut after = |(free, launches, last): (u64, u64, _), launch| {
+            link.iter_mut().for_each(|link| link.after = last);
+            (free + launch + timing.cycles, launches + launch, link.as_ref().map(|link| link.place))
+        };
         match workers {
             Workers::All => {
                 let last = self.workers.iter().copied().max().unwrap_or_default();
@@ -89,16 +119,24 @@ impl<'q> Queue<'q> {
         let join =
             if std::mem::take(&mut self.has_started_workers) { self.target.worker_join_cycles } else { 0 };
         let fixed = self.target.compute_set_cycles + join;
-        let (busy, launches) = self.workers.iter().copied().max().unwrap_or_default();
-        self.workers.fill((0, 0));
+        let (busy, launches, last) = self.workers.iter().copied().max().unwrap_or_default();
+        self.workers.fill((0, 0, None));
         self.whole.tile_cycles.push((tile, fixed + busy));
         if fixed + busy > self.slowest {
             (self.slowest, self.whole.launch_cycles) = (fixed + busy, fixed + launches);
+            if let Some(links) = &self.links {
+                let (cycles, launch_cycles) = (self.slowest, self.whole.launch_cycles);
+                self.whole.slowest =
+                    Some(SlowestTile { tile, cycles, launch_cycles, ..SlowestTile::default() });
+                self.whole.chain =
+                    std::iter::successors(last, |&at| links[at].after).map(|at| links[at]).collect();
+            }
         }
+        self.links.iter_mut().for_each(Vec::clear);
     }
 
-    pub(crate) fn finish(mut self) -> Rc<SetTiming> {
+    pub(crate) fn finish(mut self) -> SetTiming {
         self.end_tile();
-        Rc::new(self.whole)
+        self.whole
     }
 }
