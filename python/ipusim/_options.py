@@ -33,6 +33,8 @@ class ProgramOptions(MachineOptions, total=False):
     """Whether to run a program that does not fit in tile memory."""
     explain: bool
     """Whether to price every candidate plan in full, for the profile."""
+    listings: bool
+    """Whether the profile keeps the listings of each step's slowest tile, as the command's `--profile` does."""
     threads: int
     """The most host threads to use. They change no result."""
     progress: bool | Callable[[int, int], object]

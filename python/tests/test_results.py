@@ -14,7 +14,7 @@ WORKLOAD = f'(inputs: [(name: "x", source: "{X}")], steps: [ArgMax(input: "x", o
 
 
 def test_a_profile_is_saved_as_the_command_saves_it(command):
-    run = ipusim.argmax(X, axis=1, tiles=8)
+    run = ipusim.argmax(X, axis=1, tiles=8, listings=True)
     run.profile.save("ours.ron")
     command("argmax", X, "--axis=1", "--tiles=8", "--profile=theirs.ron")
     assert Path("ours.ron").read_text() == Path("theirs.ron").read_text()
@@ -49,7 +49,8 @@ def test_steps_and_vertices_are_rows():
 
 def test_a_step_is_described():
     profile = ipusim.histogram(X, "pow2:-2:2", tiles=8).profile
-    assert profile.vertices[0]["name"] in profile.describe("*")
+    assert profile.vertices[0]["name"] in profile.describe("*") and "listings=True" in profile.describe("*")
+    assert "slots a trip" in ipusim.histogram(X, "pow2:-2:2", tiles=8, listings=True).profile.describe("*")
     with pytest.raises(ipusim.Error, match="absent"):
         profile.describe("absent")
 

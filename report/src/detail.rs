@@ -12,6 +12,9 @@ use crate::{breakdown, folding};
 /// The steps that an error suggests.
 const SUGGESTED: usize = 5;
 
+const UNLISTED: &str =
+    "It has no listings; a new run keeps them with --profile, or in Python with listings=True.";
+
 /// A pattern that matches no step.
 #[derive(Debug, thiserror::Error)]
 #[error("no step matches `{pattern}`; the costliest are {costliest:?}, and --steps lists them all")]
@@ -88,7 +91,7 @@ fn remark(profile: &Profile, step: &Step) -> String {
             format!("It copies {bytes} bytes within {tiles} Its cost is modelled, so it has no listing.")
         }
         StepKind::Compute if step.slowest.is_none() => {
-            format!("It runs on {tiles} This profile kept no listings.")
+            format!("It runs on {tiles} {UNLISTED}")
         }
         StepKind::Compute => format!("It runs on {tiles}"),
     }
