@@ -7,7 +7,6 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use formats::{FileLoader, Output};
-use popops::StoredType;
 use popops::workload::{Input, Loader, RunError, Source};
 use report::results;
 use report::table::{grouped, lines, printable};
@@ -66,10 +65,6 @@ fn each_once<T>(pairs: Vec<(String, T)>) -> Result<BTreeMap<String, T>> {
     Ok(all)
 }
 
-fn stored_type(port: &Port) -> StoredType {
-    port.scalar.name().parse().expect("files can hold every type of a field")
-}
-
 pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: View) -> Result<()> {
     sim::asm::check_target(target)?;
     let vertex = Assembly::load(path)?;
@@ -97,7 +92,7 @@ pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: 
         let input = Input {
             name,
             source: Some(source),
-            dtype: Some(stored_type(port)),
+            dtype: Some(port.scalar.into()),
             seed: Some(seed),
             ..Input::default()
         };
@@ -114,7 +109,7 @@ pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: 
     let run = run_traced(&vertex, &arguments, args.trace)?;
     let output = |port: &&Port| Output {
         name: port.name.to_owned(),
-        dtype: stored_type(port),
+        dtype: port.scalar.into(),
         tensor: run.outputs[port.name].clone(),
         bins: None,
     };

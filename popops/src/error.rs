@@ -29,6 +29,10 @@ pub enum Error {
     Traffic(#[from] crate::traffic::TrafficError),
     #[error(transparent)]
     Machine(#[from] crate::MachineError),
+    #[error(transparent)]
+    Assembly(#[from] sim::asm::Error),
+    #[error("`{name}`: {rule}")]
+    AssemblyField { name: String, rule: &'static str },
     #[error(
         "`{0}` is not a mapping; use linear, transposed, permuted:AXES, tile:N, cyclic:GRAIN, best or a .ron file"
     )]

@@ -83,6 +83,12 @@ impl fmt::Display for StoredType {
     }
 }
 
+impl From<sim::asm::Scalar> for StoredType {
+    fn from(scalar: sim::asm::Scalar) -> Self {
+        scalar.name().parse().expect("a file can hold every type of a vertex's state")
+    }
+}
+
 impl From<DType> for StoredType {
     fn from(dtype: DType) -> Self {
         match dtype {

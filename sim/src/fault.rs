@@ -74,6 +74,8 @@ pub enum Fault {
     Panicked(String),
     #[error("{0}")]
     Trapped(&'static str),
+    #[error("{0}")]
+    Assembly(String),
 }
 
 /// A line of a vertex's source.

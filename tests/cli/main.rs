@@ -1,5 +1,6 @@
 //! End-to-end tests of the `ipusim` command.
 
+mod assembly;
 #[cfg(unix)]
 mod changing_inputs;
 mod diffs;

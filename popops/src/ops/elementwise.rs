@@ -1,7 +1,7 @@
 //! Operations that map each element to another, on the tile that holds it.
 
 use codelets::basic::{Abs, Cast};
-use sim::{DType, Program, Series, Tensor, TileRanges, Vertex};
+use sim::{DType, Graph, Program, Series, Tensor, TileRanges, Vertex};
 
 use crate::views::{ConnectViews, Views};
 use crate::{Builder, Error, Result, StoredType};
@@ -52,18 +52,22 @@ impl Builder {
     ) -> Result<Tensor> {
         let graph = &mut self.graph;
         let result = graph.add_like(name, dtype, input)?;
-        // A result that has no ranges is the same view as the input, of a variable mapped alike.
         let ranges = graph.tile_ranges(&result, usize::MAX)?;
-        let shares = |tensor| match &ranges {
-            Some(ranges) => gathered(tensor, ranges.clone()),
-            None => Views::of_shares(tensor, &graph.shares(tensor)?),
-        };
-        let ((tiles, from), (_, to)) = (shares(input)?, shares(&result)?);
+        let ((tiles, from), (_, to)) = (shares(graph, &ranges, input)?, shares(graph, &ranges, &result)?);
         let set = graph.add_compute_set(vertex.name());
         graph.add_array(set, tiles, vertex).connect_views("from", &from).connect_views("to", &to);
         graph.check_size()?;
         self.unplanned(name, what, input, Program::Execute(set));
         Ok(result)
+    }
+}
+
+/// The tiles of a tensor that was [added like](Graph::add_like) another and has these `ranges`, and each one's part of
+/// `tensor`. With no ranges, `tensor` must be the same view of a variable that is mapped alike, as that other is.
+pub(super) fn shares(graph: &Graph, ranges: &Option<TileRanges>, tensor: &Tensor) -> Result<(Series, Views)> {
+    match ranges {
+        Some(ranges) => gathered(tensor, ranges.clone()),
+        None => Views::of_shares(tensor, &graph.shares(tensor)?),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The operations, as methods of [`Builder`](crate::Builder): they check their arguments and hand a job to the planner.
 
 pub(crate) mod arg_extreme;
+pub(crate) mod assembly;
 pub(crate) mod axes;
 mod elementwise;
 pub(crate) mod histogram;

@@ -102,7 +102,8 @@ impl<'w> Lowering<'w> {
         let site = Site { builder, name, types: &types, workload, loader: *loader, names, bins };
         let tensors = operation.lower(&inputs, site)?;
         for ((name, tensor), result) in operation.writes().into_iter().zip(tensors).zip(results) {
-            debug_assert_eq!((tensor.dtype(), tensor.shape()), (result.dtype.on_chip(), &result.shape[..]));
+            debug_assert_eq!(tensor.dtype(), result.dtype.on_chip());
+            debug_assert!(tensor.shape() == result.shape || operation.has_rows_for_tiles());
             self.define(name, tensor, result.dtype);
         }
         Ok(())

@@ -22,6 +22,8 @@ impl Workload {
             }
             if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
                 *path = folder.join(&path);
+            } else if let Step::Assembly(assembly) = step {
+                assembly.vertex = folder.join(&assembly.vertex);
             }
         });
     }
@@ -40,6 +42,8 @@ impl Workload {
             settings.extend(step.plan().cloned().flatten());
             if let Step::Histogram(Histogram { levels: LevelSource::File(path), .. }) = step {
                 files.push(path.clone());
+            } else if let Step::Assembly(assembly) = step {
+                files.extend(assembly.files());
             }
         }
         files.extend(settings.into_iter().filter(|setting| names_file(setting)).map(PathBuf::from));

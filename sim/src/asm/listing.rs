@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Built;
+use super::core::Tally;
 use crate::isa::Pipe;
 
 /// The most lines without an instruction that are shown between two that have one.
@@ -14,8 +15,8 @@ const LONGEST_GAP: u32 = 8;
 #[derive(Clone)]
 pub struct Listing {
     pub(super) built: Arc<Built>,
-    pub(super) runs: Vec<u64>,
-    pub(super) stalls: Vec<u64>,
+    pub(super) all: Tally,
+    pub(super) critical: Tally,
 }
 
 /// One line that has instructions. Its figures are summed over all workers, and over all calls if it is in a macro.
@@ -28,6 +29,8 @@ pub struct Line {
     pub runs: u64,
     /// A bundle's slots go to the line of its first instruction.
     pub slots: u64,
+    /// The slots of the slowest worker alone.
+    pub critical_slots: u64,
 }
 
 impl Listing {
@@ -35,22 +38,22 @@ impl Listing {
         self.built.texts.get(file).map_or(Vec::new(), |text| text.lines().collect())
     }
 
-    /// The runs and slots of each line of each file.
-    fn counts(&self) -> BTreeMap<&str, BTreeMap<u32, (u64, u64)>> {
-        let (program, mut files) = (&self.built.program, BTreeMap::<_, BTreeMap<_, (u64, u64)>>::new());
+    /// The runs, slots and critical slots of each line of each file.
+    fn counts(&self) -> BTreeMap<&str, BTreeMap<u32, [u64; 3]>> {
+        let (program, mut files) = (&self.built.program, BTreeMap::<_, BTreeMap<_, [u64; 3]>>::new());
         for (at, step) in program.steps.iter().enumerate() {
             let mut before = None;
             for place in (at..).take(step.instructions().count()).map(|at| program.place(at)) {
-                let (runs, slots) = files.entry(&*place.file).or_default().entry(place.line).or_default();
-                *slots += if before.is_none() {
-                    self.runs[at] * u64::from(step.slots) + self.stalls[at]
-                } else {
-                    0
-                };
-                *runs += if before.replace(place.line) == Some(place.line) { 0 } else { self.runs[at] };
+                let [runs, slots, critical] =
+                    files.entry(&*place.file).or_default().entry(place.line).or_default();
+                let taken = |tally: &Tally| tally.runs[at] * u64::from(step.slots) + tally.stalls[at];
+                if before.is_none() {
+                    (*slots, *critical) = (*slots + taken(&self.all), *critical + taken(&self.critical));
+                }
+                *runs += if before.replace(place.line) == Some(place.line) { 0 } else { self.all.runs[at] };
             }
         }
-        files.retain(|_, lines| lines.values().any(|&(runs, _)| runs > 0));
+        files.retain(|_, lines| lines.values().any(|&[runs, ..]| runs > 0));
         files
     }
 
@@ -59,12 +62,13 @@ impl Listing {
         let mut all = Vec::new();
         for (file, lines) in self.counts() {
             let text = self.text(file);
-            all.extend(lines.into_iter().map(|(line, (runs, slots))| Line {
+            all.extend(lines.into_iter().map(|(line, [runs, slots, critical_slots])| Line {
                 file: file.to_owned(),
                 line,
                 text: line_of(&text, line),
                 runs,
                 slots,
+                critical_slots,
             }));
         }
         all
@@ -72,14 +76,19 @@ impl Listing {
 
     /// The slots of all workers.
     pub fn slots(&self) -> u64 {
-        let issued =
-            self.built.program.steps.iter().zip(&self.runs).map(|(step, runs)| runs * u64::from(step.slots));
-        issued.chain(self.stalls.iter().copied()).sum()
+        let issued = self
+            .built
+            .program
+            .steps
+            .iter()
+            .zip(&self.all.runs)
+            .map(|(step, runs)| runs * u64::from(step.slots));
+        issued.chain(self.all.stalls.iter().copied()).sum()
     }
 
     /// The part of those slots in which the main or the aux pipe did something other than a no-op.
     pub fn fullness(&self, pipe: Pipe) -> f64 {
-        let steps = self.built.program.steps.iter().zip(&self.runs);
+        let steps = self.built.program.steps.iter().zip(&self.all.runs);
         let busy = steps.flat_map(|(step, runs)| {
             let working = step.instructions().filter(|one| one.pipe == pipe && !one.is_idle);
             working.map(move |one| runs * u64::from(one.row.slots))
@@ -108,7 +117,7 @@ impl fmt::Display for Listing {
                 "line"
             )?;
             let (text, mut next) = (self.text(file), 1);
-            for (line, (runs, slots)) in lines {
+            for (line, [runs, slots, _]) in lines {
                 if line.saturating_sub(next) > LONGEST_GAP {
                     writeln!(f, "{:>32}", "...")?;
                     next = line - 1;
@@ -135,7 +144,7 @@ impl fmt::Display for Listing {
             f,
             "{all} slots over all workers; the main pipe is {main:.0}% full, and the aux pipe {aux:.0}%"
         )?;
-        match self.stalls.iter().sum::<u64>() {
+        match self.all.stalls.iter().sum::<u64>() {
             0 => Ok(()),
             stalls => {
                 writeln!(f, "{stalls} of them went on jumps to bundles that are not on an 8-byte boundary")

@@ -31,10 +31,12 @@ mod listing;
 mod run;
 mod scalar;
 mod source;
+mod vertex;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use self::core::{Trace, Traced};
 pub use arguments::Arguments;
@@ -46,13 +48,17 @@ pub use run::Run;
 pub use scalar::{Number, Scalar};
 use source::Source;
 
-/// An assembled vertex. Clones share it.
+/// An assembled vertex. It can [`run`](Self::run) by itself, and is a [`Vertex`](crate::Vertex) too. Clones share its code.
 #[derive(Clone)]
 pub struct Assembly {
     built: Arc<Built>,
+    values: BTreeMap<String, Number>,
 }
 
 struct Built {
+    /// Tells it from every other.
+    number: u64,
+    name: &'static str,
     description: Description,
     program: core::Program,
     /// Each file that has some of the instructions, as the user wrote it.
@@ -124,13 +130,34 @@ impl Assembly {
             };
             texts.entry(file.clone()).or_insert_with(text);
         }
-        Ok(Self { built: Built { description, program, texts, files }.into() })
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        let name =
+            description.name.as_deref().unwrap_or(description.entry.trim_start_matches("__runCodelet_"));
+        let (number, name) = (BUILT.fetch_add(1, Ordering::Relaxed), vertex::lasting(name));
+        Ok(Self {
+            built: Built { number, name, description, program, texts, files }.into(),
+            values: BTreeMap::new(),
+        })
+    }
+
+    /// The same vertex with a `Value` set.
+    pub fn with_value(mut self, name: &str, number: impl Into<Number>) -> Result<Self, Error> {
+        let (value, number) =
+            (self.built.description.values().find(|value| value.name == name), number.into());
+        let value = value.ok_or(FieldProblem::Unknown("Value"));
+        value.and_then(|value| value.dtype.encode(number)).map_err(|problem| problem.of(name))?;
+        self.values.insert(name.to_owned(), number);
+        Ok(self)
+    }
+
+    /// The values that have no default and have not been set. In a graph they are parameters.
+    pub fn open_values(&self) -> impl Iterator<Item = &str> {
+        self.parameters().map(|value| &*value.name)
     }
 
     /// Its name in profiles: the description's, or else its entry's.
-    pub fn name(&self) -> &str {
-        let Description { name, entry, .. } = &self.built.description;
-        name.as_deref().unwrap_or(entry.trim_start_matches("__runCodelet_"))
+    pub fn name(&self) -> &'static str {
+        self.built.name
     }
 
     /// Its description and its sources, but not what they include.

@@ -51,7 +51,13 @@ impl Assembly {
     /// [`run`](Self::run), reporting everything that one worker issues.
     pub fn run_traced(&self, arguments: &Arguments, trace: Option<Trace>) -> Result<Run, Error> {
         let (description, program) = (&self.built.description, &self.built.program);
-        let image = Image::new(description, program, arguments)?;
+        let values = self
+            .values
+            .iter()
+            .chain(&arguments.values)
+            .map(|(name, number)| (name.clone(), *number))
+            .collect();
+        let image = Image::new(description, program, &Arguments { values, ..arguments.clone() })?;
         let launch = Launch {
             program,
             memory: &image.memory,
@@ -77,9 +83,9 @@ impl Assembly {
                 Vec::from_iter(1..stale.len()).partition_point(|&count| !changes(&stale[..count], bits));
             return Err(launch.blame(stale[harmless]));
         }
-        let (outputs, Finished { worker_slots, runs, stalls, loads_integers, .. }) = (result?, finished?);
+        let (outputs, Finished { worker_slots, all, critical, loads_integers, .. }) = (result?, finished?);
         let (mut mix, mut moves_floats) = (InstructionMix::default(), false);
-        for (step, &runs) in program.steps.iter().zip(&runs).filter(|(_, runs)| **runs > 0) {
+        for (step, &runs) in program.steps.iter().zip(&all.runs).filter(|(_, runs)| **runs > 0) {
             for one in step.instructions().filter(|one| !one.is_idle) {
                 *mix.count_of(one.row, one.pipe) += runs;
                 moves_floats |= *one.row == integer::Atom::ROWS[0];
@@ -90,7 +96,7 @@ impl Assembly {
             worker_slots,
             mix,
             is_data_dependent: loads_integers || moves_floats,
-            listing: Listing { built: self.built.clone(), runs, stalls },
+            listing: Listing { built: self.built.clone(), all, critical },
             outputs,
         })
     }

@@ -24,6 +24,12 @@ impl Ledger {
         vertices.for_each(|vertex| self.slots[vertex][0] += charge.slots);
     }
 
+    /// Charges a vertex for a whole run, whose slots are those of its slowest worker.
+    pub(crate) fn charge_whole(&mut self, vertex: usize, charge: Charge) {
+        self.mix += charge.mix;
+        self.slots[vertex][2] += charge.slots;
+    }
+
     /// Charges what is owed to the vertices that have been running.
     pub(crate) fn settle(&mut self, vertices: &[usize]) {
         let owed = std::mem::take(&mut self.owed);

@@ -93,7 +93,7 @@ impl<'a> Launch<'a> {
             lister: None,
             code: None,
         };
-        Tile { machine, has_started_workers: false }
+        Tile { machine, has_started_workers: false, own_listing: None }
     }
 
     /// Runs the batch, and gives each member's timing. The first member's has the instructions of all. A batch of one
@@ -108,12 +108,14 @@ impl<'a> Launch<'a> {
         let mut tile = self.tile(crew, active, room);
         tile.machine.lister = listing.is_some().then(|| Lister::new(self, tile.machine.prepared.len()));
         let ended = catch_unwind(AssertUnwindSafe(|| self.vertex.run(&mut tile)));
-        let Tile { machine, has_started_workers } = tile;
+        let Tile { machine, has_started_workers, own_listing } = tile;
         ended.map_err(|payload| stop(payload, &machine))?;
         self.check_outputs(&machine.batch).map_err(Stop::Faulted)?;
         let mut mix = machine.ledger.mix;
-        if let (Some(listing), Some(lister)) = (listing, machine.lister) {
-            *listing = lister.finish(mix, machine.allocator.peak, self.code_bytes());
+        if let Some(listing) = listing {
+            let recorded =
+                machine.lister.map(|lister| lister.finish(mix, machine.allocator.peak, self.code_bytes()));
+            *listing = recorded.or(own_listing).unwrap_or_default();
         }
         let timing = |slots| Timing {
             cycles: slots * self.target.slot_cycles(),

@@ -8,6 +8,7 @@ mod code_size;
 mod control;
 mod entry;
 pub(crate) mod field;
+mod foreign;
 pub(crate) mod instructions;
 pub(crate) mod launch;
 pub(crate) mod listing;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::field::Role;
-use super::listing::Part;
+use super::listing::{Listing, Part};
 use super::machine::Machine;
 use super::register::{Float, Parameter};
 use super::span::{RawSpan, Regions, Span, Unclaimed};
@@ -24,6 +24,8 @@ const FINDING_ID: Charge =
 pub struct Tile<'a> {
     pub(super) machine: Machine<'a>,
     pub(super) has_started_workers: bool,
+    /// The listing of a vertex that makes its own.
+    pub(super) own_listing: Option<Listing>,
 }
 
 impl<'a> Tile<'a> {

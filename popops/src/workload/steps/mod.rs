@@ -9,6 +9,7 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod arg_extreme;
+mod assembly;
 mod axes;
 mod elementwise;
 mod histogram;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use sim::{Graph, Target, Tensor};
 
 pub use arg_extreme::ArgExtreme;
+pub use assembly::Assembly;
 pub use axes::{Axes, Axis, BadAxes};
 pub use elementwise::{Abs, Cast};
 pub use histogram::Histogram;
@@ -45,6 +47,7 @@ pub enum Step {
     TopK(TopK),
     Cast(Cast),
     Abs(Abs),
+    Assembly(Assembly),
     /// One length may be -1, for the rest. With `copy_zeros`, as in ONNX, 0 keeps the input's length.
     Reshape {
         input: String,
@@ -156,6 +159,7 @@ impl Step {
             Self::TopK(op) => Action::Run(Box::new(op)),
             Self::Cast(op) => Action::Run(Box::new(op)),
             Self::Abs(op) => Action::Run(Box::new(op)),
+            Self::Assembly(op) => Action::Run(Box::new(op)),
             Self::Reshape { input, output, shape, copy_zeros } => {
                 Action::view(input, output, |x| views::reshape(x, shape, *copy_zeros))
             }
@@ -200,6 +204,7 @@ impl Step {
             Self::MedianGrad(_)
             | Self::Cast(_)
             | Self::Abs(_)
+            | Self::Assembly(_)
             | Self::Reshape { .. }
             | Self::Transpose { .. }
             | Self::Slice { .. }

@@ -27,6 +27,11 @@ pub(crate) trait Operation<'s> {
         None
     }
 
+    /// Whether a result may have a row for each tile that runs it. [`results`](Self::results) then counts one tile.
+    fn has_rows_for_tiles(&self) -> bool {
+        false
+    }
+
     /// The declared type and the shape of each result.
     fn results(&self, inputs: &[TensorType], loader: &dyn Loader) -> Result<Vec<TensorType>, RunError>;
 

@@ -65,19 +65,36 @@ struct Shared<'s> {
     stacks: Range<u32>,
     max_slots: u64,
     describe: &'s dyn Fn(u32) -> String,
-    runs: Vec<u64>,
-    stalls: Vec<u64>,
     stale: Vec<Stale>,
     loads_integers: bool,
+}
+
+/// For each step, how often it was issued, and how often its jump took a slot more.
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    pub(super) runs: Vec<u64>,
+    pub(super) stalls: Vec<u64>,
+}
+
+impl Tally {
+    fn new(program: &Program) -> Self {
+        Self { runs: vec![0; program.steps.len()], stalls: vec![0; program.steps.len()] }
+    }
+
+    fn add(mut self, other: &Self) -> Self {
+        let counts = self.runs.iter_mut().zip(&other.runs).chain(self.stalls.iter_mut().zip(&other.stalls));
+        counts.for_each(|(sum, count)| *sum += count);
+        self
+    }
 }
 
 /// A tile after every worker has ended.
 pub(super) struct Finished {
     pub(super) memory: Memory,
     pub(super) worker_slots: Vec<u64>,
-    /// For each step, how often it was issued, and how often its jump took a slot more.
-    pub(super) runs: Vec<u64>,
-    pub(super) stalls: Vec<u64>,
+    /// What all the workers issued, and what the slowest did.
+    pub(super) all: Tally,
+    pub(super) critical: Tally,
     /// Whether a main register was loaded from above the stacks, where the fields are.
     pub(super) loads_integers: bool,
 }
@@ -113,9 +130,11 @@ impl Launch<'_> {
         trace: Option<Trace>,
     ) -> (Result<Finished, Error>, Vec<Stale>) {
         let Self { program, max_slots, describe, stacks, .. } = *self;
-        let entry = program.index_of(program.entry).expect("the linker checked it");
-        let mut workers: Vec<_> =
-            stacks.iter().enumerate().map(|(id, stack)| Worker::new(id, entry, self.state, stack)).collect();
+        let mut workers: Vec<_> = stacks
+            .iter()
+            .enumerate()
+            .map(|(id, stack)| Worker::new(id, program, self.state, stack))
+            .collect();
         let mut memory = self.memory.clone();
         for stale in varied {
             match stale.what {
@@ -123,23 +142,16 @@ impl Launch<'_> {
                 Unset::Word(address) => memory.leave(address, bits),
             }
         }
-        let (stacks, counts) =
-            (stacks[0].range.start..stacks[stacks.len() - 1].range.end, vec![0; program.steps.len()]);
-        let mut shared = Shared {
-            program,
-            memory,
-            stacks,
-            max_slots,
-            describe,
-            runs: counts.clone(),
-            stalls: counts,
-            stale: Vec::new(),
-            loads_integers: false,
-        };
+        let stacks = stacks[0].range.start..stacks[stacks.len() - 1].range.end;
+        let mut shared =
+            Shared { program, memory, stacks, max_slots, describe, stale: Vec::new(), loads_integers: false };
         let outcome = self.take_turns(&mut workers, &mut shared, trace);
-        let Shared { memory, runs, stalls, stale, loads_integers, .. } = shared;
+        let Shared { memory, stale, loads_integers, .. } = shared;
+        let all = workers.iter().fold(Tally::new(program), |sum, worker| sum.add(&worker.tally));
+        let critical =
+            workers.iter().rev().max_by_key(|worker| worker.clock).expect("one runs").tally.clone();
         let worker_slots = workers.iter().map(|worker| worker.clock).collect();
-        (outcome.map(|()| Finished { memory, worker_slots, runs, stalls, loads_integers }), stale)
+        (outcome.map(|()| Finished { memory, worker_slots, all, critical, loads_integers }), stale)
     }
 
     /// Workers see each other only through memory, so each may run ahead until it would touch memory out of turn.

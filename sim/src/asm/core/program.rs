@@ -186,6 +186,17 @@ impl Program {
         self.places[..=index].iter().rev().flatten().next().expect("a worker starts at an instruction")
     }
 
+    /// The bytes of its code and its data.
+    pub(in crate::asm) fn bytes(&self) -> u64 {
+        (4 * (self.steps.len() - 1) + self.data_range.len()) as u64
+    }
+
+    /// How many main registers it writes, and how many aux.
+    pub(in crate::asm) fn registers(&self) -> [usize; 2] {
+        let written = self.steps.iter().fold(0, |all, step| all | step.writes);
+        [written as u16, (written >> AUX) as u16].map(|file| file.count_ones() as usize)
+    }
+
     /// Readies the program, once every step is set.
     pub(in crate::asm) fn finish(mut self) -> Result<Self, Error> {
         self.quick = self.steps.iter().map(|step| Quick::new(step, &self).unwrap_or_default()).collect();

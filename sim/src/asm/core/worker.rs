@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::Shared;
 use super::memory::{self, BASE, FETCH_AHEAD, INTERLEAVED, LEFT_OVER, Memory};
-use super::program::{Argument, Instruction, Spread};
+use super::program::{Argument, Instruction, Program, Spread};
 use super::sprint::sprint;
-use super::{Stale, Unset};
+use super::{Stale, Tally, Unset};
 use crate::asm::Fault;
 use crate::isa::control::{Control, register};
 use crate::isa::memory::{Access, Port};
@@ -48,6 +48,7 @@ pub(super) struct Worker {
     pub(super) at: usize,
     /// The slots that it has taken.
     pub(super) clock: u64,
+    pub(super) tally: Tally,
     pub(super) has_ended: bool,
     /// The steps of the repeat that is running, and the trips that it has left.
     body: Range<usize>,
@@ -56,7 +57,7 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(id: usize, at: usize, state: u32, stack: &super::Stack) -> Self {
+    pub(super) fn new(id: usize, program: &Program, state: u32, stack: &super::Stack) -> Self {
         let mut registers = [0; 256];
         (0..ACCUMULATORS.into())
             .filter(|at| UNSET_AT_LAUNCH >> at & 1 != 0)
@@ -70,7 +71,8 @@ impl Worker {
             float_control: 0,
             debug: [0; 2],
             unset: UNSET_AT_LAUNCH,
-            at,
+            at: program.index_of(program.entry).expect("the linker checked it"),
+            tally: Tally::new(program),
             clock: 0,
             has_ended: false,
             body: 0..0,
@@ -95,7 +97,7 @@ impl Worker {
         loop {
             if !ONCE && program.quick[at].is_quick() {
                 let start = (at, self.unset as u16, shared.max_slots.saturating_sub(clock));
-                let (next, slots) = sprint(&program.quick, &mut shared.runs, &mut self.registers, start);
+                let (next, slots) = sprint(&program.quick, &mut self.tally.runs, &mut self.registers, start);
                 (at, clock) = (next, clock + slots);
             }
             let step = &program.steps[at];
@@ -107,7 +109,7 @@ impl Worker {
                 self.note_stale(step.reads, shared);
                 self.unset &= !(step.reads | step.writes);
             }
-            shared.runs[at] += 1;
+            self.tally.runs[at] += 1;
             clock += u64::from(step.slots);
             let (jump, words) = match (&step.main, &step.aux) {
                 (Some(main), None) => (self.main(main, shared)?, 1),
@@ -129,7 +131,7 @@ impl Worker {
                     };
                 };
                 if program.steps[target].is_late {
-                    (clock, shared.stalls[at]) = (clock + 1, shared.stalls[at] + 1);
+                    (clock, self.tally.stalls[at]) = (clock + 1, self.tally.stalls[at] + 1);
                 }
                 at = target;
             } else {

@@ -1,9 +1,11 @@
 //! Assembly vertices: the language, the instructions, the state and the checks.
 
 mod checks;
+mod engine;
 mod language;
 mod rows;
 mod state;
+mod twins;
 
 use sim::asm::{Arguments, Assembly, Error, Run};
 
