@@ -121,7 +121,10 @@ fn findings_name_the_cause() {
         assert_has(&folder.run("report p.ron"), &[finding]);
     };
     finds("argmax random:f32:4x9000 --axis 1 --tiles 4", "It is spread evenly");
-    finds("argmax random:f32:4x1 --axis 1 --tiles 1", "Launching vertices takes");
+    finds(
+        "argmax random:f32:4x1 --axis 1 --tiles 1 --set compute_set_cycles=200",
+        "Launching vertices takes",
+    );
     finds("exchange all-to-all --count 8 --bytes 400 --tiles 64", "It uses only 8 of 64 tiles");
     finds("exchange all-to-all --count 8 --bytes 400 --tiles 8", "Exchange takes");
     let uneven = with_sample(|profile| {

@@ -19,9 +19,9 @@ pub(crate) const ENTRY: Entry = Entry {
 /// No worker is given fewer elements than this, unless they are the last.
 pub const LEAST_WORKER_SHARE: usize = 32;
 
-/// Finding a share, and the exit. With the 22 that are spelt out, a busy worker takes the 28 slots that Graphcore's
-/// assembly does outside its loop.
-const SHARE_SLOTS: usize = 6;
+/// With the 27 that are spelt out, a busy worker takes the 29 slots that Graphcore's assembly does outside its loop,
+/// although that has no check for NaN.
+const SHARE_SLOTS: usize = 2;
 /// With finding the worker's number, Graphcore's estimate of 22 for the entry and exit of its compiled C++.
 const COMPILED_SETUP_SLOTS: usize = 18;
 /// With the 11 that are spelt out, its estimate of 25 for each share.
@@ -134,10 +134,10 @@ mod tests {
     }
 
     #[test]
-    fn floats_cost_the_assembly_and_the_nan_check() {
+    fn floats_cost_what_the_assembly_does() {
         for dtype in [DType::F16, DType::F32] {
             let run = ENTRY.run(&Request::new(dtype, 40)).unwrap();
-            assert_eq!(run.worker_slots, [28 + 5 + 3 * 32, 28 + 5 + 3 * 8, 10, 10, 10, 10]);
+            assert_eq!(run.worker_slots, [29 + 3 * 32, 29 + 3 * 8, 6, 6, 6, 6]);
         }
     }
 

@@ -16,9 +16,8 @@ pub(crate) const ENTRY: Entry = Entry {
     check: |request| check(ArgmaxSparse(Search::requested(request)?), request, request.data()?),
 };
 
-/// With the 15 that are spelt out, the 18 slots that Graphcore's assembly takes outside its loop.
-const SETUP_SLOTS: usize = 3;
-/// With the 8 that are spelt out, as many for its compiled C++.
+/// With the 8 that are spelt out, as many for its compiled C++ as the 18 slots that Graphcore's assembly takes outside
+/// its loop. Floats take 20 with their check for NaN, which the assembly lacks.
 const COMPILED_SETUP_SLOTS: usize = 10;
 
 /// Writes the winner of `data`, which is not empty, to `values`, and its label to `indices`.
@@ -48,7 +47,7 @@ impl Vertex for ArgmaxSparse {
         let (data, labels) = (Bits::input(tile, "data", search.goal.dtype), tile.input::<i32>("labels"));
         let partial = Partial::of(tile, search);
         tile.each_worker(|w| {
-            w.add_slots("set-up", if search.is_assembly() { SETUP_SLOTS } else { COMPILED_SETUP_SLOTS });
+            w.add_slots("set-up", if search.is_assembly() { 0 } else { COMPILED_SETUP_SLOTS });
             let winner = search.find(w, data);
             let label = w.load(labels, winner.at);
             search.write(w, data, winner, label, partial(0));
@@ -87,6 +86,6 @@ mod tests {
 
     #[test]
     fn floats_cost_the_assembly_and_the_nan_check() {
-        assert_eq!(ENTRY.run(&Request::new(DType::F32, 32)).unwrap().worker_slots, [18 + 5 + 3 * 32]);
+        assert_eq!(ENTRY.run(&Request::new(DType::F32, 32)).unwrap().worker_slots, [20 + 3 * 32]);
     }
 }

@@ -7,6 +7,9 @@ use super::blocks::for_my_blocks;
 use super::exact_data::{pairwise, typed, whole_numbers};
 use crate::registry::{CheckError, Entry, Request, expect};
 
+/// What PopLibs' assembly takes outside its loop, beyond what is spelt out here.
+const FURTHER_SETUP_SLOTS: usize = 15;
+
 pub(crate) const ENTRY: Entry = Entry {
     name: "add",
     summary: "Adds two arrays, at two loads and a store a vector.",
@@ -47,6 +50,7 @@ fn add<T: Float>(tile: &mut Tile) {
     let (a, b, sum) = (tile.input::<T>("a"), tile.input::<T>("b"), tile.output::<T>("sum"));
     let lanes = tile.target().lanes(T::DTYPE);
     tile.each_worker(|w| {
+        w.add_slots("the rest of PopLibs' set-up", FURTHER_SETUP_SLOTS);
         for_my_blocks(w, (a.len(), lanes), 3, |w, block| {
             let (b, sum) = (b.slice(block.clone()), w.claim(sum.slice(block.clone())));
             w.repeat_over(a.slice(block), |op, x| {

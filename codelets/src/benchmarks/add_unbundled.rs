@@ -9,7 +9,7 @@ use super::add::{Add, check};
 use super::blocks::for_my_blocks;
 use crate::registry::Entry;
 
-/// What the timed kernel spends outside its loop beyond what [`Add`] does.
+/// What the timed kernel spends outside its loop beyond what is spelt out here.
 const FURTHER_SETUP_SLOTS: usize = 36;
 
 pub(crate) const ENTRY: Entry = Entry {

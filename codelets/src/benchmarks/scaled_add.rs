@@ -7,6 +7,9 @@ use super::blocks::for_my_blocks;
 use super::exact_data::{pairwise, typed, whole_numbers};
 use crate::registry::{CheckError, Entry, Request, expect};
 
+/// What PopLibs' assembly takes outside its loop, beyond what is spelt out here.
+const FURTHER_SETUP_SLOTS: usize = 7;
+
 pub(crate) const ENTRY: Entry = Entry {
     name: "scaled_add",
     summary: "Adds a multiple of one array to another, in place.",
@@ -36,6 +39,7 @@ impl Vertex for ScaledAdd {
         let (x, v, scale) = (tile.output::<f32>("x"), tile.input::<f32>("v"), tile.input::<f32>("scale"));
         let lanes = tile.target().lanes(DType::F32);
         tile.each_worker(|w| {
+            w.add_slots("the rest of PopLibs' set-up", FURTHER_SETUP_SLOTS);
             let scale = w.load(scale, 0);
             for_my_blocks(w, (x.len(), lanes), 2, |w, block| {
                 let x = w.claim(x.slice(block.clone()));

@@ -5,6 +5,7 @@ use sim::prelude::*;
 
 use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
+use super::ends::{BY_DATA, head};
 use super::model;
 use crate::keys::Bits;
 use crate::registry::Entry;
@@ -56,21 +57,22 @@ impl HistogramByData {
         let levels = Bits::input(tile, "levels", self.how.level_type());
         let (counts, rows) = (tile.output::<K::Count>("counts"), tile.output::<K::Count>("rows"));
         let (how, lanes, workers) = (self.how, tile.target().lanes(self.how.dtype), tile.target().workers);
-        let (vectors, tail) = (data.len() / lanes, data.len() % lanes);
+        let head = head(how, data, lanes);
+        let vectors = (data.len() - head) / lanes;
         let row = |worker: usize| rows.row(worker - 1, levels.len());
         tile.each_worker(|w| {
-            // Shares are counted from the end, so that worker 0 has the tail and is never idle.
-            let edge = |worker: usize| vectors.saturating_sub(worker * vectors.div_ceil(workers)) * lanes;
-            let (end, below_levels, tail) = match w.id() {
-                0 => (data.len(), counts.slice(..levels.len()), tail),
-                id => (edge(id), row(id), 0),
+            // Worker 0 has the head and the largest share. The assembly gives it the tail too, so it pays for that.
+            let edge = |worker: usize| match worker {
+                0 => 0,
+                _ if worker == workers => data.len(),
+                _ => head + (worker * vectors).div_ceil(workers) * lanes,
             };
-            let (mine, below_levels) = (data.slice(edge(w.id() + 1)..end), w.claim(below_levels));
+            let below_levels = if w.id() == 0 { counts.slice(..levels.len()) } else { row(w.id()) };
+            let (mine, below_levels) = (data.slice(edge(w.id())..edge(w.id() + 1)), w.claim(below_levels));
             w.add_slots("loading the vertex state, finding a share and leaving", 18);
-            let mut rewinding = 0;
-            if tail > 0 && !how.uint {
-                w.add_slots("finding the tail", how.by_type(3, 4));
-                rewinding += how.by_type(if tail.is_power_of_two() { 4 } else { 6 }, 0);
+            let rewinding = if w.id() == 0 { BY_DATA.of(how, data.len(), head) } else { 0 };
+            if w.id() == 0 && !how.uint && head + vectors * lanes < data.len() {
+                w.add_slots("finding the tail", 4);
             }
             let counter = K::new(w, how);
             w.each(0..levels.len(), |w, level| {

@@ -4,6 +4,7 @@ use sim::prelude::*;
 
 use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
+use super::ends::{BY_LIMIT, head};
 use super::model;
 use crate::keys::Bits;
 use crate::registry::Entry;
@@ -40,15 +41,9 @@ impl HistogramByLimit {
         let data = Bits::input(tile, "data", self.0.dtype);
         let levels = Bits::input(tile, "levels", self.0.level_type());
         let (how, counts) = (self.0, tile.output::<K::Count>("counts"));
-        // The assembly does a tail of one or two halves in fewer slots than a masked vector takes, and three in more.
-        let rewinding = how.by_type(
-            if (data.len() % 4).is_power_of_two() { 1 } else { 3 + usize::from(data.len() % 4 == 3) },
-            0,
-        );
-        let ahead =
-            usize::from(how.ends_in_lone_single(data.len())) * levels.len().div_ceil(tile.target().workers);
+        let rewinding = BY_LIMIT.of(how, data.len(), head(how, data, tile.target().lanes(how.dtype)));
         tile.each_worker(|w| {
-            w.add_slots("loading the vertex state and leaving", how.by_type(9, 12).saturating_sub(ahead));
+            w.add_slots("loading the vertex state and leaving", how.by_type(11, 12));
             let counter = K::new(w, how);
             let mine = w.claim(counts.slice(w.id().min(levels.len())..levels.len()).step_by(w.count()));
             w.each((w.id()..levels.len()).step_by(w.count()).enumerate(), |w, (place, level)| {

@@ -46,12 +46,6 @@ impl Counting {
     pub(super) fn by_type(self, half: usize, single: usize) -> usize {
         if self.dtype == DType::F16 { half } else { single }
     }
-
-    /// Whether the vector loop ends a run of `len` elements with a lone `f32`. It charges that a whole
-    /// trip, which covers one slot of the set-up that the assembly does round it.
-    pub(super) fn ends_in_lone_single(self, len: usize) -> bool {
-        self.dtype == DType::F32 && !self.uint && len % 2 == 1
-    }
 }
 
 /// `f32` or `u32`, as a count.

@@ -4,6 +4,7 @@ pub(crate) mod binned;
 pub(crate) mod by_data;
 pub(crate) mod by_limit;
 mod counter;
+mod ends;
 mod model;
 pub(crate) mod regions;
 pub(crate) mod settled;

@@ -5,6 +5,7 @@ use sim::prelude::*;
 
 use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
+use super::ends::REGIONS;
 use super::model;
 use crate::keys::Bits;
 use crate::registry::Entry;
@@ -69,12 +70,10 @@ impl HistogramRegions {
         tile.each_worker(|w| {
             w.add_slots("loading the vertex state and leaving", how.by_type(4, 6));
             w.add_slots("adding up the regions' lengths", 3 * data.count());
-            // The first region's pointer and length stay in registers. The assembly's tails differ a little from a masked
-            // vector's.
-            let unpacking = (how.by_type(7, 3) * data.count()).saturating_sub(how.by_type(2, 1))
-                + how.by_type(1, 0) * w.count_regions(data, |len| len % 4 == 3)
-                - how.by_type(2, 0) * w.count_regions(data, |len| (len % 4).is_power_of_two())
-                - w.count_regions(data, |len| how.ends_in_lone_single(len));
+            // The first region's pointer and length stay in registers.
+            let unpacking = w
+                .sum_regions(data, |len, head| how.by_type(4, 2) + REGIONS.of(how, len, head))
+                .saturating_sub(how.by_type(2, 1));
             let (counter, counts) = (K::new(w, how), w.claim(counts));
             w.each(0..levels.len(), |w, level| {
                 w.add_slots("unpacking each region", unpacking);

@@ -28,12 +28,12 @@ pub(crate) struct Overheads {
     run: usize,
 }
 
-/// Counted in Graphcore's assembly, for float keys.
-const ASSEMBLY: Overheads = Overheads { worker: 19, segment: 3, run: 6 };
+/// With these, float keys take what Graphcore's assembly does, although that has no check for NaN.
+const ASSEMBLY: Overheads = Overheads { worker: 16, segment: 3, run: 6 };
 /// Graphcore's estimates for its compiled C++, less the five registers that a run spells out.
 pub(crate) const COMPILED: Overheads = Overheads { worker: 39, segment: 12, run: 16 };
 /// A worker that finds its list of work empty.
-const IDLE_SLOTS: usize = 2;
+const IDLE_SLOTS: usize = 3;
 const TURN_SLOTS: usize = 2;
 
 /// Orders each pair of `keys`, and moves `indices` with them.
@@ -174,6 +174,9 @@ fn order_floats(w: &mut Worker, low: &Side, high: &Side, descending: bool) {
         };
         if at + 1 == small_keys.len() {
             w.either(is_wrong, (), |w, ()| store(w, true), |w, ()| store(w, false));
+        } else if at + 2 == small_keys.len() {
+            // The assembly's loop for pairs that stay must jump over the other to reach the last pair.
+            w.either(is_wrong, (), |w, ()| store(w, true), |w, ()| (0..2).for_each(|_| w.jump()));
         } else {
             w.when(is_wrong, (), |w, ()| store(w, true));
             w.jump();

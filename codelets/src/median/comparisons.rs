@@ -40,7 +40,7 @@ impl Comparisons {
         let until_next = |step: usize| count.min(step - numbers.start % step);
         Self {
             count,
-            head: until_next(distance),
+            head: if numbers.start.is_multiple_of(distance) { 0 } else { until_next(distance) },
             distance: distance.min(count).max(1),
             starts_descending: period.is_some_and(|period| (numbers.start / period).is_multiple_of(2)),
             first_turn: period.map_or(count, until_next),

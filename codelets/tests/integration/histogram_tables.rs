@@ -83,30 +83,22 @@ fn poplibs_vertex_tests_pass_at_every_misalignment() {
 
 #[test]
 fn float_counting_follows_the_slots_of_graphcores_assembly() {
-    for (dtype, lanes, half) in [(DType::F32, 2, 0), (DType::F16, 4, 1)] {
-        for (absolute, levels, vectors) in [(false, 1, 6), (true, 7, 60), (false, 31, 600)] {
-            let (request, trip) = (
-                Request { levels, absolute, ..Request::new(dtype, vectors * lanes) },
-                3 + usize::from(absolute),
-            );
-            let slots =
-                |vertex, regions| cycles(vertex, &Request { regions, ..request.clone() }) as usize / 6;
-            let by_limit = 28 + 2 * levels + levels.div_ceil(6) * (12 + 6 * half + trip * vectors);
-            let by_data = 38 + 3 * half + levels * (19 + 3 * half + trip * vectors / 6);
-            let in_three = 27 + half + levels * (5 + 2 * half + 3 * (11 + 4 * half) + trip * vectors);
-            // The number of elements may be too wide a constant for one slot.
-            for (vertex, regions, real) in [
-                ("histogram_by_limit", 1, by_limit),
-                ("histogram_by_data", 1, by_data),
-                ("histogram_regions", 3, in_three),
-            ] {
-                assert!(
-                    (real..=real + 1).contains(&slots(vertex, regions)),
-                    "{vertex}: {} for {real}",
-                    slots(vertex, regions)
-                );
-            }
-        }
+    // The slots of PopLibs at 7eac0f2, run on the assembly core.
+    for (vertex, dtype, absolute, [elements, levels, offset, regions], real) in [
+        ("histogram_by_limit", DType::F32, true, [1302, 40, 0, 1], 18435),
+        ("histogram_by_limit", DType::F16, false, [1302, 40, 1, 1], 7153),
+        ("histogram_by_limit", DType::F16, true, [1302, 40, 0, 1], 9365),
+        ("histogram_by_data", DType::F32, true, [257, 40, 0, 1], 4483),
+        ("histogram_by_data", DType::F16, false, [1302, 3, 1, 1], 661),
+        ("histogram_by_data", DType::F16, true, [1302, 3, 0, 1], 801),
+        ("histogram_regions", DType::F32, false, [1302, 40, 1, 1], 78861),
+        ("histogram_regions", DType::F16, false, [40, 40, 1, 1], 2502),
+        ("histogram_regions", DType::F16, false, [1302, 40, 2, 1], 40102),
+        ("histogram_regions", DType::F16, true, [1302, 3, 1, 3], 4216),
+    ] {
+        let request = Request { levels, absolute, offset, regions, ..Request::new(dtype, elements) };
+        let slots = cycles(vertex, &request) / 6;
+        assert!(slots.abs_diff(real) <= 2, "{vertex}: {slots} for {real}");
     }
 }
 

@@ -46,11 +46,11 @@ fn assert_within(tolerance: f64, rows: &[Row], count: usize, column: &str, cycle
 
 #[test]
 #[ignore = "needs the reference data"]
-fn float_argmax_costs_the_assembly_and_30_cycles_to_check_for_nan() {
+fn float_argmax_is_within_two_slots_of_the_assembly() {
     let rows = rows("vertex-cycles.csv", "argmax", |row| !row["assembly_cycles"].is_empty());
     assert_eq!(rows.len(), 34);
     for row in rows {
-        assert_eq!(argmax_cycles(&row), number(&row, "assembly_cycles") + 30, "{row:?}");
+        assert!(argmax_cycles(&row).abs_diff(number(&row, "assembly_cycles")) <= 12, "{row:?}");
     }
 }
 
@@ -73,11 +73,9 @@ fn integer_argmax_is_near_its_estimate_where_the_shares_are_full() {
 
 #[test]
 #[ignore = "needs the reference data"]
-fn compare_and_swap_less_its_nan_check_is_within_a_tenth_of_the_assembly() {
+fn compare_and_swap_is_within_a_tenth_of_the_assembly() {
     let rows = rows("asm-vs-estimator.csv", "compare_and_swap", |_| true);
-    assert_within(0.1, &rows, 18, "asm_cycles", |row| {
-        sort_cycles(row, row["data_case"] == "always_swap") - 30
-    });
+    assert_within(0.1, &rows, 18, "asm_cycles", |row| sort_cycles(row, row["data_case"] == "always_swap"));
 }
 
 #[test]

@@ -5,33 +5,18 @@ use codelets::benchmarks::{
     SerialSum, SumArrays,
 };
 use sim::DType::{self, F16, F32, U32};
-use sim::{Field, Program, StepKind, Target, Tile, Vertex};
+use sim::{Execution, Program, StepKind, Target, Vertex};
 
 use super::Basis::{Calibration, Prediction};
 use super::Unit::{Cycles, TbPerSecond};
+use super::launches::{TIMER_CYCLES, WRAPPER_CYCLES};
 use super::{Row, Series, Targets, execute};
 use crate::{Builder, Mapping, Result};
 
-const TESSELLATE: &str = "github.com/graphcore-research/tessellate-ipu";
-const STACK: &str = "github.com/osmarks/ipu-stack";
+pub(super) const TESSELLATE: &str = "github.com/graphcore-research/tessellate-ipu";
+pub(super) const STACK: &str = "github.com/osmarks/ipu-stack";
 /// Jia says only that the blocks were large. This fills the interleaved memory, which the widest loads need.
 const READ_BYTES: usize = 128 * 1024;
-
-/// Stands for the supervisor vertex that reads the cycle counter. It starts no worker.
-#[derive(Hash)]
-struct Probe;
-
-impl Vertex for Probe {
-    fn name(&self) -> &'static str {
-        "probe"
-    }
-
-    fn fields(&self) -> Vec<Field> {
-        Vec::new()
-    }
-
-    fn run(&self, _: &mut Tile) {}
-}
 
 /// Fields, each with its length.
 type Lengths<'l> = &'l [(&'static str, usize)];
@@ -43,6 +28,15 @@ fn launch(
     inputs: (DType, Lengths),
     outputs: (DType, Lengths),
 ) -> Result<f64> {
+    Ok(one_vertex(target, vertex, inputs, outputs)?.cycles.total as f64)
+}
+
+pub(super) fn one_vertex(
+    target: &Target,
+    vertex: impl Vertex + 'static,
+    inputs: (DType, Lengths),
+    outputs: (DType, Lengths),
+) -> Result<Execution> {
     let (mut builder, mut fields) = (Builder::new(&target.clone().with_tiles(1))?, Vec::new());
     for &(name, len) in inputs.1 {
         fields.push((name, builder.input(name, inputs.0, &[len], &Mapping::Tile(0))?));
@@ -54,11 +48,11 @@ fn launch(
     let vertex = builder.graph().add_vertex(set, 0, vertex);
     fields.iter().fold(vertex, |vertex, (name, tensor)| vertex.connect(name, tensor));
     builder.push(Program::Execute(set));
-    Ok(execute(&builder)?.cycles.total as f64)
+    execute(&builder)
 }
 
 pub(super) fn small_kernels(targets: &Targets) -> Result<Vec<Row>> {
-    Ok([memory(&targets.mk1)?, between_probes(targets)?, on_c600(&targets.c600)?].concat())
+    Ok([memory(&targets.mk1)?, on_mk2(targets)?, on_c600(&targets.c600)?].concat())
 }
 
 fn memory(mk1: &Target) -> Result<Vec<Row>> {
@@ -81,34 +75,41 @@ fn memory(mk1: &Target) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// These were timed between two readings of the cycle counter, so each includes one probe.
-fn between_probes(Targets { mk2, bow, .. }: &Targets) -> Result<Vec<Row>> {
-    let probe = |target| launch(target, Probe, (F32, &[]), (F32, &[]));
-    let row = |file: &str, id: &str, measured, cycles| {
-        Series::new(&format!("{TESSELLATE}, {file}"), Cycles, Calibration).row(id, measured, cycles)
+/// These were timed between two readings of the cycle counter, so each includes the timer.
+fn on_mk2(Targets { mk2, bow, .. }: &Targets) -> Result<Vec<Row>> {
+    let row = |file: &str, id: &str, measured, cycles: f64| {
+        Series::new(&format!("{TESSELLATE}, {file}"), Cycles, Calibration).row(
+            id,
+            measured,
+            cycles + TIMER_CYCLES,
+        )
     };
-    let mut rows = vec![row("tile_interpreter_hw_primitives.py", "mk2-probe", 45.0, probe(mk2)?)];
+    let mut rows = Vec::new();
     for (len, measured) in [(10, 330.0), (1024, 1860.0)] {
         let cycles =
             launch(bow, Add { dtype: F32 }, (F32, &[("a", len), ("b", len)]), (F32, &[("sum", len)]))?;
         let notebook = "01-tessellate-ipu-tile-api-basics.ipynb";
-        rows.push(row(notebook, &format!("bow-add-f32-{len}"), measured, cycles + probe(bow)?));
+        rows.push(row(notebook, &format!("bow-add-f32-{len}"), measured, cycles));
     }
     let scaled_add = |len| launch(mk2, ScaledAdd, (F32, &[("x", len), ("v", len), ("scale", 1)]), (F32, &[]));
     for (len, measured) in [(64, 375.0), (128, 467.0), (256, 665.0), (512, 1043.0)] {
-        let cycles = scaled_add(len)? + probe(mk2)?;
+        let cycles = scaled_add(len)?;
         rows.push(row("test_tile_lax_basic.py", &format!("mk2-scaled-add-{len}"), measured, cycles));
     }
-    rows.push(row("test_tile_linalg_qr.py", "mk2-axpy-256", 683.0, scaled_add(256)? + probe(mk2)?));
+    rows.push(row("test_tile_linalg_qr.py", "mk2-axpy-256", 683.0, scaled_add(256)?));
     let (inputs, outputs) = ([("x", 512), ("y", 512), ("angle", 2)], [("new_x", 512), ("new_y", 512)]);
-    let cycles = launch(mk2, Rotation, (F32, &inputs), (F32, &outputs))? + probe(mk2)?;
+    let cycles = launch(mk2, Rotation, (F32, &inputs), (F32, &outputs))?;
     rows.push(row("test_tile_lax_small_dot.py", "mk2-rotation-512", 1436.0, cycles));
     Ok(rows)
 }
 
 fn on_c600(c600: &Target) -> Result<Vec<Row>> {
-    let row = |file: &str, id: &str, measured, cycles| {
-        Series::new(&format!("{STACK}, {file}"), Cycles, Calibration).row(id, measured, cycles)
+    let row = |file: &str, id: &str, measured, cycles: f64| {
+        Series::new(&format!("{STACK}, {file}"), Cycles, Calibration).row(
+            id,
+            measured,
+            cycles + WRAPPER_CYCLES,
+        )
     };
     let mut rows = Vec::new();
     for (id, len, measured) in [("c600-copy-call", 2, 288.0), ("c600-copy-8KiB", 2048, 1308.0)] {

@@ -4,6 +4,7 @@
 
 mod exchange;
 mod kernels;
+mod launches;
 mod links;
 mod reductions;
 
@@ -117,9 +118,10 @@ pub fn run(set: &[String]) -> Result<Vec<Group>> {
         Targets { mk1: target("mk1")?, mk2: target("mk2")?, bow: target("bow")?, c600: target("c600")? };
     let worst = |most| Bound { worst: Some(most), ..Bound::default() };
     let mean = |most| Bound { mean: Some(most), ..Bound::default() };
-    let groups: [(_, _, Rerun); 8] = [
+    let groups: [(_, _, Rerun); 9] = [
         ("tile-to-tile latency", worst(0.0), exchange::hops),
         ("on-chip exchange patterns", Bound { median: Some(5.0), ..mean(10.0) }, exchange::patterns),
+        ("launches of public code", worst(4.0), launches::rows),
         ("kernels", worst(12.0), kernels::small_kernels),
         ("matrix-vector product", worst(10.0), kernels::matrix_vector),
         ("links and host", mean(15.0), links::links_and_host),

@@ -97,7 +97,11 @@ fn misuse_of_vectors(body: &Body) -> Option<(usize, &'static str)> {
 }
 
 /// Regions as runs that are aligned alike.
-fn runs_of(regions: &[RegionRun], size: usize, lanes: usize) -> impl Iterator<Item = Runs> + Clone {
+pub(super) fn runs_of(
+    regions: &[RegionRun],
+    size: usize,
+    lanes: usize,
+) -> impl Iterator<Item = Runs> + Clone {
     let phases = move |run: RegionRun| {
         let runs = move |phase| Runs {
             count: usize::div_ceil(run.count - phase, lanes),

@@ -6,12 +6,13 @@
 use std::marker::PhantomData;
 
 use super::body::{Body, VectorBody};
-use super::entry::Over;
+use super::entry::{Over, runs_of};
 use super::recording::Recording;
 use super::register::{Carried, Float, Index, Private, Reg, flatten, unflatten};
 use super::span::{Regions, Span, Vectors, Write};
 use super::worker::Worker;
 use crate::host::body::Kind;
+use crate::host::memory::Place;
 
 impl Worker<'_, '_> {
     /// A hardware repeat of `trips` trips, each on one element. The count may be in a register.
@@ -102,8 +103,15 @@ impl Worker<'_, '_> {
 
     /// How many of the regions have a length that `wanted` accepts.
     pub fn count_regions<T>(&self, regions: Regions<T>, wanted: impl Fn(usize) -> bool) -> usize {
-        let runs = &self.machine.launch.shapes[regions.all.raw.place.field].regions;
-        runs.iter().filter(|run| wanted(run.len)).map(|run| run.count).sum()
+        self.sum_regions(regions, |len, _| wanted(len).into())
+    }
+
+    /// The sum over the regions of what `of` gives for each one's length and [head](Span::head).
+    pub fn sum_regions<T>(&self, regions: Regions<T>, of: impl Fn(usize, usize) -> usize) -> usize {
+        let Place { field, size, .. } = regions.all.raw.place;
+        let lanes = self.target().data_path_bytes / size;
+        let runs = runs_of(&self.machine.launch.shapes[field].regions, size, lanes);
+        runs.map(|run| run.count * of(run.len, run.len.min(run.offset.wrapping_neg() % lanes))).sum()
     }
 
     #[track_caller]

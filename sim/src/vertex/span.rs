@@ -182,6 +182,13 @@ impl<T, A> Span<T, A> {
         self.len() == 0
     }
 
+    /// How many elements come before the first boundary of vectors of `lanes`, unless a register has moved it.
+    pub fn head(&self, lanes: usize) -> usize {
+        let RawSpan { place, misalignment, .. } = self.raw;
+        let first = usize::from(misalignment) / place.size + place.start;
+        self.len().min(first.next_multiple_of(lanes) - first)
+    }
+
     /// Some of the elements.
     #[track_caller]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Self {

@@ -66,6 +66,7 @@ fn changing_any_field_moves_some_result() {
             "max_repeat_body" => "1".to_owned(),
             "tile_bytes" => "4096".to_owned(),
             "exchange_hidden_cycles" => "0".to_owned(),
+            "worker_join_cycles" => "100".to_owned(),
             _ => doubled(),
         };
         let mut changed = base.clone();
