@@ -5,9 +5,9 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail, ensure};
-use formats::{FileLoader, Output};
-use popops::workload::{Input, Loader, RunError, Source};
+use anyhow::{Context, Result, ensure};
+use formats::Output;
+use popops::workload::Source;
 use report::results;
 use report::table::{grouped, lines, printable};
 use serde_json::json;
@@ -68,9 +68,9 @@ fn each_once<T>(pairs: Vec<(String, T)>) -> Result<BTreeMap<String, T>> {
 pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: View) -> Result<()> {
     sim::asm::check_target(target)?;
     let vertex = Assembly::load(path)?;
-    let (ports, sources, loader) = (vertex.ports(), each_once(args.input)?, FileLoader::default());
-    let written: Vec<_> = ports.iter().filter(|port| port.role.writes()).collect();
-    let names: Vec<_> = written.iter().map(|port| port.name.to_owned()).collect();
+    let (ports, sources) = (vertex.ports(), each_once(args.input)?);
+    let names =
+        Vec::from_iter(ports.iter().filter(|port| port.role.writes()).map(|port| port.name.to_owned()));
     let paths = args.out.iter().map(|folder| output::paths_in(folder, &names, "npy")).next().transpose()?;
     let read =
         sources.values().filter_map(|source| if let Source::File(file) = source { Some(file) } else { None });
@@ -85,21 +85,8 @@ pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: 
     if sources.is_empty() && args.out.is_none() {
         draw(&ports, data, &mut arguments, &mut notes)?;
     }
-    for (seed, (name, source)) in (0..).map(|nth| data.seed.wrapping_add(nth)).zip(sources) {
-        let Some(port) = ports.iter().find(|port| port.name == name && port.role.reads()) else {
-            bail!("the vertex has no Input or InOut named `{name}`");
-        };
-        let input = Input {
-            name,
-            source: Some(source),
-            dtype: Some(port.scalar.into()),
-            seed: Some(seed),
-            ..Input::default()
-        };
-        let (tensor, conversions) = loader.load(&input).map_err(RunError::Load)?;
-        arguments.inputs.insert(input.name, tensor);
-        notes.extend(conversions);
-    }
+    let inputs = sources.into_iter().map(|(name, source)| (name, source.into()));
+    notes.extend(formats::load_fields(&vertex, inputs, data.seed, &mut arguments)?);
     for port in ports.iter().filter(|port| {
         port.role != Role::Value && (data.offset % 8 * port.scalar.bytes()).is_multiple_of(port.alignment)
     }) {
@@ -107,13 +94,7 @@ pub fn run(path: &Path, args: AssemblyArgs, data: &Data, target: &Target, view: 
     }
 
     let run = run_traced(&vertex, &arguments, args.trace)?;
-    let output = |port: &&Port| Output {
-        name: port.name.to_owned(),
-        dtype: port.scalar.into(),
-        tensor: run.outputs[port.name].clone(),
-        bins: None,
-    };
-    let outputs: Vec<_> = written.iter().map(output).collect();
+    let outputs = formats::written_fields(&vertex, &run);
     if let (Some(folder), Some(paths)) = (&args.out, paths) {
         output::create_folder(folder)?;
         let mut files = Outputs::default();

@@ -1,23 +1,17 @@
 //! `ipusim vertex`.
 
-use anyhow::{Context, bail};
-use codelets::registry::{self, CheckError, ENTRIES, Entry, Request};
+use anyhow::bail;
+use codelets::registry::{CheckError, ENTRIES, Entry, Request};
+use popops::bench::{Options, USUAL_ELEMENTS, warnings};
 use popops::options::Arithmetic;
 use report::table::{Table, grouped, lines};
 use serde_json::{Value, json};
-use sim::{BenchRun, DType, Target};
+use sim::{BenchRun, DType};
 
 use super::Outcome;
 use super::assembly::{self, AssemblyArgs, View};
 use crate::machine::MachineArgs;
 use crate::output;
-
-/// The most elements, levels or regions. A Mk2 tile holds less than a tenth as many halves.
-const MAX_COUNT: usize = 1 << 22;
-/// The most that elements and regions, times levels, may come to: the work of a histogram.
-const MAX_WORK: usize = 1 << 29;
-/// Enough for every loop to reach its pace, and divisible in many ways.
-const SHOWN_ELEMENTS: usize = 1440;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ipusim vertex list\n  ipusim vertex show add --dtype f16\n  \
@@ -53,7 +47,7 @@ struct RunArgs {
     #[arg(long, value_name = "T")]
     dtype: Option<DType>,
     /// Elements of data in all.
-    #[arg(long, value_name = "N", default_value_t = SHOWN_ELEMENTS)]
+    #[arg(long, value_name = "N", default_value_t = USUAL_ELEMENTS)]
     elements: usize,
     /// Histogram levels, or the columns of a matrix.
     #[arg(long, value_name = "L", default_value_t = 1)]
@@ -108,13 +102,9 @@ pub fn run(Args { action, json }: Args) -> anyhow::Result<Outcome> {
     } else if args.assembly != AssemblyArgs::default() {
         bail!("--input, --value, --length, --out and --trace are for an assembly vertex's .ron file");
     }
-    let entry = registry::find(&args.name).with_context(|| {
-        format!(
-            "there is no vertex {:?}; `ipusim vertex list` names them all, and assembly needs a .ron file",
-            args.name
-        )
-    })?;
-    let request = request(entry, &args)?;
+    let RunArgs { dtype, elements, levels, regions, absolute, distance, offset, arithmetic, seed, .. } = args;
+    let options = Options { dtype, elements, levels, regions, absolute, distance, offset, arithmetic, seed };
+    let (entry, request) = options.request(&args.name, args.machine.settings().resolve()?)?;
     let run = match entry.run(&request) {
         Err(wrong @ CheckError::WrongResult { .. }) => {
             output::print(format!("{} FAILED: {wrong}\n", entry.name))?;
@@ -135,38 +125,6 @@ pub fn run(Args { action, json }: Args) -> anyhow::Result<Outcome> {
         ))?;
     }
     Ok(Outcome::Success)
-}
-
-fn request(entry: &Entry, args: &RunArgs) -> anyhow::Result<Request> {
-    let &RunArgs { elements, levels, regions, absolute, distance, offset, seed, .. } = args;
-    for (flag, count, least) in
-        [("elements", elements, 0), ("levels", levels, 1), ("regions", regions, 1), ("distance", distance, 1)]
-    {
-        if !(least..=MAX_COUNT).contains(&count) {
-            bail!("--{flag} must be from {least} to {MAX_COUNT}, not {count}");
-        }
-    }
-    if (elements + regions) * levels > MAX_WORK {
-        bail!(
-            "{elements} elements in {regions} regions, times {levels} levels, is past the limit of {MAX_WORK}"
-        );
-    }
-    let usual = if entry.dtypes.contains(&DType::F32) { DType::F32 } else { entry.dtypes[0] };
-    let (dtype, uint) = (args.dtype.unwrap_or(usual), args.arithmetic == Arithmetic::Uint);
-    if uint && dtype.is_float() && !entry.has_uint_form {
-        bail!("{} has no uint form", entry.name);
-    } else if args.arithmetic == Arithmetic::Float && !dtype.is_float() {
-        bail!("float arithmetic needs float data, not {dtype}");
-    }
-    let target: Target = args.machine.settings().resolve()?;
-    let offset = offset % target.lanes(dtype);
-    Ok(Request { target, dtype, elements, levels, regions, absolute, uint, distance, offset, seed })
-}
-
-/// The bench runs any size, so that a loop's pace can be seen, but a real tile would not.
-fn warnings(Request { target, elements, dtype, .. }: &Request) -> Vec<String> {
-    let fits = (elements * dtype.bytes()) as u64 <= target.tile_bytes;
-    Vec::from_iter((!fits).then(|| format!("the data does not fit in a tile's {} bytes", target.tile_bytes)))
 }
 
 fn headline(entry: &Entry, request: &Request, run: &BenchRun) -> String {

@@ -35,6 +35,8 @@ pub enum Error {
         "{0} has no workload to run: it is the profile of `ipusim exchange`, or of a program built in code"
     )]
     NoWorkload(String),
+    #[error("the vertex has no Input or InOut named `{0}`")]
+    NoField(String),
     #[error("--tensor needs a file as the input, and `{0}` applies to none")]
     TensorOfNothing(String),
     #[error("--dtype {0} applies to no input; name one, as in --dtype NAME={0}")]

@@ -18,6 +18,7 @@
 
 mod array;
 mod error;
+mod fields;
 mod files;
 mod job;
 mod loader;
@@ -27,6 +28,7 @@ mod run;
 
 pub use array::{Array, ByteOrder, Converted, Layout, narrow};
 pub use error::{FileError, Problem};
+pub use fields::{load_fields, written_fields};
 pub use files::map_large_files;
 pub use job::{Data, Error, Job};
 pub use loader::FileLoader;

@@ -1,5 +1,6 @@
 //! Tile mappings, operations, the planner, workloads, studies and profiles.
 
+pub mod bench;
 mod builder;
 mod error;
 mod job;

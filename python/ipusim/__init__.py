@@ -6,10 +6,11 @@
 [0, 1, 2, 3]
 
 `run.cycles` is what that would cost on the chip, and `run.profile` says where the cycles went. Keywords are the
-flags of the `ipusim` command, and `ipusim.popxl` runs PopXL programs.
+flags of the `ipusim` command, `ipusim.popxl` runs PopXL programs, and `ipusim.vertex` tests one vertex.
 """
 
 # NumPy is imported only where it is used, so that the command starts without it.
+from . import vertex
 from ._data import Data, Spec
 from ._native import VERSION as __version__
 from ._native import Error, InternalError
@@ -39,4 +40,5 @@ __all__ = [
     "run",
     "study",
     "topk",
+    "vertex",
 ]

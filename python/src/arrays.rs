@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use formats::{Array, ByteOrder, Data, Layout};
+use formats::{Array, ByteOrder, Data, Layout, Output};
 use numpy::{PyArray1, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use popops::StoredType;
 use popops::workload::{Source, TensorType};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::error::Result;
 
@@ -20,6 +21,10 @@ pub enum Given<'py> {
 }
 
 impl Given<'_> {
+    pub fn all(named: Vec<(String, Self)>) -> Result<Vec<(String, Data)>> {
+        named.into_iter().map(|(name, given)| Ok((name, given.data()?))).collect()
+    }
+
     pub fn data(self) -> Result<Data> {
         Ok(match self {
             Self::Array(array, dtype) => borrow(array, dtype.parse()?)?.into(),
@@ -80,6 +85,16 @@ pub fn to_numpy<'py>(
         _ => format!("{}{}", &dtype.name()[..1], dtype.bytes()),
     };
     PyArray1::from_slice(py, bytes).call_method1("view", (code,))?.call_method1("reshape", (shape.to_vec(),))
+}
+
+/// A new array for each of `outputs`.
+pub fn by_name<'py>(py: Python<'py>, outputs: &[Output]) -> PyResult<Bound<'py, PyDict>> {
+    let arrays = PyDict::new(py);
+    for output @ Output { name, tensor, .. } in outputs {
+        let dtype = output.numpy_dtype();
+        arrays.set_item(name, to_numpy(py, &formats::narrow(tensor, dtype), dtype, tensor.shape())?)?;
+    }
+    Ok(arrays)
 }
 
 /// The command's name for a type, if `name` is one of its spellings.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use formats::{Data, Operation};
+use formats::Operation;
 use popops::workload::{LevelSource, Number};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Given, to_numpy};
+use crate::arrays::{Given, by_name, to_numpy};
 use crate::error::{Result, guarded};
 use crate::keywords::Keywords;
 use crate::profile::Profile;
@@ -83,8 +83,7 @@ impl Job {
 
     #[staticmethod]
     fn read(py: Python, path: PathBuf, inputs: Vec<(String, Given)>, outputs: Vec<String>) -> Result<Self> {
-        let inputs = inputs.into_iter().map(|(name, given)| Ok((name, given.data()?)));
-        let inputs: Vec<(String, Data)> = inputs.collect::<Result<_>>()?;
+        let inputs = Given::all(inputs)?;
         detached(py, || Ok(Self(formats::Job::read(&path, inputs, &outputs)?)))
     }
 
@@ -128,15 +127,7 @@ impl Finished {
     }
 
     fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let arrays = PyDict::new(py);
-        for output in &self.finished.outputs {
-            let (dtype, tensor) = (output.numpy_dtype(), &output.tensor);
-            arrays.set_item(
-                &output.name,
-                to_numpy(py, &formats::narrow(tensor, dtype), dtype, tensor.shape())?,
-            )?;
-        }
-        Ok(arrays)
+        by_name(py, &self.finished.outputs)
     }
 
     fn levels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

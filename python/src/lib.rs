@@ -4,6 +4,7 @@
 //! `ipusim/_native.pyi` gives this module's types.
 
 mod arrays;
+mod bench;
 mod error;
 mod job;
 mod keywords;
@@ -20,6 +21,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::arrays::type_name;
+    #[pymodule_export]
+    use crate::bench::{Assembly, built_in, vertex_names};
     #[pymodule_export]
     use crate::error::{Error, InternalError};
     #[pymodule_export]

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 
-import ipusim
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+
+import ipusim
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*which the chip")
 BASE = numpy.random.default_rng(0).permutation(6 * 8 * 10).reshape(6, 8, 10).astype("f4")

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-import ipusim
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+
+import ipusim
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*which the chip")
 TYPES = ["float16", "float32", "float64", "int8", "uint8", "int16", "int32", "uint32", "int64"]

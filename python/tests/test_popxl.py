@@ -1,11 +1,12 @@
 """PopXL programs."""
 
-import ipusim
-import ipusim.popxl as popxl
-import ipusim.popxl.ops as ops
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+
+import ipusim
+import ipusim.popxl as popxl
+import ipusim.popxl.ops as ops
 
 X = (numpy.random.default_rng(0).permutation(4 * 6 * 5).reshape(4, 6, 5) - 50).astype("f4")
 

@@ -9,9 +9,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ipusim
 import numpy
 import pytest
+
+import ipusim
 
 # It would take hours.
 ENDLESS = """(tiles: 4, inputs: [(name: "x", source: "random:f32:4x20000")], outputs: ["y"],

@@ -1,10 +1,11 @@
 """PyTorch's tensors and its answers. These are skipped where it is not installed."""
 
-import ipusim
-import ipusim.popxl as popxl
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+
+import ipusim
+import ipusim.popxl as popxl
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore:.*which the chip")

@@ -4,10 +4,11 @@ import html
 import pickle
 from pathlib import Path
 
-import ipusim
 import numpy
 import pandas
 import pytest
+
+import ipusim
 
 X = "random:f16:16x500"
 WORKLOAD = f'(inputs: [(name: "x", source: "{X}")], steps: [ArgMax(input: "x", output: "y", axis: 1)], outputs: ["y"])'
