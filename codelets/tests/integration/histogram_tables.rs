@@ -41,7 +41,8 @@ fn check_cycles(prefixes: &[&str], column: &str) -> usize {
     for row in &rows {
         let (ours, theirs) = ours_and_theirs(row, column);
         let error = ours.abs_diff(theirs);
-        assert!(error <= 30.max(theirs * 3 / 100), "{ours} cycles for {row:?}");
+        // The table leaves out the slot that a jump to a misaligned bundle takes, and the second slot of `get`.
+        assert!(error <= 30.max(theirs * 5 / 100), "{ours} cycles for {row:?}");
         let most = worst.entry(&row["vertex"]).or_insert(0);
         *most = error.max(*most);
     }

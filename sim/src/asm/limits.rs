@@ -11,6 +11,6 @@ pub const TEXT_BYTES: usize = 1 << 26;
 /// Bytes in all sections, before those that the entry cannot reach are dropped.
 pub const SECTION_BYTES: usize = 1 << 21;
 /// Slots that a worker may take, unless the description says otherwise.
-pub const SLOTS: u64 = 50_000_000;
+pub const SLOTS: u64 = 10_000_000;
 /// Members of a vertex's state.
 pub const MEMBERS: usize = 256;

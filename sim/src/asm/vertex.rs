@@ -14,6 +14,9 @@ use crate::{DType, Field, HostTensor, Listing, Slots, Tile, Vertex, Workers};
 /// The most elements that Poplar puts in a `short_span`.
 const LONGEST_SHORT_SPAN: usize = 2047;
 
+/// The core issues one instruction at a time, so even two small vertices are worth a thread each.
+const HOST_COST: usize = 128;
+
 /// A name that lasts, as the engine's names must. Each is kept once.
 pub(super) fn lasting(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
@@ -163,6 +166,10 @@ impl Vertex for Assembly {
         };
         let fixed = description.values().count() - self.parameters().count();
         description.arrays().filter_map(table).sum::<usize>() + fixed * size_of::<u32>()
+    }
+
+    fn host_cost(&self) -> usize {
+        HOST_COST
     }
 
     fn run(&self, tile: &mut Tile) {

@@ -146,7 +146,8 @@ impl<'e> WithData<'e> {
     }
 
     fn run_jobs(&mut self, set: &Lowered, uses: &Uses) -> Result<Vec<Timing>> {
-        let threads = threads::useful(self.threads, set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX)
+        let cost = set.jobs.first().map_or(1, |job| set.class(job).vertex.host_cost());
+        let threads = threads::useful(self.threads, cost * (set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX))
             .min(set.jobs.len());
         let (target, options) = (self.engine.target(), self.engine.options);
         self.workspaces.resize_with(self.workspaces.len().max(threads), || Workspace::new(options.simd));

@@ -49,6 +49,12 @@ pub trait Vertex: Identity + Send + Sync {
         0
     }
 
+    /// How many times as long as a Rust vertex the host takes over its fields, for choosing how many threads to use.
+    #[doc(hidden)]
+    fn host_cost(&self) -> usize {
+        1
+    }
+
     /// The kernel.
     fn run(&self, tile: &mut Tile);
 }

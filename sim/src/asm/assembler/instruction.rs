@@ -124,7 +124,7 @@ fn row(mnemonic: &str) -> Option<&'static Row> {
 }
 
 /// The instruction that an alias stands for.
-fn unaliased<'m>(mnemonic: &'m str, mut operands: Vec<Written>) -> (&'m str, Vec<Written>) {
+fn unaliased(mnemonic: &str, mut operands: Vec<Written>) -> (&str, Vec<Written>) {
     let (main_zero, aux_zero, aux_zeros) =
         (Written::zero(MAIN_ZERO, 1), Written::zero(AUX_ZERO, 1), Written::zero(AUX_ZERO, 2));
     let zero_like = |to: &Written| {

@@ -1,5 +1,7 @@
 //! A tile that runs linked code: six workers that take turns, slot by slot, over one memory.
 
+mod access;
+mod control;
 mod memory;
 mod program;
 mod sprint;
@@ -200,7 +202,7 @@ impl Launch<'_> {
         let (at, slot, step) = (worker.at, worker.clock, &self.program.steps[worker.at]);
         worker.run::<true>(shared, u64::MAX)?;
         let instructions =
-            (at..).zip(step.instructions()).map(|(at, one)| (&**self.program.place(at), one.row.mnemonic));
+            (at..).zip(step.instructions()).map(|(at, one)| (&**self.program.place(at), one.mnemonic()));
         let written = (0..ACCUMULATORS).filter(|register| step.writes >> register & 1 != 0);
         let written =
             written.map(|register| (register_name(register), worker.registers[usize::from(register)]));

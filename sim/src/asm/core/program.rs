@@ -71,6 +71,14 @@ impl Instruction {
         Self { row, pipe, is_idle, steps, arguments }
     }
 
+    pub(super) fn mnemonic(&self) -> &'static str {
+        match (self.is_idle, self.pipe) {
+            (false, _) => self.row.mnemonic,
+            (true, Pipe::Aux) => "fnop",
+            (true, _) => "nop",
+        }
+    }
+
     /// The registers that it reads, and those that it writes.
     fn masks(&self) -> Result<(u64, u64), Problem> {
         let (mut reads, mut writes) = (0, 0);

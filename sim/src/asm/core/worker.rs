@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use super::Shared;
-use super::memory::{self, BASE, FETCH_AHEAD, INTERLEAVED, LEFT_OVER, Memory};
+use super::memory::{BASE, LEFT_OVER};
 use super::program::{Argument, Instruction, Program, Spread};
 use super::sprint::sprint;
 use super::{Stale, Tally, Unset};
 use crate::asm::Fault;
-use crate::isa::control::{Control, register};
-use crate::isa::memory::{Access, Port};
+use crate::isa::control::Control;
+use crate::isa::memory::Access;
 use crate::isa::{self, FloatUnit, Meaning, Mode};
 
 /// Registers are numbered through both files, main first.
 pub(in crate::asm) const AUX: u8 = 16;
 pub(in crate::asm) const MAIN_ZERO: u8 = 15;
-const WORKER_BASE: usize = 12;
-const VERTEX_BASE: usize = 13;
+pub(super) const WORKER_BASE: usize = 12;
+pub(super) const VERTEX_BASE: usize = 13;
 /// The other state that a launch does not set is numbered after them.
 pub(super) const ACCUMULATORS: u8 = 32;
 pub(super) const SCALE: u8 = 33;
@@ -26,24 +26,18 @@ pub(super) const SINK: u8 = 64;
 /// All but `$m12`, `$m13` and the zero registers.
 const UNSET_AT_LAUNCH: u64 = 0x3_3fff_4fff;
 
-/// The bits of `$FP_CTL` above those that enable exceptions.
-const STOCHASTIC_ROUNDING: u32 = 1 << 19;
-const NAN_ON_OVERFLOW: u32 = 1 << 20;
-/// The bit of `$FP_CLR` that zeroes the accumulators.
-const CLEAR_ACCUMULATORS: u32 = 1 << 3;
-
 /// Faults are rare, so they should not make every result large.
-type Outcome<T = ()> = Result<T, Box<Fault>>;
+pub(super) type Outcome<T = ()> = Result<T, Box<Fault>>;
 
 pub(super) struct Worker {
     pub(super) id: usize,
     /// Any `u8` is an index.
     pub(super) registers: [u32; 256],
     pub(super) unit: FloatUnit,
-    float_control: u32,
-    debug: [u32; 2],
+    pub(super) float_control: u32,
+    pub(super) debug: [u32; 2],
     /// A bit for each register that has been neither set nor read.
-    unset: u64,
+    pub(super) unset: u64,
     /// The index of its next step.
     pub(super) at: usize,
     /// The slots that it has taken.
@@ -51,9 +45,9 @@ pub(super) struct Worker {
     pub(super) tally: Tally,
     pub(super) has_ended: bool,
     /// The steps of the repeat that is running, and the trips that it has left.
-    body: Range<usize>,
-    trips: u32,
-    stack: Range<u32>,
+    pub(super) body: Range<usize>,
+    pub(super) trips: u32,
+    pub(super) stack: Range<u32>,
 }
 
 impl Worker {
@@ -258,9 +252,7 @@ impl Worker {
             Meaning::Control(Control::Trap) => return Err(Fault::Trap(first).into()),
             Meaning::Transfers(apply) => {
                 let mut values = arguments.each_ref().map(|argument| self.read(argument));
-                let mut port = Banks { worker: self, shared, used: [0; 3], count: 0, fault: None };
-                apply(&mut port, &mut values);
-                port.fault.map_or(Ok(()), Err)?;
+                self.transfer(apply, &mut values, shared)?;
                 for position in (0..row.operands.len()).filter(|&position| row.uses(position).1) {
                     self.write(&arguments[position], values[position]);
                 }
@@ -275,7 +267,7 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn word(&self, argument: &Argument) -> u32 {
+    pub(super) fn word(&self, argument: &Argument) -> u32 {
         self.registers[usize::from(argument.first)] | argument.bits
     }
 
@@ -300,156 +292,8 @@ impl Worker {
             self.registers[usize::from(argument.target.wrapping_add(at))] = (value >> (32 * at)) as u32;
         }
     }
-
-    /// The address of a plain load or store. One that steps then advances its delta.
-    #[inline(always)]
-    fn address(&mut self, instruction: &Instruction, bytes: u8) -> u32 {
-        let steps = instruction.steps;
-        let [_, base, delta, offset, _] = &instruction.arguments;
-        let (base, old) = (self.word(base), self.word(delta));
-        let moved = old.wrapping_add(self.word(offset).wrapping_mul(bytes.into()));
-        if steps {
-            self.registers[usize::from(delta.target)] = moved;
-        }
-        base.wrapping_add(if steps { old } else { moved })
-    }
-
-    #[inline(always)]
-    fn check(&self, address: u32, bytes: u8, shared: &Shared) -> Outcome {
-        Memory::check(address, bytes)?;
-        if address < shared.program.data_range.start {
-            let fetched = match self.trips {
-                0 => [address_of(self.at) + 4, address_of(self.at) + FETCH_AHEAD],
-                _ => [address_of(self.body.start), address_of(self.body.end)],
-            };
-            if fetched.map(memory::bank).contains(&memory::bank(address)) {
-                return Err(Fault::FetchConflict(address).into());
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn load(&self, address: u32, bytes: u8, shared: &mut Shared) -> Outcome<u128> {
-        self.check(address, bytes, shared)?;
-        let value = match bytes {
-            4 => shared.memory.load::<4>(address),
-            8 => shared.memory.load::<8>(address),
-            2 => shared.memory.load::<2>(address),
-            1 => shared.memory.load::<1>(address),
-            _ => shared.memory.load::<16>(address),
-        };
-        while let Some(word) = shared.memory.newly_stale.pop() {
-            shared.stale.push(Stale { what: Unset::Word(word), worker: self.id, at: self.at });
-        }
-        Ok(value)
-    }
-
-    #[inline(always)]
-    fn store(&self, address: u32, bytes: u8, value: u128, shared: &mut Shared) -> Outcome {
-        self.check(address, bytes, shared)?;
-        let stored = match bytes {
-            _ if shared.stacks.contains(&address) && !self.stack.contains(&address) => Err(address),
-            4 => shared.memory.store::<4>(address, value),
-            _ => shared.memory.store::<8>(address, value),
-        };
-        stored.map_err(|stray| Fault::StrayStore((shared.describe)(stray)).into())
-    }
-
-    fn get(&self, number: u32) -> Outcome<u32> {
-        let cycles = self.clock * super::WORKERS as u64 + self.id as u64;
-        Ok(match number {
-            register::PC => address_of(self.at),
-            register::WSR => self.id as u32,
-            register::VERTEX_BASE => self.registers[VERTEX_BASE],
-            register::WORKER_BASE => self.registers[WORKER_BASE],
-            register::REPEAT_COUNT | register::FP_CLR => 0,
-            register::COUNT_L => cycles as u32,
-            register::COUNT_U => (cycles >> 32) as u32,
-            register::DBG_DATA | register::DBG_BRK_ID => self.debug[(number - register::DBG_DATA) as usize],
-            register::FP_STS => self.unit.flags,
-            register::FP_CTL => self.float_control,
-            register::TAS => self.unit.scale,
-            _ => return Err(unusable(number)),
-        })
-    }
-
-    pub(super) fn put(&mut self, number: u32, value: u32) -> Outcome {
-        match number {
-            register::DBG_DATA | register::DBG_BRK_ID => {
-                self.debug[(number - register::DBG_DATA) as usize] = value
-            }
-            register::FP_CLR => {
-                self.unit.flags &= !value;
-                if value & CLEAR_ACCUMULATORS != 0 {
-                    (self.unit.accumulators, self.unset) = ([0; 32], self.unset & !(1 << ACCUMULATORS));
-                }
-            }
-            register::FP_CTL if value & STOCHASTIC_ROUNDING != 0 => {
-                return Err(random("stochastic rounding"));
-            }
-            register::FP_CTL => {
-                (self.float_control, self.unit.mode.nan_on_overflow) = (value, value & NAN_ON_OVERFLOW != 0)
-            }
-            register::TAS => (self.unit.scale, self.unset) = (value, self.unset & !(1 << SCALE)),
-            _ => return Err(unusable(number)),
-        }
-        Ok(())
-    }
 }
 
-fn address_of(index: usize) -> u32 {
+pub(super) fn address_of(index: usize) -> u32 {
     BASE + 4 * index as u32
-}
-
-fn random(name: &str) -> Box<Fault> {
-    Fault::Unmodelled { name: name.to_owned(), part: "the random number unit" }.into()
-}
-
-fn unusable(number: u32) -> Box<Fault> {
-    match register::ALL.iter().find(|(name, known)| *known == number && name.starts_with("PRNG")) {
-        Some((name, _)) => random(&format!("${name}")),
-        None => Fault::ControlRegister(number).into(),
-    }
-}
-
-/// Memory, to an instruction that makes several accesses at once.
-struct Banks<'b, 's> {
-    worker: &'b Worker,
-    shared: &'b mut Shared<'s>,
-    used: [u32; 3],
-    count: usize,
-    fault: Option<Box<Fault>>,
-}
-
-impl Banks<'_, '_> {
-    fn access(&mut self, address: u32, outcome: Outcome<u128>) -> u128 {
-        let outcome = outcome.and_then(|value| {
-            let clash =
-                self.used[..self.count].iter().find(|&&other| memory::bank(other) == memory::bank(address));
-            clash.map_or(Ok(value), |&other| Err(Fault::BankConflict(other, address).into()))
-        });
-        if outcome.is_ok() {
-            (self.used[self.count], self.count) = (address, self.count + 1);
-        }
-        outcome.map_err(|fault| self.fault.get_or_insert(fault)).unwrap_or(0)
-    }
-}
-
-impl Port for Banks<'_, '_> {
-    fn load(&mut self, address: u32, bytes: u8) -> u128 {
-        let outcome = self.worker.load(address, bytes, self.shared);
-        self.access(address, outcome)
-    }
-
-    fn store(&mut self, address: u32, value: u128) {
-        let outcome = self.worker.store(address, 8, value, self.shared);
-        self.access(address, outcome.map(|()| 0));
-    }
-
-    fn require_interleaved(&mut self, address: u32) {
-        if address < INTERLEAVED {
-            self.fault.get_or_insert(Fault::NotInterleaved(address).into());
-        }
-    }
 }

@@ -1,10 +1,10 @@
 //! What the assembler takes and refuses.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use sim::asm::{Arguments, Assembly};
 
 use super::{assert_refused, result, run};
+use crate::support::seeded;
 
 /// Code, and what it leaves in `$m0`.
 const PROGRAMS: [(&str, u32); 24] = [
@@ -172,7 +172,7 @@ fn mutated(text: &str, edits: &[(usize, usize, usize)]) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(15), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(3000))]
 
     #[test]
     fn mutated_text_never_panics(which: usize, edits in prop::collection::vec((0..999usize, 0..2usize, 0..99_999usize), 1..4)) {

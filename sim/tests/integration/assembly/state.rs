@@ -1,9 +1,11 @@
 //! Descriptions, and the state that they lay out.
 
+use proptest::prelude::*;
 use sim::HostTensor;
 use sim::asm::Arguments;
 
 use super::{assert_refused, run};
+use crate::support::seeded;
 
 /// The words of a state that has these members, and then the words of `code`'s choosing in `$m2` and `$m3`.
 fn words<const N: usize>(members: &str, code: &str, arguments: &Arguments) -> [u32; N] {
@@ -80,3 +82,42 @@ fn mistakes_name_their_member() {
         assert_refused(run("one", state, "go: exitz $mzero", &arguments), words);
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn any_description_runs_or_is_refused(
+        members in prop::collection::vec((0..4usize, 0..4usize, prop::collection::vec((0..OPTIONS.len(), 0..NUMBERS.len()), 0..4)), 1..4),
+        rows in 0..4usize,
+    ) {
+        let (mut state, mut arguments) = (String::new(), Arguments::default());
+        for (at, (role, dtype, options)) in members.into_iter().enumerate() {
+            let options: String = options.iter().map(|&(option, number)| OPTIONS[option].replace('N', NUMBERS[number]) + ",").collect();
+            let (role, dtype) = (["Input", "InOut", "Output", "Scratch"][role], ["u32", "u8", "u16", "bool"][dtype]);
+            state += &format!("{role}(name: \"f{at}\", dtype: {dtype}, {options}), Length(of: \"f{at}\", dtype: u16),");
+            if role.starts_with("In") {
+                arguments.inputs.insert(format!("f{at}"), HostTensor::new(&[rows, 3], &vec![1u32; 3 * rows]).unwrap());
+            }
+        }
+        _ = run("all", &state, "go: exitz $mzero", &arguments).map_err(|error| error.to_string());
+    }
+}
+
+const OPTIONS: [&str; 14] = [
+    "len: N",
+    "like: \"f0\"",
+    "plus: N",
+    "values: [N]",
+    "align: N",
+    "layout: short_span",
+    "layout: scaled_ptr128",
+    "list: span",
+    "list: delta_n_elements",
+    "list: scaled_ptr128, regions: N",
+    "interleaved: true",
+    "own_bank: true",
+    "at: N",
+    "layout: span",
+];
+const NUMBERS: [&str; 9] = ["0", "1", "3", "16", "32768", "0x50000", "0x80000", "0xe7ffc", "0xffffffff"];
