@@ -104,11 +104,15 @@ fn validation_quotes_every_hardware_row_that_can_be_reproduced() {
         "c600-gelu",
         "host-word",
         "mk1-self-copy",
+        "mk2-probe",
         "mk2-matvec-exchange",
     ];
     let mut rows = reference::table("measurements.csv");
     rows.retain(|row| row["origin"] == "hardware" && !left_out.iter().any(|id| row["id"].starts_with(id)));
-    assert_eq!(rows.len(), rerun.len());
+    // The rows of PopLibs' add and scaled add are rerun twice: as exact code, and in Rust.
+    rows.extend(reference::table("exact-code-timings.csv"));
+    let twice = rerun.keys().filter(|id| id.contains("-exact-")).count();
+    assert_eq!((rows.len() + twice, twice), (rerun.len(), 6));
     for row in rows {
         let found = rerun[row["id"].as_str()];
         assert_eq!(found["measured"].as_f64(), row["value"].parse().ok(), "{found}");

@@ -41,8 +41,10 @@ fn check_cycles(prefixes: &[&str], column: &str) -> usize {
     for row in &rows {
         let (ours, theirs) = ours_and_theirs(row, column);
         let error = ours.abs_diff(theirs);
-        // The table leaves out the slot that a jump to a misaligned bundle takes, and the second slot of `get`.
-        assert!(error <= 30.max(theirs * 5 / 100), "{ours} cycles for {row:?}");
+        // The assembly's column leaves out jumps to misaligned bundles, which take up to two slots in each pass.
+        let passes: u64 = ["levels", "regions"].iter().map(|name| row[*name].parse().unwrap_or(1)).product();
+        let left_out = if column == "assembly_cycles" { 12 * passes } else { 0 };
+        assert!(error <= 30.max(theirs * 3 / 100).max(12 + left_out), "{ours} cycles for {row:?}");
         let most = worst.entry(&row["vertex"]).or_insert(0);
         *most = error.max(*most);
     }
