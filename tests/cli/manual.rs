@@ -132,7 +132,8 @@ fn the_vertex_guide_has_current_figures() {
     let weights = random::tensor(DType::F32, &[1024, 1024], Distribution::Normal, 0).unwrap();
     let peak = weights.values::<f32>().unwrap().iter().fold(0.0, |peak, x| x.abs().max(peak));
     for (bench, chip) in benches.iter().zip(&chips) {
-        assert!(page.contains(&bench.listing.to_string()), "the guide lacks:\n{}", bench.listing);
+        let listing = bench.listing.to_string().replace("tests/cli/../../", "");
+        assert!(page.contains(&listing), "the guide lacks:\n{listing}");
         assert_eq!(chip.outputs["peak"].values(), Some(&[peak][..]));
         let steps = chip.profile.execution.steps.iter().filter(|step| step.operation == "abs max");
         let row = format!("| {} | {} |", bench.cycles, steps.map(|step| step.cycles).sum::<u64>());
