@@ -1,6 +1,6 @@
 //! How much slower the core runs a branchy integer kernel than the host runs the same loop.
 //!
-//! The two take turns, and the fastest round of each counts, so that a busy machine matters little.
+//! The two take turns on short pieces, and each piece's fastest round counts, so that a busy machine matters little.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -8,6 +8,7 @@ use std::time::Instant;
 use sim::asm::{Arguments, Assembly};
 
 const ROUNDS: usize = 15;
+const PIECE: usize = 500;
 
 const DESCRIPTION: &str = r#"(
     entry: "collatz",
@@ -48,27 +49,25 @@ fn collatz(mut x: u32) -> u32 {
     steps
 }
 
+fn timed<T>(best: &mut f64, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    *best = best.min(start.elapsed().as_secs_f64());
+    result
+}
+
 fn main() -> Result<(), sim::asm::Error> {
-    let starts = Vec::from_iter(1..=20_000u32);
-    let (vertex, arguments) =
-        (Assembly::from_text(DESCRIPTION, SOURCE)?, Arguments::default().input("x", &starts));
-    let (mut native, mut simulated, mut slots) = (f64::MAX, f64::MAX, 0);
+    let (starts, vertex) = (Vec::from_iter(1..=20_000u32), Assembly::from_text(DESCRIPTION, SOURCE)?);
+    let mut pieces = Vec::from_iter(starts.chunks(PIECE).map(|piece| (piece, [f64::MAX; 2])));
     for _ in 0..ROUNDS {
-        let start = Instant::now();
-        let steps = Vec::from_iter(black_box(&starts).iter().copied().map(collatz));
-        native = native.min(start.elapsed().as_secs_f64());
-        let start = Instant::now();
-        let run = vertex.run(&arguments)?;
-        simulated = simulated.min(start.elapsed().as_secs_f64());
-        assert_eq!(run.output::<u32>("steps"), steps);
-        slots = run.listing.slots();
+        for (piece, [native, simulated]) in &mut pieces {
+            let arguments = Arguments::default().input("x", piece);
+            let steps = timed(native, || Vec::from_iter(black_box(&piece).iter().copied().map(collatz)));
+            assert_eq!(timed(simulated, || vertex.run(&arguments))?.output::<u32>("steps"), steps);
+        }
     }
-    println!(
-        "native {:.2} ms, simulated {:.2} ms: {:.1} times as slow",
-        1e3 * native,
-        1e3 * simulated,
-        simulated / native
-    );
-    println!("{:.0} million slots a second", slots as f64 / simulated / 1e6);
+    let [native, simulated] =
+        [0, 1].map(|which| 1e3 * pieces.iter().map(|(_, best)| best[which]).sum::<f64>());
+    println!("native {native:.2} ms, simulated {simulated:.2} ms: {:.1} times as slow", simulated / native);
     Ok(())
 }
