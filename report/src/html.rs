@@ -59,6 +59,8 @@ struct ChartStep {
     balance: f64,
     live: u64,
     gaps: u64,
+    /// A sync has this in place of each tile's cycles, which differ too much to pack well.
+    meeting: Option<u64>,
     tile_cycles: String,
 }
 
@@ -107,7 +109,7 @@ pub fn page(profile: &Profile) -> String {
 
 fn charts(profile: &Profile) -> Charts {
     let Timeline { tiles, spans } = Timeline::new(profile, CELLS);
-    let steps = spans.into_iter().map(|Span { step, start, end, cycles }| ChartStep {
+    let steps = spans.into_iter().map(|Span { step, start, end, meeting, cycles }| ChartStep {
         name: label(step),
         kind: kind(step),
         phase: phase(step),
@@ -120,7 +122,8 @@ fn charts(profile: &Profile) -> Charts {
         balance: step.balance,
         live: step.live_bytes,
         gaps: step.gap_bytes,
-        tile_cycles: pack(&cycles),
+        meeting,
+        tile_cycles: if meeting.is_none() { pack(&cycles) } else { String::new() },
     });
     let memory = &profile.execution.memory;
     let is_peak = |step: &Step| step.live_bytes == memory.peak_tile_bytes && label(step) == memory.peak_step;

@@ -18,6 +18,8 @@ pub struct Span<'a> {
     pub start: u64,
     /// Where it ends. A host transfer takes no time there, nor on any tile.
     pub end: u64,
+    /// If it is a sync, when every tile leaves it.
+    pub meeting: Option<u64>,
     /// The cycles of each tile shown. A sync's include the wait for the last tile.
     pub cycles: PerTile,
 }
@@ -35,17 +37,17 @@ impl<'a> Timeline<'a> {
         let spans = profile.execution.steps.iter().map(|step| {
             let start = finish;
             if step.kind == StepKind::Host {
-                return Span { step, start, end: start, cycles: PerTile::default() };
+                return Span { step, start, end: start, meeting: None, cycles: PerTile::default() };
             }
             finish += step.cycles;
-            let cycles: PerTile = if step.kind == StepKind::Sync {
-                let met = clocks.iter().fold(finish, |met, &clock| met.max(clock));
-                clocks.iter().map(|clock| met - clock).collect()
-            } else {
-                sample(&step.tile_cycles, &tiles)
+            let meeting = (step.kind == StepKind::Sync)
+                .then(|| clocks.iter().fold(finish, |met, &clock| met.max(clock)));
+            let cycles: PerTile = match meeting {
+                Some(met) => clocks.iter().map(|clock| met - clock).collect(),
+                None => sample(&step.tile_cycles, &tiles),
             };
             clocks.iter_mut().zip(cycles.iter()).for_each(|(clock, cycles)| *clock += cycles);
-            Span { step, start, end: finish, cycles }
+            Span { step, start, end: finish, meeting, cycles }
         });
         Self { spans: spans.collect(), tiles }
     }

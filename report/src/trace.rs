@@ -55,7 +55,7 @@ pub fn trace(profile: &Profile) -> Vec<u8> {
     // Both ends are rounded to whole nanoseconds, as Perfetto keeps them, so that slices never overlap.
     let nanoseconds = |cycles| (profile.target.microseconds(cycles) * 1e3).round();
     let mut clocks = vec![0; tiles.len()];
-    for Span { step, start, end, cycles } in spans {
+    for Span { step, start, end, cycles, .. } in spans {
         let (label, cat) = (label(step), phase(step));
         let slice = |name, pid, tid, start, cycles| {
             let (from, to) = (nanoseconds(start), nanoseconds(start + cycles));

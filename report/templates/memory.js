@@ -1,5 +1,5 @@
 // Draws the bytes in use at each step, and each tile's peak.
-const memory = profile.memory.map(({ name, bytes }) => ({ name, bytes: unpack(bytes, profile.allTiles) }));
+const memory = profile.memory.map(({ name, bytes }) => ({ name, bytes: unpack(bytes, new Float64Array(profile.allTiles)) }));
 const peaks = Array.from({ length: profile.allTiles }, (_, tile) => memory.reduce((sum, m) => sum + m.bytes[tile], 0));
 const { peak } = profile;
 // For each pixel column, the fullest step that is drawn there. Even one of no cycles gets a column.

@@ -4,25 +4,34 @@ const { tiles, steps } = profile;
 const PHASES = ["compute", "exchange", "sync", "host"];
 const phases = Uint8Array.from(steps, step => PHASES.indexOf(step.phase));
 
-// The words are those of a profile's file: `value`, `value*tiles` and `tiles@back`.
-function unpack(text, length) {
-  const values = new Float64Array(length);
-  let at = 0;
-  for (const word of text ? text.split(" ") : []) {
-    const [first, second = 1] = word.split(/[*@]/).map(Number);
-    if (!word.includes("@")) values.fill(first, at, (at += second));
-    else for (const end = at + first; at < end; at++) {
-      values[at] = values[at - 1] + values[at - second] - (at > second ? values[at - second - 1] : 0);
+// The words are those of a profile's file: `value`, `value*tiles` and `tiles@back`. There may be a million of them,
+// which splitting into strings would take most of the page's loading to read.
+function unpack(text, values) {
+  const [ZERO, STAR, ECHO] = [..."0*@"].map(character => character.charCodeAt(0));
+  let at = 0, first = 0, number = 0, sign = 0;
+  for (let place = 0; text && place <= text.length; place++) {
+    const code = place < text.length ? text.charCodeAt(place) : 0;
+    if (code >= ZERO && code <= ZERO + 9) number = 10 * number + code - ZERO;
+    else if (code === STAR || code === ECHO) (first = number), (number = 0), (sign = code);
+    else {
+      if (sign === STAR) values.fill(first, at, (at += number));
+      else if (sign !== ECHO) values[at++] = number;
+      else for (const end = at + first; at < end; at++) {
+        values[at] = values[at - 1] + values[at - number] - (at > number ? values[at - number - 1] : 0);
+      }
+      number = sign = 0;
     }
   }
-  return values;
+  return values.fill(0, at);
 }
 
 // ends[lane][step] is the cycle at which a tile leaves a step.
 const ends = tiles.map(() => new Float64Array(steps.length));
+const [clocks, spent] = [new Float64Array(tiles.length), new Float64Array(tiles.length)];
 steps.forEach((step, index) => {
-  const cycles = unpack(step.tileCycles, tiles.length);
-  for (let lane = 0; lane < cycles.length; lane++) ends[lane][index] = (index ? ends[lane][index - 1] : 0) + cycles[lane];
+  unpack(step.tileCycles, spent);
+  if (step.meeting !== null) clocks.fill(step.meeting);
+  for (let lane = 0; lane < spent.length; lane++) ends[lane][index] = clocks[lane] += spent[lane];
 });
 const finish = ends.reduce((last, lane) => Math.max(last, lane.at(-1) ?? 0), 1);
 const span = (lane, step) => [ends[lane][step - 1] ?? 0, ends[lane][step]];

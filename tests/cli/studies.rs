@@ -67,7 +67,7 @@ fn two_axes_of_numbers_give_a_map_that_marks_its_doubtful_points() {
 
 #[test]
 fn a_study_names_its_setup_and_leads_with_time_when_clocks_differ() {
-    let folder = with_study("x.npy", r#"Target(["mk2", "bow"])"#);
+    let folder = with_study("x.npy", r#"Target(["mk2", "bow"]), Set(field: "rows", values: [9])"#);
     folder.write("in/w.ron", folder.read("in/w.ron").replace("tiles: 4", r#"tiles: 4, set: ["workers=8"]"#));
     let summary = folder.vector("in/x.npy", &[1f32]).run("study in/s.ron --out out");
     assert_has(
@@ -75,7 +75,7 @@ fn a_study_names_its_setup_and_leads_with_time_when_clocks_differ() {
         &["Caveat Microseconds Cycles", "The clocks differ", "2 of 2 points are extrapolated"],
     );
     for text in [summary, folder.read("out/results.html"), folder.read("out/results-time.svg")] {
-        assert_has(&text, &["4 tiles, workers=8", "x.npy"]);
+        assert_has(&text, &["4 tiles, workers=8", "Using rows 9", "x.npy"]);
     }
 }
 

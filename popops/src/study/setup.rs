@@ -35,8 +35,18 @@ pub(super) fn describe(workload: &Workload, swept: usize, sweeps: &[Sweep]) -> V
         }
     }
     let mut lines = vec![format!("On {}", on.join(", "))];
-    let settings = workload.settings().into_iter().filter(|(name, _)| is_fixed(name));
-    let settings = Vec::from_iter(settings.map(|(name, value)| format!("{name} {value}")));
+    let settings: Vec<(&str, _)> = workload.settings();
+    // No plot shows an axis of one value.
+    let lone = sweeps.iter().filter_map(|sweep| {
+        <[String; 1]>::try_from(sweep.labels()).ok().map(|[value]| (sweep.name(), value))
+    });
+    let settings = Vec::from_iter(
+        settings
+            .into_iter()
+            .filter(|(name, _)| is_fixed(name))
+            .chain(lone)
+            .map(|(name, value)| format!("{name} {value}")),
+    );
     lines.extend((!settings.is_empty()).then(|| format!("Using {}", settings.join(", "))));
     for (index, input) in workload.inputs.iter().enumerate() {
         lines.extend(describe_input(input, &|name| index != swept || is_fixed(name)));

@@ -40,7 +40,7 @@ impl<'r> Dimension<'r> {
         if paired.is_empty() {
             self.axes[0].name.clone()
         } else {
-            format!("{}, with {paired} paired", self.axes[0].name)
+            format!("{} (with {paired})", self.axes[0].name)
         }
     }
 
@@ -95,10 +95,10 @@ fn shortened(labels: Vec<String>) -> Vec<String> {
     let before = (0..spare).take_while(|&at| is_shared(&|own| own[at].into())).count();
     let after = (1..=spare - before).take_while(|&at| is_shared(&|own| own[own.len() - at].into())).count();
     let label = |(own, number): (&Vec<&str>, usize)| {
+        let middle = own[before..own.len() - after].concat();
+        let middle = middle.strip_suffix('.').filter(|_| after > 0).unwrap_or(&middle);
         let dots = |cut| if cut > 0 { "…" } else { "" };
-        let kept = Vec::from_iter(
-            [dots(before), &own[before..own.len() - after].concat(), dots(after)].concat().chars(),
-        );
+        let kept = Vec::from_iter([dots(before), middle, dots(after)].concat().chars());
         if kept.len() <= LONGEST {
             return String::from_iter(kept);
         }
@@ -115,7 +115,7 @@ mod tests {
     #[test]
     fn long_labels_stay_different() {
         let name = |layer| format!("model.language_model.layers.{layer}.post_attention_layernorm.weight");
-        assert_eq!(shortened(vec![name(1), name(12)]), ["…1.…", "…12.…"]);
+        assert_eq!(shortened(vec![name(1), name(12)]), ["…1…", "…12…"]);
         assert_eq!(shortened(vec![name(1), "lm_head".into()]), [name(1), "lm_head".into()]);
         let long = |middle| format!("{0}{middle}{0}", "é".repeat(50));
         let labels = shortened(vec![long(1), long(2)]);
