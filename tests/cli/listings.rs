@@ -33,7 +33,6 @@ fn listings_add_up_in_runs_and_estimates() {
     for command in [
         "histogram random:f16:9000 --levels pow2:-4:4 --tiles 5",
         "argmax random:f32:50x300 --axis 1 --tiles 2 --set workers=8",
-        // The baseline sorts in place, so its vertices must be listed on the values that they had.
         "median random:f32:3x100 --axes 1 --tiles 4",
     ] {
         for flags in ["", "--estimate", "--plan poplibs", "--plan poplibs --estimate"] {

@@ -37,6 +37,16 @@ fn an_input_overrides_its_default_behind_an_identity() {
 }
 
 #[test]
+fn a_models_profile_runs_again() {
+    let weights = initializer("w", F32, &[3], &[1f32, 12.0, 3.0]);
+    let joined = node("both = Concat x w", &[int("axis", 0)]);
+    let folder = with_model(&[input("x", F32, "2"), weights, joined, best("y", "both"), outputs("y")]);
+    let first =
+        folder.vector("x.npy", &[4f32, 5.0]).run("run m.onnx --input x=x.npy --tiles 4 --profile p.ron");
+    assert_eq!(folder.run("run p.ron"), first);
+}
+
+#[test]
 fn a_shape_is_read_from_its_inputs_file() {
     let parts = [
         input("x", F32, "2 3"),

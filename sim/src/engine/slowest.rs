@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 use crate::compile::CompiledSet;
 use crate::compile::lowered::Lowered;
 use crate::timing::vertices::{Link, SetTiming};
@@ -17,7 +19,12 @@ pub(super) fn add_listings(
     mut list: impl FnMut(&Lowered, &mut Listing) -> Result<()>,
 ) -> Result<()> {
     let Some(slowest) = &mut timing.slowest else { return Ok(()) };
-    let likeness = |link: &Link| (link.class, link.cycles);
+    // Equal vertices that were added one by one each have a class of their own.
+    let (mut by_key, mut by_class) = (FxHashMap::default(), FxHashMap::default());
+    for &Link { class, .. } in &timing.chain {
+        by_class.entry(class).or_insert_with(|| *by_key.entry(set.key(class)).or_insert(class));
+    }
+    let likeness = |link: &Link| (by_class[&link.class], link.cycles);
     timing.chain.sort_by_key(likeness);
     let mut groups = Vec::from_iter(timing.chain.chunk_by(|a, b| likeness(a) == likeness(b)));
     groups.sort_by_key(|links| Reverse(links.len() as u64 * links[0].cycles));

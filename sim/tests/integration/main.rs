@@ -14,6 +14,7 @@ mod loops;
 mod memory;
 mod programs;
 mod rig;
+mod slowest;
 mod support;
 mod targets;
 mod views;
