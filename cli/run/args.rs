@@ -18,7 +18,7 @@ pub struct InputArgs {
     /// A .npy, .npz, .safetensors, .onnx or .pb file, a sharded checkpoint, or random:TYPE:SHAPE such as
     /// random:f16:1024x4096.
     input: Source,
-    /// The tensor to take from a file of several.
+    /// The tensor to take from a file of several, or a pattern such as 'h.*.weight' for each that matches.
     #[arg(long, value_name = "NAME")]
     tensor: Option<String>,
     /// Convert on loading, to a type such as f16, f32, i32 or u8.

@@ -6,10 +6,10 @@ mod progress;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use formats::{Finished, Job};
+use formats::{Finished, Job, Prepared};
 use popops::Plan;
 use popops::profile::Profile;
-use popops::workload::{Loader, RunError, Workload};
+use popops::workload::{Loader, RunError};
 use report::{results, terminal};
 
 pub use args::{InputArgs, RunArgs};
@@ -24,8 +24,9 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<Outcome> {
     job.is_estimate &= args.out.is_none();
     job.apply(&args.overrides())?;
     let prepared = job.prepare()?;
-    let result_paths = checked_outputs(&job, &prepared.workload, args)?;
-    let finished = prepared.run(args.settings(), &mut progress("steps"))?;
+    let result_paths = checked_outputs(&job, &prepared, args)?;
+    let finished = prepared
+        .run(args.settings(), &mut progress(if prepared.workload.stream { "tensors" } else { "steps" }))?;
     let written = write(&finished, &result_paths, args);
     // A result may be its input's own pages.
     job.loader.check_unchanged().map_err(RunError::Load)?;
@@ -57,11 +58,11 @@ fn write(finished: &Finished, result_paths: &[PathBuf], args: &RunArgs) -> Resul
 }
 
 /// Refuses outputs that cannot be written, before any work is done. Returns the path of each result.
-fn checked_outputs(job: &Job, workload: &Workload, args: &RunArgs) -> Result<Vec<PathBuf>> {
-    let planned = workload.leaves().filter(|step| step.plan().is_some()).count();
+fn checked_outputs(job: &Job, prepared: &Prepared, args: &RunArgs) -> Result<Vec<PathBuf>> {
+    let planned = prepared.workload.leaves().filter(|step| step.plan().is_some()).count();
     ensure!(
         args.save_plan.is_none() || planned == 1,
-        "--save-plan needs exactly one histogram, argmax, argmin or median, and there are {planned}; \
+        "--save-plan needs exactly one operation that is planned, and there are {planned}; \
          --profile holds the plan of each"
     );
     let mut results = Vec::new();
@@ -71,7 +72,7 @@ fn checked_outputs(job: &Job, workload: &Workload, args: &RunArgs) -> Result<Vec
             "--out needs a folder, and {} is a file",
             folder.display()
         );
-        results = output::paths_in(folder, &workload.outputs, "npy")?;
+        results = output::paths_in(folder, &prepared.output_names(), "npy")?;
     }
     let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
     if !outputs.is_empty() {

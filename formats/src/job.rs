@@ -9,7 +9,7 @@ use popops::{StoredType, ron_text};
 
 use crate::files::{Format, StoredTensor};
 use crate::onnx::Model;
-use crate::{Array, FileError, FileLoader, OnnxError};
+use crate::{Array, FileError, FileLoader, OnnxError, Operation};
 
 /// Why a job could not be made or run.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +41,8 @@ pub enum Error {
     TensorOfNothing(String),
     #[error("--dtype {0} applies to no input; name one, as in --dtype NAME={0}")]
     TypeOfNothing(StoredType),
+    #[error("--grad is for one tensor, so --tensor cannot be a pattern")]
+    GradientOfSeveral,
 }
 
 /// What an input is given.
@@ -79,6 +81,8 @@ pub struct Job {
     /// The file that it came from.
     origin: Option<PathBuf>,
     model: Option<Model>,
+    /// What it does, if that is one operation.
+    pub(crate) operation: Option<Operation>,
     /// The inputs that the user gave data to.
     pub(crate) given: Vec<String>,
     /// Whether the user said how random data is drawn.
@@ -157,7 +161,8 @@ impl Job {
         Ok(())
     }
 
-    /// Picks `tensor` from the file of the input `name`, or from each file that the user gave.
+    /// Picks `tensor` from the file of the input `name`, or from each file that the user gave. For one operation it
+    /// may be a pattern, in which `*` and `?` are wild.
     pub fn set_tensor(&mut self, name: Option<&str>, tensor: &str) -> Result<(), Error> {
         let files = self.chosen(name)?.filter(|input| matches!(input.source, Some(Source::File(_))));
         let changed = files.map(|input| input.tensor = Some(tensor.to_owned())).count();

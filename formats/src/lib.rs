@@ -17,6 +17,7 @@
 //! ```
 
 mod array;
+mod checkpoint;
 mod error;
 mod fields;
 mod files;

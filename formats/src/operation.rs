@@ -11,6 +11,7 @@ use crate::{Data, Error, Job};
 
 /// What the operation's input is called in the workload and the profile.
 const INPUT: &str = "input";
+const UPSTREAM: &str = "upstream";
 
 /// An operation on one tensor. The fields are the command's flags.
 #[derive(Clone, Debug)]
@@ -36,69 +37,52 @@ pub enum Operation {
     TopK { k: usize, axis: i64, smallest: bool },
 }
 
-impl Job {
-    /// Runs `operation` on `data`.
-    pub fn single(operation: Operation, data: Data) -> Result<Self, Error> {
-        let mut job = Self::default();
-        job.given.push(INPUT.to_owned());
-        let input = job.add_input(INPUT, data)?.name.clone();
+impl Operation {
+    /// Its steps on `input`. A `label` names the operation, and goes before its results' names.
+    pub(crate) fn steps(&self, input: &str, label: Option<&str>) -> Vec<Step> {
+        let result = |result: &str| label.map_or(result.to_owned(), |label| format!("{label}/{result}"));
+        let (name, input) = (label.map(str::to_owned), input.to_owned());
+        let (values, indices) = (Some(result("values")), Some(result("indices")));
         let extreme = |axis, keepdims, last_index| {
-            let (input, output) = (input.clone(), "indices".to_owned());
-            ArgExtreme { input, output, axis, keepdims, last_index, ..ArgExtreme::default() }
+            let (name, input, output) = (name.clone(), input.clone(), result("indices"));
+            ArgExtreme { name, input, output, axis, keepdims, last_index, ..ArgExtreme::default() }
         };
-        let (values, indices) = (Some("values".to_owned()), Some("indices".to_owned()));
-        job.workload.steps = match operation {
-            Operation::Histogram { levels, absolute, bins, counts, update } => {
-                let mut op = Histogram { absolute, bins, counts, ..Histogram::new(input, "counts", levels) };
-                if let Some(running) = update {
-                    job.add_counts(running, counts)?;
-                    op.update = op.output.take();
-                }
+        match self.clone() {
+            Self::Histogram { levels, absolute, bins, counts, update } => {
+                let mut op = Histogram {
+                    name,
+                    absolute,
+                    bins,
+                    counts,
+                    ..Histogram::new(input, result("counts"), levels)
+                };
+                op.update = op.output.take_if(|_| update.is_some());
                 vec![Step::Histogram(op)]
             }
-            Operation::ArgMax { axis, keepdims, last_index } => {
+            Self::ArgMax { axis, keepdims, last_index } => {
                 vec![Step::ArgMax(extreme(axis, keepdims, last_index))]
             }
-            Operation::ArgMin { axis, keepdims, last_index } => {
+            Self::ArgMin { axis, keepdims, last_index } => {
                 vec![Step::ArgMin(extreme(axis, keepdims, last_index))]
             }
-            Operation::Median { axes: Axes(axes), keepdims, grad } => {
-                let median = Median {
-                    input: input.clone(),
-                    values,
-                    indices,
-                    axes: axes.clone(),
-                    keepdims,
-                    ..Median::default()
-                };
-                let mut steps = vec![Step::Median(median)];
-                if let Some(data) = grad {
-                    let upstream = job.add_input("upstream", data)?.name.clone();
-                    let [indices, output] = ["indices", "grad"].map(String::from);
-                    steps.push(Step::MedianGrad(MedianGrad {
+            Self::Median { axes: Axes(axes), keepdims, grad } => {
+                let backward = grad.map(|_| {
+                    let (input, axes, upstream) = (input.clone(), axes.clone(), UPSTREAM.to_owned());
+                    MedianGrad {
                         name: None,
                         input,
-                        indices,
+                        indices: result("indices"),
                         upstream,
-                        output,
+                        output: result("grad"),
                         axes,
-                    }));
-                }
-                steps
+                    }
+                });
+                let median = Median { name, input, values, indices, axes, keepdims, ..Median::default() };
+                [Step::Median(median)].into_iter().chain(backward.map(Step::MedianGrad)).collect()
             }
-            Operation::TopK { k, axis, smallest } => {
-                vec![Step::TopK(TopK {
-                    input,
-                    values,
-                    indices,
-                    k,
-                    axis: Some(axis),
-                    smallest,
-                    ..TopK::default()
-                })]
-            }
-            Operation::Quantile { q, axes: Axes(axes), keepdims } => {
+            Self::Quantile { q, axes: Axes(axes), keepdims } => {
                 vec![Step::Quantile(Quantile {
+                    name,
                     input,
                     values,
                     indices,
@@ -108,8 +92,40 @@ impl Job {
                     ..Quantile::default()
                 })]
             }
-        };
+            Self::TopK { k, axis, smallest } => {
+                vec![Step::TopK(TopK {
+                    name,
+                    input,
+                    values,
+                    indices,
+                    k,
+                    axis: Some(axis),
+                    smallest,
+                    ..TopK::default()
+                })]
+            }
+        }
+    }
+}
+
+impl Job {
+    /// Runs `operation` on `data`.
+    pub fn single(operation: Operation, data: Data) -> Result<Self, Error> {
+        let mut job = Self::default();
+        job.given.push(INPUT.to_owned());
+        job.add_input(INPUT, data)?;
+        match &operation {
+            Operation::Histogram { update: Some(running), counts, .. } => {
+                job.add_counts(running.clone(), *counts)?
+            }
+            Operation::Median { grad: Some(upstream), .. } => {
+                _ = job.add_input(UPSTREAM, upstream.clone())?
+            }
+            _ => {}
+        }
+        job.workload.steps = operation.steps(INPUT, None);
         job.workload.outputs.extend(job.workload.steps.iter().flat_map(Step::writes).cloned());
+        job.operation = Some(operation);
         Ok(job)
     }
 

@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use popops::levels::RoundedLevels;
 use popops::options::Bins;
 use popops::profile::Profile;
-use popops::workload::{Compiled, Loader, Workload};
+use popops::workload::{Compiled, Loader, RunError, Workload};
 use popops::{Outcome, StoredType};
 use sim::HostTensor;
 
 use crate::files::npy;
-use crate::{Error, Job, narrow};
+use crate::{Error, Job, checkpoint, narrow};
 
 /// A job whose steps are all known. Nothing has been planned.
 pub struct Prepared<'j> {
@@ -28,6 +28,7 @@ pub struct Session {
     outputs: Vec<Declared>,
     notes: Vec<String>,
     estimate: bool,
+    joins_counts: bool,
 }
 
 /// What is known of an [`Output`] before a run.
@@ -74,15 +75,24 @@ pub struct Output {
 }
 
 impl Job {
-    /// Makes a model's steps, for its inputs as they now are.
+    /// Makes a model's steps for its inputs as they now are, or an operation's for each tensor of a pattern.
     pub fn prepare(&self) -> Result<Prepared<'_>, Error> {
-        let mut workload = self.workload.clone();
+        let mut workload = self.over_tensors()?.unwrap_or_else(|| self.workload.clone());
         let notes = self.complete(&mut workload)?;
         Ok(Prepared { job: self, workload, notes })
     }
 }
 
 impl Prepared<'_> {
+    /// The names of the outputs that a run will give.
+    pub fn output_names(&self) -> Vec<String> {
+        if checkpoint::joins_counts(&self.workload) {
+            checkpoint::joined_names()
+        } else {
+            self.workload.outputs.clone()
+        }
+    }
+
     /// Plans, compiles and runs, calling `progress` with the steps done so far and the steps expected.
     pub fn run(&self, settings: RunSettings, progress: &mut dyn FnMut(u64, u64)) -> Result<Finished, Error> {
         self.compile(settings)?.run(&self.job.loader, progress)
@@ -109,7 +119,13 @@ impl Prepared<'_> {
         if estimate && self.job.shapes_data {
             notes.push("an estimate ignores --seed and --distribution".to_owned());
         }
-        Ok(Session { compiled, outputs, notes, estimate })
+        Ok(Session {
+            compiled,
+            outputs,
+            notes,
+            estimate,
+            joins_counts: checkpoint::joins_counts(&self.workload),
+        })
     }
 }
 
@@ -126,7 +142,12 @@ impl Session {
         let output = |Declared { name, dtype, bins }| {
             Some(Output { tensor: outputs.remove(&name)?, name, dtype, bins })
         };
-        Ok(Finished { outputs: self.outputs.iter().cloned().filter_map(output).collect(), profile })
+        let mut outputs = self.outputs.iter().cloned().filter_map(output).collect();
+        if self.joins_counts {
+            outputs = checkpoint::join_counts(outputs)
+                .map_err(|cause| RunError::from(popops::Error::from(cause)))?;
+        }
+        Ok(Finished { outputs, profile })
     }
 }
 

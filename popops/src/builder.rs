@@ -21,6 +21,8 @@ pub struct Builder {
     operations: Vec<OperationInfo>,
     warnings: Vec<String>,
     checks: Vec<Check>,
+    /// Constants that operations share, since each takes memory for the whole program.
+    constants: Vec<(HostTensor, Tensor)>,
     planner: Planner,
     /// How often the steps now being added will run.
     runs: u64,
@@ -49,7 +51,7 @@ impl Builder {
     /// An empty program for `target`.
     pub fn new(target: &Target) -> Result<Self> {
         let graph = Graph::new(target)?;
-        let (program, inputs, unplaced, operations, warnings, checks) = Default::default();
+        let (program, inputs, unplaced, operations, warnings, checks, constants) = Default::default();
         Ok(Self {
             graph,
             program,
@@ -58,6 +60,7 @@ impl Builder {
             operations,
             warnings,
             checks,
+            constants,
             planner: Planner::default(),
             runs: 1,
         })
@@ -104,6 +107,17 @@ impl Builder {
             let output = format!("(check {})", self.checks.len() + 1);
             self.checks.push(Check { output, tensor: tensor.clone(), warning, applies });
         }
+    }
+
+    /// A constant on tile 0 that holds `values`.
+    pub(crate) fn constant(&mut self, name: String, values: &HostTensor) -> Result<Tensor> {
+        if let Some((_, known)) = self.constants.iter().find(|(known, _)| known == values) {
+            return Ok(known.clone());
+        }
+        let constant = self.graph.add_constant(name, values.clone())?;
+        self.graph.set_tile_mapping(&constant, 0)?;
+        self.constants.push((values.clone(), constant.clone()));
+        Ok(constant)
     }
 
     /// A new variable, not yet written.
@@ -233,16 +247,19 @@ pub struct Executable {
 impl Executable {
     /// Runs the program on the named inputs.
     pub fn run(&self, inputs: &[(&str, HostTensor)]) -> Result<Outcome> {
-        self.run_with_progress(inputs, &mut |_, _| {})
+        Ok(self.outcome(self.engine.run(inputs)?))
     }
 
-    /// [`run`](Self::run), calling `progress` with the steps done so far and the steps expected.
-    pub(crate) fn run_with_progress(
+    /// As [`Engine::run_fetching`].
+    pub(crate) fn run_fetching(
         &self,
-        inputs: &[(&str, HostTensor)],
+        fetch: &mut dyn FnMut(&str) -> Option<HostTensor>,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Outcome> {
-        let run = self.engine.run_with_progress(inputs, progress)?;
+        Ok(self.outcome(self.engine.run_fetching(fetch, progress)?))
+    }
+
+    fn outcome(&self, run: sim::Run) -> Outcome {
         let (mut outputs, mut profile) = (run.outputs, self.profile(run.execution, false));
         for Check { output, warning, applies, .. } in &self.checks {
             if outputs.remove(output).is_some_and(|values| applies(&values))
@@ -251,7 +268,7 @@ impl Executable {
                 profile.warnings.push(warning.clone());
             }
         }
-        Ok(Outcome { outputs, profile })
+        Outcome { outputs, profile }
     }
 
     /// Predicts cycles and memory with no data.

@@ -55,6 +55,17 @@ pub fn operations(profile: &Profile) -> Table {
     )
 }
 
+/// What each operation of a stream computes and takes, and the sum.
+pub fn streamed(profile: &Profile) -> Table {
+    let steps = BTreeMap::from_iter(group_by(device_steps(profile), |&step| operation(step)));
+    let rows = profile.operations.iter().map(|info| {
+        let cycles = steps.get(info.name.as_str()).map_or(0, |steps| cycles_of(steps));
+        vec![info.name.clone(), info.what.clone(), grouped(cycles)]
+    });
+    let sum = vec!["Sum".to_owned(), String::new(), grouped(profile.execution.cycles.total)];
+    Table::new("Cycles by tensor", &["Tensor", "Operation"], &["Cycles"], rows.chain([sum]))
+}
+
 /// A row for each type of vertex in `steps`. Its cycles are a whole tile's, so one worker of six counts for a sixth.
 pub fn vertices<'p>(title: &str, profile: &Profile, steps: impl IntoIterator<Item = &'p Step>) -> Table {
     let knows_workers = profile.version > 1;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sim::{DType, HostTensor};
 
 use crate::table::{Table, grouped, printable, share};
-use crate::terminal;
+use crate::{breakdown, terminal};
 
 /// Elements of one result in the summary.
 const SHOWN_VALUES: usize = 10;
@@ -22,10 +22,11 @@ const BAR: f64 = 24.0;
 
 /// What was computed and what came out, then what it cost.
 pub fn summary(finished: &Finished) -> String {
-    terminal::operations(&finished.profile)
-        + &tensors(&finished.outputs)
-        + "\n"
-        + &terminal::summary(&finished.profile)
+    let Finished { outputs, profile } = finished;
+    let is_stream = profile.workload.as_ref().is_some_and(|workload| workload.stream);
+    let work =
+        if is_stream { breakdown::streamed(profile).to_string() } else { terminal::operations(profile) };
+    work + &tensors(outputs) + "\n" + &terminal::summary(profile)
 }
 
 /// Each result's type, shape and first values.

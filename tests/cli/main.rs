@@ -3,6 +3,7 @@
 mod assembly;
 #[cfg(unix)]
 mod changing_inputs;
+mod checkpoints;
 mod diffs;
 mod edge_cases;
 mod examples;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use popops::StoredType;
+use wildmatch::WildMatch;
 
 use super::onnx::ModelFile;
 use super::{Files, OpenFile, StoredTensor, npy, npz, onnx, safetensors};
@@ -131,6 +132,20 @@ impl TensorFile {
             },
         };
         found.map_err(|problem| problem.at(self.path.display()))
+    }
+
+    /// The names that match `pattern`, in order, unless it has no `*` or `?` or is itself a tensor's name.
+    pub fn matching(&self, pattern: &str) -> Result<Option<Vec<String>>, FileError> {
+        if !pattern.contains(['*', '?']) || self.find(pattern).is_some() {
+            return Ok(None);
+        }
+        let (wanted, names) = (WildMatch::new(pattern), self.listed().into_iter().map(|tensor| &tensor.name));
+        match Vec::from_iter(names.filter(|name| wanted.matches(name)).cloned()) {
+            none if none.is_empty() => self.tensor(Some(pattern)).map(|_| None),
+            // The only array of a `.npy` file has no name.
+            one if one == [""] => self.tensor(Some(pattern)).map(|_| None),
+            names => Ok(Some(names)),
+        }
     }
 
     fn listing(&self) -> String {

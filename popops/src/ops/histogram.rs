@@ -117,8 +117,7 @@ impl Builder {
             _ if closed && !last_level_inclusive => (with_last_raised(&rounded.tensor), 0),
             _ => (rounded.tensor, 0),
         };
-        let levels = self.graph.add_constant(format!("{name} levels"), level_values.clone())?;
-        self.graph.set_tile_mapping(&levels, 0)?;
+        let levels = self.constant(format!("{name} levels"), &level_values)?;
         let HistogramOptions { absolute, arithmetic, .. } = *options;
         let arithmetic = if input.dtype().has_float_instructions() { arithmetic } else { Arithmetic::Uint };
         let job = HistogramJob {

@@ -1,12 +1,14 @@
 //! From a workload to its results and profile: build, compile, then run or estimate.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use sim::RunOptions;
+use sim::{RunOptions, Tensor};
 
 use super::lower::Lowering;
+use super::transfers::Transfers;
 use super::{Loader, Place, RunError, TensorType, Workload};
 use crate::levels::RoundedLevels;
 use crate::options::Bins;
@@ -50,31 +52,47 @@ impl Workload {
         self.validate()?;
         let mut builder = Builder::new(&Machine::from(self).resolve().map_err(Error::from)?)?;
         builder.explain(explain);
-        let (mut lowering, mut notes) = (Lowering::new(self, loader), Vec::new());
-        for (index, input) in self.inputs.iter().enumerate() {
-            let place = Place::default().item("inputs", index);
-            let TensorType { dtype, shape } = input.describe(loader)?;
-            notes.extend(stand_in(&input.name, dtype));
-            let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
-                .and_then(|mapping| builder.input(&input.name, dtype.on_chip(), &shape, &mapping));
-            let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name), &place))?;
-            // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
-            let (graph, options) = (builder.graph(), self.run_options(0));
-            if !options.allow_oversize
-                && graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes
-            {
-                builder.compile(options)?;
+        let (mut lowering, mut types) = (Lowering::new(self, loader), BTreeMap::new());
+        for (at, Transfers { outputs, inputs }) in self.transfers().into_iter().enumerate() {
+            for index in inputs {
+                let (tensor, dtype) = self.add_input(&mut builder, index, loader)?;
+                lowering.define(&self.inputs[index].name, tensor, dtype);
             }
-            lowering.define(&input.name, tensor, dtype);
+            for name in outputs {
+                let (tensor, dtype) = &lowering.tensors[name.as_str()];
+                builder.output(name, tensor);
+                types.insert(name.clone(), *dtype);
+            }
+            if at < self.steps.len() {
+                lowering.outermost(&mut builder, at)?;
+            }
         }
-        lowering.steps(&mut builder, &self.steps, "", &Place::default())?;
-        let mut types = BTreeMap::new();
-        for name in &self.outputs {
-            let (tensor, dtype) = &lowering.tensors[name.as_str()];
-            builder.output(name, tensor);
-            types.insert(name.clone(), *dtype);
-        }
+        let declared = Vec::from_iter(
+            self.inputs.iter().map(|input| (&input.name, lowering.tensors[input.name.as_str()].1)),
+        );
+        let notes = StoredType::ALL.iter().filter_map(|&dtype| stand_in(&declared, dtype)).collect();
         Ok(Built { workload: self, loader, builder, bins: lowering.bins, types, notes })
+    }
+
+    fn add_input(
+        &self,
+        builder: &mut Builder,
+        index: usize,
+        loader: &dyn Loader,
+    ) -> Result<(Tensor, StoredType), RunError> {
+        let (input, place) = (&self.inputs[index], Place::default().item("inputs", index));
+        let TensorType { dtype, shape } = input.describe(loader)?;
+        let tensor = Mapping::parse(input.mapping.as_deref().unwrap_or("linear"), Path::new(""))
+            .and_then(|mapping| builder.input(&input.name, dtype.on_chip(), &shape, &mapping));
+        let tensor = tensor.map_err(RunError::at(format_args!("input `{}`", input.name), &place))?;
+        // Planning for a tensor far larger than its tiles is slow, so let the compiler refuse it first.
+        let (graph, options) = (builder.graph(), self.run_options(0));
+        if !options.allow_oversize
+            && graph.largest_share(&tensor).map_err(Error::from)? > graph.target().tile_bytes
+        {
+            builder.compile(options)?;
+        }
+        Ok((tensor, dtype))
     }
 
     fn run_options(&self, threads: usize) -> RunOptions {
@@ -82,15 +100,19 @@ impl Workload {
     }
 }
 
-/// Says how the chip holds an input, unless it has the type.
-fn stand_in(input: &str, dtype: StoredType) -> Option<String> {
+/// Says how the chip holds those of `inputs` that are of `dtype`, unless it has the type.
+fn stand_in(inputs: &[(&String, StoredType)], dtype: StoredType) -> Option<String> {
+    let mut names = inputs.iter().filter(|(_, declared)| *declared == dtype).map(|(name, _)| name);
+    let subject = match (names.next()?, names.count()) {
+        (first, 0) => format!("`{first}` is {dtype}"),
+        (first, more) => format!("`{first}` and {more} more are {dtype}"),
+    };
     match dtype {
         StoredType::F64 => Some(format!(
-            "`{input}` is f64, which the chip compares exactly as pairs of words; \
-             --dtype f32 gives what PopXL would run"
+            "{subject}, which the chip compares exactly as pairs of words; --dtype f32 gives what PopXL would run"
         )),
         _ if dtype.is_native() => None,
-        _ => Some(format!("`{input}` is {dtype}, which the chip holds exactly as {}", dtype.on_chip())),
+        _ => Some(format!("{subject}, which the chip holds exactly as {}", dtype.on_chip())),
     }
 }
 
@@ -129,6 +151,7 @@ impl Compiled<'_> {
     }
 
     /// Loads the inputs and runs, calling `progress` with the steps done so far and the steps expected.
+    /// A workload that is streamed counts its inputs.
     pub fn run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
         let outcome = self.load_and_run(progress);
         // A changed file also explains any error.
@@ -138,13 +161,21 @@ impl Compiled<'_> {
 
     fn load_and_run(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Outcome, RunError> {
         let (Placed { workload, notes, executable, threads }, loader) = (&*self.placed, self.loader);
-        let (mut inputs, mut notes) = (Vec::new(), notes.clone());
-        for input in &workload.inputs {
-            let (tensor, conversions) = sim::threads::at_most(*threads, || input.load(loader))?;
-            inputs.push((input.name.as_str(), tensor));
+        let inputs =
+            HashMap::<_, _>::from_iter(workload.inputs.iter().map(|input| (input.name.as_str(), input)));
+        let (mut notes, mut failure, fetched) = (notes.clone(), None, Cell::new(0u64));
+        let mut fetch = |name: &str| {
+            fetched.set(fetched.get() + 1);
+            let loaded = sim::threads::at_most(*threads, || inputs[name].load(loader));
+            let (tensor, conversions) = loaded.map_err(|error| failure = Some(error)).ok()?;
             notes.extend(conversions);
-        }
-        let mut outcome = executable.run_with_progress(&inputs, progress)?;
+            Some(tensor)
+        };
+        let outcome = executable.run_fetching(&mut fetch, &mut |done, steps| match workload.stream {
+            true => progress(fetched.get().saturating_sub(u64::from(done < steps)), inputs.len() as u64),
+            false => progress(done, steps),
+        });
+        let mut outcome = failure.map_or_else(|| Ok(outcome?), Err)?;
         outcome.profile.warnings.splice(0..0, notes);
         outcome.profile.workload = Some(Workload::clone(workload));
         Ok(outcome)

@@ -44,7 +44,8 @@ impl FromStr for LevelSource {
 }
 
 impl LevelSource {
-    pub(super) fn load(&self, loader: &dyn Loader) -> Result<Cow<'_, Levels>, LoadError> {
+    /// The levels, which `loader` reads if they are in a file.
+    pub fn load(&self, loader: &dyn Loader) -> Result<Cow<'_, Levels>, LoadError> {
         match self {
             Self::Given(levels) => Ok(Cow::Borrowed(levels)),
             Self::File(path) => loader.levels(path).map(Cow::Owned),

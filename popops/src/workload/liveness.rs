@@ -32,7 +32,9 @@ impl<'w> Liveness<'w> {
                 needed_until.extend(step.reads().into_iter().map(|name| (name.as_str(), until)));
             }
         }
-        needed_until.extend(workload.outputs.iter().map(|name| (name.as_str(), usize::MAX)));
+        for (before, transfers) in workload.transfers().into_iter().enumerate() {
+            needed_until.extend(transfers.outputs.into_iter().map(|name| (name.as_str(), 2 * before)));
+        }
         Self { needed_until, new: Vec::new(), large: Vec::new() }
     }
 

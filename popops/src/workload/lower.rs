@@ -46,40 +46,41 @@ impl<'w> Lowering<'w> {
         self.liveness.define(name);
     }
 
-    /// `prefix` names the loops round these steps, and `within` is the innermost one.
-    pub(super) fn steps(
+    /// Adds the workload's own step of this `index`.
+    pub(super) fn outermost(&mut self, builder: &mut Builder, index: usize) -> Result<(), RunError> {
+        self.outermost = index;
+        self.step(builder, &self.workload.steps[index], "", Place::default().item("steps", index))
+    }
+
+    /// `prefix` names the loops round this step.
+    fn step(
         &mut self,
         builder: &mut Builder,
-        steps: &'w [Step],
+        step: &'w Step,
         prefix: &str,
-        within: &Place,
+        place: Place,
     ) -> Result<(), RunError> {
-        for (index, step) in steps.iter().enumerate() {
-            let place = within.item("steps", index);
-            if std::ptr::eq(steps, &*self.workload.steps) {
-                self.outermost = index;
+        match step.action() {
+            Action::Run(operation) => {
+                let (given, kind) = operation.names();
+                let given = given.as_deref().filter(|name| !name.is_empty());
+                let name = self.names.unique(format!("{prefix}{}", given.unwrap_or(kind)));
+                let first = builder.program.len();
+                self.run(builder, &*operation, &name).map_err(RunError::at(name, &place))?;
+                self.step_count.add(&builder.graph, step, &builder.program[first..]).map_err(Error::from)?;
             }
-            match step.action() {
-                Action::Run(operation) => {
-                    let (given, kind) = operation.names();
-                    let given = given.as_deref().filter(|name| !name.is_empty());
-                    let name = self.names.unique(format!("{prefix}{}", given.unwrap_or(kind)));
-                    let first = builder.program.len();
-                    self.run(builder, &*operation, &name).map_err(RunError::at(name, &place))?;
-                    self.step_count
-                        .add(&builder.graph, step, &builder.program[first..])
-                        .map_err(Error::from)?;
-                }
-                Action::View { inputs, output, view } => {
-                    let (tensors, types) = self.get(inputs);
-                    let view =
-                        view(&tensors).map_err(RunError::at(format_args!("view `{output}`"), &place))?;
-                    self.define(output, view, TensorType::shared_dtype(&types));
-                }
-                Action::Repeat { name, times, steps } => {
-                    let prefix = name.as_ref().map_or(prefix.to_owned(), |name| format!("{prefix}{name}/"));
-                    builder.repeat(times, |builder| self.steps(builder, steps, &prefix, &place))?;
-                }
+            Action::View { inputs, output, view } => {
+                let (tensors, types) = self.get(inputs);
+                let view = view(&tensors).map_err(RunError::at(format_args!("view `{output}`"), &place))?;
+                self.define(output, view, TensorType::shared_dtype(&types));
+            }
+            Action::Repeat { name, times, steps } => {
+                let prefix = name.as_ref().map_or(prefix.to_owned(), |name| format!("{prefix}{name}/"));
+                builder.repeat(times, |builder| {
+                    steps.iter().enumerate().try_for_each(|(index, step)| {
+                        self.step(builder, step, &prefix, place.item("steps", index))
+                    })
+                })?;
             }
         }
         Ok(())

@@ -31,6 +31,7 @@ mod paths;
 mod source;
 mod step_count;
 pub(crate) mod steps;
+mod transfers;
 mod validate;
 mod words;
 
@@ -85,6 +86,10 @@ pub struct Workload {
     /// Whether to run a program that does not fit in tile memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_oversize: Option<bool>,
+    /// Whether each input is loaded and sent only when a step first needs it, and a result that no step reads is
+    /// fetched at once. The inputs then need not fit together, on the chip or on the host.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stream: bool,
     /// The tensors that the host supplies.
     pub inputs: Vec<Input>,
     /// The program, in order.

@@ -163,13 +163,29 @@ impl Engine {
         self.run_listed(inputs, progress, None)
     }
 
+    /// [`run_with_progress`](Self::run_with_progress), but `fetch` gives each input when the program reaches it,
+    /// and the engine lets go of it after its last use.
+    pub fn run_fetching(
+        &self,
+        fetch: &mut dyn FnMut(&str) -> Option<HostTensor>,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Run> {
+        self.run_in(WithData::new(self, fetch, None)?, progress)
+    }
+
     pub(crate) fn run_listed(
         &self,
         inputs: &[(&str, HostTensor)],
         progress: &mut dyn FnMut(u64, u64),
         listing: Option<&mut Listing>,
     ) -> Result<Run> {
-        let mut mode = WithData::new(self, inputs, listing)?;
+        WithData::check_inputs(self, inputs)?;
+        let mut fetch =
+            |name: &str| inputs.iter().find(|(given, _)| *given == name).map(|(_, values)| values.clone());
+        self.run_in(WithData::new(self, &mut fetch, listing)?, progress)
+    }
+
+    fn run_in(&self, mut mode: WithData, progress: &mut dyn FnMut(u64, u64)) -> Result<Run> {
         let execution = self.execution(&mut mode, progress)?;
         Ok(Run { outputs: mode.outputs, execution })
     }

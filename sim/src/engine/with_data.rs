@@ -22,9 +22,12 @@ const BYTES_FOR_A_VERTEX: usize = 1024;
 /// The most vertices that are spelt out at once.
 const MOST_JOBS: usize = 1 << 15;
 
+/// Gives the input of a name when the program reaches it.
+pub(super) type Fetch<'f> = &'f mut dyn FnMut(&str) -> Option<HostTensor>;
+
 pub(super) struct WithData<'e> {
     engine: &'e Engine,
-    inputs: &'e [(&'e str, HostTensor)],
+    fetch: Fetch<'e>,
     pub(super) outputs: BTreeMap<String, HostTensor>,
     store: Store<'e>,
     threads: usize,
@@ -36,11 +39,8 @@ pub(super) struct WithData<'e> {
 }
 
 impl<'e> WithData<'e> {
-    pub(super) fn new(
-        engine: &'e Engine,
-        inputs: &'e [(&'e str, HostTensor)],
-        listing: Option<&'e mut Listing>,
-    ) -> Result<Self> {
+    /// Refuses inputs that are not just those that the program takes.
+    pub(super) fn check_inputs(engine: &Engine, inputs: &[(&str, HostTensor)]) -> Result<()> {
         let wanted = || {
             engine.compiled().steps.iter().filter_map(|step| match &step.effect {
                 Effect::FromHost(name, tensor) => Some((step, name, tensor)),
@@ -48,14 +48,11 @@ impl<'e> WithData<'e> {
             })
         };
         for (step, name, tensor) in wanted() {
-            let (_, values) = inputs
-                .iter()
-                .find(|(given, _)| given == name)
-                .ok_or_else(|| step.error(StepProblem::MissingInput))?;
-            let (from, to) = ((values.dtype(), values.len()), (tensor.dtype(), tensor.len()));
-            if from != to {
-                return Err(step.error(StepProblem::Mismatch { from, to }));
-            }
+            suited(
+                step,
+                inputs.iter().find(|(given, _)| given == name).map(|(_, values)| values.clone()),
+                tensor,
+            )?;
         }
         if let Some((name, _)) = inputs.iter().find(|(given, _)| !wanted().any(|(_, name, _)| name == given))
         {
@@ -64,10 +61,18 @@ impl<'e> WithData<'e> {
                 problem: StepProblem::UnknownInput,
             });
         }
+        Ok(())
+    }
+
+    pub(super) fn new(
+        engine: &'e Engine,
+        fetch: Fetch<'e>,
+        listing: Option<&'e mut Listing>,
+    ) -> Result<Self> {
         let (threads, store) = (engine.options.threads, Store::new(engine.graph()));
         Ok(Self {
             engine,
-            inputs,
+            fetch,
             outputs: BTreeMap::new(),
             store,
             threads,
@@ -164,6 +169,13 @@ impl<'e> WithData<'e> {
     }
 }
 
+/// `values`, if they can fill `tensor`.
+fn suited(step: &CompiledStep, values: Option<HostTensor>, tensor: &Tensor) -> Result<HostTensor> {
+    let values = values.ok_or_else(|| step.error(StepProblem::MissingInput))?;
+    let (from, to) = ((values.dtype(), values.len()), (tensor.dtype(), tensor.len()));
+    if from == to { Ok(values) } else { Err(step.error(StepProblem::Mismatch { from, to })) }
+}
+
 impl Mode for WithData<'_> {
     fn perform(&mut self, step: &CompiledStep) -> Result<Option<Rc<SetTiming>>> {
         let mut timing = None;
@@ -178,8 +190,7 @@ impl Mode for WithData<'_> {
                 self.store.mark(&step.uses, copies.iter().flat_map(|(_, to)| &to.pieces).cloned());
             }
             Effect::FromHost(name, tensor) => {
-                let (_, values) =
-                    self.inputs.iter().find(|(given, _)| given == name).expect("checked at the start");
+                let values = &suited(step, (self.fetch)(name), tensor)?;
                 if self.engine.graph().is_variable(tensor) {
                     self.store.adopt(tensor.pieces[0].variable, values);
                 } else {
