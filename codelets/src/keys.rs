@@ -66,6 +66,12 @@ impl Bits<Unclaimed> {
     }
 }
 
+impl Bits<Write> {
+    pub(crate) fn read_only(self) -> Bits {
+        map_spans!(self, span => span.read_only())
+    }
+}
+
 impl<A> Bits<A> {
     /// Elements of `dtype` that each take [`words_each`] words.
     pub(crate) fn in_words(words: Span<u32, A>, dtype: DType) -> Self {

@@ -35,6 +35,8 @@ pub const ENTRIES: &[Entry] = &[
     // Top-k
     crate::top_k::rows::ENTRY,
     crate::top_k::merge::ENTRY,
+    crate::top_k::keys::ENTRY,
+    crate::top_k::keep::ENTRY,
     crate::top_k::pairs::ENTRY,
 
     // Element by element, and sums

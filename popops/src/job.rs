@@ -62,11 +62,11 @@ impl ExtremeJob {
     }
 }
 
-/// A median, or another quantile. Always gives values.
+/// A median, or other quantiles. Always gives values.
 pub(crate) struct MedianJob {
     /// A view of shape `[rows, columns]`, neither of them 0.
     pub(crate) rows: Tensor,
-    /// The position to pick in each row's stable sort.
-    pub(crate) rank: usize,
+    /// The positions to pick in each row's stable sort. Each row's results come together.
+    pub(crate) ranks: Vec<usize>,
     pub(crate) arithmetic: Arithmetic,
 }

@@ -70,6 +70,15 @@ pub enum Plan {
         /// Whether workers take whole rows, rather than even parts of each.
         by_row: bool,
     },
+    /// A top-k of long rows. Rounds of counting find the K-th best, and only the elements that pass it are sorted.
+    TopKRounds {
+        /// The most tiles to use, and at least one for each row.
+        tiles: usize,
+        /// The most bits of the key that a round settles.
+        bits: u32,
+        /// The most rows of counts, or of kept elements, that one node of the tree adds.
+        fan_in: usize,
+    },
 }
 
 /// Where an operation's first stage works.

@@ -31,7 +31,7 @@ impl Vertex for MedianDecide {
         let counts = Field::input("counts", DType::U32).len((1 << self.digit.bits) - 1);
         [counts, Field::output("new_keys", DType::U32).len(self.order.key_words())]
             .into_iter()
-            .chain(self.digit.state_field(self.order))
+            .chain(self.digit.state_field(self.order, 1))
             .collect()
     }
 

@@ -9,6 +9,9 @@ use crate::histogram::tile_counts::{CountTypes, TileCounts};
 use crate::keys::Bits;
 use crate::registry::{CheckError, Entry, Request, expect};
 
+/// Ranks that are counted in one pass. Each takes three of the main registers.
+const RANKS_IN_A_PASS: usize = 2;
+
 /// Some bits of one of an element's keys. Those above them are settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Digit {
@@ -31,8 +34,8 @@ impl Digit {
     }
 
     /// The input field `keys`: what is settled of each key, with the other bits as in the lowest key.
-    pub(crate) fn state_field(self, order: Order) -> Option<Field> {
-        (!self.is_first(order)).then(|| Field::input("keys", DType::U32).len(order.key_words()))
+    pub(crate) fn state_field(self, order: Order, ranks: usize) -> Option<Field> {
+        (!self.is_first(order)).then(|| Field::input("keys", DType::U32).len(ranks * order.key_words()))
     }
 
     /// The least key that is still possible.
@@ -52,6 +55,8 @@ pub struct MedianDigits {
     pub order: Order,
     /// The digit.
     pub digit: Digit,
+    /// How many ranks are sought. Each has its own keys, and its own counts after those of the one before.
+    pub ranks: usize,
     /// Where the counts go. For a digit of one bit, only the first is needed, and the second is 0.
     pub counts: TileCounts,
 }
@@ -63,7 +68,11 @@ impl Vertex for MedianDigits {
 
     fn fields(&self) -> Vec<Field> {
         let data = Field::input("data", self.order.dtype).random();
-        [data].into_iter().chain(self.counts.fields()).chain(self.digit.state_field(self.order)).collect()
+        [data]
+            .into_iter()
+            .chain(self.counts.fields())
+            .chain(self.digit.state_field(self.order, self.ranks))
+            .collect()
     }
 
     fn run(&self, tile: &mut Tile) {
@@ -71,26 +80,59 @@ impl Vertex for MedianDigits {
         let keys = (!self.digit.is_first(self.order)).then(|| tile.input::<u32>("keys"));
         self.counts.run(tile, |w, bins| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            let word = keys.filter(|_| word == 1).map_or(Word::High, |keys| Word::Low(w.load(keys, 0)));
-            let column = super::shared::my_column(w, Column { order: self.order, data, word });
-            let floor = self.digit.floor(w, self.order, keys);
-            if bits == 1 {
+            let column = super::shared::my_column(w, Column::new(self.order, data));
+            // A low key depends on the high key that is sought, so each rank makes its own.
+            let ranks = Vec::from_iter(self.each_rank(keys, bins));
+            for ranks in ranks.chunks(if word == 1 || bits == 1 { 1 } else { RANKS_IN_A_PASS }) {
+                let (keys, bins) = ranks[0];
+                let word = keys.filter(|_| word == 1).map_or(Word::High, |keys| Word::Low(w.load(keys, 0)));
+                let column = Column { word, ..column };
+                if bits > 1 {
+                    self.count_digits(w, column, ranks);
+                    continue;
+                }
+                let floor = self.digit.floor(w, self.order, keys);
                 let pivot = with_bit(w, floor, shift);
                 let below = column.count(w, Test::Below(pivot));
-                return w.store(bins, 0, below);
+                w.store(bins, 0, below);
             }
-            let (key_of, increment) = (column.loader(w), self.counts.types.incrementer(w, bins));
+        });
+    }
+}
+
+/// What is settled of one rank's keys, and its bins.
+type Sought = (Option<Span<u32>>, Span<u32, Write>);
+
+impl MedianDigits {
+    pub(super) fn each_rank(
+        &self,
+        keys: Option<Span<u32>>,
+        bins: Span<u32, Write>,
+    ) -> impl Iterator<Item = Sought> {
+        let sought = move |rank| {
+            (keys.map(|keys| keys.row(rank, self.order.key_words())), bins.row(rank, 1 << self.digit.bits))
+        };
+        (0..self.ranks).map(sought)
+    }
+
+    /// One pass, which makes each element's key once for all of `ranks`.
+    fn count_digits(&self, w: &mut Worker, column: Column, ranks: &[Sought]) {
+        let (key_of, Digit { shift, bits, .. }) = (column.loader(w), self.digit);
+        let counters = Vec::from_iter(ranks.iter().map(|&(keys, bins)| {
+            let floor = self.digit.floor(w, self.order, keys);
             let lowest = w.sar(floor, shift as u16);
-            let highest = w.iadd(lowest, ((1 << bits) - 1) as u16);
-            w.each(column.data.repeats(w), |w, piece| {
-                w.repeat(piece.len(), |op| {
-                    let key = key_of(op, piece);
-                    let digit = if shift > 0 { op.sar(key, shift as u16) } else { key };
+            (lowest, w.iadd(lowest, ((1 << bits) - 1) as u16), self.counts.types.incrementer(w, bins))
+        }));
+        w.each(column.data.repeats(w), |w, piece| {
+            w.repeat(piece.len(), |op| {
+                let key = key_of(op, piece);
+                let digit = if shift > 0 { op.sar(key, shift as u16) } else { key };
+                for &(lowest, highest, increment) in &counters {
                     let digit = op.imax(digit, lowest);
                     let digit = op.imin(digit, highest);
                     let bin = op.isub(digit, lowest);
                     increment(op, bin);
-                });
+                }
             });
         });
     }
@@ -124,8 +166,12 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
         };
         expected[usize::from(digit) >> (2 - bits)] += u32::from(bits == 2 || digit < 2);
     }
-    let vertex =
-        MedianDigits { order, digit: Digit { word: 0, shift: order.key_bits() - bits, bits }, counts };
+    let vertex = MedianDigits {
+        order,
+        digit: Digit { word: 0, shift: order.key_bits() - bits, bits },
+        ranks: 1,
+        counts,
+    };
     expect(request.bench(vertex, data).run()?, "counts", HostTensor::vector(&expected))
 }
 

@@ -14,6 +14,7 @@ pub(crate) mod ranks;
 pub(crate) mod rows;
 pub(crate) mod shared;
 pub(crate) mod unpack;
+mod windows;
 
 pub use census::{CENSUS_WORDS, MedianCensus};
 pub use compare_and_swap::CompareAndSwap;
@@ -28,3 +29,4 @@ pub use ranks::MedianRanks;
 pub use rows::{MedianRows, Selection};
 pub use shared::MedianShared;
 pub use unpack::MedianUnpack;
+pub use windows::Windows;

@@ -26,20 +26,22 @@ impl Vertex for MedianPivots {
     }
 
     fn run(&self, tile: &mut Tile) {
-        let MedianDigits { order, digit, counts } = self.0;
+        let MedianDigits { order, digit, counts, .. } = self.0;
         let row = Column::new(order, Bits::input(tile, "data", order.dtype));
         let keys = (!digit.is_first(order)).then(|| tile.input::<u32>("keys"));
         counts.run(tile, |w, bins| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
             let column = my_column(w, row);
-            let (mut pivot, mut before) = (digit.floor(w, order, keys), w.constant(0));
-            w.each(0..(1 << digit.bits) - 1, |w, value: usize| {
-                pivot = with_bit(w, pivot, digit.shift);
-                let below = column.count(w, Test::Below(pivot));
-                let count = w.isub(below, before);
-                w.store(bins, value, count);
-                before = below;
-            });
+            for (keys, bins) in self.0.each_rank(keys, bins) {
+                let (mut pivot, mut before) = (digit.floor(w, order, keys), w.constant(0));
+                w.each(0..(1 << digit.bits) - 1, |w, value: usize| {
+                    pivot = with_bit(w, pivot, digit.shift);
+                    let below = column.count(w, Test::Below(pivot));
+                    let count = w.isub(below, before);
+                    w.store(bins, value, count);
+                    before = below;
+                });
+            }
         });
     }
 }
@@ -63,7 +65,7 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
         }
     }
     let digit = Digit { word: 0, shift: order.key_bits() - 2, bits: 2 };
-    let run = request.bench(MedianPivots(MedianDigits { order, digit, counts }), data).run()?;
+    let run = request.bench(MedianPivots(MedianDigits { order, digit, ranks: 1, counts }), data).run()?;
     expect(run, "counts", HostTensor::vector(&expected))
 }
 

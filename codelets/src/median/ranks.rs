@@ -16,7 +16,8 @@ const CUT_SLOTS: usize = 6;
 
 /// Finds where each of the `candidates` would come in a stable sort of the row `data`.
 ///
-/// If one is the median, or the first NaN, `share` is its index and then its words. If not, it is zeros.
+/// `share` has a part for each of `ranks`. If a candidate has that rank, or is the first NaN, the part is its
+/// index and then its words. If not, it is zeros.
 /// Summed over tiles that divide the row's candidates, that is the index and the value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianRanks {
@@ -24,8 +25,8 @@ pub struct MedianRanks {
     pub order: Order,
     /// Positions in the row.
     pub candidates: Range<usize>,
-    /// The position in sorted order of the element to select.
-    pub rank: usize,
+    /// The positions in sorted order of the elements to select.
+    pub ranks: Vec<usize>,
     /// The target's workers.
     pub workers: usize,
 }
@@ -38,7 +39,7 @@ impl Vertex for MedianRanks {
     fn fields(&self) -> Vec<Field> {
         vec![
             Field::input("data", self.order.dtype).random(),
-            Field::output("share", DType::U32).len(1 + words_each(self.order.dtype)),
+            Field::output("share", DType::U32).len(self.ranks.len() * (1 + words_each(self.order.dtype))),
             Field::scratch("posts", DType::U32, self.workers * (self.candidates.len() + 1)),
         ]
     }
@@ -79,18 +80,20 @@ impl Vertex for MedianRanks {
                     })
                 };
             let nan = over_workers(w, count, |w, a, b| w.imin(a, b));
-            let (end, rank, zero) = (w.constant(len as u32), w.constant(self.rank as u32), w.constant(0));
-            let (has_nan, mut found, mut index) = (w.ult(nan, end), zero, zero);
-            w.each(self.candidates.clone().enumerate(), |w, (slot, candidate)| {
-                let (place, here) =
-                    (over_workers(w, slot, |w, a, b| w.iadd(a, b)), w.constant(candidate as u32));
-                let (is_nan, is_median) = (w.ieq(nan, here), w.ieq(place, rank));
-                let wins = w.select(has_nan, is_nan, is_median);
-                (found, index) = (w.ior(found, wins), w.select(wins, here, index));
-            });
-            let value = share.slice(1..);
-            w.store(share, 0, index);
-            row.data.copy_through(w, index, value, |w, bits| w.select(found, bits, zero));
+            let (end, zero) = (w.constant(len as u32), w.constant(0));
+            let has_nan = w.ult(nan, end);
+            for (&rank, share) in self.ranks.iter().zip(share.chunks(1 + words_each(self.order.dtype))) {
+                let (rank, mut found, mut index) = (w.constant(rank as u32), zero, zero);
+                w.each(self.candidates.clone().enumerate(), |w, (slot, candidate)| {
+                    let (place, here) =
+                        (over_workers(w, slot, |w, a, b| w.iadd(a, b)), w.constant(candidate as u32));
+                    let (is_nan, is_median) = (w.ieq(nan, here), w.ieq(place, rank));
+                    let wins = w.select(has_nan, is_nan, is_median);
+                    (found, index) = (w.ior(found, wins), w.select(wins, here, index));
+                });
+                w.store(share, 0, index);
+                row.data.copy_through(w, index, share.slice(1..), |w, bits| w.select(found, bits, zero));
+            }
         });
     }
 }
@@ -131,8 +134,8 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let words = value.chunks(4).map(|word| u32::from_ne_bytes(word.try_into().expect("whole words")));
     let expected: Vec<u32> = [median as u32].into_iter().chain(words).collect();
     let candidates = median.saturating_sub(1)..median + 1;
-    let rank = (data.len() - 1) / 2;
-    let vertex = MedianRanks { order: request.order(), candidates, rank, workers: request.target.workers };
+    let ranks = vec![(data.len() - 1) / 2];
+    let vertex = MedianRanks { order: request.order(), candidates, ranks, workers: request.target.workers };
     expect(request.bench(vertex, data).run()?, "share", HostTensor::vector(&expected))
 }
 

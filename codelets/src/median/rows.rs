@@ -1,10 +1,12 @@
 //! `median_rows`: each worker selects the medians of whole rows.
 
+use std::ops::Range;
+
 use sim::BenchRun;
 use sim::prelude::*;
 
 use super::counting::{Column, Order, Test, Word, raise, with_bit};
-use super::network;
+use super::{Windows, network};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
 use crate::registry::{CheckError, Entry, Request, expect};
@@ -23,7 +25,7 @@ pub enum Selection {
     Bisection,
 }
 
-/// Writes each row's element of `rank`, in [`words_each`] words, and its index under a stable sort.
+/// Writes each row's elements of `ranks`, in [`words_each`] words each, and their indices under a stable sort.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianRows {
     /// The type and the arithmetic.
@@ -34,18 +36,20 @@ pub struct MedianRows {
     pub rows: usize,
     /// Elements in each.
     pub len: usize,
-    /// The position in sorted order of the element to select.
-    pub rank: usize,
+    /// The positions in sorted order of the elements to select.
+    pub ranks: Vec<usize>,
+    /// How the rows lie in `data`, unless that is end to end.
+    pub windows: Option<Windows>,
     /// The target's workers.
     pub workers: usize,
 }
 
-/// The fields `data`, `values` and `indices` for `rows` rows of `len`.
-pub(crate) fn row_fields(dtype: DType, rows: usize, len: usize) -> Vec<Field> {
+/// The fields `data`, `values` and `indices`.
+pub(crate) fn row_fields(dtype: DType, elements: usize, results: usize) -> Vec<Field> {
     vec![
-        Field::input("data", dtype).len(rows * len).random(),
-        Field::output("values", dtype).len(rows * elements_each(dtype)),
-        Field::output("indices", DType::I32).len(rows),
+        Field::input("data", dtype).len(elements).random(),
+        Field::output("values", dtype).len(results * elements_each(dtype)),
+        Field::output("indices", DType::I32).len(results),
     ]
 }
 
@@ -54,37 +58,89 @@ impl MedianRows {
         self.order.stores_keys() && self.selection != Selection::Network
     }
 
-    /// The index of a row's median.
-    fn select(&self, w: &mut Worker, row: Column, scratch: Option<Span<u32, Write>>) -> Reg<u32> {
+    /// Hands `found` the number of each rank, and the index of its element.
+    fn select(
+        &self,
+        w: &mut Worker,
+        row: Column,
+        scratch: Option<Span<u32, Write>>,
+        found: impl Fn(&mut Worker, usize, Reg<u32>),
+    ) {
         if let Some(first) = first_nan(w, row) {
-            return first;
+            return (0..self.ranks.len()).for_each(|number| found(w, number, first));
         }
-        let rank = w.constant(self.rank as u32);
+        let ranks = Vec::from_iter(self.ranks.iter().map(|&rank| w.constant(rank as u32)));
         if let (Selection::Ranks, Bits::Pairs { .. }, Some(scratch)) = (self.selection, row.data, scratch) {
-            return rank_pairs(w, row, rank, scratch);
+            for (number, &rank) in ranks.iter().enumerate() {
+                let index = rank_pairs(w, row, rank, scratch);
+                found(w, number, index);
+            }
+            return;
         }
-        let (mut keys, mut column) = (Vec::with_capacity(2), row);
-        for _ in 0..self.order.key_words() {
-            column = Column { word: keys.first().map_or(Word::High, |&high| Word::Low(high)), ..row }
-                .prepared(w, scratch);
-            let mut best = w.constant(self.order.lowest_key());
-            let trials =
-                if self.selection == Selection::Ranks { self.len } else { self.order.key_bits() as usize };
+        let column = row.prepared(w, scratch);
+        for (number, (high, &rank)) in self.keys(w, column, &ranks).into_iter().zip(&ranks).enumerate() {
+            let (mut column, mut key) = (column, high);
+            if self.order.key_words() > 1 {
+                let lows = Column { word: Word::Low(high), ..row }.prepared(w, scratch);
+                let low = self.keys(w, lows, &[rank])[0];
+                (column, key) = row.against(w, &[high, low]);
+            }
+            let below = column.count(w, Test::Below(key));
+            let skip = w.isub(rank, below);
+            let index = column.position(w, Test::Equal(key), skip);
+            found(w, number, index);
+        }
+    }
+
+    /// The key of each rank. Counting below an element serves every rank, but each has its own bits to settle.
+    fn keys(&self, w: &mut Worker, column: Column, ranks: &[Reg<u32>]) -> Vec<Reg<u32>> {
+        let is_ranked = self.selection == Selection::Ranks;
+        let (trials, together) =
+            if is_ranked { (self.len, ranks.len()) } else { (self.order.key_bits() as usize, 1) };
+        let mut keys = vec![w.constant(self.order.lowest_key()); ranks.len()];
+        for (keys, ranks) in keys.chunks_mut(together).zip(ranks.chunks(together)) {
             w.each((0..trials).rev(), |w, trial| {
-                let pivot = if self.selection == Selection::Ranks {
-                    column.key_at(w, trial)
-                } else {
-                    with_bit(w, best, trial as u32)
-                };
+                let pivot =
+                    if is_ranked { column.key_at(w, trial) } else { with_bit(w, keys[0], trial as u32) };
                 let below = column.count(w, Test::Below(pivot));
-                best = raise(w, best, pivot, below, rank);
+                keys.iter_mut()
+                    .zip(ranks)
+                    .for_each(|(best, &rank)| *best = raise(w, *best, pivot, below, rank));
             });
-            keys.push(best);
         }
-        let (column, key) = if keys.len() == 1 { column } else { row }.against(w, &keys);
-        let below = column.count(w, Test::Below(key));
-        let skip = w.isub(rank, below);
-        column.position(w, Test::Equal(key), skip)
+        keys
+    }
+
+    /// Writes the results of some rows that lie end to end.
+    fn select_rows(
+        &self,
+        w: &mut Worker,
+        data: Bits,
+        scratch: Option<Span<u32, Write>>,
+        [values, indices]: [Span<u32, Write>; 2],
+    ) {
+        let (rows, len, each) = (Column::new(self.order, data), self.len, self.ranks.len());
+        if self.selection == Selection::Network {
+            for (number, &rank) in self.ranks.iter().enumerate() {
+                let [values, indices] =
+                    [values, indices].map(|results| results.slice(number..).step_by(each));
+                network::medians(w, rows, rank, values, indices);
+            }
+            return;
+        }
+        w.each(0..data.len() / len, |w, row| {
+            w.add_slots("find the row", 2);
+            let column = rows.slice(row * len..(row + 1) * len);
+            self.select(w, column, scratch, |w, number, index| {
+                column.data.copy(w, index, values.row(row * each + number, words_each(self.order.dtype)));
+                w.store(indices, row * each + number, index);
+            });
+        });
+    }
+
+    /// The elements of the windows that a worker copies out at a time, in whole words.
+    fn unfolded_len(&self, windows: &Windows) -> usize {
+        (windows.batch() * self.len).next_multiple_of(2)
     }
 }
 
@@ -135,7 +191,14 @@ impl Vertex for MedianRows {
     }
 
     fn fields(&self) -> Vec<Field> {
-        let mut fields = row_fields(self.order.dtype, self.rows, self.len);
+        let elements = self.windows.as_ref().map_or(self.rows * self.len, Windows::elements);
+        let mut fields = row_fields(self.order.dtype, elements, self.rows * self.ranks.len());
+        let unfolded = |windows| self.workers.min(self.rows) * self.unfolded_len(windows);
+        fields.extend(
+            self.windows
+                .iter()
+                .map(|windows| Field::scratch("unfolded", self.order.dtype, unfolded(windows))),
+        );
         fields.extend(
             self.stores_keys()
                 .then(|| Field::scratch("keys", DType::U32, self.workers.min(self.rows) * self.len)),
@@ -151,25 +214,27 @@ impl Vertex for MedianRows {
             tile.output::<i32>("indices"),
         );
         let (scratch, words) = (self.stores_keys().then(|| tile.output::<u32>("keys")), words_each(dtype));
+        let windows = self.windows.as_ref().map(|windows| (windows, Bits::output(tile, "unfolded", dtype)));
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
             let mine = w.my_part(self.rows, 1);
             if mine.is_empty() {
                 return;
             }
-            let rows = Column::new(self.order, data.slice(mine.start * len..mine.end * len));
-            let values = w.claim(values.slice(mine.start * words..mine.end * words));
-            let indices = w.claim(indices.slice(mine.clone())).cast::<u32>();
-            if self.selection == Selection::Network {
-                return network::medians(w, rows, self.rank, values, indices);
-            }
             let scratch = scratch.map(|scratch| w.claim(scratch.row(w.id(), len)));
-            w.each(0..mine.len(), |w, row| {
-                w.add_slots("find the row", 2);
-                let column = rows.slice(row * len..(row + 1) * len);
-                let index = self.select(w, column, scratch);
-                column.data.copy(w, index, values.row(row, words));
-                w.store(indices, row, index);
+            let results = |w: &mut Worker, rows: Range<usize>| {
+                let Range { start, end } = rows.start * self.ranks.len()..rows.end * self.ranks.len();
+                [w.claim(values.slice(start * words..end * words)), w.claim(indices.slice(start..end)).cast()]
+            };
+            let Some((windows, unfolded)) = windows else {
+                let results = results(w, mine.clone());
+                return self.select_rows(w, data.slice(mine.start * len..mine.end * len), scratch, results);
+            };
+            let room = self.unfolded_len(windows);
+            let unfolded = unfolded.slice(w.id() * room..(w.id() + 1) * room).claim(w);
+            w.each(windows.batches(mine), |w, batch| {
+                let (rows, results) = (windows.unfold(w, data, batch.clone(), unfolded), results(w, batch));
+                self.select_rows(w, rows, scratch, results);
             });
         });
     }
@@ -197,7 +262,8 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
             selection,
             rows: request.regions,
             len,
-            rank: (len - 1) / 2,
+            ranks: vec![(len - 1) / 2],
+            windows: None,
             workers: request.target.workers,
         },
     )

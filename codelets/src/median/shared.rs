@@ -100,7 +100,7 @@ pub(crate) fn elements_before(
     (column.position(w, test, skip), skip)
 }
 
-/// Writes each row's element of `rank`, in [`words_each`] words, and its index under a stable sort.
+/// Writes each row's elements of `ranks`, in [`words_each`] words each, and their indices under a stable sort.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianShared {
     /// The type and the arithmetic.
@@ -111,8 +111,8 @@ pub struct MedianShared {
     pub rows: usize,
     /// Elements in each.
     pub len: usize,
-    /// The position in sorted order of the element to select.
-    pub rank: usize,
+    /// The positions in sorted order of the elements to select.
+    pub ranks: Vec<usize>,
     /// The target's workers.
     pub workers: usize,
 }
@@ -123,7 +123,7 @@ impl Vertex for MedianShared {
     }
 
     fn fields(&self) -> Vec<Field> {
-        let mut fields = row_fields(self.order.dtype, self.rows, self.len);
+        let mut fields = row_fields(self.order.dtype, self.rows * self.len, self.rows * self.ranks.len());
         fields.extend(Board::fields(self.workers));
         fields.push(Field::scratch("found", DType::U32, 2 * self.workers));
         fields.extend(self.order.stores_keys().then(|| Field::scratch("keys", DType::U32, self.len)));
@@ -142,14 +142,16 @@ impl Vertex for MedianShared {
             let mine = w.claim(found.row(w.id(), 2));
             (0..words).map(|word| w.load(mine, word)).collect::<Vec<_>>()
         };
-        for number in 0..self.rows {
-            let row = Column::new(self.order, data.slice(number * self.len..(number + 1) * self.len));
+        let wanted =
+            (0..self.rows).flat_map(|row| self.ranks.iter().map(move |&rank| (row * self.len, rank)));
+        for (number, (start, rank)) in wanted.enumerate() {
+            let row = Column::new(self.order, data.slice(start..start + self.len));
             for word in 0..self.order.key_words() {
                 let column = |w: &mut Worker| Column {
                     word: if word == 0 { Word::High } else { Word::Low(keys(w, 1)[0]) },
                     ..row
                 };
-                self.select(tile, &mut board, column, |w, key| {
+                self.select(tile, &mut board, rank as u32, column, |w, key| {
                     let mine = w.claim(found.row(w.id(), 2));
                     w.store(mine, word, key);
                 });
@@ -163,9 +165,8 @@ impl Vertex for MedianShared {
             board.round(tile, |w, board| {
                 let (column, keys) = (my_column(w, row), keys(w, self.order.key_words()));
                 let totals = [0, 2].map(|word| board.sum(w, word, w.count()));
-                let (before, _) = elements_before(w, (column, &keys), self.rank, totals, |w, word| {
-                    board.sum(w, word, w.id())
-                });
+                let (before, _) =
+                    elements_before(w, (column, &keys), rank, totals, |w, word| board.sum(w, word, w.id()));
                 board.post(w, &[before]);
             });
             board.round(tile, |w, board| {
@@ -182,16 +183,16 @@ impl Vertex for MedianShared {
 }
 
 impl MedianShared {
-    /// Finds the median key of a column, and hands it to `keep` on every worker.
+    /// Finds the key of `rank` in a column, and hands it to `keep` on every worker.
     fn select(
         &self,
         tile: &mut Tile,
         board: &mut Board,
+        rank: u32,
         column: impl Fn(&mut Worker) -> Column + Sync,
         keep: impl Fn(&mut Worker, Reg<u32>) + Sync,
     ) {
-        let (scratch, rank) =
-            (self.order.stores_keys().then(|| tile.output::<u32>("keys")), self.rank as u32);
+        let scratch = self.order.stores_keys().then(|| tile.output::<u32>("keys"));
         if let Some(scratch) = scratch {
             tile.each_worker(|w| {
                 let mine = w.my_part(self.len, 1);
@@ -258,7 +259,7 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
             by_rank: len < 64,
             rows: request.regions,
             len,
-            rank: (len - 1) / 2,
+            ranks: vec![(len - 1) / 2],
             workers,
         },
     )

@@ -21,7 +21,7 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// The type of a key. A half's key fits in 16 bits.
+    /// The type of a key.
     pub fn key_type(self) -> DType {
         if self.words() == 1 { DType::I32 } else { DType::I64 }
     }

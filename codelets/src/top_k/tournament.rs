@@ -114,7 +114,9 @@ impl Tournament {
         fold_keys(w, keys.len(), worst, none, |op, best, at| {
             let (key, here) = (Number::next(op, keys), op.index());
             let is_better = key.is_below(op, best, false);
-            (key.or_else(op, is_better, best), op.select(is_better, here, at))
+            let least =
+                if key.low.is_some() { key.or_else(op, is_better, best) } else { key.least(op, best) };
+            (least, op.select(is_better, here, at))
         })
     }
 
@@ -149,7 +151,9 @@ impl Tournament {
         let (next, ()) = fold_keys(w, block, worst, (), |op, next, ()| {
             let other = Number::next(op, keys);
             let is_left = key.is_below(op, other, false);
-            (other.or_else(op, is_left, next).least(op, next), ())
+            // Keys of two words leave no registers for the worst.
+            let otherwise = if key.low.is_some() { next } else { worst };
+            (other.or_else(op, is_left, otherwise).least(op, next), ())
         });
         let (unseen, one_more, none) = (w.iadd(left, 1), w.iadd(given, 1), w.constant(0));
         let given = w.select(unseen, one_more, none);

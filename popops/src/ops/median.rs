@@ -10,6 +10,8 @@ use crate::{Builder, Error, Mapping, Plan, Result, limits};
 
 /// Every percentile and every thousandth fit.
 const MOST_QUANTILES: usize = 1024;
+/// Each of the ranks that are sought together takes bins of its own on every worker.
+const RANKS_IN_A_JOB: usize = 16;
 
 /// How [`Builder::median`] or [`Builder::quantile`] reduces. The default is over all axes.
 #[derive(Clone, Debug, Default)]
@@ -77,12 +79,18 @@ impl Builder {
             return Ok(Medians { values: empty(input.dtype())?, indices: empty(DType::I32)? });
         }
         let (mut values, mut indices) = (Vec::new(), Vec::new());
-        for q in q {
-            let rank = (q * (reduction.columns() - 1) as f64) as usize;
-            let job = MedianJob { rows: reduction.rows(input)?, rank, arithmetic: options.arithmetic };
+        let ranks = Vec::from_iter(q.iter().map(|q| (q * (reduction.columns() - 1) as f64) as usize));
+        for ranks in ranks.chunks(RANKS_IN_A_JOB) {
+            let job = MedianJob {
+                rows: reduction.rows(input)?,
+                ranks: ranks.to_vec(),
+                arithmetic: options.arithmetic,
+            };
             let picked = self.planned(name, reduction.describe(what, input), &job, &options.plan)?;
-            values.push(picked.values.expect("a median job gives values"));
-            indices.push(picked.indices);
+            let by_rank =
+                |results: Tensor| results.reshape(&[job.rows.shape()[0], ranks.len()])?.transpose(&[1, 0]);
+            values.push(by_rank(picked.values.expect("a median job gives values"))?);
+            indices.push(by_rank(picked.indices)?);
         }
         let joined = |parts| Tensor::concat(parts, 0)?.reshape(&shape);
         Ok(Medians { values: joined(&values)?, indices: joined(&indices)? })

@@ -1,14 +1,17 @@
 //! Median plans. They select rather than sort, and take as long on sorted or tied data as on any other.
 
-use codelets::keys::words_each;
+use codelets::keys::{elements_each, words_each};
 use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
 use sim::{DType, Graph, Series};
 
+use super::overlap::Overlap;
 use super::placement::Placement;
+use super::rounds::Shape;
 use super::sum_tree::SumTree;
 use super::table::{Picks, Table};
 use super::{Buildable, Sketch, check_fan_in, check_tiles, compares_floats, spread, unsuitable};
 use crate::job::{MedianJob, Picked};
+use crate::views::{ConnectViews, Views};
 use crate::{Layout, Plan, Result, Select};
 
 /// No target's repeat body holds a network for a longer row.
@@ -26,8 +29,8 @@ impl Buildable for MedianJob {
     }
 
     fn settings(&self) -> String {
-        let Self { rows: _, rank, arithmetic } = self;
-        format!("{rank} {arithmetic:?}")
+        let Self { rows: _, ranks, arithmetic } = self;
+        format!("{ranks:?} {arithmetic:?}")
     }
 
     fn row_len(&self) -> usize {
@@ -38,7 +41,7 @@ impl Buildable for MedianJob {
         match *plan {
             Plan::Median { tiles, select } => self.within_tiles(placement, tiles, select, sketch),
             Plan::MedianRounds { layout, bits, fan_in } => {
-                self.in_rounds(placement, layout, bits, fan_in, sketch)
+                self.in_rounds(placement, Shape { layout, bits, fan_in }, sketch)
             }
             Plan::MedianRanks { tiles, fan_in } => self.by_ranks(tiles, fan_in, sketch),
             _ => unsuitable("a median takes a `Median`, `MedianRanks` or `MedianRounds` plan"),
@@ -63,11 +66,24 @@ impl MedianJob {
         let (parts, workers) = (spread(rows, len, 1, tiles), sketch.graph.target().workers);
         let mut tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
-        let shares =
-            Table::on_each(sketch.graph, "shares", DType::U32, 1 + words_each(order.dtype), tree.leaves())?;
+        let shares = Table::on_each(
+            sketch.graph,
+            "shares",
+            DType::U32,
+            self.ranks.len() * (1 + words_each(order.dtype)),
+            tree.leaves(),
+        )?;
         let vertices = parts.iter().map(|(range, tile)| {
             let first = range.start % len;
-            (*tile, MedianRanks { order, candidates: first..first + range.len(), rank: self.rank, workers })
+            (
+                *tile,
+                MedianRanks {
+                    order,
+                    candidates: first..first + range.len(),
+                    ranks: self.ranks.clone(),
+                    workers,
+                },
+            )
         });
         let (set, data) = (sketch.stage("rank"), Table { all: self.rows.clone(), width: len });
         sketch
@@ -78,11 +94,13 @@ impl MedianJob {
         self.unpack(sketch, &mut tree, shares)
     }
 
-    /// The results, from `shares` that add up to each row's index and value.
+    /// The results, from `shares` that add up to an index and a value for each rank of each row.
     pub(super) fn unpack(&self, sketch: &mut Sketch, tree: &mut SumTree, shares: Table) -> Result<Picked> {
         let (dtype, width, types) = (self.rows.dtype(), shares.width, vec![DType::U32; tree.levels.len()]);
         let totals = tree.sum(sketch, shares, width, types)?.pop().expect("the leaves, at least");
-        let tiles = (0..self.rows.shape()[0]).map(|row| sketch.graph.tile_of(&totals.all, row * width));
+        let totals = Table { width: width / self.ranks.len(), ..totals };
+        let tiles =
+            (0..totals.all.len()).step_by(totals.width).map(|at| sketch.graph.tile_of(&totals.all, at));
         let tiles: Series = tiles.collect::<sim::Result<_>>()?;
         let results = Picks::new(sketch.graph, dtype, tiles.iter().map(|tile| (1, tile)))?;
         let set = sketch.stage("unpack");
@@ -107,29 +125,38 @@ impl MedianJob {
         } else if matches!(select, Select::Ranks | Select::SharedRanks) && len > LONGEST_RANKED {
             return unsuitable(format!("`{select:?}` takes rows of at most {LONGEST_RANKED} elements"));
         }
+        let selection = match select {
+            Select::Network => Some(Selection::Network),
+            Select::Ranks => Some(Selection::Ranks),
+            Select::Bisection => Some(Selection::Bisection),
+            Select::SharedRanks | Select::SharedBisection => None,
+        };
+        if let Some((selection, overlap)) = selection.zip(Overlap::of(&self.rows)) {
+            return self.on_patches(&overlap, tiles, selection, sketch);
+        }
         let parts = placement.parts(
             &self.rows,
             Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) },
             sketch.graph,
         )?;
         let shares = || parts.iter().map(|(range, tile)| (range.len() / len, *tile));
-        let (results, set) = (Picks::new(sketch.graph, order.dtype, shares())?, sketch.stage("select"));
-        let by_worker = |selection| {
-            shares().map(move |(rows, tile)| {
-                (tile, MedianRows { order, selection, rows, len, rank: self.rank, workers })
-            })
-        };
-        let shared = |by_rank| {
-            shares().map(move |(rows, tile)| {
-                (tile, MedianShared { order, by_rank, rows, len, rank: self.rank, workers })
-            })
-        };
-        let array = match select {
-            Select::Network => sketch.graph.add_each(set, by_worker(Selection::Network)),
-            Select::Ranks => sketch.graph.add_each(set, by_worker(Selection::Ranks)),
-            Select::Bisection => sketch.graph.add_each(set, by_worker(Selection::Bisection)),
-            Select::SharedRanks => sketch.graph.add_each(set, shared(true)),
-            Select::SharedBisection => sketch.graph.add_each(set, shared(false)),
+        let results = Picks::new(
+            sketch.graph,
+            order.dtype,
+            shares().map(|(rows, tile)| (rows * self.ranks.len(), tile)),
+        )?;
+        let (set, by_rank, ranks) =
+            (sketch.stage("select"), select == Select::SharedRanks, || self.ranks.clone());
+        let array = match selection {
+            Some(selection) => {
+                let vertex =
+                    |rows| MedianRows { order, selection, rows, len, ranks: ranks(), windows: None, workers };
+                sketch.graph.add_each(set, shares().map(|(rows, tile)| (tile, vertex(rows))))
+            }
+            None => {
+                let vertex = |rows| MedianShared { order, by_rank, rows, len, ranks: ranks(), workers };
+                sketch.graph.add_each(set, shares().map(|(rows, tile)| (tile, vertex(rows))))
+            }
         };
         results.connect(array).connect_each(
             "data",
@@ -137,5 +164,51 @@ impl MedianJob {
             parts.iter().map(|(range, _)| range.clone()).collect(),
         );
         results.picked()
+    }
+
+    /// Gives each tile a box of windows, and the patch of the input that they cover.
+    fn on_patches(
+        &self,
+        overlap: &Overlap,
+        tiles: usize,
+        selection: Selection,
+        sketch: &mut Sketch,
+    ) -> Result<Picked> {
+        let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
+        let mut results = |name, dtype, width| -> Result<_> {
+            let all = sketch.graph.add_variable(
+                name,
+                dtype,
+                &[&overlap.row_shape()[..], &[self.ranks.len(), width]].concat(),
+            )?;
+            Ok((Views::like(&all)?, all))
+        };
+        let mut outputs =
+            [results("values", order.dtype, elements_each(order.dtype))?, results("indices", DType::I32, 1)?];
+        let (mut patches, mut vertices) = (Views::like(&self.rows)?, Vec::new());
+        for (tile, rows_in) in overlap.boxes(tiles).enumerate() {
+            let (patch, windows) = overlap.patch(&rows_in)?;
+            patches.push([(&patch, 0..patch.len())])?;
+            for (views, all) in &mut outputs {
+                let own = rows_in
+                    .iter()
+                    .enumerate()
+                    .try_fold(all.clone(), |own, (axis, range)| own.slice(axis, range.clone()))?;
+                sketch.graph.set_tile_mapping(&own, tile)?;
+                views.push([(&own, 0..own.len())])?;
+            }
+            let (rows, ranks) = (rows_in.iter().map(ExactSizeIterator::len).product(), self.ranks.clone());
+            vertices.push((
+                tile,
+                MedianRows { order, selection, rows, len, ranks, windows: Some(windows), workers },
+            ));
+        }
+        let (set, [(value_views, values), (index_views, indices)]) = (sketch.stage("select"), outputs);
+        let array = sketch.graph.add_each(set, vertices).connect_views("data", &patches);
+        array.connect_views("values", &value_views).connect_views("indices", &index_views);
+        Ok(Picked {
+            values: Some(values.index(values.shape().len() - 1, 0)?.flatten()),
+            indices: indices.flatten(),
+        })
     }
 }

@@ -7,12 +7,14 @@ mod extreme;
 mod histogram;
 mod median;
 mod median_rounds;
-mod placement;
+mod overlap;
+pub(crate) mod placement;
 mod pricer;
-mod search;
+pub(crate) mod rounds;
+pub(crate) mod search;
 mod sketch;
 mod sum_tree;
-mod table;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 

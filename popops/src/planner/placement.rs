@@ -19,7 +19,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    pub(super) fn of(graph: &Graph, rows: &Tensor) -> Result<Self> {
+    pub(crate) fn of(graph: &Graph, rows: &Tensor) -> Result<Self> {
         let most = RANGES_PER_TILE * graph.target().total_tiles();
         let in_order = graph.tile_ranges(rows, most)?;
         let strided =
@@ -35,7 +35,7 @@ impl Placement {
     }
 
     /// The ranges that `layout` works on.
-    pub(super) fn parts(&self, rows: &Tensor, layout: Layout, graph: &Graph) -> Result<TileRanges> {
+    pub(crate) fn parts(&self, rows: &Tensor, layout: Layout, graph: &Graph) -> Result<TileRanges> {
         let ranges = match layout {
             Layout::InPlace => self.in_order.clone(),
             Layout::Strided => self.strided.clone(),

@@ -10,10 +10,10 @@ use crate::job::Picked;
 
 /// A matrix in consecutive parts, each on a tile.
 #[derive(Clone)]
-pub(super) struct Table {
+pub(crate) struct Table {
     /// Flat.
-    pub(super) all: Tensor,
-    pub(super) width: usize,
+    pub(crate) all: Tensor,
+    pub(crate) width: usize,
 }
 
 impl Table {
@@ -45,7 +45,7 @@ impl Table {
     }
 
     /// Each row in turn.
-    pub(super) fn each_row(&self) -> Series<Part> {
+    pub(crate) fn each_row(&self) -> Series<Part> {
         Series::rows(self.all.len() / self.width, self.width)
     }
 

@@ -35,7 +35,14 @@ impl Baseline for MedianJob {
         }
         program.push(sorted.copy_to(&copy).named("copy back"));
 
-        let middle = copy.view(|matrix| Ok(matrix.index(1, self.rank)?))?;
+        let middle = copy.view(|matrix| {
+            let picked = self
+                .ranks
+                .iter()
+                .map(|&rank| matrix.index(1, rank))
+                .collect::<std::result::Result<Vec<_>, _>>()?;
+            Ok(Tensor::concat(&picked, 0)?.reshape(&[picked.len(), rows])?.transpose(&[1, 0])?.flatten())
+        })?;
         Ok(Picked { values: Some(middle.keys), indices: middle.indices })
     }
 }

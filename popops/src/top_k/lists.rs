@@ -94,16 +94,26 @@ fn end_to_end(parts: impl Iterator<Item = (usize, usize)>) -> Vec<(Range<usize>,
     parts.map(place).collect()
 }
 
+/// What a plan says of its lists.
+#[derive(Clone, Copy)]
+pub(super) struct Listing {
+    pub(super) tiles: usize,
+    pub(super) block: usize,
+    pub(super) by_row: bool,
+}
+
 impl TopKJob {
+    /// The best of each row of `data`. That is the input, or else the words of elements that have `kept_indices`.
     pub(super) fn select_and_merge(
         &self,
         sketch: &mut Sketch,
-        tiles: usize,
-        block: usize,
-        by_row: bool,
+        data: &Tensor,
+        kept_indices: Option<&Tensor>,
+        Listing { tiles, block, by_row }: Listing,
     ) -> Result<Pairs> {
         let (graph, ranking, rows, len) =
-            (&mut *sketch.graph, self.ranking, self.rows.shape()[0], self.rows.shape()[1]);
+            (&mut *sketch.graph, self.ranking, data.shape()[0], data.shape()[1]);
+        let source = if kept_indices.is_some() { Source::Kept } else { Source::Elements };
         check_tiles(graph, tiles)?;
         let (workers, shares) =
             (graph.target().workers, shares(rows, len, graph.target().lanes(ranking.dtype), tiles));
@@ -119,17 +129,26 @@ impl TopKJob {
         let parts = end_to_end(shares.iter().map(|share| share.rows.len() * kept(share)).zip(0..));
         let (mut written, set) = (Lists::new(graph, ranking, &parts)?, graph.add_compute_set("select"));
         let vertex = |share: &Share| {
-            let (source, rows, len) = (Source::Elements, share.rows.len(), share.columns.len());
+            let (rows, len) = (share.rows.len(), share.columns.len());
             TopKRows { ranking, source, rows, len, k: kept(share), block, by_row, workers }
         };
-        let elements = |Share { rows, columns }: &Share| {
-            rows.start * len + columns.start..(rows.end - 1) * len + columns.end
+        let elements = |width: usize| -> Series<Part> {
+            let range = |Share { rows, columns }: &Share| {
+                (rows.start * len + columns.start) * width..((rows.end - 1) * len + columns.end) * width
+            };
+            shares.iter().map(range).collect()
         };
-        let array = graph.add_each(set, shares.iter().map(vertex).enumerate());
-        let array =
-            array.connect_each("data", &self.rows, shares.iter().map(elements).collect::<Series<Part>>());
-        let array =
-            array.parameter_each("first_index", shares.iter().map(|share| share.columns.start).collect());
+        let array = graph.add_each(set, shares.iter().map(vertex).enumerate()).connect_each(
+            "data",
+            data,
+            elements(data.len() / (rows * len)),
+        );
+        let array = match kept_indices {
+            Some(indices) => array.connect_each("kept_indices", indices, elements(1)),
+            None => {
+                array.parameter_each("first_index", shares.iter().map(|share| share.columns.start).collect())
+            }
+        };
         drop(written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part)));
         sketch.program.push(Program::Execute(set));
 

@@ -4,16 +4,19 @@ mod bitonic;
 mod lists;
 mod search;
 mod step;
+mod threshold;
 
 use codelets::top_k::Ranking;
 use sim::{DType, Graph, Tensor};
 
+use lists::Listing;
 pub use step::TopK;
 
 use crate::job::ExtremeJob;
 use crate::ops::axes::{Reduction, resolve};
 use crate::ops::check_arithmetic;
 use crate::options::{Arithmetic, Extreme};
+use crate::planner::placement::Placement;
 use crate::planner::{Buildable, Sketch, compares_floats, unsuitable};
 use crate::poplibs::sort::Pairs;
 use crate::{Builder, Error, Mapping, Plan, Result};
@@ -52,6 +55,7 @@ struct TopKJob {
     /// From 1 to the columns.
     k: usize,
     ranking: Ranking,
+    arithmetic: Arithmetic,
 }
 
 /// The axis, counted from the start, and the results' shape.
@@ -87,7 +91,7 @@ impl Builder {
             Pairs { keys: picked.values.expect("values were wanted"), indices: picked.indices }
         } else {
             let ranking = Ranking { dtype, smallest, on_floats: compares_floats(input, arithmetic) };
-            self.planned(name, what, &TopKJob { rows, k, ranking }, plan)?
+            self.planned(name, what, &TopKJob { rows, k, ranking, arithmetic }, plan)?
         };
         let last = shape.len() - 1;
         let (by_rows, axes) = (
@@ -100,25 +104,30 @@ impl Builder {
 }
 
 impl Buildable for TopKJob {
-    type Placement = ();
+    type Placement = Placement;
 
-    fn placement(&self, _: &Graph) -> Result<()> {
-        Ok(())
+    fn placement(&self, graph: &Graph) -> Result<Placement> {
+        Placement::of(graph, &self.rows)
     }
 
     fn settings(&self) -> String {
-        let Self { rows: _, k, ranking } = self;
-        format!("{k} {ranking:?}")
+        let Self { rows: _, k, ranking, arithmetic } = self;
+        format!("{k} {ranking:?} {arithmetic:?}")
     }
 
     fn row_len(&self) -> usize {
         self.rows.shape()[1]
     }
 
-    fn build(&self, (): &(), plan: &Plan, sketch: &mut Sketch) -> Result<Pairs> {
+    fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Pairs> {
         match *plan {
-            Plan::TopK { tiles, block, by_row } => self.select_and_merge(sketch, tiles, block, by_row),
-            _ => unsuitable("a top-k takes a `TopK` plan"),
+            Plan::TopK { tiles, block, by_row } => {
+                self.select_and_merge(sketch, &self.rows, None, Listing { tiles, block, by_row })
+            }
+            Plan::TopKRounds { tiles, bits, fan_in } => {
+                self.by_threshold(sketch, placement, tiles, bits, fan_in)
+            }
+            _ => unsuitable("a top-k takes a `TopK` or `TopKRounds` plan"),
         }
     }
 }

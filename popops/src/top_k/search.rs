@@ -4,15 +4,23 @@ use sim::Target;
 
 use super::TopKJob;
 use super::bitonic::{Move, moves};
+use super::lists::Listing;
 use crate::Plan;
+use crate::planner::search::{likely_fan_ins, sum_cycles};
 use crate::planner::{Buildable, Plannable, Pricer, tile_counts};
 
 /// A tile's part of a row is no shorter than this.
-const SHORTEST_PART: usize = 24;
+pub(super) const SHORTEST_PART: usize = 24;
 /// From this length, a part costs more to search than the merges that it adds, so fewer tiles cannot pay.
 const LONG_PART: usize = 1024;
 /// Up to this many elements, searching them all is quicker than searching the heads and a block.
 const LONGEST_UNBLOCKED: usize = 32;
+/// Selecting this many from each worker's share can take longer than rounds of counting.
+const MANY_SELECTIONS: usize = 24;
+/// And this many from a long share is sure to.
+const TOO_MANY_SELECTIONS: usize = 256;
+/// A tile's part of a row in rounds is no shorter than this.
+const SHORTEST_IN_ROUNDS: usize = 256;
 /// PopLibs' loop takes no less for a pair.
 const LEAST_PAIR_SLOTS: u64 = 16;
 /// Nor before and after its loop.
@@ -23,10 +31,13 @@ impl Plannable for TopKJob {
         let target = pricer.graph.target().clone();
         let (rows, len, parts) = (self.rows.shape()[0], self.row_len(), self.most_parts(&target));
         let rows_each = rows.div_ceil(target.total_tiles());
+        let selections = self.k.min(len.div_ceil(parts * target.workers));
+        let has_rounds = selections >= MANY_SELECTIONS
+            && self.rounds(&target).into_iter().filter(|plan| pricer.offer(plan.clone())).count() > 0;
         if rows_each > 1 || len <= 4 * LONGEST_UNBLOCKED {
             pricer.offer(self.on_parts(&target, 1, true));
         }
-        if rows_each < 3 * target.workers {
+        if rows_each < 3 * target.workers && !(has_rounds && selections >= TOO_MANY_SELECTIONS) {
             let counts = tile_counts(parts).take(if len / parts >= LONG_PART { 1 } else { usize::MAX });
             pricer.descend(counts.map(|parts| self.on_parts(&target, parts, false)));
         }
@@ -39,7 +50,10 @@ impl Plannable for TopKJob {
         let target = pricer.graph.target();
         let shared =
             tile_counts(self.most_parts(target)).take(3).map(|parts| self.on_parts(target, parts, false));
-        shared.chain([self.on_parts(target, self.most_parts(target), true)]).collect()
+        shared
+            .chain([self.on_parts(target, self.most_parts(target), true)])
+            .chain(self.rounds(target))
+            .collect()
     }
 }
 
@@ -49,15 +63,33 @@ impl TopKJob {
         (target.total_tiles() / self.rows.shape()[0]).min(self.row_len() / SHORTEST_PART).max(1)
     }
 
-    /// The plan that cuts each row in so many parts, with blocks that balance a selection's two searches.
+    /// The plan that cuts each row in so many parts.
     fn on_parts(&self, target: &Target, parts: usize, by_row: bool) -> Plan {
-        let share = self.row_len().div_ceil(parts * if by_row { 1 } else { target.workers });
+        let Listing { tiles, block, by_row } = self.listing(target, self.row_len(), parts, by_row);
+        Plan::TopK { tiles, block, by_row }
+    }
+
+    /// For rows of `len` in so many parts, with blocks that balance a selection's two searches.
+    pub(super) fn listing(&self, target: &Target, len: usize, parts: usize, by_row: bool) -> Listing {
+        let share = len.div_ceil(parts * if by_row { 1 } else { target.workers });
         // A head takes about 28 slots to make and 4 to search, and an element of a block 20 to search.
         let k = self.k.min(share);
         let balanced =
             (share * (4 * k + 28) / (20 * k)).isqrt().next_multiple_of(target.lanes(self.rows.dtype()));
         let block = if share <= LONGEST_UNBLOCKED { 1 } else { balanced };
-        Plan::TopK { tiles: (parts * self.rows.shape()[0]).min(target.total_tiles()), block, by_row }
+        Listing { tiles: (parts * self.rows.shape()[0]).min(target.total_tiles()), block, by_row }
+    }
+
+    /// Plans in rounds, if each row can have a tile and most of it is left out. A longer part repays more bins.
+    fn rounds(&self, target: &Target) -> Vec<Plan> {
+        let (rows, len) = (self.rows.shape()[0], self.row_len());
+        let parts = (target.total_tiles() / rows).min(len / SHORTEST_IN_ROUNDS);
+        if parts == 0 || 2 * self.k > len {
+            return Vec::new();
+        }
+        let (tiles, fan_in) = (parts * rows, likely_fan_ins(target, parts, sum_cycles(target))[0]);
+        let bits: &[u32] = if len / parts < LONG_PART { &[6, 8] } else { &[8] };
+        bits.iter().map(|&bits| Plan::TopKRounds { tiles, bits, fan_in }).collect()
     }
 
     /// What PopLibs' network cannot beat. Pricing it takes the host long, so that is done only if it could win.

@@ -161,6 +161,49 @@ impl Tensor {
         }
     }
 
+    /// Every run of `len` neighbours on `axis`, as NumPy's `sliding_window_view`: that axis counts the runs, and a new
+    /// last axis goes through each. Such a view can be read but not written.
+    pub fn windows(&self, axis: usize, len: usize) -> Result<Self, ViewError> {
+        let mut dims = self.dims();
+        match dims.get_mut(axis) {
+            Some(dim) if (1..=dim.len).contains(&len) => dim.len -= len - 1,
+            _ => return self.refuse("take windows of", format!("it has no run of {len} on axis {axis}")),
+        }
+        dims.push(Dim { len, stride: dims[axis].stride });
+        match element_count(&dims.iter().map(|dim| dim.len).collect::<Vec<_>>()) {
+            Ok(_) => Ok(self.view(0, &dims)),
+            Err(error) => self.refuse("take windows of", error.to_string()),
+        }
+    }
+
+    /// If its elements are evenly spaced in one variable, the length and the stride of each of the nested counts that
+    /// go through them, the fastest last.
+    pub fn as_box(&self) -> Option<Vec<(usize, usize)>> {
+        let [piece] = &*self.pieces else { return None };
+        Some(piece.block.dims.iter().map(|dim| (dim.len, dim.stride)).collect())
+    }
+
+    /// Another [box](Self::as_box) from the same first element, which reaches no further into the variable.
+    pub fn with_box(&self, counts: &[(usize, usize)]) -> Result<Self, ViewError> {
+        let shape = Vec::from_iter(counts.iter().map(|&(len, _)| len));
+        let reach = counts.iter().try_fold(0usize, |sum, &(len, stride)| {
+            sum.checked_add(len.checked_sub(1)?.checked_mul(stride)?)
+        });
+        match (&*self.pieces, reach) {
+            ([piece], Some(reach))
+                if reach <= piece.block.last() - piece.block.offset && element_count(&shape).is_ok() =>
+            {
+                let mut view = Self::empty(self.graph, self.dtype, &shape);
+                view.push(
+                    piece.variable,
+                    Block::new(piece.block.offset, counts.iter().map(|&(len, stride)| Dim { len, stride })),
+                );
+                Ok(view)
+            }
+            _ => self.refuse("view", format!("it does not cover the box {counts:?}")),
+        }
+    }
+
     /// `parts` joined along `axis`. On any axis but the first, the view holds a box for each row.
     pub fn concat(parts: &[Self], axis: usize) -> Result<Self, ViewError> {
         let Some(first) = parts.first() else {

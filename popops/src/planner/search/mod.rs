@@ -53,7 +53,11 @@ fn trees(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> u64) -> 
 }
 
 /// The fan-ins of the trees that are roughly within a tenth of the best. There is at least one.
-fn likely_fan_ins(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> u64) -> Vec<usize> {
+pub(crate) fn likely_fan_ins(
+    target: &Target,
+    leaves: usize,
+    node_cycles: impl Fn(usize) -> u64,
+) -> Vec<usize> {
     let trees = trees(target, leaves, node_cycles);
     trees.iter().filter(|(_, cycles)| 10 * cycles <= 11 * trees[0].1).map(|&(fan_in, _)| fan_in).collect()
 }
@@ -64,7 +68,7 @@ fn rival_fan_ins(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> 
 }
 
 /// What a node of a tree of sums spends: for each child, a slot to add a vector, and its exchange.
-fn sum_cycles(target: &Target) -> impl Fn(usize) -> u64 {
+pub(crate) fn sum_cycles(target: &Target) -> impl Fn(usize) -> u64 {
     let each = target.slot_cycles() + target.data_path_bytes as u64 / target.exchange_bytes_per_cycle;
     move |children| children as u64 * each
 }

@@ -118,6 +118,15 @@ pub enum Step {
         output: String,
         axes: Vec<i64>,
     },
+    /// Every window of this `shape`, as NumPy's `sliding_window_view`. Its axes come last in the result. It slides
+    /// along `axes`, or along all of them.
+    Windows {
+        input: String,
+        output: String,
+        shape: Vec<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        axes: Option<Vec<i64>>,
+    },
     Identity {
         input: String,
         output: String,
@@ -187,6 +196,9 @@ impl Step {
             Self::Unsqueeze { input, output, axes } => {
                 Action::view(input, output, |x| views::unsqueeze(x, axes))
             }
+            Self::Windows { input, output, shape, axes } => {
+                Action::view(input, output, |x| views::windows(x, shape, axes.as_deref()))
+            }
             Self::Identity { input, output } => Action::view(input, output, |x| Ok(x.clone())),
             Self::Repeat { name, times, steps } => Action::Repeat { name, times: *times, steps },
         }
@@ -214,6 +226,7 @@ impl Step {
             | Self::Flatten { .. }
             | Self::Squeeze { .. }
             | Self::Unsqueeze { .. }
+            | Self::Windows { .. }
             | Self::Identity { .. }
             | Self::Repeat { .. } => None,
         }

@@ -88,6 +88,19 @@ pub(super) fn unsqueeze(input: &Tensor, axes: &[i64]) -> Result<Tensor> {
     Ok(input.reshape(&shape)?)
 }
 
+pub(super) fn windows(input: &Tensor, shape: &[usize], axes: Option<&[i64]>) -> Result<Tensor> {
+    let rank = input.shape().len();
+    let axes = axes.map_or_else(|| Vec::from_iter(0..rank as i64), <[_]>::to_vec);
+    if axes.len() != shape.len() {
+        return Err(Error::InvalidOption(
+            "a window's `shape` needs a length for each of `axes`, or for every axis",
+        ));
+    }
+    axes.into_iter()
+        .zip(shape)
+        .try_fold(input.clone(), |view, (axis, &len)| Ok(view.windows(resolve(axis, rank)?, len)?))
+}
+
 /// One of `len` items.
 fn position(position: i64, len: usize) -> Result<usize> {
     resolve(position, len).or(Err(Error::PositionOutOfRange { position, len }))

@@ -5,3 +5,4 @@ pub mod model;
 mod plans;
 pub mod properties;
 mod top_k;
+mod windows;

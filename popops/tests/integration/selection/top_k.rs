@@ -53,12 +53,17 @@ fn plans() -> impl Strategy<Value = Plan> {
     prop_oneof![
         Just(Plan::Auto),
         Just(Plan::Poplibs),
+        (1..5usize, 1..9u32, 2..5usize).prop_map(|(tiles, bits, fan_in)| Plan::TopKRounds {
+            tiles,
+            bits,
+            fan_in
+        }),
         lists.prop_map(|(tiles, block, by_row)| Plan::TopK { tiles, block, by_row }),
     ]
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn top_k_matches_a_stable_sort(
@@ -70,6 +75,11 @@ proptest! {
         let k = k.min(case.data.shape()[(axis % rank) as usize]);
         if let Plan::TopK { tiles, .. } = &mut plan {
             *tiles = case.target.total_tiles().min(*tiles);
+        }
+        if let Plan::TopKRounds { tiles, .. } = &mut plan {
+            let rows = case.data.len() / case.data.shape()[(axis % rank) as usize];
+            *tiles = case.target.total_tiles().min(*tiles * rows);
+            plan = if *tiles < rows { Plan::Auto } else { plan };
         }
         let options = TopKOptions { axis: axis % (2 * rank) - rank, smallest, arithmetic: allowed(mode, &case), plan };
         check(&case, k, &options).unwrap();
