@@ -1,4 +1,4 @@
-"""Checks the histogram, argmax and median of GPT-2's embedding table against NumPy.
+"""Checks each operation on GPT-2's embedding table, and the histogram of its every tensor, against NumPy.
 
 Downloads the checkpoint (548 MB) into the Hugging Face cache, and is skipped if the hub does not give it.
 """
@@ -14,12 +14,22 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from safetensors.numpy import load_file
 
 INPUT = "model.safetensors --tensor wte.weight"
+LEVELS = "--levels pow2:-24:14 --absolute"
+
+
+def magnitudes(tensor: Array) -> Array:
+    levels = np.exp2(np.arange(-24, 15, dtype=np.float32))
+    return np.bincount(np.digitize(np.abs(tensor).ravel(), levels), minlength=len(levels) + 1).astype(np.uint32)
 
 
 def histogram(table: Array) -> tuple[str, dict[str, Array]]:
-    levels = np.exp2(np.arange(-24, 15, dtype=np.float32))
-    counts = np.bincount(np.digitize(np.abs(table).ravel(), levels), minlength=len(levels) + 1)
-    return f"histogram {INPUT} --levels pow2:-24:14 --absolute", {"counts": counts.astype(np.uint32)}
+    return f"histogram {INPUT} {LEVELS}", {"counts": magnitudes(table)}
+
+
+def every_histogram(tensors: dict[str, Array]) -> tuple[str, dict[str, Array]]:
+    rows = np.stack([magnitudes(tensors[name]) for name in sorted(tensors)])
+    expected = {"counts_by_tensor": rows, "counts": rows.sum(axis=0, dtype=np.uint32)}
+    return f"histogram model.safetensors --tensor * {LEVELS}", expected
 
 
 def argmax(table: Array) -> tuple[str, dict[str, Array]]:
@@ -30,6 +40,14 @@ def median(table: Array) -> tuple[str, dict[str, Array]]:
     middle = np.argsort(table, axis=1, kind="stable")[:, (table.shape[1] - 1) // 2]
     values = table[np.arange(len(table)), middle]
     return f"median {INPUT} --axes 1", {"values": values, "indices": middle.astype(np.int32)}
+
+
+def top_k(table: Array) -> tuple[str, dict[str, Array]]:
+    return f"topk {INPUT} --k 5", {"indices": np.argsort(-table, axis=1, kind="stable")[:, :5].astype(np.int32)}
+
+
+def quantile(table: Array) -> tuple[str, dict[str, Array]]:
+    return f"quantile {INPUT} --q 0.001,0.999", {"values": np.quantile(table, [0.001, 0.999], method="lower")}
 
 
 def check(checkpoint: Path, line: str, expected: dict[str, Array], command: Command) -> None:
@@ -48,9 +66,10 @@ def main() -> None:
     except (HfHubHTTPError, LocalEntryNotFoundError, ConnectionError) as refusal:
         print(f"Skipped, because the hub did not give GPT-2: {refusal}")
         return
-    table = load_file(checkpoint)["wte.weight"]
-    cases = [histogram, argmax, median]
-    run_checks(binary, ((case.__name__, partial(check, checkpoint, *case(table))) for case in cases))
+    tensors = load_file(checkpoint)
+    cases = {case.__name__: case(tensors["wte.weight"]) for case in [histogram, argmax, median, top_k, quantile]}
+    cases["every histogram"] = every_histogram(tensors)
+    run_checks(binary, ((name, partial(check, checkpoint, *case)) for name, case in cases.items()))
 
 
 if __name__ == "__main__":

@@ -127,6 +127,49 @@ def median(seed: int, plan: str, command: Command) -> None:
         same(grad[untied], theirs.float().numpy()[untied])
 
 
+def quantile(seed: int, plan: str, command: Command) -> None:
+    pick = Random(seed)
+    x = tensor(pick, pick.choice(TYPES))
+    q = [pick.choice([0, 1, 0.999, 0.29, pick.random()]) for _ in range(pick.choice([1, 1, 3, 20]))]
+    axes = pick.sample(range(x.ndim), pick.randint(1, x.ndim))
+    results = command.results(
+        f"quantile {command.save('x', x)} --q {','.join(map(str, q))} --axes {','.join(map(str, axes))} "
+        f"{settings(pick, x, plan)}"
+    )
+    expected = np.quantile(x, np.array(q, np.float64).squeeze(), tuple(axes), method="lower")
+    same(results["values"], np.asarray(expected, x.dtype))
+
+
+def top_k(seed: int, plan: str, command: Command) -> None:
+    pick = Random(seed)
+    x = tensor(pick, pick.choice(TYPES))
+    axis, smallest = pick.randrange(-x.ndim, x.ndim), pick.random() < 0.5
+    n = x.shape[axis]
+    k = min(n, pick.choice([0, 1, 5, 50, pick.randint(1, n), n]))
+    results = command.results(
+        f"topk {command.save('x', x)} --k {k} --axis {axis}{' --smallest' * smallest} {settings(pick, x, plan)}"
+    )
+    # A stable descending sort is the mirror image of an ascending one of the mirrored row.
+    descending = n - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+    indices = (np.argsort(x, axis, kind="stable") if smallest else descending).take(range(k), axis)
+    same(results["indices"], indices.astype(np.int32))
+    same(results["values"], np.take_along_axis(x, indices, axis))
+
+
+def median_filter(seed: int, plan: str, command: Command) -> None:
+    pick = Random(seed)
+    x = tensor(pick, pick.choice(TYPES))
+    axes = pick.sample(range(x.ndim), min(x.ndim, pick.choice([1, 2])))
+    shape, last = [min(x.shape[axis], pick.choice([2, 3, 5])) for axis in axes], [-1, -2][: len(axes)]
+    (command.folder / "filter.ron").write_text(
+        f'(inputs: [(name: "x")], steps: [Windows(input: "x", output: "w", shape: {shape}, axes: {axes}), '
+        f'Median(input: "w", values: "y", axes: {last})], outputs: ["y"])'
+    )
+    results = command.results(f"run filter.ron --input x={command.save('x', x)} {settings(pick, x, plan)}")
+    windows = np.lib.stride_tricks.sliding_window_view(x, tuple(shape), tuple(axes))  # type: ignore[call-overload]
+    same(results["y"], np.asarray(np.quantile(windows, 0.5, tuple(last), method="lower"), x.dtype))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the ipusim command")
@@ -136,7 +179,7 @@ def main() -> None:
     checks = [
         (f"{check.__name__}, seed {seed}", partial(check, seed, plan))
         for seed in range(args.seed, args.seed + args.cases)
-        for check in [histogram, extreme, median]
+        for check in [histogram, extreme, median, quantile, top_k, median_filter]
         for plan in ["auto", "poplibs"]
     ]
     run_checks(args.binary, checks)

@@ -22,7 +22,7 @@ GRAPHCORE = "ai.graphcore"
 # Those that take any data. Arithmetic is only done on shapes, which the node tests do not give it.
 OPERATORS = {
     *["Abs", "ArgMax", "ArgMin", "Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Flatten", "Gather"],
-    *["Identity", "Reshape", "Shape", "Size", "Slice", "Squeeze", "Transpose", "Unsqueeze"],
+    *["Identity", "Reshape", "Shape", "Size", "Slice", "Squeeze", "TopK", "Transpose", "Unsqueeze"],
 }
 # The types that are read but cannot be cast to, and those that results of them are written as.
 WIDENED = {
@@ -93,6 +93,9 @@ def reduce_median(axes: list[int] | None, keepdims: int | None, command: Command
 
 EXPORTS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "last token": lambda x: x[:, -1].argmax(-1),
+    "top 5 values": lambda x: x.topk(5).values,
+    "top 5 indices": lambda x: x.topk(5).indices,
+    "least 2 of a column": lambda x: x.topk(2, dim=1, largest=False).indices,
     "keepdim": lambda x: x.argmax(keepdim=True),
     "least magnitude": lambda x: x.flatten(2).abs().transpose(0, 1).argmin(-1),
     "merged axes": lambda x: x.view(x.size(0) * x.size(1), -1).argmax(1),

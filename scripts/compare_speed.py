@@ -98,6 +98,25 @@ def median(dtype: str, shape: tuple[int, ...], whole: bool) -> Workload:
     return Workload(dtype, shape, ["median"] + ([] if whole else ["--axes", "-1"]), "indices", ways)
 
 
+def top_k(dtype: str, shape: tuple[int, ...], k: int) -> Workload:
+    def by_partition(x: Array) -> Array:
+        kept = np.argpartition(x, -k, axis=-1)[..., -k:]
+        values = np.take_along_axis(x, kept, -1)
+        return np.take_along_axis(values, np.argsort(-values, axis=-1), -1)
+
+    ways: dict[str, Way] = {"numpy partition": by_partition, "torch": lambda x: torch.from_numpy(x).topk(k).values}
+    return Workload(dtype, shape, ["topk", "--k", str(k)], "values", ways)
+
+
+def quantile(dtype: str, shape: tuple[int, ...], q: float) -> Workload:
+    rank = int(q * (shape[-1] - 1))
+    ways: dict[str, Way] = {
+        "numpy partition": lambda x: np.partition(x, rank, axis=-1)[..., rank],
+        "torch": lambda x: torch.from_numpy(x).kthvalue(rank + 1).values,
+    }
+    return Workload(dtype, shape, ["quantile", "--q", str(q), "--axes", "-1"], "values", ways)
+
+
 WORKLOADS = {
     "H1": histogram("float16", (8, 128, 1024), "8188", np.array([8188]), True),
     "H2": histogram("float16", (1024, 50272), "8188", np.array([8188]), True),
@@ -127,6 +146,14 @@ WORKLOADS = {
     "median-5x5": median("float16", (300_000, 25), False),
     "median-whole": median("float32", (6_000_000,), True),
     "median-whole-small": median("float32", (16, 3, 224, 224), True),
+    "top-5": top_k("float32", (64, 128_000), 5),
+    "top-50": top_k("float32", (64, 128_000), 50),
+    "top-1000": top_k("float32", (64, 128_000), 1000),
+    "top-50-f16": top_k("float16", (64, 256_000), 50),
+    "top-5-short": top_k("float32", (50_257, 768), 5),
+    "quantile-whole": quantile("float32", (8_000_000,), 0.999),
+    "quantile-whole-f16": quantile("float16", (16_000_000,), 0.999),
+    "quantile-rows": quantile("float32", (4096, 1024), 0.99),
 }
 
 

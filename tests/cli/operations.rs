@@ -1,4 +1,4 @@
-//! The flags of `histogram`, `argmax`, `argmin` and `median`.
+//! The flags of `histogram`, `argmax`, `argmin`, `median`, `quantile` and `topk`.
 
 use popops::profile::Profile;
 use serde_json::json;
@@ -9,6 +9,34 @@ fn with_matrix() -> Folder {
     let folder = Folder::new();
     folder.npy_of("x.npy", "<f4", "2, 3", bytemuck::cast_slice(&[3f32, -1.0, 2.0, 0.5, 9.0, -4.0]));
     folder
+}
+
+#[test]
+fn top_k_and_quantiles_take_their_flags() {
+    let folder = Folder::new();
+    folder.array("x.npy", "2, 3", &[4f32, 9.0, 4.0, 7.0, 1.0, 8.0]);
+    assert_eq!(values(&folder.json("topk x.npy --k 2"), "indices"), &json!([1, 0, 2, 0]));
+    assert_eq!(
+        values(&folder.json("topk x.npy --k 1 --axis 0 --smallest"), "values"),
+        &json!([4.0, 1.0, 4.0])
+    );
+    assert_eq!(values(&folder.json("quantile x.npy --q 0,0.99 --axes 1"), "indices"), &json!([0, 1, 2, 0]));
+    folder.gives("quantile x.npy --q 0.5", 0, &["method `lower`"]);
+    folder.refuses("topk x.npy --k 4", "only 3 elements");
+    folder.refuses("quantile x.npy --q 99.9", "divide by 100");
+}
+
+#[test]
+fn a_median_filter_is_two_steps() {
+    let folder = Folder::new();
+    let steps =
+        r#"Windows(input: "x", output: "w", shape: [3]), Median(input: "w", values: "y", axes: [-1])"#;
+    folder.write(
+        "w.ron",
+        format!(r#"(inputs: [(name: "x", values: [1, 9, 2, 3, 0])], steps: [{steps}], outputs: ["y"])"#),
+    );
+    assert_eq!(values(&folder.json("run w.ron"), "y"), &json!([2.0, 3.0, 2.0]));
+    folder.write("w.ron", folder.read("w.ron").replace("[3]", "[6]")).refuses("run w.ron", "no run of 6");
 }
 
 #[test]
