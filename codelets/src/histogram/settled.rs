@@ -114,13 +114,13 @@ impl HistogramSettled {
         w.add_slots("size the block", 3);
         let lowest = w.constant(T::from_f32(if self.absolute { 0.0 } else { f32::NEG_INFINITY }));
         let largest = w.fold_over(block, lowest, |op, largest, x| {
-            op.watch(x);
+            op.flag_nan(x);
             if self.absolute { op.abs_max(largest, x) } else { op.max(largest, x) }
         });
-        let (level, non_finite) = (w.load(levels, 0), w.saw_non_finite());
+        let (level, saw_nan) = (w.load(levels, 0), w.invalid_flag());
         let reaches = w.less_equal(level, largest);
         let reaches = w.to_main(reaches);
-        let unsettled = w.ior(reaches, non_finite);
+        let unsettled = w.ior(reaches, saw_nan);
         !w.branch(unsettled)
     }
 }

@@ -240,11 +240,11 @@ impl Column {
         state.1
     }
 
-    /// Not zero if the column holds a NaN. For floats that is one compare a vector, and the flag.
+    /// Not zero if the column holds a NaN. For floats that is one compare for two vectors, and the flag.
     pub(crate) fn has_nan(self, w: &mut Worker) -> Reg<u32> {
         fn compare<T: Float>(w: &mut Worker, data: Span<T>) {
             w.each(data.chunks(w.target().max_repeat_count * w.target().lanes(T::DTYPE)), |w, piece| {
-                w.repeat_over(piece, |op, x| _ = op.equal(x, x))
+                w.repeat_over(piece, |op, x| op.flag_nan(x))
             });
         }
         if !self.order.on_floats {

@@ -54,6 +54,15 @@ impl<'l> Loan<'l> {
         declared.iter().zip(shapes).enumerate().map(move |(at, (field, shape))| (field, shape, pieces(at)))
     }
 
+    /// The bytes that the first vertex needs in buffers.
+    pub(super) fn staged_bytes(self) -> usize {
+        self.fields()
+            .filter_map(|(field, shape, mut each)| {
+                self.place(field, shape, each.next()?).is_none().then(|| bytes_in(field, shape))
+            })
+            .sum()
+    }
+
     #[inline]
     fn place(self, field: &Field, shape: &Shape, pieces: &[Piece]) -> Home {
         let ([piece], Source::Variables(_)) = (pieces, self.source) else { return None };

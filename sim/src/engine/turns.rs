@@ -25,7 +25,7 @@ pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<
     let mut timings = vec![Timing::default(); jobs.len()];
 
     let parts = workspaces.len() * PARTS;
-    let least = jobs.len().div_ceil(PARTS * parts).min(BATCH);
+    let least = jobs.len().div_ceil(parts).min(BATCH);
     let (mut start, mut untimed) = (0, &mut timings[..]);
     let turns = std::iter::from_fn(|| {
         let (left, first) = (&ordered[start..], start);

@@ -11,12 +11,13 @@ use crate::{Error, Result, RunOptions, Target, limits};
 
 /// The most vertices in a batch.
 pub(super) const BATCH: usize = 256;
-/// A batch's fields should fit the second-level cache.
-const BATCH_BYTES: usize = 512 << 10;
+/// A batch's fields should fit the last-level cache, and those that the host gathers or keeps for it the second-level.
+const BATCH_BYTES: usize = 8 << 20;
+const STAGED_BYTES: usize = 512 << 10;
 /// A batch that issues more instructions than this may never end. One vertex finds that out sooner.
 const BATCH_INSTRUCTIONS: u64 = 1 << 22;
 /// How many values that differ between members a batch keeps: at first, and if that proves too few.
-const COLUMNS: [usize; 2] = [32, 512];
+const COLUMNS: [usize; 2] = [64, 1024];
 /// How often a batch may be split at a branch before its vertices are run singly.
 const MOST_SPLITS: usize = 3;
 
@@ -97,7 +98,10 @@ impl Workspace {
                 ..Lessons::default()
             };
         }
-        let most = (BATCH_BYTES / bytes_of(context.set, jobs[0]).max(1)).clamp(1, BATCH);
+        let staged = Loan { set: context.set, jobs, source: context.source, checks: false }.staged_bytes();
+        let most = (BATCH_BYTES / bytes_of(context.set, jobs[0]).max(1))
+            .min(STAGED_BYTES / staged.max(1))
+            .clamp(1, BATCH);
         let len = jobs.len().div_ceil(jobs.len().div_ceil(most));
         for start in (0..jobs.len()).step_by(len) {
             let mut left = self.run_together(

@@ -26,7 +26,27 @@ pub(crate) struct Room {
     pub(crate) registers: Registers,
     pub(super) columns: Vec<Column>,
     pub(super) states: Vec<u32>,
+    repeated: [Repeated; 3],
     pub(super) pieces: Vec<super::block::Piece>,
+}
+
+/// One value many times, for an operand that is the same in all members.
+#[derive(Default)]
+struct Repeated(Vec<u32>);
+
+impl Repeated {
+    #[inline(always)]
+    fn column<'c>(&'c mut self, values: Values<'c>, len: usize) -> &'c [u32] {
+        match values {
+            Values::Each(all) => return all,
+            Values::Same(bits) if self.0.len() >= len && self.0[0] == bits => {}
+            Values::Same(bits) => {
+                self.0.clear();
+                self.0.resize(len, bits);
+            }
+        }
+        &self.0
+    }
 }
 
 /// One worker's flag and accumulators, in each member.
@@ -93,26 +113,21 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn compute(&mut self, kernel: &Kernel, operands: [Held; 3]) -> Held {
-        let Self { members, room: Room { simd, registers, columns, .. }, units, worker, .. } = self;
-        if let [Some(a), Some(b), Some(c)] = operands.map(Held::common) {
+        let Self { members, room: Room { simd, registers, repeated, .. }, units, worker, .. } = self;
+        if let (Some(a), Some(b), Some(c)) =
+            (operands[0].common(), operands[1].common(), operands[2].common())
+        {
             let (bits, flags) = (kernel.lane)([a, b, c]);
             if flags & INVALID != 0 {
                 members.active.iter().for_each(|&member| units[*worker].set_invalid(members, member));
             }
             return Held::same(bits);
         }
-        columns.resize(columns.len().max(3), Column::default());
         registers.make(|registers, out| {
-            let (mut spare, len) = (columns.iter_mut(), out.len());
-            let inputs = operands.map(|held| match registers.get(held) {
-                Values::Each(all) => all,
-                Values::Same(bits) => {
-                    let column = spare.next().expect("one for each operand");
-                    column.reserve(size_of_val(out));
-                    column.get_mut()[..len].fill(bits);
-                    column.get()
-                }
-            });
+            let [first, second, third] = repeated;
+            let column = |repeated, held| Repeated::column(repeated, registers.get(held), out.len());
+            let inputs =
+                [column(first, operands[0]), column(second, operands[1]), column(third, operands[2])];
             if (kernel.words.map)(*simd, out, inputs) & INVALID != 0 {
                 let sets = |member: &&usize| (kernel.lane)(inputs.map(|all| all[**member])).1 & INVALID != 0;
                 members
@@ -137,10 +152,8 @@ impl<'a> Batch<'a> {
                 .iter()
                 .for_each(|&member| field.check_written(member, element(member)));
             match members.active.first().filter(|_| is_common).map(|&first| element(first).at) {
-                Some(at) => members
-                    .active
-                    .iter()
-                    .for_each(|&member| out[member] = read(field.bytes(member), at, size)),
+                // Members that are not running have the element too.
+                Some(at) => field.read_all(at, size, out),
                 None => members
                     .active
                     .iter()
@@ -174,6 +187,12 @@ impl<'a> Batch<'a> {
     pub(crate) fn claim(&mut self, place: &Place, writes: bool) {
         let strips = (place.strips(&self.room.registers), place.is_common());
         self.fields[place.field].claim(&self.members, strips, self.worker, writes);
+    }
+
+    /// The same value in a new column.
+    pub(super) fn copy(&mut self, held: Held) -> Held {
+        held.common()
+            .map_or_else(|| self.make(|registers, member| registers.get(held).of(member)), Held::same)
     }
 
     /// `new` in the active members, and `old` in the others.

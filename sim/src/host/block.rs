@@ -8,13 +8,10 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::body::{Action, Node};
 use super::kernel::Lane;
 use super::memory::{FieldMemory, Strip, Strips, read, write};
-use super::passes::Plan;
-use super::simd::{Column, LINE_BYTES, Simd, prefetch};
+use super::passes::Passes;
+use super::simd::{Column, Simd};
 use crate::dtype::WORD;
 use crate::isa::{FloatBits, INVALID, float, integer};
-
-/// How much of a piece is fetched while the one before it is worked on. The host's own prefetcher follows the rest.
-const AHEAD_BYTES: usize = 1024;
 
 /// Consecutive trips of one member.
 #[derive(Clone, Copy)]
@@ -35,7 +32,7 @@ impl Piece {
 /// Some pieces, end to end.
 pub(super) struct Block<'b, 'a> {
     pub(super) nodes: &'b [Node],
-    pub(super) plan: &'b Plan,
+    pub(super) plan: &'b Passes,
     pub(super) fields: &'b mut [FieldMemory<'a>],
     pub(super) columns: &'b mut [Column],
     pub(super) spans: Vec<Strips<'b>>,
@@ -103,28 +100,23 @@ impl Block<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn fill<L: Lane>(&mut self, node: usize, fill: impl Fn(Piece, &mut [L])) {
+    pub(super) fn fill<L: Lane>(&mut self, node: usize, simd: Simd, fill: impl Fn(Piece, &mut [L])) {
         let out = self.columns[self.plan.column_of[node]].get_mut();
-        self.pieces.iter().for_each(|piece| fill(*piece, &mut out[piece.range()]));
+        simd.run(
+            #[inline(always)]
+            || {
+                for piece in self.pieces.iter() {
+                    fill(*piece, &mut out[piece.range()]);
+                }
+            },
+        );
     }
 
-    /// Starts fetching what a piece will load.
+    /// Starts fetching what a member's first piece will load.
     pub(super) fn fetch_ahead(&self, piece: Piece) {
-        if self.plan.is_by_trip || piece.first > 0 {
-            return;
+        for strip in self.spans.iter().filter(|_| piece.first == 0).map(|span| span.of(piece.member)) {
+            self.fields[strip.field].fetch(piece.member, Strip { len: piece.len, ..strip });
         }
-        for node in (0..self.nodes.len()).filter(|&node| self.nodes[node].action == Action::Load) {
-            self.fetch(node, piece);
-        }
-    }
-
-    #[inline(always)]
-    fn fetch(&self, node: usize, piece: Piece) {
-        let Strip { field, at, pitch, .. } = self.span(node, piece);
-        let bytes = self.fields[field].bytes(piece.member);
-        (0..(piece.len * pitch).min(AHEAD_BYTES))
-            .step_by(LINE_BYTES)
-            .for_each(|line| prefetch(bytes, at + line));
     }
 
     pub(super) fn load<L: Lane>(&mut self, node: usize, simd: Simd) {
@@ -141,17 +133,12 @@ impl Block<'_, '_> {
         }
         *self.node = node;
         let (stays, mut column) = (self.stays(node), self.take(node));
-        for (at, &piece) in self.pieces.iter().enumerate() {
+        for &piece in self.pieces.iter() {
             let strip = self.span(node, piece).part(piece.first, piece.len);
             let (field, out) = (&self.fields[strip.field], &mut column.get_mut::<L>()[piece.range()]);
             if self.is_watched(node, piece) {
                 field.check_written(piece.member, strip);
             }
-            if piece.len == 1 {
-                out[0] = L::truncate(read(field.bytes(piece.member), strip.at, strip.size));
-                continue;
-            }
-            self.pieces.get(at + 1).into_iter().for_each(|&next| self.fetch(node, next));
             let bytes = &field.bytes(piece.member)[strip.extent()];
             match strip.size {
                 _ if stays => {}
@@ -175,7 +162,7 @@ impl Block<'_, '_> {
                 field.mark_written(piece.member, strip);
             }
             let bytes = &mut field.bytes_mut(piece.member)[strip.extent()];
-            if (strip.pitch, strip.size) == (size_of::<L>(), size_of::<L>()) && piece.len > 1 {
+            if (strip.pitch, strip.size) == (size_of::<L>(), size_of::<L>()) {
                 bytes.copy_from_slice(cast_slice(values));
             } else {
                 bytes
@@ -273,8 +260,20 @@ impl Block<'_, '_> {
             let bytes = field.bytes_mut(piece.member);
             let mut done = 0;
             if is_only_stored && (strip.size, strip.pitch) == (WORD, WORD) {
-                let table = cast_slice_mut(&mut bytes[strip.extent()]);
-                if kernel.is::<integer::Add>() {
+                let table: &mut [u32] = cast_slice_mut(&mut bytes[strip.extent()]);
+                let adds_ones = kernel.is::<float::Add<u32>>()
+                    && self.nodes[input].action == Action::Outer
+                    && values[0].to_f32() == 1.0;
+                let whole = |count: &u32| count.to_f32() as i32 & 0x7f_ffff;
+                if adds_ones
+                    && strip.len <= piece.len
+                    && table.iter().all(|count| (whole(count) as f32).to_bits() == *count)
+                {
+                    // Trips then often wait for the same count, which is quicker as an integer.
+                    table.iter_mut().for_each(|count| *count = whole(count) as u32);
+                    done = counts(table, indices, values, |count, _| Some(count + 1));
+                    table.iter_mut().for_each(|count| *count = (*count as i32 as f32).to_bits());
+                } else if kernel.is::<integer::Add>() {
                     done = counts(table, indices, values, |count, value| Some(count.wrapping_add(value)));
                 } else if kernel.is::<float::Add<u32>>() {
                     done = counts(table, indices, values, |count, value| {

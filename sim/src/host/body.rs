@@ -145,10 +145,7 @@ impl Body {
         let Node { action: Action::Compute(kernel), operands: [a, b, _], .. } = self.nodes[next] else {
             return None;
         };
-        // Of two NaNs, an extreme keeps the first.
-        let may_swap =
-            usize::from(a) == carried || kernel.folding != Folding::ByExtremes || self.vectors.is_some();
-        let is_fold = kernel.folding != Folding::Never && may_swap && reads[carried] == 1 && reads[next] == 1;
+        let is_fold = kernel.folding != Folding::Never && reads[carried] == 1 && reads[next] == 1;
         let input = [[a, b], [b, a]].into_iter().find(|pair| usize::from(pair[0]) == carried)?[1];
         is_fold.then_some((kernel, input.into()))
     }

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::hash::{Hash, Hasher};
 
 use super::simd::Simd;
-use crate::isa::{Flags, FloatBits, Lanewise, Mode, Row};
+use crate::isa::{Flags, FloatBits, INVALID, Lanewise, Mode, Row};
 
 /// How `state = instruction(state, x)` can be worked out for many `x`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub(crate) enum Folding {
     Never,
     /// In any order.
     Freely,
-    /// From the least and the greatest float, if none is a NaN.
+    /// In order, or from the least and the greatest float if none is a NaN.
     ByExtremes,
     /// In order within each lane of the chip's vectors, since it rounds.
     ByLane,
@@ -124,7 +124,7 @@ fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], [a, b, c]: [&[L]; 3
         let mut all = L::truncate(0);
         for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
             let (bits, flags) = I::apply(Mode::RUST, [a.extend(), b.extend(), c.extend()]);
-            (*out, all) = (L::truncate(bits), all | L::truncate(flags));
+            (*out, all) = (L::truncate(bits), all | L::truncate(flags & INVALID));
         }
         all.extend()
     }
@@ -138,7 +138,7 @@ fn fold<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L])
     #[inline(always)]
     fn step<I: Lanewise, L: FloatBits>((state, all): (u32, Flags), x: &L) -> (u32, Flags) {
         let (bits, flags) = I::apply(Mode::RUST, [state, x.extend(), 0]);
-        (bits, all | flags)
+        (bits, all | flags & INVALID)
     }
     let mut all = 0;
     if let [state] = states {
@@ -160,12 +160,21 @@ fn scan<I: Lanewise>(
     [before, after]: [&mut [u32]; 2],
     [a, b, c]: [&[u32]; 3],
 ) -> Flags {
-    let (mut now, mut all) = (*state, 0);
-    for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
-        let pick = |at: usize, other: &u32| if at == operand { now } else { *other };
-        let (next, flags) = I::apply(Mode::RUST, [pick(0, a), pick(1, b), pick(2, c)]);
-        (*before, *after, now, all) = (now, next, next, all | flags);
+    // With the operand's place known, only the instruction is on the chain from step to step.
+    fn each<I: Lanewise, const OWN: usize>(
+        state: &mut u32,
+        [before, after]: [&mut [u32]; 2],
+        [a, b, c]: [&[u32]; 3],
+    ) -> Flags {
+        let (mut now, mut all) = (*state, 0);
+        for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
+            let mut operands = [*a, *b, *c];
+            operands[OWN] = now;
+            let (next, flags) = I::apply(Mode::RUST, operands);
+            (*before, *after, now, all) = (now, next, next, all | flags & INVALID);
+        }
+        *state = now;
+        all
     }
-    *state = now;
-    all
+    [each::<I, 0>, each::<I, 1>, each::<I, 2>][operand](state, [before, after], [a, b, c])
 }

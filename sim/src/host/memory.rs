@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::batch::Members;
 use super::registers::{Held, Registers, Values};
+use super::simd::{LINE_BYTES, prefetch};
 use crate::dtype::WORD;
 use crate::fault::{Fault, raise};
 
 const HALF: usize = 2;
+const AHEAD_BYTES: usize = 1024;
 const UNCLAIMED: u8 = 0;
 const SHARED: u8 = u8::MAX;
 
@@ -204,6 +206,34 @@ impl<'a> FieldMemory<'a> {
         match &mut self.bytes {
             Bytes::Exclusive(all) => all[member],
             Bytes::Shared(_) => unreachable!("only a claim on a writable field can store"),
+        }
+    }
+
+    /// Starts fetching the start of `strip`, if this is an input. The host's own prefetcher follows the rest.
+    #[inline(always)]
+    pub(super) fn fetch(&self, member: usize, strip: Strip) {
+        if let Bytes::Shared(all) = &self.bytes {
+            (0..(strip.len * strip.pitch).min(AHEAD_BYTES))
+                .step_by(LINE_BYTES)
+                .for_each(|line| prefetch(all[member], strip.at + line));
+        }
+    }
+
+    /// The element of `size` bytes at byte `at` in every member.
+    #[inline(always)]
+    pub(super) fn read_all(&self, at: usize, size: usize, out: &mut [u32]) {
+        #[inline(always)]
+        fn each(all: &[impl AsRef<[u8]>], at: usize, size: usize, out: &mut [u32]) {
+            let pairs = out.iter_mut().zip(all);
+            match size {
+                WORD => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, WORD)),
+                HALF => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, HALF)),
+                _ => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, 1)),
+            }
+        }
+        match &self.bytes {
+            Bytes::Shared(all) => each(all, at, size, out),
+            Bytes::Exclusive(all) => each(all, at, size, out),
         }
     }
 

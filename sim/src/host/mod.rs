@@ -1,21 +1,25 @@
 //! Speed on the host. Nothing here changes a result or a cycle.
 //!
 //! Like vertices run as one [`Batch`]: their Rust code is called once, and each instruction is applied to all of
-//! them. A loop runs as [passes](passes) over columns that hold many trips.
+//! them. [`run`] says how a loop is run.
 
 mod batch;
 mod block;
 pub(crate) mod body;
 pub(crate) mod buffer;
+mod interpreter;
 pub(crate) mod kernel;
+mod lines;
 pub(crate) mod memory;
 mod passes;
-mod reductions;
 mod registers;
 mod run;
 pub(crate) mod simd;
+mod sums;
+mod sweeps;
 pub mod threads;
+mod trips;
 
 pub(crate) use batch::{Batch, Members, Room};
-pub(crate) use passes::Plan;
 pub(crate) use registers::{Evicted, Held};
+pub(crate) use run::{Entry, Plan};

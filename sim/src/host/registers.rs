@@ -53,7 +53,8 @@ impl Values<'_> {
 struct Slot {
     column: Column,
     stamp: u32,
-    was_read: Cell<bool>,
+    /// The newest stamp when it was last read.
+    last_read: Cell<u32>,
 }
 
 #[derive(Default)]
@@ -73,6 +74,8 @@ impl Registers {
         if members > 1 && self.slots.len() < DEPTHS * each_depth {
             self.slots.resize_with(DEPTHS * each_depth, Slot::default);
         }
+        // All that the last batch read is then old.
+        self.stamps = self.stamps.wrapping_add(each_depth as u32);
     }
 
     #[inline]
@@ -83,7 +86,7 @@ impl Registers {
         if slot.stamp != held.bits {
             std::panic::resume_unwind(Box::new(Evicted));
         }
-        slot.was_read.set(true);
+        slot.last_read.set(self.stamps);
         Values::Each(&slot.column.get()[..self.members])
     }
 
@@ -102,16 +105,19 @@ impl Registers {
     }
 
     fn keep(&mut self, column: Column) -> Held {
-        let depth = self.depth.min(DEPTHS - 1);
-        loop {
-            let at = depth * self.each_depth + self.next[depth];
-            self.next[depth] = (self.next[depth] + 1) % self.each_depth;
-            if !self.slots[at].was_read.take() {
-                self.stamps = self.stamps.wrapping_add(1);
-                self.slots[at].stamp = self.stamps;
-                self.spare = std::mem::replace(&mut self.slots[at].column, column);
-                return Held { bits: self.stamps, column: Some(at as u16) };
+        let (first, next) =
+            (self.depth.min(DEPTHS - 1) * self.each_depth, &mut self.next[self.depth.min(DEPTHS - 1)]);
+        self.stamps = self.stamps.wrapping_add(1);
+        let mut at = first;
+        for _ in 0..self.each_depth {
+            (at, *next) = (first + *next, if *next + 1 == self.each_depth { 0 } else { *next + 1 });
+            if self.stamps.wrapping_sub(self.slots[at].last_read.get()) as usize > self.each_depth / 2 {
+                break;
             }
         }
+        let slot = &mut self.slots[at];
+        (slot.stamp, slot.last_read) = (self.stamps, Cell::new(self.stamps));
+        self.spare = std::mem::replace(&mut slot.column, column);
+        Held { bits: self.stamps, column: Some(at as u16) }
     }
 }

@@ -1,112 +1,131 @@
-//! Runs a loop for all the members of a batch, a block of trips at a time.
+//! Chooses how the host runs a loop for the members of a batch.
+//!
+//! [A trip at a time](super::trips) always works, and defines the result. [Passes](super::passes) over blocks of trips
+//! are quicker for all but short loops, and [a sweep](super::sweeps) is quicker still for one that only reduces a span.
 
-use bytemuck::cast_slice_mut;
 use smallvec::SmallVec;
 
-use super::batch::{Batch, FloatUnits, Members, Room};
-use super::block::{Block, Piece};
+use super::batch::Batch;
 use super::body::{Action, Body, Kind, Node};
-use super::kernel::{Folding, Kernel, Lane};
-use super::memory::{FieldMemory, Place, Strips};
-use super::passes::{Pass, Plan};
-use super::reductions::{accumulate, add_finite, extremes, find};
-use super::registers::{Held, Values};
-use super::simd::{Column, Simd};
-use crate::dtype::WORD;
-use crate::isa::sums::Terms;
-use crate::isa::{Flags, FloatBits, INVALID, Mode};
+use super::kernel::{Folding, Kernel};
+use super::memory::Place;
+use super::passes::Passes;
+use super::registers::Held;
+use super::sweeps::Sweep;
+use crate::isa::{Flags, INVALID};
 
-struct Interpreter<'i, 'a> {
-    block: Block<'i, 'a>,
-    simd: Simd,
-    members: &'i Members,
-    unit: &'i mut FloatUnits,
-    accumulators: usize,
-    /// For each carried node, for each member, `width` words.
-    states: &'i mut [u32],
-    width: usize,
-    lanes: usize,
-    trips: Strips<'i>,
-    outers: Vec<Values<'i>>,
+/// Passes pay for each member, so a large batch does a loop of this many trips or fewer a trip at a time.
+const FEW_TRIPS: usize = 12;
+
+/// The last value of each carried node.
+pub(crate) type Last = SmallVec<[Held; 4]>;
+
+/// The short cuts that a body allows. The default has none.
+#[derive(Default)]
+pub(crate) struct Plan {
+    sweep: Option<Sweep>,
+    passes: Option<Passes>,
+}
+
+impl Plan {
+    pub(crate) fn new(body: &Body) -> Self {
+        Self { sweep: Sweep::of(body), passes: Passes::of(body) }
+    }
+}
+
+/// One entry to a loop, which runs for each element of `over`.
+pub(crate) struct Entry<'e> {
+    pub(crate) body: &'e Body,
+    pub(crate) over: &'e Place,
+    /// The elements in a vector.
+    pub(crate) lanes: usize,
+    pub(crate) places: &'e [Place],
+    pub(crate) outers: &'e [Held],
+}
+
+impl Entry<'_> {
+    /// How many lanes of a carried value are kept apart, given the node of its next value. Only a sum's order matters.
+    pub(super) fn lanes_of(&self, next: usize) -> usize {
+        if matches!(self.body.nodes[next].action, Action::Compute(Kernel { folding: Folding::ByLane, .. })) {
+            self.lanes
+        } else {
+            1
+        }
+    }
+
+    /// The words that each member has for each carried node.
+    pub(super) fn width(&self) -> usize {
+        self.body.carried().map(|(_, next)| self.lanes_of(next)).max().unwrap_or(1)
+    }
+}
+
+/// What the other lanes of a carried sum start as. Adding -0 changes nothing, so the first value counts once.
+pub(super) fn no_term(kind: Kind) -> u32 {
+    if kind == Kind::Half { 1 << 15 } else { 1 << 31 }
 }
 
 impl Batch<'_> {
-    /// Runs a loop for each element of `over`, with `lanes` to a vector. Gives each carried node's last value.
-    pub(crate) fn run_loop(
-        &mut self,
-        (body, plan): (&Body, &Plan),
-        (over, lanes): (&Place, usize),
-        places: &[Place],
-        outers: &[Held],
-    ) -> SmallVec<[Held; 4]> {
-        let Self {
-            members,
-            fields,
-            room: Room { simd, registers, columns, states, pieces },
-            units,
-            node,
-            ..
-        } = self;
-        let is_by_lane = |next: usize| {
-            matches!(body.nodes[next].action, Action::Compute(Kernel { folding: Folding::ByLane, .. }))
-        };
-        let width = if body.carried().any(|(_, next)| is_by_lane(next)) { lanes } else { 1 };
-        states.clear();
-        for (carried, _) in body.carried() {
-            // Adding -0 changes nothing, so the first value counts once.
-            let Node { kind, source, .. } = body.nodes[carried];
-            let (first, start) = (registers.get(outers[usize::from(source)]), states.len());
-            states.resize(start + members.len * width, if kind == Kind::Half { 1 << 15 } else { 1 << 31 });
-            states[start..]
-                .iter_mut()
-                .step_by(width)
-                .zip(0..)
-                .for_each(|(state, member)| *state = first.of(member));
+    pub(crate) fn run_loop(&mut self, entry: &Entry, plan: &Plan) -> Last {
+        let Some(sweep) = &plan.sweep else { return self.run_unswept(entry, plan) };
+        self.start_states(entry);
+        let left = self.sweep(entry, sweep);
+        let swept = self.last_states(entry);
+        if left.is_empty() {
+            return swept;
         }
-        columns.resize(columns.len().max(plan.columns), Column::default());
-        columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block));
-        pieces.clear();
-        let spans = Vec::from_iter(places.iter().map(|place| place.strips(registers)));
-        let watch = |node: &Node| match node.span() {
-            Some(span) => {
-                watched(&mut fields[places[span].field], members, node, spans[span], [&places[span], over])
-            }
-            None => &[],
-        };
-        let watched = body.nodes.iter().map(watch).collect();
-        let interpreter = Interpreter {
-            block: Block { nodes: &body.nodes, plan, fields, columns, spans, watched, pieces, node },
-            simd: *simd,
-            members,
-            unit: &mut units[self.worker],
-            accumulators: self.accumulators,
-            states,
-            width,
-            lanes,
-            trips: over.strips(registers),
-            outers: outers.iter().map(|&held| registers.get(held)).collect(),
-        };
-        if plan.is_in_halves {
-            interpreter.all::<u16>()
-        } else {
-            interpreter.all::<u32>()
-        }
+        let all = std::mem::replace(&mut self.members.active, left);
+        let others = self.run_unswept(entry, plan);
+        let last = others.into_iter().zip(swept).map(|(other, swept)| self.merge(other, swept)).collect();
+        self.members.active = all;
+        last
+    }
 
-        let last = |(carried, next): (usize, usize)| {
-            let states = &mut states[(carried - 1) * members.len * width..][..members.len * width];
-            if let Action::Compute(kernel @ Kernel { folding: Folding::ByLane, .. }) = body.nodes[next].action
-            {
+    fn run_unswept(&mut self, entry: &Entry, plan: &Plan) -> Last {
+        let is_wide = entry.over.is_common() && 2 * entry.over.len <= self.members.active.len();
+        match plan
+            .passes
+            .as_ref()
+            .filter(|passes| !is_wide || (entry.over.len > FEW_TRIPS && !passes.has_scan))
+        {
+            Some(passes) => {
+                self.start_states(entry);
+                self.run_passes(entry, passes);
+                self.last_states(entry)
+            }
+            None => self.run_by_trip(entry),
+        }
+    }
+
+    /// Lays out the states: for each carried node, for each member, [`Entry::width`] words.
+    fn start_states(&mut self, entry: &Entry) {
+        let (states, width) = (&mut self.room.states, entry.width());
+        states.clear();
+        for (carried, _) in entry.body.carried() {
+            let Node { kind, source, .. } = entry.body.nodes[carried];
+            let (first, start) = (self.room.registers.get(entry.outers[usize::from(source)]), states.len());
+            states.resize(start + self.members.len * width, no_term(kind));
+            states[start..]
+                .chunks_exact_mut(width)
+                .enumerate()
+                .for_each(|(member, state)| state[0] = first.of(member));
+        }
+    }
+
+    fn last_states(&mut self, entry: &Entry) -> Last {
+        let (members, width) = (&self.members, entry.width());
+        let last = |((_, next), states): ((usize, usize), &mut [u32])| {
+            if let (2.., Action::Compute(kernel)) = (entry.lanes_of(next), entry.body.nodes[next].action) {
                 for &member in &members.active {
                     if fold_lanes(kernel, &mut states[member * width..][..width]) & INVALID != 0 {
-                        units[self.worker].set_invalid(members, member);
+                        self.units[self.worker].set_invalid(members, member);
                     }
                 }
             }
-            registers.make(|_, out| {
-                out.iter_mut().zip(states.iter().step_by(width)).for_each(|(out, state)| *out = *state)
+            self.room.registers.make(|_, out| {
+                out.iter_mut().zip(states.chunks_exact(width)).for_each(|(out, state)| *out = state[0])
             })
         };
-        body.carried().map(last).collect()
+        entry.body.carried().zip(self.room.states.chunks_exact_mut(members.len * width)).map(last).collect()
     }
 }
 
@@ -121,233 +140,4 @@ fn fold_lanes(kernel: &Kernel, mut lanes: &mut [u32]) -> Flags {
         lanes = low;
     }
     all
-}
-
-/// The members for which an access must be checked against, or noted in, the marks of what has been written.
-fn watched<'m>(
-    field: &mut FieldMemory,
-    members: &'m Members,
-    node: &Node,
-    strips: Strips,
-    [place, over]: [&Place; 2],
-) -> &'m [usize] {
-    let is_written = |&member: &usize| field.first_unwritten(member, strips.of(member)).is_none();
-    if node.is_indexed() && field.checked(members, place.is_common()).iter().all(is_written) {
-        return &[];
-    }
-    let is_common = place.is_common() && over.is_common() && !node.is_indexed();
-    if node.stores() { field.marked(members, is_common) } else { field.checked(members, is_common) }
-}
-
-impl Interpreter<'_, '_> {
-    fn all<L: Lane>(mut self) {
-        let (active, trips, plan) = (&self.members.active, self.trips, self.block.plan);
-        let lens = active.iter().map(|&member| trips.of(member).len);
-        let (most, total) = lens.fold((0, 0), |(most, total), len| (len.max(most), total + len));
-        for (node, &column) in
-            self.block.nodes.iter().zip(&plan.column_of).filter(|(node, _)| node.action == Action::Outer)
-        {
-            if let Values::Same(bits) = self.outers[usize::from(node.source)] {
-                self.block.columns[column].get_mut()[..total.min(plan.block)].fill(L::truncate(bits));
-            }
-        }
-        let step = if plan.is_by_trip { 1 } else { most.max(1) };
-        for start in (0..most).step_by(step) {
-            for &member in active {
-                let end = trips.of(member).len.min(start + step);
-                for first in (start..end).step_by(plan.block) {
-                    let piece = Piece { member, first, len: (end - first).min(plan.block), at: 0 };
-                    if self.block.len() + piece.len > plan.block {
-                        self.block.fetch_ahead(piece);
-                        self.flush::<L>();
-                    }
-                    self.block.pieces.push(Piece { at: self.block.len(), ..piece });
-                }
-            }
-            self.flush::<L>();
-        }
-    }
-
-    fn flush<L: Lane>(&mut self) {
-        for pass in &self.block.plan.passes {
-            match *pass {
-                Pass::Node(node) => self.node::<L>(node),
-                Pass::Carry(carried) => self.each_piece(carried, |block, piece, state| {
-                    state[0] = block.piece::<L>(block.nodes[carried].operands[0].into(), piece)[0].extend();
-                    0
-                }),
-                Pass::Fold { input, ref into, flags_nan } => self.fold::<L>(input, into, flags_nan),
-                Pass::Scan { carried, next } => self.scan(carried, next),
-                Pass::Update { load, fold, input, store } => {
-                    let (members, unit) = (self.members, &mut *self.unit);
-                    self.block.update([load, fold, input, store], |member| unit.set_invalid(members, member));
-                }
-            }
-        }
-        self.block.pieces.clear();
-    }
-
-    fn state(&self, carried: usize, member: usize) -> std::ops::Range<usize> {
-        let start = ((carried - 1) * self.members.len + member) * self.width;
-        start..start + self.width
-    }
-
-    fn note(&mut self, piece: Piece, flags: Flags) {
-        if flags & INVALID != 0 {
-            self.unit.set_invalid(self.members, piece.member);
-        }
-    }
-
-    /// Has `work` bring a carried node's state up to date for each piece, and notes the flags that it gives.
-    #[inline(always)]
-    fn each_piece(&mut self, carried: usize, mut work: impl FnMut(&Block, Piece, &mut [u32]) -> Flags) {
-        for at in 0..self.block.pieces.len() {
-            let piece = self.block.pieces[at];
-            let state = self.state(carried, piece.member);
-            let flags = work(&self.block, piece, &mut self.states[state]);
-            self.note(piece, flags);
-        }
-    }
-
-    fn node<L: Lane>(&mut self, at: usize) {
-        let (Node { action, kind, operands, source, .. }, simd) = (self.block.nodes[at], self.simd);
-        let [a, b, c] = operands.map(usize::from);
-        match action {
-            Action::Nothing => {}
-            Action::Carried => {
-                let (states, width) = (&self.states[self.state(at, 0).start..], self.width);
-                self.block
-                    .fill(at, |piece, out: &mut [L]| out.fill(L::truncate(states[piece.member * width])));
-            }
-            Action::Outer => {
-                if let Values::Each(all) = self.outers[usize::from(source)] {
-                    self.block.fill(at, |piece, out: &mut [L]| out.fill(L::truncate(all[piece.member])));
-                }
-            }
-            Action::Index => self.block.fill(at, |piece, out: &mut [u32]| {
-                out.iter_mut().zip(piece.first as u32..).for_each(|(out, trip)| *out = trip)
-            }),
-            Action::Compute(kernel) => self.compute::<L>(at, kernel, [a, b, c]),
-            Action::Load => self.block.load::<L>(at, simd),
-            Action::LoadAt => self.block.gather(at),
-            Action::Store => self.block.store::<L>(at),
-            Action::StoreAt => self.block.scatter(at),
-            Action::FlagNan => self.fold::<L>(a, &[], true),
-            Action::Accumulate(terms, vectors) => {
-                let (width, pitch) = (self.lanes * usize::from(vectors), self.accumulators);
-                self.unit.sums.resize(self.members.len * pitch, 0.0);
-                for at in 0..self.block.pieces.len() {
-                    let piece = self.block.pieces[at];
-                    let (sums, phase) =
-                        (&mut self.unit.sums[piece.member * pitch..][..width], piece.first % width);
-                    let flags = match kind {
-                        Kind::Half => accumulate(simd, sums, phase, terms, &self.block.halves::<L>(a, piece)),
-                        _ => accumulate(simd, sums, phase, terms, self.block.piece::<u32>(a, piece)),
-                    };
-                    self.note(piece, flags);
-                }
-            }
-            Action::Find { last } => {
-                let trips = self.trips;
-                self.each_piece(a, |block, piece, state| {
-                    let wanted = block.piece::<L>(c, piece)[0].extend();
-                    let (found, flags) = match kind {
-                        Kind::Half => find(simd, &block.halves::<L>(b, piece), wanted as u16, last),
-                        _ => find(simd, block.piece::<u32>(b, piece), wanted, last),
-                    };
-                    let count = found.map_or(0, |at| {
-                        if last {
-                            piece.first + at + 1
-                        } else {
-                            trips.of(piece.member).len - piece.first - at
-                        }
-                    });
-                    state[0] = match kind {
-                        Kind::Half => {
-                            u16::rounded((state[0] as u16).to_f32().max(count as f32), Mode::RUST).0.into()
-                        }
-                        _ => state[0].to_f32().max(count as f32).to_bits(),
-                    };
-                    flags
-                });
-            }
-        }
-    }
-
-    fn compute<L: Lane>(&mut self, node: usize, kernel: &Kernel, operands: [usize; 3]) {
-        let (map, simd, mut out) = (L::loops(kernel).map, self.simd, self.block.take(node));
-        let inputs = operands.map(|operand| self.block.column::<L>(operand));
-        if map(simd, &mut out.get_mut()[..self.block.len()], inputs) & INVALID != 0 {
-            for piece in self.block.pieces.iter() {
-                if map(simd, &mut out.get_mut()[piece.range()], inputs.map(|all| &all[piece.range()]))
-                    & INVALID
-                    != 0
-                {
-                    self.unit.set_invalid(self.members, piece.member);
-                }
-            }
-        }
-        self.block.put(node, out);
-    }
-
-    fn fold<L: Lane>(&mut self, input: usize, into: &[(usize, &Kernel)], flags_nan: bool) {
-        let (simd, is_half) = (self.simd, self.block.nodes[input].kind == Kind::Half);
-        let is_nan = |bits: u32| if is_half { (bits as u16).is_nan() } else { bits.is_nan() };
-        let by_extremes =
-            flags_nan || into[0].1.folding == Folding::ByExtremes && !self.block.plan.is_by_trip;
-        for at in 0..self.block.pieces.len() {
-            let piece = self.block.pieces[at];
-            let values = self.block.piece::<L>(input, piece);
-            let ends = by_extremes.then(|| match is_half && size_of::<L>() == WORD {
-                true => extremes(simd, &self.block.halves::<L>(input, piece)).map(u32::from),
-                false => extremes(simd, values).map(L::extend),
-            });
-            let numbers = ends.filter(|ends| !ends.iter().any(|&end| is_nan(end)));
-            let mut flags = INVALID * Flags::from(flags_nan && numbers.is_none());
-            for &(carried, kernel) in into {
-                let state = self.state(carried, piece.member);
-                let state = &mut self.states[state];
-                let fold = L::loops(kernel).fold.expect("it folds");
-                match (numbers, kernel.folding) {
-                    (Some(ends), _) if !is_nan(state[0]) => {
-                        state[0] =
-                            ends.into_iter().fold(state[0], |state, end| (kernel.lane)([state, end, 0]).0)
-                    }
-                    (_, Folding::ByLane) => {
-                        // Only a piece of one trip starts part of the way through a vector.
-                        let phase = piece.first % self.width;
-                        let done = if is_half || phase > 0 {
-                            0
-                        } else {
-                            add_finite(simd, cast_slice_mut(state), Terms::Values, values)
-                        };
-                        flags |= fold(simd, &mut state[phase..], &values[done..]);
-                    }
-                    _ => flags |= fold(simd, &mut state[..1], values),
-                }
-            }
-            self.note(piece, flags);
-        }
-    }
-
-    fn scan(&mut self, carried: usize, next: usize) {
-        let Node { action: Action::Compute(kernel), operands, .. } = self.block.nodes[next] else {
-            unreachable!("the plan checked")
-        };
-        let operands = operands.map(usize::from);
-        let own = operands.iter().position(|&operand| operand == carried).expect("the plan checked");
-        let [mut before, mut after] = [carried, next].map(|node| self.block.take(node));
-        self.each_piece(carried, |block, piece, state| {
-            let inputs =
-                operands.map(|operand| block.piece(if operand == carried { 0 } else { operand }, piece));
-            (kernel.scan)(
-                &mut state[0],
-                own,
-                [&mut before.get_mut()[piece.range()], &mut after.get_mut()[piece.range()]],
-                inputs,
-            )
-        });
-        self.block.put(carried, before);
-        self.block.put(next, after);
-    }
 }

@@ -9,7 +9,7 @@ pub(crate) const LINE_BYTES: usize = 64;
 
 /// Which of the host's instructions to use.
 #[derive(Clone, Copy)]
-pub(crate) struct Simd(Level);
+pub(crate) struct Simd(pub(super) Level);
 
 impl Default for Simd {
     fn default() -> Self {
@@ -26,7 +26,9 @@ impl Simd {
     #[inline(always)]
     pub(crate) fn run<R>(self, loops: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = self.0.as_avx2() {
+        if let Some(avx512) = self.0.as_avx512() {
+            return fearless_simd::Simd::vectorize(avx512, loops);
+        } else if let Some(avx2) = self.0.as_avx2() {
             return fearless_simd::Simd::vectorize(avx2, loops);
         }
         loops()

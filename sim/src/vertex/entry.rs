@@ -14,7 +14,7 @@ use super::span::RawSpan;
 use crate::fault::{Fault, file_and_line, raise};
 use crate::host::body::{Action, Body, Form, Kind, Node};
 use crate::host::memory::Place;
-use crate::host::{Held, Plan};
+use crate::host::{Entry, Held, Plan};
 use crate::isa::float::Clamp;
 use crate::timing::Charge;
 use crate::timing::loops::{INSTRUCTION_BYTES, Loop, Refusal};
@@ -189,7 +189,7 @@ impl Machine<'_> {
             |node: &Node| if let Action::Accumulate(_, vectors) = node.action { vectors.into() } else { 0 };
         let analysis = Rc::new(Analysis {
             timed: select(body).schedule(target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
-            plan: Plan::new(body, self.launch.is_plain),
+            plan: if self.launch.is_plain { Plan::default() } else { Plan::new(body) },
             accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
             uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),
             counts_halves: body
@@ -395,7 +395,9 @@ impl Machine<'_> {
             let outers =
                 SmallVec::<[Held; 8]>::from_iter(self.recording.outers.iter().map(|outer| outer.held));
             self.is_in_repeat = true;
-            let values = self.batch.run_loop((body, &analysis.plan), (over, lanes), &places, &outers);
+            let values = self
+                .batch
+                .run_loop(&Entry { body, over, lanes, places: &places, outers: &outers }, &analysis.plan);
             self.is_in_repeat = false;
             last.iter_mut().zip(values).for_each(|(last, held)| last.held = held);
         }

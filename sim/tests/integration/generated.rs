@@ -349,6 +349,33 @@ impl Generated {
                 2 => op.accumulate_magnitudes(x),
                 _ => op.accumulate_squares(x),
             });
+            // Loops that only count or only find extremes have ways of their own.
+            let (term, [_, _, form, test]) =
+                (if self.is_long { w.constant(T::from_f32(1.0)) } else { high }, self.choices);
+            let counted = |op: &mut VectorBody<T>, x| {
+                let x = if test / 8 % 2 == 0 { x } else { op.abs(x) };
+                let mask = float_op(
+                    op,
+                    8 + test / 16 % 4,
+                    if test / 64 % 2 == 0 { [x, low, x] } else { [low, x, x] },
+                    [x; 2],
+                );
+                op.and(mask, term)
+            };
+            let fractions = w.take_sum();
+            w.repeat_over(data, |op, x| {
+                let term = counted(op, x);
+                if form / 4 % 2 == 0 { op.accumulate(term) } else { op.accumulate_wide(term) }
+            });
+            let count = w.fold_over(data, if form / 8 % 2 == 0 { zero } else { first }, |op, count, x| {
+                let term = counted(op, x);
+                op.add(term, count)
+            });
+            let ends = w.fold_over(data, [first, second], |op, ends, x| {
+                [0, 1].map(|at| Self::fold(op, (form / 16 + at) % 3, ends[at], x))
+            });
+            results.extend([count, ends[0], ends[1]].map(|value| w.to_main(value)));
+            results.push(w.to_main(fractions));
             w.repeat(self.trips, |op| {
                 let x = op.load(data);
                 op.accumulate(x);

@@ -1,0 +1,246 @@
+//! Runs a loop's passes for all the members of a batch, a block of trips at a time.
+
+use bytemuck::cast_slice_mut;
+
+use super::batch::{Batch, FloatUnits, Members, Room};
+use super::block::{Block, Piece};
+use super::body::{Action, Kind, Node};
+use super::kernel::{Folding, Kernel, Lane};
+use super::memory::{FieldMemory, Place, Strips};
+use super::passes::{Pass, Passes};
+use super::registers::Values;
+use super::run::Entry;
+use super::simd::{Column, Simd};
+use super::sums::{accumulate, add_finite};
+use crate::dtype::WORD;
+use crate::isa::sums::Terms;
+use crate::isa::{Flags, FloatBits, INVALID};
+
+struct Interpreter<'i, 'a> {
+    block: Block<'i, 'a>,
+    simd: Simd,
+    members: &'i Members,
+    unit: &'i mut FloatUnits,
+    accumulators: usize,
+    /// For each carried node, for each member, `width` words.
+    states: &'i mut [u32],
+    width: usize,
+    lanes: usize,
+    trips: Strips<'i>,
+    outers: Vec<Values<'i>>,
+}
+
+impl Batch<'_> {
+    pub(super) fn run_passes(&mut self, entry: &Entry, plan: &Passes) {
+        let Self {
+            members,
+            fields,
+            room: Room { simd, registers, columns, states, pieces, .. },
+            units,
+            node,
+            ..
+        } = self;
+        let Entry { body, over, lanes, places, outers } = *entry;
+        columns.resize(columns.len().max(plan.columns), Column::default());
+        columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block));
+        pieces.clear();
+        let spans = Vec::from_iter(places.iter().map(|place| place.strips(registers)));
+        let watch = |node: &Node| match node.span() {
+            Some(span) => {
+                watched(&mut fields[places[span].field], members, node, spans[span], [&places[span], over])
+            }
+            None => &[],
+        };
+        let watched = body.nodes.iter().map(watch).collect();
+        let interpreter = Interpreter {
+            block: Block { nodes: &body.nodes, plan, fields, columns, spans, watched, pieces, node },
+            simd: *simd,
+            members,
+            unit: &mut units[self.worker],
+            accumulators: self.accumulators,
+            states,
+            width: entry.width(),
+            lanes,
+            trips: over.strips(registers),
+            outers: outers.iter().map(|&held| registers.get(held)).collect(),
+        };
+        if plan.is_in_halves { interpreter.all::<u16>() } else { interpreter.all::<u32>() }
+    }
+}
+
+/// The members for which an access must be checked against, or noted in, the marks of what has been written.
+fn watched<'m>(
+    field: &mut FieldMemory,
+    members: &'m Members,
+    node: &Node,
+    strips: Strips,
+    [place, over]: [&Place; 2],
+) -> &'m [usize] {
+    let is_written = |&member: &usize| field.first_unwritten(member, strips.of(member)).is_none();
+    if node.is_indexed() && field.checked(members, place.is_common()).iter().all(is_written) {
+        return &[];
+    }
+    let is_common = place.is_common() && over.is_common() && !node.is_indexed();
+    if node.stores() { field.marked(members, is_common) } else { field.checked(members, is_common) }
+}
+
+impl Interpreter<'_, '_> {
+    fn all<L: Lane>(mut self) {
+        let (active, trips, plan) = (&self.members.active, self.trips, self.block.plan);
+        let total: usize = active.iter().map(|&member| trips.of(member).len).sum();
+        for (node, &column) in
+            self.block.nodes.iter().zip(&plan.column_of).filter(|(node, _)| node.action == Action::Outer)
+        {
+            if let Values::Same(bits) = self.outers[usize::from(node.source)] {
+                self.block.columns[column].get_mut()[..total.min(plan.block)].fill(L::truncate(bits));
+            }
+        }
+        for &member in active {
+            let end = trips.of(member).len;
+            for first in (0..end).step_by(plan.block) {
+                let piece = Piece { member, first, len: (end - first).min(plan.block), at: 0 };
+                self.block.fetch_ahead(piece);
+                if self.block.len() + piece.len > plan.block {
+                    self.flush::<L>();
+                }
+                self.block.pieces.push(Piece { at: self.block.len(), ..piece });
+            }
+        }
+        if total > 0 {
+            self.flush::<L>();
+        }
+    }
+
+    fn flush<L: Lane>(&mut self) {
+        for pass in &self.block.plan.passes {
+            match *pass {
+                Pass::Node(node) => self.node::<L>(node),
+                Pass::Fold { carried, kernel, input } => self.fold::<L>(carried, kernel, input),
+                Pass::Scan { carried, next } => self.scan(carried, next),
+                Pass::Update { load, fold, input, store } => {
+                    let (members, unit) = (self.members, &mut *self.unit);
+                    self.block.update([load, fold, input, store], |member| unit.set_invalid(members, member));
+                }
+            }
+        }
+        self.block.pieces.clear();
+    }
+
+    fn note(&mut self, piece: Piece, flags: Flags) {
+        if flags & INVALID != 0 {
+            self.unit.set_invalid(self.members, piece.member);
+        }
+    }
+
+    /// Has `work` bring a carried node's state up to date for each piece, and notes the flags that it gives.
+    #[inline(always)]
+    fn each_piece(&mut self, carried: usize, mut work: impl FnMut(&Block, Piece, &mut [u32]) -> Flags) {
+        for at in 0..self.block.pieces.len() {
+            let piece = self.block.pieces[at];
+            let state = &mut self.states[((carried - 1) * self.members.len + piece.member) * self.width..]
+                [..self.width];
+            let flags = work(&self.block, piece, state);
+            self.note(piece, flags);
+        }
+    }
+
+    fn node<L: Lane>(&mut self, at: usize) {
+        let (Node { action, kind, operands, source, .. }, simd) = (self.block.nodes[at], self.simd);
+        let [a, b, c] = operands.map(usize::from);
+        match action {
+            Action::Nothing | Action::Carried | Action::Find { .. } => unreachable!("no pass does these"),
+            Action::Outer => {
+                if let Values::Each(all) = self.outers[usize::from(source)] {
+                    self.block
+                        .fill(at, simd, |piece, out: &mut [L]| out.fill(L::truncate(all[piece.member])));
+                }
+            }
+            Action::Index => self.block.fill(at, simd, |piece, out: &mut [u32]| {
+                out.iter_mut().enumerate().for_each(|(trip, out)| *out = (piece.first + trip) as u32)
+            }),
+            Action::Compute(kernel) => self.compute::<L>(at, kernel, [a, b, c]),
+            Action::Load => self.block.load::<L>(at, simd),
+            Action::LoadAt => self.block.gather(at),
+            Action::Store => self.block.store::<L>(at),
+            Action::StoreAt => self.block.scatter(at),
+            Action::FlagNan => {
+                let is_nan =
+                    |x: &L| if kind == Kind::Half { (x.extend() as u16).is_nan() } else { x.is_nan() };
+                for at in 0..self.block.pieces.len() {
+                    let piece = self.block.pieces[at];
+                    let has_nan =
+                        self.block.piece::<L>(a, piece).iter().fold(false, |any, x| any | is_nan(x));
+                    self.note(piece, INVALID * Flags::from(has_nan));
+                }
+            }
+            Action::Accumulate(terms, vectors) => {
+                let (width, pitch) = (self.lanes * usize::from(vectors), self.accumulators);
+                self.unit.sums.resize(self.members.len * pitch, 0.0);
+                for at in 0..self.block.pieces.len() {
+                    let piece = self.block.pieces[at];
+                    let sums = &mut self.unit.sums[piece.member * pitch..][..width];
+                    let flags = match kind {
+                        Kind::Half => accumulate(simd, sums, terms, &self.block.halves::<L>(a, piece)),
+                        _ => accumulate(simd, sums, terms, self.block.piece::<u32>(a, piece)),
+                    };
+                    self.note(piece, flags);
+                }
+            }
+        }
+    }
+
+    fn compute<L: Lane>(&mut self, node: usize, kernel: &Kernel, [a, b, c]: [usize; 3]) {
+        let (map, simd, mut out) = (L::loops(kernel).map, self.simd, self.block.take(node));
+        let inputs = [self.block.column::<L>(a), self.block.column(b), self.block.column(c)];
+        if map(simd, &mut out.get_mut()[..self.block.len()], inputs) & INVALID != 0 {
+            for piece in self.block.pieces.iter() {
+                if map(simd, &mut out.get_mut()[piece.range()], inputs.map(|all| &all[piece.range()]))
+                    & INVALID
+                    != 0
+                {
+                    self.unit.set_invalid(self.members, piece.member);
+                }
+            }
+        }
+        self.block.put(node, out);
+    }
+
+    fn fold<L: Lane>(&mut self, carried: usize, kernel: &Kernel, input: usize) {
+        let (simd, fold, is_single) = (
+            self.simd,
+            L::loops(kernel).fold.expect("it folds"),
+            self.block.nodes[input].kind == Kind::Single,
+        );
+        self.each_piece(carried, |block, piece, state| {
+            let values = block.piece::<L>(input, piece);
+            if kernel.folding != Folding::ByLane {
+                return fold(simd, &mut state[..1], values);
+            }
+            let done =
+                if is_single { add_finite(simd, cast_slice_mut(state), Terms::Values, values) } else { 0 };
+            fold(simd, state, &values[done..])
+        });
+    }
+
+    fn scan(&mut self, carried: usize, next: usize) {
+        let Node { action: Action::Compute(kernel), operands, .. } = self.block.nodes[next] else {
+            unreachable!("the plan checked")
+        };
+        let own =
+            operands.iter().position(|&operand| usize::from(operand) == carried).expect("the plan checked");
+        let [a, b, c] =
+            operands.map(|operand| if usize::from(operand) == carried { 0 } else { operand.into() });
+        let [mut before, mut after] = [carried, next].map(|node| self.block.take(node));
+        self.each_piece(carried, |block, piece, state| {
+            let inputs = [block.piece(a, piece), block.piece(b, piece), block.piece(c, piece)];
+            (kernel.scan)(
+                &mut state[0],
+                own,
+                [&mut before.get_mut()[piece.range()], &mut after.get_mut()[piece.range()]],
+                inputs,
+            )
+        });
+        self.block.put(carried, before);
+        self.block.put(next, after);
+    }
+}

@@ -1,0 +1,67 @@
+//! Adds runs of floats to sums, in the chip's order.
+
+use bytemuck::cast_slice;
+
+use super::simd::Simd;
+use crate::isa::sums::{Terms, accumulated};
+use crate::isa::{Flags, FloatBits, INVALID, Mode};
+
+/// Adds floats to `sums` in turn.
+pub(super) fn accumulate<F: FloatBits>(simd: Simd, sums: &mut [f32], terms: Terms, values: &[F]) -> Flags {
+    let done = add_finite(simd, sums, terms, values);
+    let mut all = 0;
+    for (lane, x) in (0..sums.len()).cycle().skip(done % sums.len()).zip(&values[done..]) {
+        let (sum, flags) = accumulated(Mode::RUST, terms, sums[lane].to_bits(), *x);
+        (sums[lane], all) = (f32::from_bits(sum), all | flags);
+    }
+    all & INVALID
+}
+
+/// Adds whole eights of floats to `sums` in turn, if they stay finite. Returns how many it added.
+pub(super) fn add_finite<F: FloatBits>(simd: Simd, sums: &mut [f32], terms: Terms, values: &[F]) -> usize {
+    match sums.len() {
+        _ if values.len() < 8 => 0,
+        1 => finite_sums::<F, 1>(simd, sums, terms, values),
+        2 => finite_sums::<F, 2>(simd, sums, terms, values),
+        4 => finite_sums::<F, 4>(simd, sums, terms, values),
+        8 => finite_sums::<F, 8>(simd, sums, terms, values),
+        _ => 0,
+    }
+}
+
+fn finite_sums<F: FloatBits, const LANES: usize>(
+    simd: Simd,
+    sums: &mut [f32],
+    terms: Terms,
+    values: &[F],
+) -> usize {
+    #[inline(always)]
+    fn add<F: FloatBits, const LANES: usize>(
+        simd: Simd,
+        sums: &mut [f32; LANES],
+        eights: &[[F; 8]],
+        term: impl Fn(f32) -> f32,
+    ) {
+        for eight in eights {
+            let floats: [f32; 8] = match cast_slice::<F, u16>(eight).try_into() {
+                Ok(halves) => simd.widen(halves),
+                Err(_) => eight.map(F::to_f32),
+            };
+            (0..8).for_each(|at| sums[at % LANES] += term(floats[at]));
+        }
+    }
+    let (eights, mut new) = (values.as_chunks::<8>().0, <[f32; LANES]>::try_from(&*sums).expect("matched"));
+    simd.run(
+        #[inline(always)]
+        || match terms {
+            Terms::Values => add(simd, &mut new, eights, |x| x),
+            Terms::Magnitudes => add(simd, &mut new, eights, f32::abs),
+            Terms::Squares => add(simd, &mut new, eights, |x| x * x),
+        },
+    );
+    if !new.iter().all(|sum| sum.is_finite()) {
+        return 0;
+    }
+    sums.copy_from_slice(&new);
+    8 * eights.len()
+}

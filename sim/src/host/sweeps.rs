@@ -1,0 +1,268 @@
+//! Loops that only reduce one span, each of which the host does in one sweep with no columns.
+//!
+//! A sweep handles ordinary numbers. Where it meets anything else it changes nothing, and the passes run the loop.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::{Simd, dispatch};
+use smallvec::SmallVec;
+
+use super::batch::{Batch, Room};
+use super::body::{Action, Body, Kind, Node};
+use super::kernel::{Folding, Kernel};
+use super::lines::Lines;
+use super::memory::Strip;
+use super::registers::Values;
+use super::run::Entry;
+use super::trips::with_match;
+use crate::isa::float::{AbsMax, Add, CmpEq, CmpLe, CmpLt};
+use crate::isa::integer;
+use crate::isa::sums::Terms;
+
+/// A sweep fetches for the member that is this many after the one in hand.
+const MEMBERS_AHEAD: usize = 3;
+/// The counts of a lane must not pass this, to fit in a half's bits and be exact as singles.
+const MOST_COUNTED: usize = 1 << 16;
+
+/// What a whole loop comes to.
+pub(super) enum Sweep {
+    /// Folds the least and the greatest element into carried nodes.
+    Extremes(SmallVec<[(usize, &'static Kernel); 2]>),
+    Count(Count),
+    /// Searches for an outer value.
+    Find {
+        wanted: usize,
+        last: bool,
+    },
+}
+
+/// Adds an outer value for each element, or magnitude, that passes a comparison with another.
+pub(super) struct Count {
+    is_absolute: bool,
+    /// Whether elements that are below, equal to and above the pivot pass.
+    passes: [bool; 3],
+    /// The outer values that are the pivot and the term.
+    pivot: usize,
+    term: usize,
+    /// The carried node that it adds to, or else how many vectors of accumulators it does.
+    into: Result<usize, usize>,
+}
+
+impl Sweep {
+    pub(super) fn of(body: &Body) -> Option<Self> {
+        let ([stream], reads) = (&body.streams[..], body.reads()) else { return None };
+        let load = body.nodes.iter().position(|node| node.action == Action::Load)?;
+        let is_work =
+            |node: &&Node| !matches!(node.action, Action::Nothing | Action::Carried | Action::Outer);
+        let work = body.nodes.iter().filter(is_work).count() - 1;
+        (stream.is_contiguous && body.nodes[load].kind != Kind::Word).then_some(())?;
+        if let (1, Some(&Node { action: Action::Find { last }, operands: [_, x, wanted], .. })) =
+            (work, body.nodes.last())
+        {
+            let wanted = body.nodes[usize::from(wanted)].source.into();
+            return (usize::from(x) == load && body.carried().count() == 1)
+                .then_some(Self::Find { wanted, last });
+        }
+        let folds: Option<SmallVec<[_; 2]>> =
+            body.carried().map(|pair| Some((pair.0, body.fold_of(pair, &reads)?))).collect();
+        let folds = folds?;
+        let checks = body
+            .nodes
+            .iter()
+            .filter(|node| node.action == Action::FlagNan && usize::from(node.operands[0]) == load)
+            .count();
+        if folds.len() + checks == work
+            && folds
+                .iter()
+                .all(|(_, (kernel, input))| kernel.folding == Folding::ByExtremes && *input == load)
+        {
+            return Some(Self::Extremes(
+                folds.into_iter().map(|(carried, (kernel, _))| (carried, kernel)).collect(),
+            ));
+        }
+        let accumulated = |node: &Node| match node.action {
+            Action::Accumulate(Terms::Values, vectors) => {
+                Some((Err(vectors.into()), node.operands[0].into()))
+            }
+            _ => None,
+        };
+        let (into, term) = match folds[..] {
+            [] => body.nodes.iter().find_map(accumulated)?,
+            [(carried, (kernel, input))] if kernel.is::<Add<u32>>() => (Ok(carried), input),
+            _ => return None,
+        };
+        let count = Count::of(&body.nodes, load, term, into)?;
+        (work == 3 + usize::from(count.is_absolute) && body.vectors == Some(body.nodes[load].kind))
+            .then_some(Self::Count(count))
+    }
+}
+
+impl Batch<'_> {
+    /// Does the whole loop for each member that it can. Gives the others.
+    pub(super) fn sweep(&mut self, entry: &Entry, sweep: &Sweep) -> Vec<usize> {
+        self.node =
+            entry.body.nodes.iter().position(|node| node.action == Action::Load).expect("a sweep has one");
+        match entry.body.nodes[self.node].kind {
+            Kind::Half => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u16>(simd, entry, sweep)),
+            _ => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u32>(simd, entry, sweep)),
+        }
+    }
+
+    #[inline(always)]
+    fn sweep_each<S: Simd, F: Lines>(&mut self, simd: S, entry: &Entry, sweep: &Sweep) -> Vec<usize> {
+        let Self { members, fields, room: Room { registers, states, .. }, units, .. } = self;
+        let (place, kind, width, sums) =
+            (&entry.places[0], entry.body.nodes[self.node].kind, entry.width(), &mut units[self.worker].sums);
+        let (field, strips, trips) =
+            (&fields[place.field], place.strips(registers), entry.over.strips(registers));
+        let strip_of = |member: usize| strips.of(member).part(0, trips.of(member).len);
+        field
+            .checked(members, place.is_common() && entry.over.is_common())
+            .iter()
+            .for_each(|&member| field.check_written(member, strip_of(member)));
+        let outers = SmallVec::<[Values; 4]>::from_iter(entry.outers.iter().map(|&held| registers.get(held)));
+        if let Sweep::Count(Count { into: Err(_), .. }) = sweep {
+            sums.resize(members.len * self.accumulators, 0.0);
+        }
+        let mut left = Vec::new();
+        for (at, &member) in members.active.iter().enumerate() {
+            if let Some(&later) = members.active.get(at + MEMBERS_AHEAD) {
+                field.fetch(later, Strip { len: trips.of(later).len, ..strips.of(later) });
+            }
+            let (strip, state) =
+                (strip_of(member), |carried: usize| ((carried - 1) * members.len + member) * width);
+            if strip.len == 0 {
+                continue;
+            }
+            let (onwards, len) = (&field.bytes(member)[strip.at..], strip.len);
+            let values: &[F] = cast_slice(&onwards[..onwards.len() / size_of::<F>() * size_of::<F>()]);
+            let is_nan = |carried: usize| F::truncate(states[state(carried)]).is_nan();
+            let done = match *sweep {
+                Sweep::Extremes(ref into) if into.iter().any(|&(carried, _)| is_nan(carried)) => None,
+                Sweep::Extremes(ref into) => F::extremes(simd, values, len).map(|ends| {
+                    for &(carried, kernel) in into {
+                        let state = &mut states[state(carried)];
+                        *state = ends
+                            .into_iter()
+                            .fold(*state, |state, end| (kernel.lane)([state, end.extend(), 0]).0);
+                    }
+                }),
+                Sweep::Find { .. } if is_nan(1) => None,
+                Sweep::Find { wanted, last } => {
+                    F::find(simd, values, len, F::truncate(outers[wanted].of(member)), last).map(|found| {
+                        let count = found.map_or(0, |at| if last { at + 1 } else { len - at });
+                        states[state(1)] = with_match(kind, states[state(1)], count).0;
+                    })
+                }
+                Sweep::Count(ref count) => {
+                    let sums = match count.into {
+                        Ok(carried) => cast_slice_mut(&mut states[state(carried)..][..width]),
+                        Err(vectors) => &mut sums[member * self.accumulators..][..entry.lanes * vectors],
+                    };
+                    count.add(
+                        simd,
+                        (values, len),
+                        [outers[count.pivot].of(member), outers[count.term].of(member)].map(F::truncate),
+                        sums,
+                    )
+                }
+            };
+            if done.is_none() {
+                left.push(member);
+            }
+        }
+        left
+    }
+}
+
+impl Count {
+    fn of(nodes: &[Node], load: usize, term: usize, into: Result<usize, usize>) -> Option<Self> {
+        // An instruction on one outer value and one other: the two, and whether the outer one is first.
+        let with_outer = |node: usize| {
+            let Node { action: Action::Compute(kernel), operands, .. } = nodes[node] else { return None };
+            let outer = operands[..2]
+                .iter()
+                .position(|&operand| nodes[usize::from(operand)].action == Action::Outer)?;
+            Some((
+                kernel,
+                usize::from(nodes[usize::from(operands[outer])].source),
+                usize::from(operands[1 - outer]),
+                outer == 0,
+            ))
+        };
+        let (and, term, mask, _) = with_outer(term)?;
+        let (compare, pivot, x, is_pivot_first) = with_outer(mask)?;
+        let is_comparison = [
+            Kernel::is::<CmpLt<u16>>,
+            Kernel::is::<CmpLe<u16>>,
+            Kernel::is::<CmpEq<u16>>,
+            Kernel::is::<CmpLt<u32>>,
+            Kernel::is::<CmpLe<u32>>,
+            Kernel::is::<CmpEq<u32>>,
+        ];
+        let is_absolute = matches!(nodes[x].action, Action::Compute(kernel) if kernel.is::<AbsMax<u16>>() || kernel.is::<AbsMax<u32>>())
+            && nodes[x].inputs().all(|input| input == load);
+        // The instruction's own meaning says which pass. As floats of either size, these bits are in order.
+        let passes =
+            [1, 2, 3].map(|x| (compare.lane)(if is_pivot_first { [2, x, 0] } else { [x, 2, 0] }).0 != 0);
+        (and.is::<integer::And>() && is_comparison.iter().any(|is| is(compare)) && (x == load || is_absolute))
+            .then_some(Self { is_absolute, passes, pivot, term, into })
+    }
+
+    /// Adds to `sums` in turn for the first `len` of `values`, if the term is 1, the sums are whole and nothing is NaN.
+    #[inline(always)]
+    fn add<S: Simd, F: Lines>(
+        &self,
+        simd: S,
+        (values, len): (&[F], usize),
+        [pivot, term]: [F; 2],
+        sums: &mut [f32],
+    ) -> Option<()> {
+        // Adding 2^23 rounds a smaller number to a whole one.
+        const ROUNDER: f32 = (1 << 23) as f32;
+        let are_whole = sums.iter().fold(true, |all, &sum| {
+            all & (sum.abs() < ROUNDER) & (sum.abs() + ROUNDER - ROUNDER == sum.abs())
+        });
+        let words = sums.len() * size_of::<F>() / size_of::<u64>();
+        (term.to_f32() == 1.0
+            && !pivot.is_nan()
+            && len < MOST_COUNTED
+            && (1..=8).contains(&words)
+            && are_whole)
+            .then_some(())?;
+
+        // The keys that pass are an interval. The two zeros have neighbouring keys.
+        let (key, all) = (|x: F| x.total_key().into(), !F::truncate(0));
+        let [lowest, highest] = if pivot.magnitude().extend() == 0 { [-1, 0] } else { [key(pivot); 2] };
+        let least = if self.passes[0] {
+            key(all)
+        } else if self.passes[1] {
+            lowest
+        } else {
+            highest + 1
+        };
+        let greatest = if self.passes[2] {
+            key(all.magnitude())
+        } else if self.passes[1] {
+            highest
+        } else {
+            lowest - 1
+        };
+        let mut counts = F::count(
+            simd,
+            values,
+            len,
+            if self.is_absolute { all.magnitude() } else { all },
+            [least, greatest],
+        )?;
+
+        // Lanes that share an accumulator are added, several in a word.
+        for half in [4, 2, 1] {
+            (0..half).filter(|_| half >= words).for_each(|at| counts[at] += counts[at + half]);
+        }
+        sums.iter_mut()
+            .zip(cast_slice::<u64, F>(&counts))
+            .take(len)
+            .for_each(|(sum, count)| *sum += count.extend() as i32 as f32);
+        Some(())
+    }
+}
