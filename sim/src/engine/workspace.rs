@@ -13,7 +13,7 @@ use crate::{Error, Result, RunOptions, Target, limits};
 pub(super) const BATCH: usize = 256;
 /// A batch's fields should fit the last-level cache, and those that the host gathers or keeps for it the second-level.
 const BATCH_BYTES: usize = 8 << 20;
-const STAGED_BYTES: usize = 512 << 10;
+const STAGED_BYTES: usize = 1 << 20;
 /// A batch that issues more instructions than this may never end. One vertex finds that out sooner.
 const BATCH_INSTRUCTIONS: u64 = 1 << 22;
 /// How many values that differ between members a batch keeps: at first, and if that proves too few.

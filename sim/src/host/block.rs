@@ -10,6 +10,7 @@ use super::kernel::Lane;
 use super::memory::{FieldMemory, Strip, Strips, read, write};
 use super::passes::Passes;
 use super::simd::{Column, Simd};
+use super::sums::{ROUNDER, is_count};
 use crate::dtype::WORD;
 use crate::isa::{FloatBits, INVALID, float, integer};
 
@@ -264,15 +265,14 @@ impl Block<'_, '_> {
                 let adds_ones = kernel.is::<float::Add<u32>>()
                     && self.nodes[input].action == Action::Outer
                     && values[0].to_f32() == 1.0;
-                let whole = |count: &u32| count.to_f32() as i32 & 0x7f_ffff;
                 if adds_ones
                     && strip.len <= piece.len
-                    && table.iter().all(|count| (whole(count) as f32).to_bits() == *count)
+                    && table.iter().fold(true, |all, count| all & is_count(count.to_f32()))
                 {
                     // Trips then often wait for the same count, which is quicker as an integer.
-                    table.iter_mut().for_each(|count| *count = whole(count) as u32);
+                    table.iter_mut().for_each(|count| *count = (count.to_f32() + ROUNDER).to_bits());
                     done = counts(table, indices, values, |count, _| Some(count + 1));
-                    table.iter_mut().for_each(|count| *count = (*count as i32 as f32).to_bits());
+                    table.iter_mut().for_each(|count| *count = (count.to_f32() - ROUNDER).to_bits());
                 } else if kernel.is::<integer::Add>() {
                     done = counts(table, indices, values, |count, value| Some(count.wrapping_add(value)));
                 } else if kernel.is::<float::Add<u32>>() {

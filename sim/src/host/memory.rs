@@ -213,7 +213,7 @@ impl<'a> FieldMemory<'a> {
     #[inline(always)]
     pub(super) fn fetch(&self, member: usize, strip: Strip) {
         if let Bytes::Shared(all) = &self.bytes {
-            (0..(strip.len * strip.pitch).min(AHEAD_BYTES))
+            (0..(strip.len * strip.pitch + LINE_BYTES).min(AHEAD_BYTES))
                 .step_by(LINE_BYTES)
                 .for_each(|line| prefetch(all[member], strip.at + line));
         }

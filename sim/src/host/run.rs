@@ -81,11 +81,15 @@ impl Batch<'_> {
     }
 
     fn run_unswept(&mut self, entry: &Entry, plan: &Plan) -> Last {
-        let is_wide = entry.over.is_common() && 2 * entry.over.len <= self.members.active.len();
+        // A trip at a time, each instruction is one SIMD loop over the members.
+        let (trips, members) = (entry.over.len, self.members.active.len());
+        let is_short = |passes: &Passes| {
+            if passes.has_scan { trips <= members } else { trips <= FEW_TRIPS.min(members / 2) }
+        };
         match plan
             .passes
             .as_ref()
-            .filter(|passes| !is_wide || (entry.over.len > FEW_TRIPS && !passes.has_scan))
+            .filter(|passes| !entry.over.is_common() || members < FEW_TRIPS || !is_short(passes))
         {
             Some(passes) => {
                 self.start_states(entry);

@@ -6,6 +6,15 @@ use super::simd::Simd;
 use crate::isa::sums::{Terms, accumulated};
 use crate::isa::{Flags, FloatBits, INVALID, Mode};
 
+/// From here to twice this, singles are the whole numbers, and their bits count them.
+pub(super) const ROUNDER: f32 = (1 << 23) as f32;
+
+/// Whether `x` is a whole number to which a loop can add ones exactly.
+#[inline(always)]
+pub(super) fn is_count(x: f32) -> bool {
+    (x.to_bits() < (ROUNDER / 2.0).to_bits()) & (x + ROUNDER - ROUNDER == x)
+}
+
 /// Adds floats to `sums` in turn.
 pub(super) fn accumulate<F: FloatBits>(simd: Simd, sums: &mut [f32], terms: Terms, values: &[F]) -> Flags {
     let done = add_finite(simd, sums, terms, values);

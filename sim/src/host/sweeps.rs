@@ -13,13 +13,15 @@ use super::lines::Lines;
 use super::memory::Strip;
 use super::registers::Values;
 use super::run::Entry;
+use super::sums::is_count;
 use super::trips::with_match;
 use crate::isa::float::{AbsMax, Add, CmpEq, CmpLe, CmpLt};
 use crate::isa::integer;
 use crate::isa::sums::Terms;
 
-/// A sweep fetches for the member that is this many after the one in hand.
-const MEMBERS_AHEAD: usize = 3;
+/// A sweep fetches for the member that is about this many bytes of work after the one in hand.
+const BYTES_AHEAD: usize = 4096;
+
 /// The counts of a lane must not pass this, to fit in a half's bits and be exact as singles.
 const MOST_COUNTED: usize = 1 << 16;
 
@@ -123,9 +125,10 @@ impl Batch<'_> {
         if let Sweep::Count(Count { into: Err(_), .. }) = sweep {
             sums.resize(members.len * self.accumulators, 0.0);
         }
-        let mut left = Vec::new();
+        let (mut left, ahead) =
+            (Vec::new(), (BYTES_AHEAD / (entry.over.len * place.size).max(1)).clamp(1, 16));
         for (at, &member) in members.active.iter().enumerate() {
-            if let Some(&later) = members.active.get(at + MEMBERS_AHEAD) {
+            if let Some(&later) = members.active.get(at + ahead) {
                 field.fetch(later, Strip { len: trips.of(later).len, ..strips.of(later) });
             }
             let (strip, state) =
@@ -217,11 +220,8 @@ impl Count {
         [pivot, term]: [F; 2],
         sums: &mut [f32],
     ) -> Option<()> {
-        // Adding 2^23 rounds a smaller number to a whole one.
-        const ROUNDER: f32 = (1 << 23) as f32;
-        let are_whole = sums.iter().fold(true, |all, &sum| {
-            all & (sum.abs() < ROUNDER) & (sum.abs() + ROUNDER - ROUNDER == sum.abs())
-        });
+        let mut are_whole = true;
+        each_sum(sums, |_, sum| are_whole &= is_count(sum.abs()));
         let words = sums.len() * size_of::<F>() / size_of::<u64>();
         (term.to_f32() == 1.0
             && !pivot.is_nan()
@@ -259,10 +259,20 @@ impl Count {
         for half in [4, 2, 1] {
             (0..half).filter(|_| half >= words).for_each(|at| counts[at] += counts[at + half]);
         }
-        sums.iter_mut()
-            .zip(cast_slice::<u64, F>(&counts))
-            .take(len)
-            .for_each(|(sum, count)| *sum += count.extend() as i32 as f32);
+        let counts = cast_slice::<u64, F>(&counts);
+        each_sum(sums, |lane, sum| {
+            *sum = if lane < len { *sum + counts[lane].extend() as i32 as f32 } else { *sum }
+        });
         Some(())
+    }
+}
+
+/// The chip's own widths are unrolled.
+#[inline(always)]
+fn each_sum(sums: &mut [f32], mut visit: impl FnMut(usize, &mut f32)) {
+    match sums.len() {
+        2 => (0..2).for_each(|lane| visit(lane, &mut sums[lane])),
+        4 => (0..4).for_each(|lane| visit(lane, &mut sums[lane])),
+        lanes => (0..lanes).for_each(|lane| visit(lane, &mut sums[lane])),
     }
 }

@@ -103,8 +103,15 @@ impl Allocator {
 /// Of the registers that have been free since `time`, the one that was in use last.
 #[inline]
 fn latest_freed(busy_until: &[u32], time: u32) -> Option<usize> {
-    let latest = busy_until.iter().filter(|until| **until <= time).max()?;
-    busy_until.iter().position(|until| until == latest)
+    let (mut latest, mut found) = (0, None);
+    for (register, &until) in busy_until.iter().enumerate() {
+        if until == time {
+            return Some(register);
+        } else if until < time && (found.is_none() || until > latest) {
+            (latest, found) = (until, Some(register));
+        }
+    }
+    found
 }
 
 /// `body` with stores and loads that keep it within `free` registers. The value that is needed last goes first.
