@@ -1,31 +1,27 @@
 //! One entry to a recorded loop: its checks, its cost, and the call that runs it.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::analysis::Analysis;
 use super::field::RegionRun;
 use super::machine::{Machine, file_of};
 use super::register::{Flat, Raw};
-use super::selection::{bytes_of, select};
+use super::selection::bytes_of;
 use super::span::RawSpan;
-use crate::fault::{Fault, file_and_line, raise};
-use crate::host::body::{Action, Body, Form, Kind, Node};
+use crate::fault::{Fault, raise};
+use crate::host::body::{Action, Form, Kind, Node};
 use crate::host::memory::Place;
-use crate::host::{Entry, Held, Plan};
-use crate::isa::float::Clamp;
+use crate::host::{Entry, Held};
 use crate::timing::Charge;
-use crate::timing::loops::{INSTRUCTION_BYTES, Loop, Refusal};
+use crate::timing::loops::INSTRUCTION_BYTES;
 use crate::timing::vectors::{Entries, Runs, Vectors};
 
 /// Whole numbers up to here are exact halves.
 const LARGEST_HALF_COUNT: usize = 2048;
 /// Towards the limit on instructions, this many in a repeat count as one.
 const REPEATED_AS_ONE: usize = 32;
-/// A thread forgets the loops that it has analysed when it has this many.
-const MOST_ANALYSES: usize = 4096;
 
 /// What a loop runs over.
 #[derive(Clone, Copy)]
@@ -36,64 +32,6 @@ pub(super) enum Over {
         lead: RawSpan,
         is_list: bool,
     },
-}
-
-/// What follows from a loop's body alone.
-pub(super) struct Analysis {
-    pub(super) timed: Loop,
-    plan: Plan,
-    /// The most vectors that an instruction adds to the accumulators at once.
-    accumulates: usize,
-    uses_axpy: bool,
-    counts_halves: bool,
-}
-
-/// What else an analysis depends on: the target's limits, and whether the host's plan is plain.
-type Setting = ([usize; 3], bool);
-
-thread_local! {
-    static ANALYSES: RefCell<FxHashMap<Setting, FxHashMap<Body, Rc<Analysis>>>> = RefCell::default();
-}
-
-/// The first node that the chip's vector instructions cannot do, and why.
-fn misuse_of_vectors(body: &Body) -> Option<(usize, &'static str)> {
-    let (nodes, reads) = (&body.nodes, body.reads());
-    let is_outer = |node: u16| nodes[usize::from(node)].action == Action::Outer;
-    let is_search = |(carried, next): (usize, usize)| {
-        let Node { action, operands: [found, _, wanted], .. } = nodes[next];
-        matches!(action, Action::Find { .. })
-            && usize::from(found) == carried
-            && is_outer(wanted)
-            && reads[carried] + reads[next] == 2
-    };
-    if let Some((_, next)) = body
-        .carried()
-        .find(|&pair| pair.0 != pair.1 && !is_search(pair) && body.fold_of(pair, &reads).is_none())
-    {
-        return Some((
-            next,
-            "what a vector loop carries must be updated by one min, max, abs_max, add, and, or or search, and used nowhere else",
-        ));
-    }
-    let adds = |node: &Node| node.form == Form::Scaled || matches!(node.action, Action::Accumulate(..));
-    let problem = |(at, node): (usize, &Node)| match node.action {
-        Action::Find { .. } if body.carried().all(|(_, next)| next != at) => {
-            Some((at, "a search must be carried by its loop"))
-        }
-        Action::Compute(kernel)
-            if (kernel.is::<Clamp<u16>>() || kernel.is::<Clamp<u32>>())
-                && !node.operands[1..].iter().copied().all(is_outer) =>
-        {
-            Some((at, "the bounds of a vector's `clamp` must come from outside the loop"))
-        }
-        _ if node.form == Form::Scaled
-            && (!is_outer(node.operands[0]) || nodes.iter().filter(|node| adds(node)).count() > 1) =>
-        {
-            Some((at, "`axpy` needs a scale from outside the loop, and the accumulators to itself"))
-        }
-        _ => None,
-    };
-    nodes.iter().enumerate().find_map(problem)
 }
 
 /// Regions as runs that are aligned alike.
@@ -169,65 +107,6 @@ impl Machine<'_> {
                     count: trips.err(),
                 }
             }
-        }
-    }
-
-    pub(super) fn analyse(&mut self) -> Rc<Analysis> {
-        let target = self.launch.target;
-        let setting =
-            ([target.main_registers, target.aux_registers, target.max_repeat_body], self.launch.is_plain);
-        if let Some(known) = ANALYSES.with_borrow(|all| all.get(&setting)?.get(&self.recording.body).cloned())
-        {
-            return known;
-        }
-        let body = &self.recording.body;
-        if let Some((node, reason)) = body.vectors.and_then(|_| misuse_of_vectors(body)) {
-            self.site.line = Some(self.recording.lines[node]);
-            raise(None, Fault::Unsupported(reason));
-        }
-        let vectors_added =
-            |node: &Node| if let Action::Accumulate(_, vectors) = node.action { vectors.into() } else { 0 };
-        let analysis = Rc::new(Analysis {
-            timed: select(body).schedule(target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
-            plan: if self.launch.is_plain { Plan::default() } else { Plan::new(body) },
-            accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
-            uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),
-            counts_halves: body
-                .nodes
-                .iter()
-                .any(|node| matches!(node.action, Action::Find { .. }) && node.kind == Kind::Half),
-        });
-        ANALYSES.with_borrow_mut(|all| {
-            if all.values().map(FxHashMap::len).sum::<usize>() >= MOST_ANALYSES {
-                all.clear();
-            }
-            all.entry(setting).or_default().insert(body.clone(), analysis.clone());
-        });
-        analysis
-    }
-
-    fn refusal(&self, refusal: Refusal) -> Fault {
-        let (target, recording) = (self.launch.target, &*self.recording);
-        let (file, needed, values) = match refusal {
-            Refusal::Bundles(bundles) => return Fault::RepeatBody { bundles, limit: target.max_repeat_body },
-            Refusal::Registers { file, needed, live } => (file, needed, live),
-        };
-        let at = |node: usize| file_and_line(recording.lines[node]);
-        let streams = recording.body.streams.iter().filter(|stream| file == 0 && stream.registers > 0);
-        let mut live = Vec::from_iter(streams.map(|stream| {
-            format!("a pointer into `{}`", self.launch.declared[usize::from(stream.field)].name)
-        }));
-        let is_held = |node: &Node| {
-            node.action == Action::Outer && node.form != Form::Immediate && file_of(node.kind) == file
-        };
-        let outers = recording.body.nodes.iter().enumerate().filter(|(_, node)| is_held(node));
-        live.extend(outers.map(|(node, _)| format!("a value from outside that {} uses", at(node))));
-        live.extend(values.into_iter().map(|node| format!("the result of {}", at(node))));
-        Fault::Registers {
-            file: ["main", "aux"][file],
-            needed,
-            limit: [target.main_registers, target.aux_registers][file],
-            live,
         }
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::Analysis;
+use super::analysis::Analysis;
 use super::field::Field;
 use super::launch::Launch;
 use super::recording::Recording;

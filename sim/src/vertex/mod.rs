@@ -3,6 +3,7 @@
 //! Vertex code calls a [`Worker`](worker::Worker). Each call is charged through [`timing`](crate::timing), and its
 //! result is worked out by [`host`](crate::host).
 
+mod analysis;
 pub(crate) mod body;
 mod code_size;
 mod control;

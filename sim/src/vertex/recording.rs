@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use super::register::{Raw, Scope};
+use super::register::{Raw, Reg, Scope, Value};
 use super::span::RawSpan;
 use crate::fault::{Fault, Line, raise_here};
 use crate::host::Held;
@@ -185,11 +185,9 @@ impl Recording {
             }
         }
     }
-}
 
-impl Recording {
     /// Loads the span that a loop runs over.
-    pub(super) fn load_lead<T: super::register::Value>(&mut self, lead: RawSpan) -> super::register::Reg<T> {
+    pub(super) fn load_lead<T: Value>(&mut self, lead: RawSpan) -> Reg<T> {
         let loaded = self.load(lead);
         self.credit_to_loop();
         loaded

@@ -11,6 +11,7 @@ use super::recording::Recording;
 use super::register::{Carried, Float, Index, Private, Reg, flatten, unflatten};
 use super::span::{Regions, Span, Vectors, Write};
 use super::worker::Worker;
+use crate::fault::Line;
 use crate::host::body::Kind;
 use crate::host::memory::Place;
 
@@ -135,7 +136,7 @@ impl Worker<'_, '_> {
         vectors: Option<Kind>,
         start: S,
         body: impl FnOnce(&mut Recording, S) -> S,
-    ) -> Option<crate::fault::Line> {
+    ) -> Option<Line> {
         let machine = &mut *self.machine;
         machine.begin();
         let outer = std::mem::replace(&mut machine.site.in_loop, machine.site.line);

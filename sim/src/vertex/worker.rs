@@ -14,6 +14,7 @@ use crate::fault::{Fault, raise};
 use crate::host::Held;
 use crate::host::body::Kind;
 use crate::host::kernel::Kernel;
+use crate::host::memory::Place;
 use crate::isa::{Pipe, float, integer};
 use crate::timing::{Charge, constant_slots};
 use crate::{InstructionMix, Target};
@@ -115,12 +116,7 @@ impl Machine<'_> {
             shift
         });
         self.depends_on_data = true;
-        let place = crate::host::memory::Place {
-            shift,
-            len: count.unwrap_or(place.len),
-            count: count.err(),
-            ..place
-        };
+        let place = Place { shift, len: count.unwrap_or(place.len), count: count.err(), ..place };
         let moved = Some(Moved { name: self.now, bounds: span.bounds(), shift_bits });
         RawSpan { place, promise: 0, scope: self.scope(), moved, ..span }
     }

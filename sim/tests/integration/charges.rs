@@ -327,16 +327,14 @@ fn an_endless_loop_is_a_fault_at_a_limit_that_can_be_raised() {
         rig.program.push(Program::Execute(set));
         rig.run_with(RunOptions { max_instructions, ..RunOptions::default() }).map(drop)
     };
-    let (endless, long): (fn(&mut Tile), fn(&mut Tile)) = (
-        |tile| {
-            tile.each_worker(|w| {
-                loop {
-                    w.jump()
-                }
-            })
-        },
-        |tile| tile.each_worker(|w| w.each(0..2000, |_, _| {})),
-    );
+    let endless: fn(&mut Tile) = |tile| {
+        tile.each_worker(|w| {
+            loop {
+                w.jump()
+            }
+        })
+    };
+    let long: fn(&mut Tile) = |tile| tile.each_worker(|w| w.each(0..2000, |_, _| {}));
     assert_eq!(fault_of(run(1000, endless)), Fault::Endless { limit: 1000 });
     assert_eq!(fault_of(run(1000, long)), Fault::Endless { limit: 1000 });
     run(3000, long).unwrap();
