@@ -53,6 +53,16 @@ fn listings_add_up_for_the_reference_workloads() {
 }
 
 #[test]
+fn an_assembly_step_opens_to_its_lines() {
+    let folder = Folder::new();
+    folder.write("chip.ron", include_str!("../../examples/scale/chip.ron"));
+    folder.write("scale.ron", include_str!("../../examples/scale/scale.ron"));
+    folder.write("scale.s", include_str!("../../examples/scale/scale.s"));
+    checked(&folder, "run chip.ron --estimate");
+    assert_has(&folder.run("report p.ron --step scale"), &["scale.s:10: f32mul $a0, $a0, $a1"]);
+}
+
+#[test]
 fn keeping_listings_changes_nothing_else() {
     let (folder, command) = (Folder::new(), "median random:f32:3x100 --axes 1 --tiles 4 --plan poplibs");
     assert_eq!(folder.json(command), folder.json(&format!("{command} --profile p.ron")));

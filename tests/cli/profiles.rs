@@ -33,6 +33,24 @@ fn a_full_chips_profile_is_short_and_starts_with_its_summary() {
 }
 
 #[test]
+fn no_operation_writes_its_unset_fields() {
+    for operation in ["argmin", "median", "topk --k 2", "quantile --q 0.3"] {
+        let folder = Folder::new();
+        let first = folder.run(&format!("{operation} random:f32:40 --tiles 2 --profile p.ron"));
+        assert!(!folder.read("p.ron").contains("None"), "{}", folder.read("p.ron"));
+        assert_eq!(folder.run("run p.ron"), first);
+    }
+}
+
+#[test]
+fn version_2_opens_as_it_was_written() {
+    let folder = Folder::new();
+    folder.write("p.ron", include_str!("samples/profile-v2.ron"));
+    let text = folder.run("report p.ron --step * --html p.html --trace t.json");
+    assert_has(&text, &["workers=4 (was 6)", "Listing 1: argmax_rows", "ld64step r1, data", "tile 0 sends"]);
+}
+
+#[test]
 fn the_steps_the_headline_and_the_refusal_agree_on_the_peak() {
     let (folder, median) = (Folder::new(), "median random:f32:64x768 --axes 1 --tiles 184");
     folder.run(&format!("{median} --profile p.ron --save-plan plan.ron"));

@@ -14,18 +14,24 @@ use crate::workload::{Loader, RunError, TensorType};
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct TopK {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub indices: Option<String>,
     pub k: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub axis: Option<i64>,
     #[serde(default)]
     pub smallest: bool,
     /// Gives i64 indices, as ONNX does, in place of i32.
     #[serde(default)]
     pub wide_indices: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
 }
 

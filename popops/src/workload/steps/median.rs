@@ -20,7 +20,7 @@ pub struct Median {
     pub values: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indices: Option<String>,
-    #[serde(default, deserialize_with = "all_or_listed")]
+    #[serde(default, deserialize_with = "all_or_listed", skip_serializing_if = "Option::is_none")]
     pub axes: Option<Vec<i64>>,
     #[serde(default)]
     pub keepdims: bool,
@@ -77,7 +77,7 @@ pub struct Quantile {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indices: Option<String>,
     pub q: Vec<f64>,
-    #[serde(default, deserialize_with = "all_or_listed")]
+    #[serde(default, deserialize_with = "all_or_listed", skip_serializing_if = "Option::is_none")]
     pub axes: Option<Vec<i64>>,
     #[serde(default)]
     pub keepdims: bool,
@@ -133,7 +133,7 @@ pub struct MedianGrad {
     pub indices: String,
     pub upstream: String,
     pub output: String,
-    #[serde(default, deserialize_with = "all_or_listed")]
+    #[serde(default, deserialize_with = "all_or_listed", skip_serializing_if = "Option::is_none")]
     pub axes: Option<Vec<i64>>,
 }
 
