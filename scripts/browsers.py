@@ -75,7 +75,8 @@ class Browser:
         left, top = self.value("[MARGIN.left, MARGIN.top]")
         actions = ActionChains(self.driver, duration=0)
         x, y = int(box["left"] + 0.5) + left + column, int(box["top"] + 0.5) + top + row
-        actions.w3c_actions.pointer_action.move_to_location(x, y)
+        pointer: Any = actions.w3c_actions.pointer_action
+        pointer.move_to_location(x, y)
         actions.w3c_actions.key_action.pause()
         return actions
 
