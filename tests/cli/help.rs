@@ -26,5 +26,5 @@ fn check_commands(folder: &Folder, path: &str) -> usize {
 
 #[test]
 fn each_command_opens_as_it_is_listed_and_has_an_example() {
-    assert_eq!(check_commands(&Folder::new(), ""), 19);
+    assert_eq!(check_commands(&Folder::new(), ""), 21);
 }
