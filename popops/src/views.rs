@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim::{Connector, Part, Series, Tensor};
+use sim::{Connector, Graph, Part, Series, Tensor};
 
 use crate::Result;
 
@@ -36,11 +36,15 @@ impl Views {
         Ok(())
     }
 
-    /// The tiles of some [shares](sim::Graph::shares) of `tensor`, and the shares.
-    pub(crate) fn of_shares(tensor: &Tensor, shares: &[(usize, Tensor)]) -> Result<(Series, Self)> {
-        let mut views = Self::like(tensor)?;
-        shares.iter().try_for_each(|(_, share)| views.push([(share, 0..share.len())]))?;
-        Ok((shares.iter().map(|&(tile, _)| tile).collect(), views))
+    /// The tiles that hold part of `tensor`, and their [shares](Graph::shares).
+    pub(crate) fn of_shares(graph: &Graph, tensor: &Tensor) -> Result<(Series, Self)> {
+        let (tiles, all, parts) = graph.shares_in_series(tensor)?;
+        Ok((tiles, Self { all, parts }))
+    }
+
+    /// The elements in each view.
+    pub(crate) fn lens(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(Part::len)
     }
 }
 

@@ -99,7 +99,7 @@ pub fn tile_sums<'a>(profile: &Profile, figures: impl Iterator<Item = &'a PerTil
     let mut changes = vec![0i128; profile.target.total_tiles() + 1];
     for figure in figures {
         let mut tile = 0;
-        for &(count, value) in &figure.0 {
+        for &(count, value) in figure.0.iter() {
             changes[tile] += i128::from(value);
             tile += count as usize;
             changes[tile] -= i128::from(value);

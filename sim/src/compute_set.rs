@@ -35,8 +35,6 @@ pub(crate) struct Arrays {
     /// The distinct vertices.
     pub(crate) kinds: Vec<Arc<dyn Vertex>>,
     kinds_by_hash: FxHashMap<u64, usize>,
-    /// The last vertex that was taken for an earlier one, and that one's kind. A run checks that they agree.
-    pub(crate) twin: Option<(usize, Arc<dyn Vertex>)>,
     /// What the compiler first made of them.
     pub(crate) wiring: OnceLock<Arc<Wiring>>,
 }
@@ -49,6 +47,8 @@ pub(crate) struct Vertices {
     /// The variable in each slot. No two slots have the same one.
     pub(crate) variables: Vec<usize>,
     pub(crate) slots: FxHashMap<usize, usize>,
+    /// The last vertex that was taken for an earlier one, and that one's kind. A run checks that they agree.
+    pub(crate) twin: Option<(usize, Arc<dyn Vertex>)>,
     /// Its part of the graph's [size](Graph::check_size).
     pub(crate) size: usize,
 }
@@ -95,7 +95,7 @@ impl Graph {
         set: ComputeSet,
         members: impl IntoIterator<Item = (usize, V)>,
     ) -> Connector<'_> {
-        let Arrays { kinds: known, kinds_by_hash, twin, .. } = self.arrays(set);
+        let Arrays { kinds: known, kinds_by_hash, .. } = self.arrays(set);
         let (mut tiles, mut kinds, mut repeated) = (Series::default(), Series::default(), None);
         for (tile, vertex) in members {
             let is_equal = |kind: usize| (&*known[kind] as &dyn Any).downcast_ref() == Some(&vertex);
@@ -109,7 +109,7 @@ impl Graph {
             });
         }
         if let Some((kind, vertex)) = repeated {
-            *twin = Some((kind, Arc::new(vertex)));
+            self.compute_sets[set.index].twin = Some((kind, Arc::new(vertex)));
         }
         self.push_array(set, tiles, kinds)
     }

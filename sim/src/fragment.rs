@@ -47,6 +47,15 @@ impl Graph {
         }
     }
 
+    /// Vouches that the equal vertices of a fragment behave alike, which saves each run its spot check of them.
+    ///
+    /// # Panics
+    /// If it belongs to another graph.
+    pub fn vouch_for(&mut self, fragment: &Fragment) {
+        assert_eq!(fragment.graph, self.id, "the fragment belongs to another graph");
+        self.compute_sets[fragment.sets.clone()].iter_mut().for_each(|set| set.twin = None);
+    }
+
     /// Lets `attempt` add to the graph, then [discards](Self::discard) what it added.
     pub fn trial<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
         let (fragment, outcome) = self.record(attempt);
@@ -75,6 +84,7 @@ impl Graph {
                 arrays: set.arrays.clone(),
                 variables,
                 slots,
+                twin: None,
                 size: 0,
             })
         };

@@ -14,7 +14,9 @@ use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::timing::exchange::Place;
 use crate::timing::vertices::Timing;
-use crate::{DType, Error, HostTensor, MappingError, Result, Target, Tensor, TileMapping, element_count};
+use crate::{
+    DType, Error, HostTensor, MappingError, Part, Result, Series, Target, Tensor, TileMapping, element_count,
+};
 
 #[derive(Clone)]
 pub(crate) struct Variable {
@@ -232,6 +234,15 @@ impl Graph {
     /// The tiles that hold part of `tensor`, in order, each with a flat view of that part. For any view
     /// of a whole variable, the part is as the tile packs it, so a vertex can take it with no copy.
     pub fn shares(&self, tensor: &Tensor) -> Result<Vec<(usize, Tensor)>> {
+        let (tiles, all, parts) = self.shares_in_series(tensor)?;
+        let share =
+            |(tile, part): (usize, Part)| Ok((tile, all.range(part.as_range().expect("shares are ranges"))?));
+        tiles.iter().zip(parts.iter()).map(share).collect()
+    }
+
+    /// The [`shares`](Self::shares) as an [array](Self::add_array) takes them: their tiles, all of them end to end,
+    /// and each one's part of that.
+    pub fn shares_in_series(&self, tensor: &Tensor) -> Result<(Series, Tensor, Series<Part>)> {
         self.check_owns(tensor)?;
         let mut parts = Vec::new();
         for piece @ Piece { variable, block, .. } in &tensor.pieces {
@@ -248,13 +259,15 @@ impl Graph {
             }
         }
         parts.sort_by_key(|&(tile, ..)| tile);
-        let gather = |parts: &[(usize, usize, Block)]| {
-            let mut share =
-                Tensor::empty(self.id, tensor.dtype(), &[parts.iter().map(|part| part.2.len()).sum()]);
-            parts.iter().for_each(|(_, variable, block)| share.push(*variable, block.clone()));
-            (parts[0].0, share)
-        };
-        Ok(parts.chunk_by(|a, b| a.0 == b.0).map(gather).collect())
+        let mut all = Tensor::empty(self.id, tensor.dtype(), &[0]);
+        let (mut tiles, mut shares) = (Series::default(), Series::default());
+        for share in parts.chunk_by(|a, b| a.0 == b.0) {
+            let start = all.len();
+            share.iter().for_each(|(_, variable, block)| all.push(*variable, block.clone()));
+            tiles.push(share[0].0);
+            shares.push(start..all.len());
+        }
+        Ok((tiles, all.flatten(), shares))
     }
 
     /// The flattened tensor as consecutive ranges, each with the tile that holds it as one region. `None`

@@ -1,13 +1,36 @@
 //! A figure for each tile. Neighbours mostly have the same one.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// A figure for each tile from tile 0 on, run-length coded as `(tiles, value)` pairs.
+/// A figure for each tile from tile 0 on, run-length coded as `(tiles, value)` pairs. Clones share the pairs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct PerTile(pub Vec<(u32, u64)>);
+#[serde(from = "Vec<(u32, u64)>", into = "Vec<(u32, u64)>")]
+pub struct PerTile(pub Arc<[(u32, u64)]>);
+
+impl From<Vec<(u32, u64)>> for PerTile {
+    fn from(pairs: Vec<(u32, u64)>) -> Self {
+        Self(pairs.into())
+    }
+}
+
+impl From<PerTile> for Vec<(u32, u64)> {
+    fn from(figures: PerTile) -> Self {
+        figures.0.to_vec()
+    }
+}
+
+/// Appends `tiles` tiles that each have `value`.
+#[inline]
+fn push(pairs: &mut Vec<(u32, u64)>, tiles: usize, value: u64) {
+    match pairs.last_mut() {
+        _ if tiles == 0 => {}
+        Some((before, last)) if *last == value => *before += tiles as u32,
+        _ => pairs.push((tiles as u32, value)),
+    }
+}
 
 impl PerTile {
     /// Each tile's value in turn.
@@ -25,26 +48,16 @@ impl PerTile {
         self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)
     }
 
-    /// Appends `tiles` tiles that each have `value`.
-    #[inline]
-    pub(crate) fn push(&mut self, tiles: usize, value: u64) {
-        match self.0.last_mut() {
-            _ if tiles == 0 => {}
-            Some((before, last)) if *last == value => *before += tiles as u32,
-            _ => self.0.push((tiles as u32, value)),
-        }
-    }
-
     /// From some of `tiles` tiles, in order, with their values. The others have `rest`.
     pub(crate) fn sparse(tiles: usize, values: impl IntoIterator<Item = (usize, u64)>, rest: u64) -> Self {
-        let (mut all, mut next) = (Self::default(), 0);
+        let (mut all, mut next) = (Vec::new(), 0);
         for (tile, value) in values {
-            all.push(tile - next, rest);
-            all.push(1, value);
+            push(&mut all, tile - next, rest);
+            push(&mut all, 1, value);
             next = tile + 1;
         }
-        all.push(tiles - next, rest);
-        all
+        push(&mut all, tiles - next, rest);
+        all.into()
     }
 
     /// The ranges of tiles that have the same value, with it, other than 0.
@@ -60,8 +73,8 @@ impl PerTile {
 
 impl FromIterator<u64> for PerTile {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
-        let mut all = Self::default();
-        values.into_iter().for_each(|value| all.push(1, value));
-        all
+        let mut all = Vec::new();
+        values.into_iter().for_each(|value| push(&mut all, 1, value));
+        all.into()
     }
 }

@@ -78,7 +78,7 @@ fn a_damaged_profile_is_refused_and_nothing_is_written() {
     refuses(&with_sample(|p| p.execution.cycles.total += 1), "cycles.total");
     refuses(&with_sample(|p| p.target.tiles = 0), "tiles");
     refuses(&with_sample(|p| p.execution.memory.peak_tile = 99), "memory does not describe");
-    refuses(&with_sample(|p| p.execution.steps[1].tile_cycles.0[0].0 = u32::MAX), "step 1");
+    refuses(&with_sample(|p| p.execution.steps[1].tile_cycles = vec![(u32::MAX, 1)].into()), "step 1");
     refuses(&with_sample(|p| p.execution.steps[1].balance = f64::NAN), "balance of step 1");
     refuses(&with_sample(|p| p.execution.steps[1].cycles = u64::MAX), "64 bits");
 }

@@ -67,7 +67,7 @@ impl Builder {
 pub(super) fn shares(graph: &Graph, ranges: &Option<TileRanges>, tensor: &Tensor) -> Result<(Series, Views)> {
     match ranges {
         Some(ranges) => gathered(tensor, ranges.clone()),
-        None => Views::of_shares(tensor, &graph.shares(tensor)?),
+        None => Views::of_shares(graph, tensor),
     }
 }
 

@@ -27,9 +27,8 @@ impl Buildable for HistogramJob {
     type Placement = Placement;
 
     fn placement(&self, graph: &Graph) -> Result<Placement> {
-        let shares = graph.shares(&self.input)?;
-        let largest_share = shares.iter().map(|(_, share)| share.len()).max().unwrap_or(0);
-        let (tiles, shares) = Views::of_shares(&self.input, &shares)?;
+        let (tiles, shares) = Views::of_shares(graph, &self.input)?;
+        let largest_share = shares.lens().max().unwrap_or(0);
         let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
         let (first_level, even, exponent) = match levels.first() {
             Some(&first) => (first, Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),

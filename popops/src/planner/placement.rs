@@ -3,6 +3,7 @@
 use sim::{Graph, Tensor, TileRanges};
 
 use super::{check_tiles, spread, unsuitable};
+use crate::views::Views;
 use crate::{Layout, Result};
 
 /// Working in place takes a vertex for each range, so a tile should not have more than a few.
@@ -28,7 +29,7 @@ impl Placement {
         let largest_range = ranges.into_iter().flatten().map(|(range, _)| range.len()).max().unwrap_or(0);
         let largest_share = match ranges {
             Some(ranges) if ranges.is_sorted_by(|a, b| a.1 < b.1) => largest_range,
-            _ => graph.shares(rows)?.iter().map(|(_, share)| share.len()).max().unwrap_or(0),
+            _ => Views::of_shares(graph, rows)?.1.lens().max().unwrap_or(0),
         };
         let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
         Ok(Self { in_order, strided, largest_share, largest_range })

@@ -50,6 +50,10 @@ impl<T: Results> Built<T> {
             let mut sketch = Sketch { graph, program: Vec::new() };
             build(&mut sketch).map(|output| (sketch.program, output))
         });
+        // The planner's vertices derive `Eq`, so it is enough for tests to check them.
+        if !cfg!(debug_assertions) {
+            graph.vouch_for(&fragment);
+        }
         match outcome {
             Ok((program, output)) => Ok(Self { fragment, program, output }),
             Err(error) => {

@@ -192,15 +192,15 @@ fn narrow(graph: &mut Graph, program: &mut Vec<Program>, wide: &Tensor, rows: &[
     let values =
         graph.add_mapped("values", DType::F16, &[wide.len()], TileMapping::ranges(ranges.iter().cloned()))?;
     ranges.sort_by_key(|&(_, tile)| tile);
-    let (mut floats, shares) = (Views::like(wide)?, graph.shares(&values)?);
+    let (mut floats, (tiles, halves)) = (Views::like(wide)?, Views::of_shares(graph, &values)?);
     for held in ranges.chunk_by(|a, b| a.1 == b.1) {
         floats.push(held.iter().map(|(range, _)| (wide, range.clone())))?;
     }
     let set = graph.add_compute_set("narrow");
     graph
-        .add_each(set, shares.iter().map(|(tile, halves)| (*tile, CastHalves::to(DType::F16, halves.len()))))
+        .add_each(set, tiles.iter().zip(halves.lens().map(|len| CastHalves::to(DType::F16, len))))
         .connect_views("from", &floats)
-        .connect_views("to", &Views::of_shares(&values, &shares)?.1);
+        .connect_views("to", &halves);
     program.push(Program::Execute(set));
     Ok(values)
 }

@@ -56,11 +56,9 @@ pub(crate) fn cast(
 ) -> Result<Tensor> {
     let to = graph.add_like(format!("{dtype} keys"), dtype, from)?;
     let set = graph.add_compute_set(format!("cast to {dtype}"));
-    let shares = graph.shares(&to)?;
-    let (sources, results) =
-        (Views::of_shares(from, &graph.shares(from)?)?.1, Views::of_shares(&to, &shares)?.1);
+    let ((_, sources), (tiles, results)) = (Views::of_shares(graph, from)?, Views::of_shares(graph, &to)?);
     graph
-        .add_each(set, shares.iter().map(|(tile, share)| (*tile, CastHalves::to(dtype, share.len()))))
+        .add_each(set, tiles.iter().zip(results.lens().map(|len| CastHalves::to(dtype, len))))
         .connect_views("from", &sources)
         .connect_views("to", &results);
     program.push(Program::Execute(set));

@@ -102,7 +102,7 @@ pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 fn even(target: &Target, cycles: u64) -> PerTile {
-    PerTile(vec![(target.total_tiles() as u32, cycles)])
+    PerTile::from(vec![(target.total_tiles() as u32, cycles)])
 }
 
 impl StepLine {

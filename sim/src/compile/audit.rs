@@ -30,7 +30,7 @@ pub(crate) struct Sent {
 #[derive(Clone, Debug)]
 pub(crate) struct Placed {
     pub(crate) name: String,
-    pub(crate) tiles: Range<usize>,
+    pub(crate) tiles: Vec<usize>,
     pub(crate) steps: RangeInclusive<usize>,
     pub(crate) bytes: Range<u64>,
 }
@@ -173,7 +173,7 @@ fn check_schedule(sent: &[Sent], needed: &HashSet<Move>) -> Result<(), String> {
 fn check_overlaps(placed: &[Placed]) -> Result<(), String> {
     for (at, a) in placed.iter().enumerate() {
         let clashes = |b: &&Placed| {
-            a.tiles.start.max(b.tiles.start) < a.tiles.end.min(b.tiles.end)
+            a.tiles.iter().any(|tile| b.tiles.contains(tile))
                 && a.steps.start().max(b.steps.start()) <= a.steps.end().min(b.steps.end())
                 && a.bytes.start.max(b.bytes.start) < a.bytes.end.min(b.bytes.end)
         };
@@ -335,7 +335,7 @@ fn the_checks_notice_mistakes() {
             .unwrap_err()
             .contains("never sent")
     );
-    let block = |steps, bytes| Placed { name: String::new(), tiles: 0..1, steps, bytes };
+    let block = |steps, bytes| Placed { name: String::new(), tiles: vec![0], steps, bytes };
     assert_eq!(check_overlaps(&[block(0..=1, 0..8), block(2..=3, 0..8), block(0..=3, 8..16)]), Ok(()));
     assert!(check_overlaps(&[block(0..=2, 0..9), block(2..=3, 8..16)]).is_err());
 }

@@ -156,7 +156,7 @@ pub(super) fn lower(
     }
     let per_tile = |bytes: fn(&Needs) -> u64| {
         let bytes = needs.iter().map(|needs| (needs.tile, bytes(needs)));
-        Arc::new(PerTile::sparse(graph.target().total_tiles(), bytes, 0))
+        PerTile::sparse(graph.target().total_tiles(), bytes, 0)
     };
     (wiring.buffers, wiring.scratch) = (per_tile(|needs| needs.buffers), per_tile(|needs| needs.scratch));
     wiring.state = needs.iter().map(|needs| (needs.tile, needs.state)).collect();
@@ -179,13 +179,15 @@ impl<'g> Lowering<'g> {
         // Whatever its stride, a field of halves or more has the same alignment again after this many members.
         let is_interleaved = self.fields.iter().any(|connected| connected.field.interleaved);
         let period = (target.data_path_bytes / 2).max(2) << u8::from(is_interleaved);
-        let (mut first, mut next_try) = (members.start, members.start);
+        // Looking for a run costs more than a member does, so each failure doubles the wait.
+        let (mut first, mut next_try, mut wait) = (members.start, members.start, period);
         while first < members.end {
             let mut count = 1;
             if first >= next_try && members.end - first > period {
                 count =
                     self.run_length(tile, first..members.end).filter(|&count| count > period).unwrap_or(1);
-                next_try = first + period;
+                wait = if count == 1 { 2 * wait } else { period };
+                next_try = first + wait / 2;
             }
             let (cycle, period) = (self.wiring.cycles.len(), period.min(count));
             for n in 0..period {

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
-
-use smallvec::SmallVec;
 
 use super::CompiledStep;
+use super::groups::Groups;
 use super::space::Space;
 use crate::MemoryCategory::{Code, ExchangeBuffers, Gaps, Scratch, Stacks, Variables, VertexState};
 use crate::{Error, Graph, Memory, MemoryCategory, PerTile, Result, Target};
@@ -20,15 +18,16 @@ pub(crate) struct Allocation {
     pub(crate) category: MemoryCategory,
     pub(crate) steps: RangeInclusive<usize>,
     /// How many units each tile has.
-    pub(crate) units: Arc<PerTile>,
+    pub(crate) units: PerTile,
     pub(crate) unit_bytes: u64,
     pub(crate) is_interleaved: bool,
 }
 
 impl Allocation {
-    /// The ranges of tiles that have the same bytes, with those.
-    fn tile_bytes(&self) -> impl Iterator<Item = (Range<usize>, u64)> {
-        self.units.nonzero().map(|(tiles, units)| (tiles, units * self.unit_bytes))
+    /// Each group that has some of it, with the bytes.
+    fn holders(&self, groups: &Groups) -> Vec<(usize, u64)> {
+        let each = |(tiles, units)| groups.among(tiles).map(move |group| (group, units * self.unit_bytes));
+        self.units.nonzero().flat_map(each).collect()
     }
 }
 
@@ -105,7 +104,7 @@ pub(crate) fn of_variables(
                 name: variable.name.clone(),
                 category: Variables,
                 steps: steps.clone(),
-                units: Arc::clone(&graph.layout(index)?.held),
+                units: graph.layout(index)?.held.clone(),
                 unit_bytes: variable.dtype.bytes() as u64,
                 is_interleaved: interleaved.contains(&index),
             });
@@ -114,14 +113,12 @@ pub(crate) fn of_variables(
     Ok(allocations)
 }
 
-/// Neighbouring tiles that hold the same at every step, and so are placed once.
-#[derive(Default)]
-struct Group {
-    tiles: Range<usize>,
-    /// Addresses count from the interleaved end of the memory, where room is kept for what must be there.
-    space: Space,
-    /// Where each live block ends, in order, without its padding.
-    ends: SmallVec<[u64; 4]>,
+/// The memory of a group of tiles.
+#[derive(Clone, Default)]
+struct Tile {
+    /// Addresses count from the interleaved end of the memory. The first space is for what may be anywhere, and
+    /// starts above all that the second will need for what must be interleaved.
+    spaces: [Space; 2],
     /// The variables, exchange buffers and scratch that are live.
     live: [u64; 3],
     /// The highest address so far, the step that reached it, and what was live then.
@@ -130,71 +127,75 @@ struct Group {
     at_peak: [u64; 3],
 }
 
-/// The groups of all tiles, or of only those that were `probed`; and for each tile, how many start before it.
-fn groups(
-    allocations: &[Allocation],
-    resident: &[Resident],
-    probed: &BTreeSet<usize>,
-) -> (Vec<Group>, Vec<u32>) {
-    let (tiles, mut starts) = (resident.len(), vec![0; resident.len() + 1]);
-    if probed.is_empty() {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let distinct = allocations.iter().filter(|allocation| seen.insert(Arc::as_ptr(&allocation.units)));
-        for (tiles, _) in distinct.flat_map(Allocation::tile_bytes) {
-            (starts[tiles.start], starts[tiles.end]) = (1, 1);
-        }
-        starts[1..]
-            .iter_mut()
-            .zip(resident.windows(2))
-            .for_each(|(start, pair)| *start |= u32::from(pair[0] != pair[1]));
-        (starts[0], starts[tiles]) = (1, 0);
+impl Tile {
+    /// How far its blocks reach, and how much of that is gaps.
+    fn extent(&self) -> (u64, u64) {
+        let top = self.spaces.iter().find_map(Space::extent).unwrap_or(0);
+        (top, top - self.live.iter().sum::<u64>())
     }
-    probed.iter().for_each(|&tile| starts[tile] = 1);
-    let mut groups: Vec<Group> = Vec::with_capacity(starts.iter().sum::<u32>() as usize);
-    for (tile, start) in starts.iter_mut().enumerate() {
-        if std::mem::replace(start, groups.len() as u32) == 1 {
-            groups.push(Group { tiles: tile..tile + 1, ..Group::default() });
-        } else if let Some(group) = groups.last_mut().filter(|_| probed.is_empty() && tile < tiles) {
-            group.tiles.end += 1;
-        }
-    }
-    (groups, starts)
 }
 
-/// Gives each allocation that must be interleaved its address in each group that has it, and keeps room for them.
-fn place_interleaved(
-    target: &Target,
-    allocations: &[Allocation],
-    groups: &mut [Group],
-    holders: impl Fn(Range<usize>) -> Range<usize>,
-) -> Result<BTreeMap<usize, Vec<u64>>> {
-    let (vector, mut addresses) = (target.data_path_bytes as u64, BTreeMap::<_, Vec<_>>::new());
-    // Each group's space, and its blocks with their last steps.
-    let mut spaces: Vec<(Space, Vec<(usize, Range<u64>)>)> = Vec::new();
-    for (index, allocation) in
-        allocations.iter().enumerate().filter(|(_, allocation)| allocation.is_interleaved)
-    {
-        spaces.resize_with(groups.len(), Default::default);
-        let addresses = addresses.entry(index).or_default();
-        for (at, bytes) in
-            allocation.tile_bytes().flat_map(|(tiles, bytes)| holders(tiles).map(move |at| (at, bytes)))
-        {
-            let ((space, blocks), group) = (&mut spaces[at], &mut groups[at]);
-            blocks
-                .extract_if(.., |(last, _)| *last < *allocation.steps.start())
-                .for_each(|(_, block)| space.free(block));
-            let block = space.take(bytes.next_multiple_of(2 * vector));
-            let (needed, available) = (block.start + bytes, target.interleaved_bytes);
-            if needed > available {
-                let (tile, name) = (group.tiles.start, allocation.name.clone());
-                return Err(Error::OutOfInterleavedMemory { tile, name, needed, available });
+/// One allocation in one group.
+struct Block<'a> {
+    allocation: &'a Allocation,
+    group: usize,
+    bytes: u64,
+    /// With its padding.
+    addresses: Range<u64>,
+}
+
+/// Gives each of `allocations`, which are in order of birth, the lowest addresses that are free. It calls `placed` for
+/// each block, and `complete` for each step once its blocks are there.
+fn walk<'a>(
+    (target, groups, steps): (&Target, &Groups, usize),
+    allocations: impl Iterator<Item = &'a Allocation>,
+    tiles: &mut [Tile],
+    mut placed: impl FnMut(&mut Tile, &Block) -> Result<()>,
+    mut complete: impl FnMut(usize, &[Tile]),
+) -> Result<()> {
+    let (mut born, mut dying) = (allocations.peekable(), Vec::from_iter((0..steps).map(|_| Vec::new())));
+    for now in 0..steps {
+        while let Some(allocation) = born.next_if(|allocation| *allocation.steps.start() == now) {
+            let space = usize::from(allocation.is_interleaved);
+            for (group, bytes) in allocation.holders(groups) {
+                let addresses =
+                    tiles[group].spaces[space].take(bytes, (target.data_path_bytes << space) as u64);
+                let block = Block { allocation, group, bytes, addresses };
+                tiles[group].live[allocation.category as usize] += bytes;
+                placed(&mut tiles[group], &block)?;
+                dying[*allocation.steps.end()].push(block);
             }
-            group.space.start_above(needed.next_multiple_of(vector));
-            addresses.push(block.start);
-            blocks.push((*allocation.steps.end(), block));
+        }
+        complete(now, tiles);
+        for Block { allocation, group, bytes, addresses } in std::mem::take(&mut dying[now]).into_iter().rev()
+        {
+            tiles[group].spaces[usize::from(allocation.is_interleaved)].free(addresses);
+            tiles[group].live[allocation.category as usize] -= bytes;
         }
     }
-    Ok(addresses)
+    Ok(())
+}
+
+/// Empty tiles that keep room for what must be interleaved.
+fn keep_interleaved(
+    within @ (target, groups, _): (&Target, &Groups, usize),
+    allocations: &[Allocation],
+) -> Result<Vec<Tile>> {
+    let mut tiles = vec![Tile::default(); groups.tiles.len()];
+    if allocations.iter().any(|allocation| allocation.is_interleaved) {
+        let keep = |_: &mut Tile, block: &Block| {
+            let (needed, available) = (block.addresses.start + block.bytes, target.interleaved_bytes);
+            if needed > available {
+                let (tile, name) = (groups.tiles[block.group], block.allocation.name.clone());
+                return Err(Error::OutOfInterleavedMemory { tile, name, needed, available });
+            }
+            tiles[block.group].spaces[0].start_above(needed.next_multiple_of(target.data_path_bytes as u64));
+            Ok(())
+        };
+        let interleaved = allocations.iter().filter(|allocation| allocation.is_interleaved);
+        walk(within, interleaved, &mut vec![Tile::default(); groups.tiles.len()], keep, |_, _| {})?;
+    }
+    Ok(tiles)
 }
 
 /// Places allocations in the order that they become live, on all tiles or on only those that were `probed`. Sets
@@ -207,111 +208,79 @@ pub(crate) fn place(
     steps: &mut [CompiledStep],
 ) -> Result<Placement> {
     let target = graph.target();
-    let held = |group: &Group| resident[group.tiles.start];
-    let fixed = |group: &Group| target.stack_bytes + held(group).code + held(group).vertex_state;
-    let padded =
-        |bytes: u64| (bytes + target.data_path_bytes as u64 - 1) & !(target.data_path_bytes as u64 - 1);
+    let fixed = |tile: usize| target.stack_bytes + resident[tile].code + resident[tile].vertex_state;
     // Among those born together the longest-lived go lowest, which leaves the fewest holes.
     allocations
         .sort_by_key(|allocation| (*allocation.steps.start(), std::cmp::Reverse(*allocation.steps.end())));
-    let (mut groups, numbers) = groups(&allocations, resident, probed);
-    let holders = |tiles: Range<usize>| numbers[tiles.start] as usize..numbers[tiles.end] as usize;
-    let mut interleaved = place_interleaved(target, &allocations, &mut groups, holders)?;
-    // What each group reaches to, and how much of that is gaps.
-    let extent = |group: &Group| {
-        let top = group.ends.last().copied().unwrap_or(0);
-        (fixed(group) + top, top - group.live.iter().sum::<u64>())
+    let groups = match probed.is_empty() {
+        true => Groups::new(resident.len(), allocations.iter().map(|allocation| &allocation.units), fixed),
+        false => Groups::only(resident.len(), probed),
     };
-    let (mut fullest, mut has_changed) = ((0, 0), true);
-    // For each step, the allocations that end with it, each with its address in each group that has it.
-    let mut dying: Vec<Vec<(&Allocation, Vec<u64>)>> = vec![Vec::new(); steps.len()];
-    let mut born = allocations.iter().enumerate().peekable();
+    let within = (target, &groups, steps.len());
+    let mut tiles = keep_interleaved(within, &allocations)?;
     #[cfg(test)]
     let mut placed = Vec::new();
-    for (now, step) in steps.iter_mut().enumerate() {
-        while let Some((index, allocation)) = born.next_if(|(_, allocation)| *allocation.steps.start() == now)
-        {
-            let (mut addresses, mut given) =
-                (Vec::new(), interleaved.remove(&index).unwrap_or_default().into_iter());
-            for (tiles, bytes) in allocation.tile_bytes() {
-                for group in &mut groups[holders(tiles)] {
-                    let address = given.next().unwrap_or_else(|| group.space.take(padded(bytes)).start);
-                    addresses.push(address);
-                    group.live[allocation.category as usize] += bytes;
-                    match group.ends.last() {
-                        Some(&top) if top > address => group
-                            .ends
-                            .insert(group.ends.partition_point(|&end| end <= address), address + bytes),
-                        _ => group.ends.push(address + bytes),
-                    }
-                    if group.peak_step == now || address + bytes > group.end {
-                        (group.end, group.peak_step, group.at_peak) =
-                            (group.end.max(address + bytes), now, group.live);
-                    }
-                    #[cfg(test)]
-                    placed.push(super::audit::Placed {
-                        name: allocation.name.clone(),
-                        tiles: group.tiles.clone(),
-                        steps: allocation.steps.clone(),
-                        bytes: address..address + bytes,
-                    });
-                }
-            }
-            has_changed |= !addresses.is_empty();
-            dying[*allocation.steps.end()].push((allocation, addresses));
+    let note_peak = |tile: &mut Tile, block: &Block| {
+        let (now, end) = (*block.allocation.steps.start(), block.addresses.start + block.bytes);
+        if tile.peak_step == now || end > tile.end {
+            (tile.end, tile.peak_step, tile.at_peak) = (tile.end.max(end), now, tile.live);
         }
-        if std::mem::replace(&mut has_changed, !dying[now].is_empty()) {
-            fullest = groups.iter().map(extent).max().unwrap_or_default();
-        }
-        (step.live_bytes, step.gap_bytes) = fullest;
-        for (allocation, addresses) in std::mem::take(&mut dying[now]).into_iter().rev() {
-            let mut addresses = addresses.into_iter();
-            for (tiles, bytes) in allocation.tile_bytes() {
-                for (group, address) in groups[holders(tiles)].iter_mut().zip(&mut addresses) {
-                    if !allocation.is_interleaved {
-                        group.space.free(address..address + padded(bytes));
-                    }
-                    group.live[allocation.category as usize] -= bytes;
-                    match group.ends.last() {
-                        Some(&top) if top == address + bytes => _ = group.ends.pop(),
-                        _ => _ = group.ends.remove(group.ends.partition_point(|&end| end <= address)),
-                    }
-                }
-            }
-        }
-    }
-
-    let fullest =
-        groups.iter().rev().max_by_key(|group| fixed(group) + group.end).expect("a target has tiles");
-    let (peak_tile, peak_step, peak_tile_bytes) =
-        (fullest.tiles.start, fullest.peak_step, fixed(fullest) + fullest.end);
-    let there = |allocation: &Allocation| {
-        let (_, bytes) = allocation.tile_bytes().find(|(tiles, _)| tiles.contains(&peak_tile))?;
-        Some((allocation.name.clone(), bytes))
+        #[cfg(test)]
+        placed.push(super::audit::Placed {
+            name: block.allocation.name.clone(),
+            tiles: (0..groups.of_tile.len())
+                .filter(|&tile| groups.of_tile[tile] as usize == block.group)
+                .collect(),
+            steps: block.allocation.steps.clone(),
+            bytes: block.addresses.start..end,
+        });
+        Ok(())
     };
-    let mut largest: Vec<_> = allocations
-        .iter()
-        .filter(|allocation| allocation.steps.contains(&peak_step))
-        .filter_map(there)
-        .collect();
-    largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
-    largest.truncate(NAMED);
-    let mut categories = Vec::from(
-        [Variables, ExchangeBuffers, Scratch, VertexState, Code, Stacks, Gaps]
-            .map(|category| (category, PerTile::default())),
+    let note_live = |now: usize, tiles: &[Tile]| {
+        let extents = tiles
+            .iter()
+            .map(Tile::extent)
+            .zip(&groups.tiles)
+            .map(|((top, gaps), &tile)| (fixed(tile) + top, gaps));
+        (steps[now].live_bytes, steps[now].gap_bytes) = extents.max().unwrap_or_default();
+    };
+    walk(within, allocations.iter(), &mut tiles, note_peak, note_live)?;
+
+    let peaks = groups.tiles.iter().zip(&tiles).map(|(&at, tile)| (at, tile.peak_step, fixed(at) + tile.end));
+    let (peak_tile, peak_step, peak_tile_bytes) =
+        peaks.rev().max_by_key(|peak| peak.2).expect("a target has tiles");
+    let live = allocations.iter().filter(|allocation| allocation.steps.contains(&peak_step));
+    let mut largest = Vec::from_iter(
+        live.map(|allocation| (allocation, allocation.units.on(peak_tile) * allocation.unit_bytes)),
     );
-    for group @ &Group { at_peak: [variables, buffers, scratch], end, .. } in &groups {
-        let (Resident { code, vertex_state }, gaps) = (held(group), end - variables - buffers - scratch);
-        let all = [variables, buffers, scratch, vertex_state, code, target.stack_bytes, gaps];
-        categories
-            .iter_mut()
-            .zip(all)
-            .for_each(|((_, per_tile), bytes)| per_tile.push(group.tiles.len(), bytes));
-    }
-    let excess_bytes = peak_tile_bytes.saturating_sub(target.tile_bytes);
-    let peak_step = steps.get(peak_step).map(CompiledStep::path).unwrap_or_default();
+    largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+    let largest = largest.into_iter().take(NAMED).filter(|&(_, bytes)| bytes > 0);
+    let by_category = |category: usize| {
+        let each = groups.of_tile.iter().zip(resident).map(|(&group, &Resident { code, vertex_state })| {
+            let Tile { at_peak: [variables, buffers, scratch], end, .. } = tiles[group as usize];
+            [
+                variables,
+                buffers,
+                scratch,
+                vertex_state,
+                code,
+                target.stack_bytes,
+                end - variables - buffers - scratch,
+            ][category]
+        });
+        each.collect()
+    };
+    let categories = [Variables, ExchangeBuffers, Scratch, VertexState, Code, Stacks, Gaps];
+    let memory = Memory {
+        peak_tile_bytes,
+        peak_tile,
+        peak_step: steps.get(peak_step).map(CompiledStep::path).unwrap_or_default(),
+        excess_bytes: peak_tile_bytes.saturating_sub(target.tile_bytes),
+        categories: categories.into_iter().zip((0..).map(by_category)).collect(),
+        largest: largest.map(|(allocation, bytes)| (allocation.name.clone(), bytes)).collect(),
+    };
     Ok(Placement {
-        memory: Memory { peak_tile_bytes, peak_tile, peak_step, excess_bytes, categories, largest },
+        memory,
         #[cfg(test)]
         placed,
     })

@@ -4,6 +4,7 @@
 pub(crate) mod audit;
 mod binding;
 mod copies;
+mod groups;
 pub(crate) mod lowered;
 mod lowering;
 mod memory;
@@ -293,7 +294,7 @@ impl<'g> Compiler<'g> {
                 name,
                 category,
                 steps,
-                units: Arc::clone(bytes),
+                units: bytes.clone(),
                 unit_bytes: 1,
                 is_interleaved,
             });

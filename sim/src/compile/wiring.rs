@@ -83,8 +83,8 @@ pub(crate) struct Wiring {
     pub(super) uses: Uses,
     /// The tiles that have vertices, each with the bytes of their state.
     pub(super) state: Vec<(usize, u64)>,
-    pub(super) buffers: Arc<PerTile>,
-    pub(super) scratch: Arc<PerTile>,
+    pub(super) buffers: PerTile,
+    pub(super) scratch: PerTile,
     pub(super) interleaved: Interleaved,
     /// The exchange and the on-tile copies on each side of the vertices.
     pub(super) before: [Arc<Phase>; 2],

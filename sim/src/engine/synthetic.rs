@@ -93,7 +93,7 @@ pub(super) struct SpotChecks {
 
 impl SpotChecks {
     pub(super) fn check(&mut self, engine: &Engine, set: &CompiledSet) -> Result<()> {
-        let Some((kind, twin)) = &set.vertices.arrays.twin else { return Ok(()) };
+        let Some((kind, twin)) = &set.vertices.twin else { return Ok(()) };
         if !engine.options.checks || !self.done.insert(twin.name()) {
             return Ok(());
         }

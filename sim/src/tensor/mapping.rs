@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -149,7 +148,7 @@ pub(crate) struct Layout {
     buckets: Vec<usize>,
     bucket_bits: u32,
     /// How many elements each tile holds.
-    pub(crate) held: Arc<PerTile>,
+    pub(crate) held: PerTile,
     /// If there is an order, each stretch's elements as the tile packs them.
     shares: Vec<SmallVec<[Block; 3]>>,
 }
@@ -193,7 +192,7 @@ impl Layout {
             mapped if mapped > len => return Err(MappingError::PastEnd { elements: len..mapped, len }),
             _ => {}
         }
-        let held = Arc::new(counts.into_iter().map(|count| count as u64).collect());
+        let held = counts.into_iter().map(|count| count as u64).collect();
         let order = mapping.order.clone();
         let shares =
             order.iter().flat_map(|order| stretches.iter().map(|stretch| share(order, stretch))).collect();

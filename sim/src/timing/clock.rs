@@ -1,6 +1,9 @@
 //! Each tile's time, and the record of each step.
 
 use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::vertices::SetTiming;
 use crate::compile::CompiledStep;
@@ -89,9 +92,9 @@ impl<'t> Clock<'t> {
 
     pub(crate) fn finish(self, steps: &[CompiledStep], memory: Memory) -> Execution {
         let mut cycles = Cycles::default();
-        let mut records = Vec::new();
-        for (step, Tally { runs, cycles: spent, compute }) in
-            steps.iter().zip(self.tallies).filter(|(_, tally)| tally.runs > 0)
+        let (mut records, mut known) = (Vec::with_capacity(steps.len()), FxHashMap::default());
+        for (step, &Tally { runs, cycles: spent, ref compute }) in
+            steps.iter().zip(&self.tallies).filter(|(_, tally)| tally.runs > 0)
         {
             *match step.kind {
                 StepKind::Sync => &mut cycles.sync,
@@ -99,16 +102,24 @@ impl<'t> Clock<'t> {
                 StepKind::Host => &mut cycles.host,
                 StepKind::Copy | StepKind::Compute | StepKind::Branch => &mut cycles.compute,
             } += spent;
-            let moved = step.phase.tile_cycles.iter().map(|&(tile, cycles)| (tile, runs * cycles));
-            let tile_cycles = PerTile::sparse(
-                self.tiles.len(),
-                moved.chain(compute.tile_cycles.iter().copied()),
-                runs * step.cycles,
-            );
-            let (active_tiles, all) = tile_cycles.nonzero().fold((0, 0), |(active, all), (tiles, cycles)| {
-                (active + tiles.len(), all + tiles.len() as u64 * cycles)
+            // The steps of an operation that repeats share their phases and timings, and so their figures.
+            let source = if step.kind == StepKind::Compute {
+                Rc::as_ptr(compute).addr()
+            } else {
+                Arc::as_ptr(&step.phase).addr()
+            };
+            let figures = known.entry((source, runs, step.cycles)).or_insert_with(|| {
+                let moved = step.phase.tile_cycles.iter().map(|&(tile, cycles)| (tile, runs * cycles));
+                let spent = moved.chain(compute.tile_cycles.iter().copied());
+                let tile_cycles = PerTile::sparse(self.tiles.len(), spent, runs * step.cycles);
+                let (active_tiles, all) =
+                    tile_cycles.nonzero().fold((0, 0), |(active, all), (tiles, cycles)| {
+                        (active + tiles.len(), all + tiles.len() as u64 * cycles)
+                    });
+                (tile_cycles.max(), tile_cycles, active_tiles, all)
             });
-            let (slowest, mean) = (tile_cycles.max(), all as f64 / active_tiles as f64);
+            let (slowest, tile_cycles, active_tiles, all) = figures.clone();
+            let mean = all as f64 / active_tiles as f64;
             records.push(Step {
                 kind: step.kind,
                 operation: step.operation.clone(),
