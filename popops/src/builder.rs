@@ -24,6 +24,8 @@ pub struct Builder {
     /// Constants that operations share, since each takes memory for the whole program.
     constants: Vec<(HostTensor, Tensor)>,
     planner: Planner,
+    /// For some operations by name, the bytes of a tile that the planner must leave free.
+    pub(crate) reserves: BTreeMap<String, u64>,
     /// How often the steps now being added will run.
     runs: u64,
 }
@@ -62,6 +64,7 @@ impl Builder {
             checks,
             constants,
             planner: Planner::default(),
+            reserves: BTreeMap::new(),
             runs: 1,
         })
     }
@@ -75,7 +78,7 @@ impl Builder {
     /// Says which tensors hold values now that are needed after the operations that follow, until it is called again.
     /// The planner leaves room for them.
     pub fn keep_live(&mut self, tensors: Vec<Tensor>) {
-        self.planner.live = tensors;
+        self.planner.room.live = tensors;
     }
 
     /// The graph, for adding variables and vertices.
@@ -179,6 +182,7 @@ impl Builder {
         let unplaced = self.unplaced.iter().position(|(_, input)| self.graph.is_all_of(job.input(), input));
         let unplaced = unplaced.map(|at| self.unplaced.remove(at));
         let variable = unplaced.as_ref().map(|(_, input)| input);
+        self.planner.room.reserved_bytes = self.reserves.get(name).copied().unwrap_or(0);
         let planned = self.planner.plan(&mut self.graph, job, plan, variable)?;
         planned.warning.into_iter().for_each(|warning| self.warn(format!("`{name}` {warning}")));
         self.graph.check_size()?;
@@ -227,6 +231,22 @@ impl Builder {
             warnings: self.warnings.clone(),
             checks: self.checks.clone(),
         })
+    }
+
+    /// The reserves with which to plan again, if a plan that would fit in less might have avoided this refusal. The
+    /// planner does not see other operations' code, small tensors or the holes between tensors.
+    pub(crate) fn reserves_after(&self, refusal: &sim::OutOfMemory) -> Option<BTreeMap<String, u64>> {
+        let is_at = |name: &str| refusal.step.strip_prefix(name).is_some_and(|rest| rest.starts_with('/'));
+        let operation = self
+            .operations
+            .iter()
+            .filter(|operation| is_at(&operation.name))
+            .max_by_key(|operation| operation.name.len())?;
+        let priced =
+            operation.candidates.first()?.peak_tile_bytes.filter(|&priced| priced <= refusal.tile_bytes)?;
+        let mut reserves = self.reserves.clone();
+        *reserves.entry(operation.name.clone()).or_default() += refusal.needed_bytes - priced;
+        Some(reserves)
     }
 
     /// Compiles with the default options and runs.

@@ -83,11 +83,14 @@ pub enum Error {
 impl Error {
     /// Whether this says only that a plan does not suit the operation, or does not fit the machine.
     pub(crate) fn is_refusal(&self) -> bool {
-        use sim::Fault::{Registers, RepeatBody, RepeatCount};
+        use sim::Fault::{Endless, Registers, RepeatBody, RepeatCount};
         match self {
             Self::UnsuitablePlan(_) | Self::TooMany { .. } | Self::FarOversize { .. } => true,
             Self::Sim(sim::Error::Vertex(error)) => {
-                matches!(error.fault, Registers { .. } | RepeatBody { .. } | RepeatCount { .. })
+                matches!(
+                    error.fault,
+                    Registers { .. } | RepeatBody { .. } | RepeatCount { .. } | Endless { .. }
+                )
             }
             _ => false,
         }

@@ -20,7 +20,7 @@ pub enum Plan {
     Poplibs,
     /// Each tile counts its share, and a tree adds up the counts.
     Histogram {
-        /// Where the counting is done. `InPlace` or `Spread`.
+        /// Where the counting is done. `InPlace`, `Pieces` or `Spread`.
         layout: Layout,
         /// How a tile counts.
         count: Count,
@@ -44,6 +44,22 @@ pub enum Plan {
         tiles: usize,
         /// How a tile selects.
         select: Select,
+    },
+    /// Each row's median is selected on the tile that holds the middle of the row.
+    MedianInPlace {
+        /// How a tile selects.
+        select: Select,
+        /// Whether a tile copies its rows together for one vertex. If not, a row that is partly elsewhere has its own.
+        joined: bool,
+    },
+    /// A median's rows, or a histogram's levels, are done in two parts, one after the other.
+    Split {
+        /// The first row or level of the second part.
+        at: usize,
+        /// The plan for the first part.
+        first: Box<Plan>,
+        /// The plan for the second.
+        rest: Box<Plan>,
     },
     /// Each row is sent to several tiles, and each of those ranks some of its elements.
     MedianRanks {
@@ -87,6 +103,8 @@ pub enum Plan {
 pub enum Layout {
     /// Where the input lies.
     InPlace,
+    /// Where the input lies, with a vertex for each range that a tile holds. For a histogram.
+    Pieces,
     /// Where the input lies, with the reduced axis strided and every tile holding some of each row.
     Strided,
     /// After an exchange that divides the input evenly between tiles.
@@ -156,6 +174,6 @@ impl Plan {
 
     /// The plan as a file that [`parse`](Self::parse) reads.
     pub fn to_ron(&self) -> String {
-        ron_text::to_line(self).expect("a plan is flat data")
+        ron_text::to_line(self).expect("a plan is plain data")
     }
 }

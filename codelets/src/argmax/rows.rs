@@ -183,10 +183,14 @@ impl Vertex for ArgmaxRows {
                                 ..self.elements.min(Rows::start(first, len, row + 1));
                             (data.slice(range.clone()), indices(w, range, 0, row == 0))
                         }
-                        Rows::Interleaved { count, skew } => (
-                            data.column((row + count - skew) % count, count),
-                            indices(w, 0..0, usize::from(row < skew), true),
-                        ),
+                        Rows::Interleaved { count, skew } => {
+                            let column = (row + count - skew) % count;
+                            let own = table.map(|table| Indices::Table(table.slice(column..).step_by(count)));
+                            (
+                                data.column(column, count),
+                                own.unwrap_or_else(|| indices(w, 0..0, usize::from(row < skew), true)),
+                            )
+                        }
                     };
                     self.pick(w, self.scan, part, indices, results, row);
                 });

@@ -111,7 +111,12 @@ fn find_indices<C: Compared>(
 ) {
     let len = data.len() / indices.len();
     let wanted = w.constant(rank as u32);
+    let spills =
+        rank.min(len - 1 - rank) + 2 + usize::from(len.is_multiple_of(2)) >= w.target().aux_registers;
     w.repeat(indices.len(), |op| {
+        if spills {
+            op.long();
+        }
         let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));
         let median = select::<C>(op, rank, len - 1 - rank, load);
         let mut left = (0..len).fold(wanted, |left, column| {

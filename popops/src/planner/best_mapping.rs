@@ -2,7 +2,7 @@
 
 use sim::{Graph, Tensor};
 
-use super::pricer::{Precision, Price};
+use super::pricer::{Precision, Price, Room};
 use super::{Plannable, Pricer, spread, tile_counts};
 use crate::mapping::linear_parts;
 use crate::{Plan, Result};
@@ -23,7 +23,7 @@ pub(super) fn place<J: Plannable>(
     job: &J,
     plan: &Plan,
     variable: &Tensor,
-    live: &[Tensor],
+    room: &Room,
 ) -> Result<String> {
     const LINEAR: &str = "linear";
     if *plan == Plan::Poplibs {
@@ -44,7 +44,7 @@ pub(super) fn place<J: Plannable>(
     let mut price = |proposal: &Proposal, precision| -> Result<Option<Price>> {
         graph.map_in_order(proposal.view, proposal.ends.iter().copied())?;
         let placement = job.placement(graph)?;
-        Pricer::new(graph, job, &placement, live).price_of(plan, precision)
+        Pricer::new(graph, job, &placement, room).price_of(plan, precision)
     };
     let mut probed = Vec::new();
     for proposal in &proposals {

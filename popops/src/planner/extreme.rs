@@ -1,26 +1,25 @@
 //! Argmax and argmin plans: each tile searches its share, and a tree combines rows that span tiles.
 
+use std::ops::Range;
+
 use codelets::argmax::{ArgmaxRows, Rows, Scan, Sharing};
-use sim::{Graph, Series, Tensor, TileRanges};
+use sim::{Graph, Part, Series, Tensor, TileRanges};
 
 use super::placement::Placement;
-use super::sum_tree::groups;
+use super::sum_tree::{Piece, SumTree, groups};
 use super::table::{Picks, Table};
 use super::{Buildable, Sketch, check_fan_in, compares_floats, unsuitable};
 use crate::job::{ExtremeJob, Picked};
-use crate::{Layout, Plan, Result, Search, limits};
+use crate::{Layout, Plan, Result, Search};
 
 /// One worker combines up to this many partial results for each worker that it saves meeting.
 pub(super) const PARTIALS_ALONE: usize = 2;
-/// The host takes seconds and gigabytes to build a tree for this many, so more must have a chance to fit.
-const MOST_OVERSIZE_PARTIALS: usize = 1 << 25;
 
-/// Results `first`, `first + step` and so on of one stage: those of finished rows, or one row's partials.
+/// Some results of one stage: those of finished rows, or one row's partials.
 #[derive(Clone, Copy)]
 struct Slots {
     stage: usize,
     first: usize,
-    step: usize,
     len: usize,
     is_partial: bool,
 }
@@ -33,9 +32,22 @@ struct Stage {
 }
 
 impl Stage {
+    /// Each vertex is given by its number of results and its tile.
+    fn new(results: Picks, vertices: impl Iterator<Item = (usize, usize)>) -> Self {
+        let firsts =
+            vertices.scan(0, |next, (count, tile)| Some((std::mem::replace(next, *next + count), tile)));
+        Self { results, vertices: firsts.collect() }
+    }
+
     fn tile_of(&self, result: usize) -> usize {
         self.vertices[self.vertices.partition_point(|&(first, _)| first <= result) - 1].1
     }
+}
+
+/// A vertex of the tree. Its partials are a block of the level below, with a column for each of its rows.
+struct Node {
+    tile: usize,
+    partials: (Range<usize>, Range<usize>),
 }
 
 impl Buildable for ExtremeJob {
@@ -79,24 +91,23 @@ impl Buildable for ExtremeJob {
             return unsuitable("a `Strided` layout needs `by_row`");
         }
         let parts = placement.parts(&self.rows, layout, sketch.graph)?;
-        if layout == Layout::Strided
-            && parts.len() * self.rows.shape()[0] > MOST_OVERSIZE_PARTIALS
-            && !limits::could_hold(sketch.graph.target(), self.rows.len() * self.rows.dtype().bytes())
-        {
-            return unsuitable(format!(
-                "on an input that does not fit, `Strided` is limited to {MOST_OVERSIZE_PARTIALS} partial results"
-            ));
+        let results = self.search_tiles(sketch, &parts, layout == Layout::Strided, scan, by_row)?;
+        if layout == Layout::Strided {
+            let Picked { values, indices } =
+                self.combine_strided(sketch, &parts, results, fan_in)?.picked()?;
+            return Ok(Picked { values: values.filter(|_| self.wants_values), indices });
         }
-        let (first, mut slots) =
-            self.search_tiles(sketch, &parts, layout == Layout::Strided, scan, by_row)?;
-        let mut stages = vec![first];
+        let mut slots = self.slots(&parts);
+        let mut stages = vec![Stage::new(
+            results,
+            parts.iter().map(|(range, tile)| (self.consecutive(range).count(range.len()), *tile)),
+        )];
         while slots.iter().any(|slots| slots.is_partial) {
             let combined = self.combine(sketch, &stages, &mut slots, fan_in)?;
             stages.push(combined);
         }
         slots.dedup_by(|next, run| {
-            let continues =
-                (next.stage, next.first, next.step, run.step) == (run.stage, run.first + run.len, 1, 1);
+            let continues = (next.stage, next.first) == (run.stage, run.first + run.len);
             run.len += if continues { next.len } else { 0 };
             continues
         });
@@ -123,7 +134,13 @@ impl ExtremeJob {
         if compares_floats(&self.rows, self.arithmetic) { Scan::Floats } else { Scan::Keys }
     }
 
-    /// The first stage. Returns its results, and which of them belong to which rows, in row order.
+    /// The rows in a range of the input.
+    fn consecutive(&self, range: &Range<usize>) -> Rows {
+        let len = self.row_len();
+        Rows::Consecutive { first: range.len().min(len - range.start % len), len }
+    }
+
+    /// The first stage, which has a result for each row that each part touches.
     fn search_tiles(
         &self,
         sketch: &mut Sketch,
@@ -131,51 +148,18 @@ impl ExtremeJob {
         is_strided: bool,
         scan: Scan,
         by_row: bool,
-    ) -> Result<(Stage, Vec<Slots>)> {
-        let (count, len, workers) =
-            (self.rows.shape()[0], self.rows.shape()[1], sketch.graph.target().workers);
-        let rows_of = |range: &std::ops::Range<usize>| match is_strided {
+    ) -> Result<Picks> {
+        let (count, workers) = (self.rows.shape()[0], sketch.graph.target().workers);
+        let rows_of = |range: &Range<usize>| match is_strided {
             true => (Rows::Interleaved { count, skew: range.start % count }, range.start / count),
-            false => (
-                Rows::Consecutive { first: range.len().min(len - range.start % len), len },
-                range.start % len,
-            ),
+            false => (self.consecutive(range), range.start % self.row_len()),
         };
-        let (mut starts, mut slots) =
-            (Vec::with_capacity(parts.len() + 1), Vec::with_capacity(2 * parts.len()));
-        starts.push(0);
-        for (range, _) in parts {
-            let (first, touched) = (starts[starts.len() - 1], rows_of(range).0.count(range.len()));
-            starts.push(first + touched);
-            if is_strided {
-                continue;
-            }
-            let continues = !range.start.is_multiple_of(len);
-            let opens = !range.end.is_multiple_of(len) && touched > usize::from(continues);
-            if let (true, Some(Slots { len, .. })) = (continues, slots.last_mut()) {
-                *len += 1;
-            }
-            let whole = first + usize::from(continues)..first + touched - usize::from(opens);
-            let run = |first, len, is_partial| Slots { stage: 0, first, step: 1, len, is_partial };
-            slots.extend((!whole.is_empty()).then(|| run(whole.start, whole.len(), false)));
-            slots.extend(opens.then(|| run(whole.end, 1, true)));
-        }
-        if is_strided {
-            slots.extend((0..count).map(|first| Slots {
-                stage: 0,
-                first,
-                step: count,
-                len: parts.len(),
-                is_partial: parts.len() > 1,
-            }));
-        }
-
         let touched =
-            || parts.iter().zip(starts.windows(2)).map(|((_, tile), pair)| (pair[1] - pair[0], *tile));
-        let results = Picks::new(sketch.graph, self.rows.dtype(), touched())?;
+            Vec::from_iter(parts.iter().map(|(range, tile)| (rows_of(range).0.count(range.len()), *tile)));
+        let results = Picks::new(sketch.graph, self.rows.dtype(), touched.iter().copied())?;
         let input = if is_strided { self.rows.transpose(&[1, 0])? } else { self.rows.clone() };
         let (goal, mut first_indices) = (self.goal(), Series::default());
-        let vertices = parts.iter().zip(touched()).map(|((range, tile), (touched, _))| {
+        let vertices = parts.iter().zip(touched).map(|((range, tile), (touched, _))| {
             let (rows, first_index) = rows_of(range);
             first_indices.push(first_index);
             let sharing = match by_row {
@@ -190,11 +174,29 @@ impl ExtremeJob {
             .connect(sketch.graph.add_each(set, vertices))
             .connect_each("data", &input, parts.iter().map(|(range, _)| range.clone()).collect())
             .parameter_each("first_index", first_indices);
-        let vertices = starts.iter().zip(parts).map(|(&first, &(_, tile))| (first, tile)).collect();
-        Ok((Stage { results, vertices }, slots))
+        Ok(results)
     }
 
-    /// One level of the tree. Replaces each row's partials in `slots` by fewer.
+    /// Which results of the first stage belong to which consecutive rows, in row order.
+    fn slots(&self, parts: &TileRanges) -> Vec<Slots> {
+        let (len, mut slots, mut first) = (self.row_len(), Vec::with_capacity(2 * parts.len()), 0);
+        for (range, _) in parts {
+            let (touched, continues) =
+                (self.consecutive(range).count(range.len()), !range.start.is_multiple_of(len));
+            let opens = !range.end.is_multiple_of(len) && touched > usize::from(continues);
+            if let (true, Some(Slots { len, .. })) = (continues, slots.last_mut()) {
+                *len += 1;
+            }
+            let whole = first + usize::from(continues)..first + touched - usize::from(opens);
+            let run = |first, len, is_partial| Slots { stage: 0, first, len, is_partial };
+            slots.extend((!whole.is_empty()).then(|| run(whole.start, whole.len(), false)));
+            slots.extend(opens.then(|| run(whole.end, 1, true)));
+            first += touched;
+        }
+        slots
+    }
+
+    /// One level of the tree for consecutive rows. Replaces each row's partials in `slots` by fewer.
     fn combine(
         &self,
         sketch: &mut Sketch,
@@ -202,48 +204,83 @@ impl ExtremeJob {
         slots: &mut [Slots],
         fan_in: usize,
     ) -> Result<Stage> {
-        let (graph, workers, below) =
-            (&*sketch.graph, sketch.graph.target().workers, &stages[stages.len() - 1]);
-        let (mut nodes, mut row_groups) = (Vec::with_capacity(slots.len()), Vec::new());
+        let (below, mut nodes) = (&stages[stages.len() - 1], Vec::with_capacity(slots.len()));
         for row in slots.iter_mut().filter(|slots| slots.is_partial) {
-            let tile_of = |partial: usize| below.tile_of(row.first + partial * row.step);
-            let first = nodes.len();
-            // Strided rows all have partials on the same tiles, and take turns at those.
-            if row.len <= fan_in {
-                row_groups.clear();
-                row_groups.push(0..row.len);
-            } else if row.step == 1 || first == 0 {
-                row_groups = groups(graph.target(), row.len, fan_in, tile_of);
-            }
-            for group in &row_groups {
-                let tile = tile_of(group.start + (row.first % row.step + group.len() / 2) % group.len());
-                nodes.push((
-                    Slots { first: row.first + group.start * row.step, len: group.len(), ..*row },
-                    tile,
-                ));
+            let (first, tile_of) = (nodes.len(), |partial: usize| below.tile_of(row.first + partial));
+            let mut add = |group: Range<usize>| {
+                let partials = row.first + group.start..row.first + group.end;
+                nodes.push(Node { tile: tile_of(group.start + group.len() / 2), partials: (partials, 0..1) });
+            };
+            match row.len <= fan_in {
+                true => add(0..row.len),
+                false => groups(sketch.graph.target(), row.len, fan_in, tile_of).into_iter().for_each(add),
             }
             let len = nodes.len() - first;
-            *row = Slots { stage: stages.len(), first, step: 1, len, is_partial: len > 1 };
+            *row = Slots { stage: stages.len(), first, len, is_partial: len > 1 };
         }
-        let results = Picks::new(sketch.graph, self.rows.dtype(), nodes.iter().map(|&(_, tile)| (1, tile)))?;
-        let (goal, scan) = (self.goal(), self.scalar_scan());
-        let vertices = nodes.iter().map(|&(Slots { len, .. }, tile)| {
-            let sharing = if len <= PARTIALS_ALONE * workers { Sharing::Alone } else { Sharing::ByElement };
-            let rows = Rows::Consecutive { first: len, len };
-            (tile, ArgmaxRows { goal, scan, rows, elements: len, sharing, workers, partials: true })
+        let results = self.add_level(sketch, stages.len(), (&below.results, 1), &nodes)?;
+        Ok(Stage::new(results, nodes.iter().map(|node| (1, node.tile))))
+    }
+
+    /// The tree for rows of which every part has a partial. The tiles under a node each take some of the rows.
+    fn combine_strided(
+        &self,
+        sketch: &mut Sketch,
+        parts: &TileRanges,
+        mut results: Picks,
+        fan_in: usize,
+    ) -> Result<Picks> {
+        let (target, count) = (sketch.graph.target(), self.rows.shape()[0]);
+        let (tree, workers) =
+            (SumTree::new(target, parts.iter().map(|&(_, tile)| tile).collect(), 1, fan_in), target.workers);
+        for (number, level) in tree.levels.iter().enumerate() {
+            let nodes =
+                tree.pieces(level, count, 1, workers).into_iter().map(|Piece { node, columns, tile }| Node {
+                    tile,
+                    partials: (level[node].children.clone(), columns),
+                });
+            results = self.add_level(sketch, number + 1, (&results, count), &Vec::from_iter(nodes))?;
+        }
+        Ok(results)
+    }
+
+    /// Adds the vertices of a level. They see the results `below` as a matrix of so many columns.
+    fn add_level(
+        &self,
+        sketch: &mut Sketch,
+        number: usize,
+        (below, columns): (&Picks, usize),
+        nodes: &[Node],
+    ) -> Result<Picks> {
+        let results = Picks::new(
+            sketch.graph,
+            self.rows.dtype(),
+            nodes.iter().map(|node| (node.partials.1.len(), node.tile)),
+        )?;
+        let (goal, scan, workers) = (self.goal(), self.scalar_scan(), sketch.graph.target().workers);
+        let vertices = nodes.iter().map(|&Node { tile, ref partials }| {
+            let (len, count) = (partials.0.len(), partials.1.len());
+            let (rows, sharing) = match count {
+                1 if len <= PARTIALS_ALONE * workers => {
+                    (Rows::Consecutive { first: len, len }, Sharing::Alone)
+                }
+                1 => (Rows::Consecutive { first: len, len }, Sharing::ByElement),
+                _ => (Rows::Interleaved { count, skew: 0 }, Sharing::ByRow),
+            };
+            (tile, ArgmaxRows { goal, scan, rows, elements: count * len, sharing, workers, partials: true })
         });
-        let groups = |table: &Table| {
-            nodes
-                .iter()
-                .map(|(group, _)| table.block((group.first, group.len, group.step), 0..table.width))
-                .collect()
+        let partials = |Table { all, width }: &Table| -> Series<Part> {
+            let matrix = Table { all: all.clone(), width: width * columns };
+            let block = |Node { partials: (rows, columns), .. }: &Node| {
+                matrix.block(rows.clone(), columns.start * width..columns.end * width)
+            };
+            nodes.iter().map(block).collect()
         };
-        let (set, Picks { values, indices, .. }) =
-            (sketch.stage(format!("combine {}", stages.len())), &below.results);
+        let set = sketch.stage(format!("combine {number}"));
         results
             .connect(sketch.graph.add_each(set, vertices))
-            .connect_each("data", &values.all, groups(values))
-            .connect_each("data_indices", &indices.all, groups(indices));
-        Ok(Stage { results, vertices: nodes.iter().map(|&(_, tile)| tile).enumerate().collect() })
+            .connect_each("data", &below.values.all, partials(&below.values))
+            .connect_each("data_indices", &below.indices.all, partials(&below.indices));
+        Ok(results)
     }
 }

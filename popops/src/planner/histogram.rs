@@ -3,8 +3,9 @@
 use codelets::histogram::{
     Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
 };
-use sim::{DType, Graph, Series, Target, Tensor, Vertex};
+use sim::{DType, Graph, Series, Target, Tensor, TileRanges, Vertex};
 
+use super::placement::RANGES_PER_TILE;
 use super::sum_tree::SumTree;
 use super::table::Table;
 use super::{Buildable, Sketch, check_fan_in, check_tiles, spread, unsuitable};
@@ -17,6 +18,8 @@ pub(crate) struct Placement {
     /// The tiles that hold some of the input, and what each holds.
     pub(super) tiles: Vec<usize>,
     shares: Views,
+    /// In tile order, if some tile holds more than one range and none holds many.
+    pub(super) pieces: Option<TileRanges>,
     pub(super) largest_share: usize,
     pub(super) first_level: f32,
     pub(super) even: Option<Binning>,
@@ -29,12 +32,27 @@ impl Buildable for HistogramJob {
     fn placement(&self, graph: &Graph) -> Result<Placement> {
         let (tiles, shares) = Views::of_shares(graph, &self.input)?;
         let largest_share = shares.lens().max().unwrap_or(0);
+        let mut pieces = match self.input.region_count() {
+            1 => None,
+            _ => graph
+                .tile_ranges(&self.input, RANGES_PER_TILE * tiles.len())?
+                .filter(|pieces| pieces.len() > tiles.len()),
+        };
+        pieces.iter_mut().for_each(|pieces| pieces.sort_by_key(|&(_, tile)| tile));
         let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
         let (first_level, even, exponent) = match levels.first() {
             Some(&first) => (first, Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
             None => (0.0, None, None),
         };
-        Ok(Placement { tiles: tiles.iter().collect(), shares, largest_share, first_level, even, exponent })
+        Ok(Placement {
+            tiles: tiles.iter().collect(),
+            shares,
+            pieces,
+            largest_share,
+            first_level,
+            even,
+            exponent,
+        })
     }
 
     fn operands(&self) -> Vec<Tensor> {
@@ -52,24 +70,34 @@ impl Buildable for HistogramJob {
     }
 
     fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Tensor> {
+        if let Plan::Split { at, first, rest } = plan {
+            return self.split(*at, [first, rest], sketch);
+        }
         let &Plan::Histogram { layout, count, fan_in } = plan else {
             return unsuitable("a histogram takes a `Histogram` plan");
         };
         check_fan_in(fan_in)?;
         let (target, bins) = (sketch.graph.target().clone(), self.levels.len() + 1);
-        let (tiles, shares, largest) = match layout {
-            Layout::InPlace => (placement.tiles.clone(), placement.shares.clone(), placement.largest_share),
+        let in_ranges = |ranges: &TileRanges| {
+            let parts = ranges.iter().map(|(range, _)| range.clone()).collect();
+            (Vec::from_iter(ranges.iter().map(|&(_, tile)| tile)), Views::of(&self.input, parts))
+        };
+        let (tiles, shares) = match layout {
+            Layout::InPlace | Layout::Pieces => {
+                match placement.pieces.as_ref().filter(|_| layout == Layout::Pieces) {
+                    Some(pieces) => in_ranges(pieces),
+                    None => (placement.tiles.clone(), placement.shares.clone()),
+                }
+            }
             Layout::Spread { tiles } => {
                 check_tiles(sketch.graph, tiles)?;
-                let (ranges, tiles): (Vec<_>, _) =
-                    spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles).into_iter().unzip();
-                let largest = ranges.iter().map(|range| range.len()).max().unwrap_or(0);
-                (tiles, Views::of(&self.input, ranges.into_iter().collect()), largest)
+                in_ranges(&spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles))
             }
             Layout::Strided => return unsuitable("a histogram has no axis to be `Strided`"),
         };
 
         // Floats are quicker to count and to add, so they are kept for as long as no sum can round.
+        let largest = shares.lens().max().unwrap_or(0);
         let type_for = |leaves: usize| match self.arithmetic {
             Arithmetic::Uint => DType::U32,
             Arithmetic::Exact

@@ -2,7 +2,7 @@
 
 use codelets::keys::{elements_each, words_each};
 use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
-use sim::{DType, Graph, Series};
+use sim::{DType, Graph, Series, TileRanges};
 
 use super::overlap::Overlap;
 use super::placement::Placement;
@@ -39,14 +39,57 @@ impl Buildable for MedianJob {
 
     fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Picked> {
         match *plan {
-            Plan::Median { tiles, select } => self.within_tiles(placement, tiles, select, sketch),
+            Plan::Median { tiles, select } => {
+                check_tiles(sketch.graph, tiles)?;
+                if let Some((selection, overlap)) = selection(select).zip(Overlap::of(&self.rows)) {
+                    self.check_select(select)?;
+                    return self.on_patches(&overlap, tiles, selection, sketch);
+                }
+                let layout = Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) };
+                self.within_tiles(&placement.parts(&self.rows, layout, sketch.graph)?, select, sketch)
+            }
+            Plan::MedianInPlace { select, joined } => {
+                let held = placement.parts(&self.rows, Layout::InPlace, sketch.graph)?;
+                self.within_tiles(&whole_rows(&held, self.row_len(), joined), select, sketch)
+            }
+            Plan::Split { at, ref first, ref rest } => self.split(at, [first, rest], sketch),
             Plan::MedianRounds { layout, bits, fan_in } => {
                 self.in_rounds(placement, Shape { layout, bits, fan_in }, sketch)
             }
             Plan::MedianRanks { tiles, fan_in } => self.by_ranks(tiles, fan_in, sketch),
-            _ => unsuitable("a median takes a `Median`, `MedianRanks` or `MedianRounds` plan"),
+            _ => unsuitable(
+                "a median takes a `Median`, `MedianInPlace`, `MedianRanks`, `MedianRounds` or `Split` plan",
+            ),
         }
     }
+}
+
+/// How one worker selects, unless all share each row.
+fn selection(select: Select) -> Option<Selection> {
+    match select {
+        Select::Network => Some(Selection::Network),
+        Select::Ranks => Some(Selection::Ranks),
+        Select::Bisection => Some(Selection::Bisection),
+        Select::SharedRanks | Select::SharedBisection => None,
+    }
+}
+
+/// Gives each row of `len` elements to the tile that has `held` its middle. Unless they are `joined`, the rows that a
+/// tile holds whole are a part of their own.
+fn whole_rows(held: &TileRanges, len: usize, joined: bool) -> TileRanges {
+    let mut parts = TileRanges::new();
+    for (range, tile) in held {
+        let [first, last] = [range.start, range.end].map(|edge| (edge + len - 1 - len / 2) / len * len);
+        let inside =
+            [range.start.next_multiple_of(len), range.end / len * len].map(|edge| edge.clamp(first, last));
+        let cuts = if joined || inside[0] >= inside[1] {
+            [first, last, last, last]
+        } else {
+            [first, inside[0], inside[1], last]
+        };
+        parts.extend(cuts.windows(2).filter(|pair| pair[0] < pair[1]).map(|pair| (pair[0]..pair[1], *tile)));
+    }
+    parts
 }
 
 impl MedianJob {
@@ -109,15 +152,8 @@ impl MedianJob {
         results.picked()
     }
 
-    fn within_tiles(
-        &self,
-        placement: &Placement,
-        tiles: usize,
-        select: Select,
-        sketch: &mut Sketch,
-    ) -> Result<Picked> {
-        let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
-        check_tiles(sketch.graph, tiles)?;
+    fn check_select(&self, select: Select) -> Result<()> {
+        let (order, len) = (self.order(), self.row_len());
         if select == Select::Network && (order.key_words() > 1 || len > LONGEST_NETWORK) {
             return unsuitable(format!(
                 "a `Network` takes rows of at most {LONGEST_NETWORK} elements of at most 32 bits"
@@ -125,20 +161,14 @@ impl MedianJob {
         } else if matches!(select, Select::Ranks | Select::SharedRanks) && len > LONGEST_RANKED {
             return unsuitable(format!("`{select:?}` takes rows of at most {LONGEST_RANKED} elements"));
         }
-        let selection = match select {
-            Select::Network => Some(Selection::Network),
-            Select::Ranks => Some(Selection::Ranks),
-            Select::Bisection => Some(Selection::Bisection),
-            Select::SharedRanks | Select::SharedBisection => None,
-        };
-        if let Some((selection, overlap)) = selection.zip(Overlap::of(&self.rows)) {
-            return self.on_patches(&overlap, tiles, selection, sketch);
-        }
-        let parts = placement.parts(
-            &self.rows,
-            Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) },
-            sketch.graph,
-        )?;
+        Ok(())
+    }
+
+    /// Selects with a vertex for each of `parts`, which are whole rows.
+    fn within_tiles(&self, parts: &TileRanges, select: Select, sketch: &mut Sketch) -> Result<Picked> {
+        let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
+        self.check_select(select)?;
+        let selection = selection(select);
         let shares = || parts.iter().map(|(range, tile)| (range.len() / len, *tile));
         let results = Picks::new(
             sketch.graph,

@@ -13,6 +13,7 @@ mod pricer;
 pub(crate) mod rounds;
 pub(crate) mod search;
 mod sketch;
+mod split;
 mod sum_tree;
 pub(crate) mod table;
 #[cfg(test)]
@@ -21,8 +22,8 @@ mod tests;
 use std::any::Any;
 use std::collections::HashMap;
 
-use pricer::Choice;
 pub(crate) use pricer::Pricer;
+use pricer::{Choice, Room};
 pub(crate) use search::Plannable;
 use sim::{Graph, Program, Tensor};
 use sketch::Built;
@@ -74,8 +75,8 @@ const LIKE_JOBS_TRIED: usize = 8;
 #[derive(Default)]
 pub(crate) struct Planner {
     pub(crate) explain: bool,
-    /// Tensors that take memory from before the next job until after it.
-    pub(crate) live: Vec<Tensor>,
+    /// For the next job.
+    pub(crate) room: Room,
     /// A [`Precedent`] for each job so far that was like no other.
     precedents: HashMap<String, Vec<Box<dyn Any + Send + Sync>>>,
 }
@@ -100,7 +101,7 @@ impl Planner {
         let plan = if job.only_poplibs() && *plan == Plan::Auto { &Plan::Poplibs } else { plan };
         let explain = self.explain && !job.only_poplibs();
         let mapping = unplaced
-            .map(|variable| best_mapping::place(graph, job, plan, variable, &self.live))
+            .map(|variable| best_mapping::place(graph, job, plan, variable, &self.room))
             .transpose()?;
         let planned = |choice: &Choice<J::Output>, (program, output)| {
             let Choice { plan, candidates, warning, .. } = choice;
@@ -110,13 +111,14 @@ impl Planner {
         };
 
         let live_bytes =
-            self.live.iter().map(|tensor| graph.largest_share(tensor)).sum::<sim::Result<u64>>()?;
+            self.room.live.iter().map(|tensor| graph.largest_share(tensor)).sum::<sim::Result<u64>>()?;
         let (operands, input, tile_bytes) = (job.operands(), job.input(), graph.target().tile_bytes);
         let key = format!(
-            "{} {:?} {} {plan:?} {explain}",
+            "{} {:?} {} {plan:?} {explain} {}",
             std::any::type_name::<J>(),
             input.shape(),
-            job.settings()
+            job.settings(),
+            self.room.reserved_bytes
         );
         let precedents = self.precedents.entry(key).or_default();
         for precedent in precedents.iter().rev().take(LIKE_JOBS_TRIED) {
@@ -133,7 +135,7 @@ impl Planner {
 
         let placement = job.placement(graph)?;
         let choice = if *plan == Plan::Auto || explain {
-            Pricer::new(graph, job, &placement, &self.live).choose(plan, explain)?
+            Pricer::new(graph, job, &placement, &self.room).choose(plan, explain)?
         } else {
             let built = Built::new(graph, |sketch| build(job, &placement, plan, sketch))?;
             Choice { plan: plan.clone(), built, candidates: Vec::new(), roomy_peak: None, warning: None }

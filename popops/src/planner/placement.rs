@@ -7,7 +7,7 @@ use crate::views::Views;
 use crate::{Layout, Result};
 
 /// Working in place takes a vertex for each range, so a tile should not have more than a few.
-const RANGES_PER_TILE: usize = 4;
+pub(super) const RANGES_PER_TILE: usize = 4;
 
 pub(crate) struct Placement {
     /// Where the rows lie, if they lie one after another.
@@ -40,6 +40,7 @@ impl Placement {
         let ranges = match layout {
             Layout::InPlace => self.in_order.clone(),
             Layout::Strided => self.strided.clone(),
+            Layout::Pieces => return unsuitable("only a histogram works in `Pieces`"),
             Layout::Spread { tiles } => {
                 check_tiles(graph, tiles)?;
                 Some(spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))

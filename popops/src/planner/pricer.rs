@@ -20,7 +20,7 @@ const MOST_MISSED: u64 = 10;
 const NOTABLE_LOSS: f64 = 1.5;
 
 /// How much work goes into a price.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Precision {
     /// A few telling tiles of each step.
     Probe,
@@ -63,6 +63,15 @@ struct Entry {
     barred: Option<String>,
 }
 
+/// What takes memory besides a job.
+#[derive(Default)]
+pub(crate) struct Room {
+    /// Tensors that are there from before the job until after it.
+    pub(crate) live: Vec<Tensor>,
+    /// Bytes of each tile that the rest of the program is known to take besides.
+    pub(crate) reserved_bytes: u64,
+}
+
 /// What a search found.
 pub(super) struct Choice<T> {
     pub(super) plan: Plan,
@@ -78,10 +87,9 @@ pub(crate) struct Pricer<'p, J: Plannable> {
     pub(crate) graph: &'p mut Graph,
     pub(super) job: &'p J,
     pub(super) placement: &'p J::Placement,
-    /// Tensors that take memory from before the job until after it.
-    live: &'p [Tensor],
+    room: &'p Room,
     entries: Vec<Entry>,
-    /// The candidate that last led, which stays in the graph.
+    /// The likeliest candidate, which stays in the graph.
     kept: Option<(Plan, Built<J::Output>)>,
     /// What a candidate that could lead is priced to as soon as it is offered.
     precision: Precision,
@@ -98,14 +106,9 @@ impl<J: Plannable> Drop for Pricer<'_, J> {
 }
 
 impl<'p, J: Plannable> Pricer<'p, J> {
-    pub(super) fn new(
-        graph: &'p mut Graph,
-        job: &'p J,
-        placement: &'p J::Placement,
-        live: &'p [Tensor],
-    ) -> Self {
+    pub(super) fn new(graph: &'p mut Graph, job: &'p J, placement: &'p J::Placement, room: &'p Room) -> Self {
         let (entries, kept, refusal, fault) = Default::default();
-        Self { graph, job, placement, live, entries, kept, precision: Precision::Probe, refusal, fault }
+        Self { graph, job, placement, room, entries, kept, precision: Precision::Probe, refusal, fault }
     }
 
     /// A probe of `plan` on `job`, which may differ from the pricer's own in its constants.
@@ -119,12 +122,14 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     fn quote(&self, built: &Built<J::Output>, precision: Precision) -> Result<Price> {
         // The input is in memory before anything else, as it will be in the run.
         let hold = |tensor| Program::to_host("live", tensor);
-        let before = self.live.iter().chain([self.job.input()]).map(hold);
-        let program =
-            Vec::from_iter(before.chain(built.program.iter().cloned()).chain(self.live.iter().map(hold)));
+        let before = self.room.live.iter().chain([self.job.input()]).map(hold);
+        let program = Vec::from_iter(
+            before.chain(built.program.iter().cloned()).chain(self.room.live.iter().map(hold)),
+        );
         let scope = if precision == Precision::Probe { Scope::Probe } else { Scope::Whole };
         let quote = Quote::new(self.graph, &program.into(), scope)?;
-        let (peak_tile_bytes, tile_bytes) = (quote.peak_tile_bytes(), self.graph.target().tile_bytes);
+        let (peak_tile_bytes, tile_bytes) =
+            (quote.peak_tile_bytes() + self.room.reserved_bytes, self.graph.target().tile_bytes);
         let excess_bytes = peak_tile_bytes.saturating_sub(tile_bytes);
         let could_lead = precision != Precision::Probe
             || self.leader().is_none_or(|at| excess_bytes <= self.entries[at].price.excess_bytes);
@@ -168,7 +173,15 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             self.entries.push(Entry { plan: plan.clone(), price, barred });
             self.entries.len() - 1
         });
-        let is_kept = at.as_ref().is_ok_and(|&at| self.kept.is_none() || self.leader() == Some(at));
+        tracing::debug!(?plan, ?precision, standing = ?at.as_ref().map(|&at| self.entries[at].price.standing()), "priced");
+        // What has been priced whole need not be compiled again, so it is kept before any probe.
+        let merit = |entry: &Entry| {
+            (entry.barred.is_some(), entry.price.precision == Precision::Probe, entry.price.standing())
+        };
+        let kept =
+            self.entries.iter().find(|entry| self.kept.as_ref().is_some_and(|(kept, _)| *kept == entry.plan));
+        let is_kept =
+            at.as_ref().is_ok_and(|&at| kept.is_none_or(|kept| merit(&self.entries[at]) < merit(kept)));
         let spare =
             if is_kept { self.kept.replace((plan.clone(), built)).map(|(_, old)| old) } else { Some(built) };
         spare.into_iter().for_each(|built| built.discard(self.graph));
@@ -232,6 +245,25 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         self.leader().map(|at| (self.entries[at].plan.clone(), self.entries[at].price.standing().1))
     }
 
+    /// Whether the best candidate so far fits.
+    pub(super) fn fits(&self) -> bool {
+        self.leader().is_some_and(|at| self.entries[at].price.excess_bytes == 0)
+    }
+
+    /// The best plan for a part of the job, by probes.
+    pub(super) fn plan_for(&mut self, part: &J) -> Option<Plan> {
+        let mut search = || -> Result<_> {
+            let placement = part.placement(self.graph)?;
+            let mut pricer = Pricer::new(self.graph, part, &placement, self.room);
+            pricer.search(&Plan::Auto, Precision::Probe)?;
+            Ok(pricer.best().map(|(plan, _)| plan))
+        };
+        search().unwrap_or_else(|error| {
+            self.drop_candidate(&Plan::Auto, error);
+            None
+        })
+    }
+
     /// Prices leaders whole until one keeps its lead. If a probe turns out to have been far out, so that the search
     /// must be made again with more care, it stops there and returns false.
     fn confirm_leader(&mut self) -> bool {
@@ -267,7 +299,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             match wanted {
                 Plan::Auto if is_wide => {
                     self.offer_all(self.job.rivals(self));
-                    self.offer_all(self.job.poplibs_differs().is_none().then_some(Plan::Poplibs));
+                    self.offer_all(self.job.poplibs_could_win(self).then_some(Plan::Poplibs));
                 }
                 Plan::Auto => self.job.search(self),
                 _ => _ = self.offer(wanted.clone()),

@@ -156,8 +156,8 @@ impl SumTree {
             let (mut data, mut own) = (Series::default(), Series::default());
             for &Piece { node, ref columns, .. } in &pieces {
                 let children = &level[node].children;
-                data.push(below.block((children.start, children.len(), 1), columns.clone()));
-                own.push(sums.block((node, 1, 1), columns.clone()));
+                data.push(below.block(children.clone(), columns.clone()));
+                own.push(sums.block(node..node + 1, columns.clone()));
             }
             let set = sketch.stage(format!("sum {}", number + 1));
             sketch
@@ -171,7 +171,7 @@ impl SumTree {
     }
 
     /// Divides each node's columns between the tiles under it, which share the receiving.
-    fn pieces(&self, level: &[Node], width: usize, grain: usize, workers: usize) -> Vec<Piece> {
+    pub(super) fn pieces(&self, level: &[Node], width: usize, grain: usize, workers: usize) -> Vec<Piece> {
         let mut pieces = Vec::new();
         for (node, Node { leaves, .. }) in level.iter().enumerate() {
             let narrowest = width.div_ceil(leaves.len()).next_multiple_of(grain);
@@ -189,8 +189,8 @@ impl SumTree {
 }
 
 /// One vertex's part of a level.
-struct Piece {
-    node: usize,
-    columns: Range<usize>,
-    tile: usize,
+pub(super) struct Piece {
+    pub(super) node: usize,
+    pub(super) columns: Range<usize>,
+    pub(super) tile: usize,
 }

@@ -61,11 +61,11 @@ impl Table {
         rows.start * self.width..rows.end * self.width
     }
 
-    /// Some columns of `count` rows from `first` on, each `step` on from the one before.
+    /// Some columns of some rows.
     #[inline]
-    pub(super) fn block(&self, (first, count, step): (usize, usize, usize), columns: Range<usize>) -> Part {
-        let start = first * self.width;
-        Part::strided(start + columns.start..start + columns.end, count, step * self.width)
+    pub(super) fn block(&self, rows: Range<usize>, columns: Range<usize>) -> Part {
+        let start = rows.start * self.width;
+        Part::strided(start + columns.start..start + columns.end, rows.len(), self.width)
     }
 }
 

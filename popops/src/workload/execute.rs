@@ -15,10 +15,14 @@ use crate::options::Bins;
 use crate::profile::Profile;
 use crate::{Builder, Error, Executable, Machine, Mapping, Outcome, StoredType};
 
+/// How often a workload that does not fit is planned again.
+const MOST_REPLANS: usize = 8;
+
 /// A workload whose operations have been planned. No data has been read.
 pub struct Built<'w> {
     workload: &'w Workload,
     loader: &'w dyn Loader,
+    explain: bool,
     builder: Builder,
     bins: BTreeMap<String, (RoundedLevels, Bins)>,
     /// The declared type of each output.
@@ -50,8 +54,18 @@ impl Workload {
     /// Plans every operation. `explain` is as for [`Builder::explain`].
     pub fn build<'w>(&'w self, loader: &'w dyn Loader, explain: bool) -> Result<Built<'w>, RunError> {
         self.validate()?;
+        self.build_with(loader, explain, BTreeMap::new())
+    }
+
+    fn build_with<'w>(
+        &'w self,
+        loader: &'w dyn Loader,
+        explain: bool,
+        reserves: BTreeMap<String, u64>,
+    ) -> Result<Built<'w>, RunError> {
         let mut builder = Builder::new(&Machine::from(self).resolve().map_err(Error::from)?)?;
         builder.explain(explain);
+        builder.reserves = reserves;
         let (mut lowering, mut types) = (Lowering::new(self, loader), BTreeMap::new());
         for (at, Transfers { outputs, inputs }) in self.transfers().into_iter().enumerate() {
             for index in inputs {
@@ -71,7 +85,7 @@ impl Workload {
             self.inputs.iter().map(|input| (&input.name, lowering.tensors[input.name.as_str()].1)),
         );
         let notes = StoredType::ALL.iter().filter_map(|&dtype| stand_in(&declared, dtype)).collect();
-        Ok(Built { workload: self, loader, builder, bins: lowering.bins, types, notes })
+        Ok(Built { workload: self, loader, explain, builder, bins: lowering.bins, types, notes })
     }
 
     fn add_input(
@@ -125,11 +139,27 @@ impl<'w> Built<'w> {
 
     /// [`compile`](Self::compile), for profiles that keep their steps' `listings` if that is set.
     pub fn compile_with(&self, threads: usize, listings: bool) -> Result<Compiled<'w>, RunError> {
-        let executable =
-            self.builder.compile(RunOptions { listings, ..self.workload.run_options(threads) })?;
+        let executable = self.fit(RunOptions { listings, ..self.workload.run_options(threads) })?;
         let placed =
             Placed { workload: self.workload.clone(), notes: self.notes.clone(), executable, threads };
         Ok(Compiled { placed: Arc::new(placed), loader: self.loader })
+    }
+
+    /// Compiles the program. For as long as an operation overfills a tile that it alone would not, it is planned
+    /// again with less room.
+    fn fit(&self, options: RunOptions) -> Result<Executable, RunError> {
+        let mut outcome = self.builder.compile(options);
+        let mut again: Option<Builder> = None;
+        for _ in 0..MOST_REPLANS {
+            let Err(Error::Sim(sim::Error::OutOfMemory(refusal))) = &outcome else { break };
+            let Some(reserves) = again.as_ref().unwrap_or(&self.builder).reserves_after(refusal) else {
+                break;
+            };
+            outcome = again
+                .insert(self.workload.build_with(self.loader, self.explain, reserves)?.builder)
+                .compile(options);
+        }
+        Ok(outcome?)
     }
 
     /// The declared type of the output `name`. A run gives it in the type that holds this one on the chip.

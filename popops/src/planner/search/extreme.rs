@@ -116,7 +116,7 @@ impl Plannable for ExtremeJob {
         let site = |layout| Site::new(self, &target, placement, layout);
         let plans = |layout| site(layout).sharings().map(move |by_row| site(layout).likeliest(by_row));
 
-        pricer.offer_all(self.in_place(placement).flat_map(plans));
+        pricer.offer_all(self.in_place(&target, placement).flat_map(plans));
         let is_misplaced = placement.in_order.is_none()
             || placement.largest_share > placement.largest_range
             || is_uneven(&target, self.rows.len(), placement.largest_share);
@@ -154,9 +154,9 @@ impl Plannable for ExtremeJob {
     fn rivals(&self, pricer: &Pricer<Self>) -> Vec<Plan> {
         let (target, placement) = (pricer.graph.target(), pricer.placement);
         let mut rivals = Vec::new();
-        for layout in
-            self.in_place(placement).chain(self.spreads(target).take(2)).chain([self.whole_rows(target)])
-        {
+        let in_place = [(&placement.in_order, Layout::InPlace), (&placement.strided, Layout::Strided)];
+        let in_place = in_place.into_iter().filter_map(|(ranges, layout)| ranges.as_ref().map(|_| layout));
+        for layout in in_place.chain(self.spreads(target).take(2)).chain([self.whole_rows(target)]) {
             let site = Site::new(self, target, placement, layout);
             rivals.extend([true, false].map(|by_row| site.likeliest(by_row)));
         }
@@ -172,10 +172,12 @@ impl Plannable for ExtremeJob {
 
 impl ExtremeJob {
     /// The layouts that move nothing.
-    fn in_place(&self, placement: &Placement) -> impl Iterator<Item = Layout> + use<> {
+    fn in_place(&self, target: &Target, placement: &Placement) -> impl Iterator<Item = Layout> + use<> {
         let rows = self.rows.shape()[0];
-        let could_stride = rows <= FEW_ROWS || placement.largest_range >= LEAST_STRIDED * rows;
-        let strided = (placement.strided.is_some() && could_stride).then_some(Layout::Strided);
+        // Anything is quicker than sending the input between chips.
+        let could_win =
+            rows <= FEW_ROWS || placement.largest_range >= LEAST_STRIDED * rows || target.chips > 1;
+        let strided = (placement.strided.is_some() && could_win).then_some(Layout::Strided);
         placement.in_order.is_some().then_some(Layout::InPlace).into_iter().chain(strided)
     }
 

@@ -7,20 +7,27 @@ use crate::job::HistogramJob;
 use crate::options::Arithmetic;
 use crate::planner::histogram::Placement;
 use crate::planner::pricer::Pricer;
+use crate::planner::split::in_slices;
 use crate::planner::tile_counts;
 use crate::{Count, Layout, Plan, Result};
 
 /// Skipping blocks may cost this much, on data that straddles the levels, over not trying to.
 const SETTLE_RISK: f64 = 0.015;
-/// Vectors in the first block, and the least that trying it in vain can cost.
+/// Or it may cost one part in this many of what it gains on normal data.
+const SETTLE_ODDS: u64 = 4;
+/// Vectors in the first block, and how many such blocks a worker needs to gain much on one level.
 const FIRST_BLOCK: usize = 8;
-const FIRST_BLOCK_SLOTS: u64 = 20;
+const LEAST_SETTLED: usize = 8;
 /// Normal data reaches a level in this range too rarely for an estimate's sample to show which blocks fail.
 const UNSAMPLED_TAIL: std::ops::Range<f32> = 3.0..7.0;
 /// Up to this many elements, fixed costs could favour PopLibs' plan.
 const SMALL_INPUT: usize = 4096;
 /// Up to this many elements on a tile take less time to count than a stage of the tree does.
 const THIN_SHARE: usize = 128;
+/// With more levels than this, a pass for each is worth pricing only if nothing else fits.
+const MANY_LEVELS: usize = 256;
+/// Levels whose counts do not fit are cut into at most this many slices.
+const MOST_SLICES: usize = 32;
 /// On up to this many tiles its tree is as good as ours, so passes could lose to it.
 const FEW_TILES: usize = 16;
 
@@ -36,6 +43,9 @@ impl Plannable for HistogramJob {
         };
 
         pricer.offer_all(counts.iter().map(|&count| plan(Layout::InPlace, count)));
+        if placement.pieces.is_some() {
+            pricer.offer_all(counts.iter().map(|&count| plan(Layout::Pieces, count)));
+        }
         if self.could_gain_by_moving(&target, placement) {
             let (_, count) = leader(pricer);
             pricer.descend(self.spreads(&target).map(|layout| plan(layout, count)));
@@ -53,6 +63,21 @@ impl Plannable for HistogramJob {
         if self.input.len() <= SMALL_INPUT || (leader(pricer).1 == Count::Passes && suits_poplibs) {
             pricer.offer(Plan::Poplibs);
         }
+        if !pricer.fits() && self.levels.len() > MANY_LEVELS {
+            let sliced = |slices, count| in_slices(&plan(layout, count), self.levels.len(), slices);
+            for slices in (1..=MOST_SLICES.ilog2()).map(|doublings| 1 << doublings) {
+                // A slice of even levels need not be even enough.
+                if [count, Count::Search].into_iter().any(|count| pricer.offer(sliced(slices, count)))
+                    && pricer.fits()
+                {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn poplibs_could_win(&self, pricer: &Pricer<Self>) -> bool {
+        self.levels.len() <= MANY_LEVELS || !pricer.fits()
     }
 
     fn rivals(&self, pricer: &Pricer<Self>) -> Vec<Plan> {
@@ -61,6 +86,9 @@ impl Plannable for HistogramJob {
         let mut rivals = Vec::new();
         for layout in self.spreads(target).take(2).chain([Layout::InPlace]) {
             for count in [Count::Exponent, Count::Even, Count::Search, Count::Passes] {
+                if count == Count::Passes && !self.poplibs_could_win(pricer) {
+                    continue;
+                }
                 let trees = if layout == Layout::InPlace { usize::MAX } else { 1 };
                 rivals.extend(fan_ins(layout).into_iter().take(trees).map(|fan_in| Plan::Histogram {
                     layout,
@@ -111,16 +139,21 @@ impl HistogramJob {
     /// Offers to skip blocks, and takes that back if data that straddles the levels would pay for it.
     fn offer_settling(&self, pricer: &mut Pricer<Self>) {
         let Some((Plan::Histogram { layout, fan_in, .. }, safe)) = pricer.best() else { return };
-        let risk = (SETTLE_RISK * safe as f64) as u64;
-        let is_too_short =
-            self.levels.len() == 1 && risk < FIRST_BLOCK_SLOTS * pricer.graph.target().slot_cycles();
         let plan = Plan::Histogram { layout, count: Count::Settle { first_block: FIRST_BLOCK }, fan_in };
+        let is_too_short = self.levels.len() == 1
+            && pricer.placement.largest_share
+                < LEAST_SETTLED
+                    * FIRST_BLOCK
+                    * pricer.graph.target().workers
+                    * pricer.graph.target().lanes(self.input.dtype());
         if is_too_short
             || UNSAMPLED_TAIL.contains(&pricer.placement.first_level)
             || !pricer.offer(plan.clone())
         {
             return;
         }
+        let gain = safe.saturating_sub(pricer.best().map_or(safe, |(_, cycles)| cycles));
+        let risk = ((SETTLE_RISK * safe as f64) as u64).max(gain / SETTLE_ODDS);
         // Nothing is below levels of minus infinity, so no block is skipped.
         let worst = self.with_lowest_levels(pricer.graph).and_then(|job| pricer.probe(&job, &plan));
         match worst.ok().and_then(|price| price.cycles) {

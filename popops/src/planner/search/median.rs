@@ -10,8 +10,8 @@ use crate::planner::placement::Placement;
 use crate::planner::{Buildable, Pricer, tile_counts};
 use crate::{Layout, Plan, Select};
 
-/// A network for a longer row needs more registers than a chip has.
-const LONGEST_LIKELY_NETWORK: usize = 16;
+/// A network for a longer row keeps too many of its values on the stack.
+const LONGEST_LIKELY_NETWORK: usize = 32;
 /// Up to this many elements, fewer tiles can save more in the exchange than they lose in selecting.
 const SMALL_INPUT: usize = 1 << 14;
 /// Comparing a vector with an element, and counting the result.
@@ -24,6 +24,8 @@ const SHORTEST_IN_ROUNDS: usize = 128;
 const SHORTEST_PART: usize = 64;
 /// From this length, a part costs more to count than its tree does, so fewer tiles cannot pay.
 const LONG_PART: usize = 512;
+/// If tiles take more turns at their rows than this, saving most of one is worth less than a twentieth.
+const MOST_TURNS_SPLIT: usize = 18;
 /// Digits that settle a key of 16 or 32 bits in few rounds for their size, the leanest in memory first.
 const DIGIT_BITS: [u32; 6] = [2, 4, 1, 6, 8, 11];
 
@@ -43,6 +45,11 @@ impl Plannable for MedianJob {
             self.search_rounds(pricer, &target);
         }
         pricer.descend(self.rankings(pricer));
+        if let Some((Plan::Median { select, .. }, _)) = pricer.best() {
+            // A row is seldom far from its tile unless there are other chips.
+            pricer.offer_all(in_place(pricer.placement, select).filter(|_| target.chips > 1));
+            self.offer_split(pricer, select);
+        }
         // Rows of one element need no sort, and PopLibs only copies them.
         pricer.offer_all(self.poplibs_differs().is_none().then_some(Plan::Poplibs));
     }
@@ -54,6 +61,11 @@ impl Plannable for MedianJob {
         let selects = quadratic.into_iter().filter(|_| self.row_len() <= LONG_PART);
         let selects = selects.chain([Select::Bisection, Select::SharedBisection]);
         let mut rivals: Vec<_> = selects.map(|select| Plan::Median { tiles, select }).collect();
+        rivals.extend(
+            [Select::Bisection, Select::SharedBisection]
+                .into_iter()
+                .flat_map(|select| in_place(placement, select)),
+        );
         rivals.extend(self.rankings(pricer).into_iter().take(3));
         if self.most_parts(target) > 1 {
             for layout in self.layouts(target, placement).take(3) {
@@ -69,14 +81,40 @@ impl Plannable for MedianJob {
     }
 }
 
+fn in_place(placement: &Placement, select: Select) -> impl Iterator<Item = Plan> + use<> {
+    let suits = placement.in_order.is_some();
+    [true, false].into_iter().filter(move |_| suits).map(move |joined| Plan::MedianInPlace { select, joined })
+}
+
 impl MedianJob {
+    /// If a few rows are left over when each tile has as many, offers to give those a plan of their own.
+    fn offer_split(&self, pricer: &mut Pricer<Self>, select: Select) {
+        let (rows, target) = (self.rows.shape()[0], pricer.graph.target());
+        let tiles = target.total_tiles();
+        let is_shared = matches!(select, Select::SharedRanks | Select::SharedBisection);
+        let at_once = if is_shared { tiles } else { tiles * target.workers };
+        let at = rows / at_once * at_once;
+        if let Ok([_, rest]) = self.halves(at)
+            && at / at_once <= MOST_TURNS_SPLIT
+            && rows - at <= at_once / 2
+            && self.row_len() >= SHORTEST_IN_ROUNDS
+            && let Some(rest) = pricer.plan_for(&rest)
+        {
+            pricer.offer(Plan::Split {
+                at,
+                first: Box::new(Plan::Median { tiles, select }),
+                rest: Box::new(rest),
+            });
+        }
+    }
+
     fn search_within_tiles(&self, pricer: &mut Pricer<Self>, target: &Target) {
         let (rows, len, bits) = (self.rows.shape()[0], self.row_len(), self.order().key_bits() as usize);
         let tiles = rows.min(target.total_tiles());
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
         let has_network = len <= LONGEST_LIKELY_NETWORK && pricer.offer(plan(Select::Network));
-        if !has_network || rows_each < target.workers {
+        if !has_network || len > 2 * target.aux_registers || rows_each < target.workers {
             // Ranking makes a pass for each element, and bisection one for each bit.
             let could_share = rows_each < 3 * target.workers && len > 4;
             let could_win = [

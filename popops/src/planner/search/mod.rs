@@ -21,6 +21,11 @@ pub(crate) trait Plannable: Buildable {
         None
     }
 
+    /// Whether PopLibs' plan is worth pricing with the rivals.
+    fn poplibs_could_win(&self, _: &Pricer<Self>) -> bool {
+        self.poplibs_differs().is_none()
+    }
+
     /// Offers the few plans that could be quickest. It varies one choice at a time from the best so far.
     fn search(&self, pricer: &mut Pricer<Self>);
 

@@ -64,6 +64,10 @@ fn suited<T>(plan: &Plan, outcome: Result<T>) -> bool {
     }
 }
 
+fn split(at: usize, first: Plan, rest: Plan) -> Plan {
+    Plan::Split { at, first: Box::new(first), rest: Box::new(rest) }
+}
+
 fn histogram_plans(count: u32) {
     let dtypes = select(vec![DType::F16, DType::F32]);
     let inputs = (dtypes, 1..60usize, 1..60usize, 0..8usize, 0..1000usize, any::<bool>());
@@ -72,7 +76,7 @@ fn histogram_plans(count: u32) {
     force(
         count,
         strategy,
-        10,
+        15,
         |(target, levels, mode, (dtype, rows, columns, kind, seed, is_low)), sizes| {
             let (shape, mut suits) = ([rows, columns], Vec::new());
             let mut data = histogram::data(dtype, &shape, &levels, seed as u64);
@@ -86,9 +90,14 @@ fn histogram_plans(count: u32) {
             let mapping = mapping(kind, seed, &shape, target.total_tiles());
             let expected = histogram::model(&data, &levels, &mode);
             let settle = Count::Settle { first_block: sizes.block };
+            // No histogram is `Strided`, so a split of the levels takes that turn.
             for layout in sizes.layouts(&target) {
                 for count in [Count::Passes, settle, Count::Search, Count::Even, Count::Exponent] {
-                    let plan = Plan::Histogram { layout, count, fan_in: sizes.fan_in };
+                    let whole = |layout| Plan::Histogram { layout, count, fan_in: sizes.fan_in };
+                    let plan = match layout {
+                        Layout::Strided => split(1 + seed % 3, whole(Layout::InPlace), whole(Layout::Pieces)),
+                        _ => whole(layout),
+                    };
                     let options = HistogramOptions { plan: plan.clone(), ..mode.clone() };
                     let outcome =
                         histogram::run(&target, &data, &mapping, &levels, &options).inspect(|outcome| {
@@ -123,7 +132,7 @@ fn extreme_plans(count: u32) {
 }
 
 fn median_plans(count: u32) {
-    force(count, (cases(1500), 0..4usize, select(Arithmetic::ALL)), 12, |(case, axis, mode), sizes| {
+    force(count, (cases(1500), 0..4usize, select(Arithmetic::ALL)), 17, |(case, axis, mode), sizes| {
         let axes = (axis < case.data.shape().len()).then(|| vec![axis as i64]);
         let options = MedianOptions { axes, arithmetic: allowed(mode, &case), ..Default::default() };
         let tiles = sizes.tiles.min(case.target.total_tiles());
@@ -140,7 +149,14 @@ fn median_plans(count: u32) {
             .map(|select| Plan::Median { tiles, select })
             .into_iter()
             .chain([Plan::MedianRanks { tiles, fan_in: sizes.fan_in }])
-            .chain(in_rounds);
+            .chain(in_rounds)
+            .chain([true, false].map(|joined| Plan::MedianInPlace { select: Select::Bisection, joined }))
+            .chain([true, false].map(|joined| Plan::MedianInPlace { select: Select::SharedRanks, joined }))
+            .chain([split(
+                1,
+                Plan::MedianRanks { tiles, fan_in: 2 },
+                Plan::Median { tiles, select: Select::Bisection },
+            )]);
         plans
             .map(|plan| {
                 suited(&plan, check_median(&case, &MedianOptions { plan: plan.clone(), ..options.clone() }))

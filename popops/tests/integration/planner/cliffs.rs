@@ -1,0 +1,102 @@
+//! Jobs on which the obvious plan is far from the best, or does not fit.
+
+use std::collections::BTreeMap;
+
+use popops::profile::Profile;
+use popops::workload::Workload;
+
+/// A workload with random inputs.
+fn workload(machine: &str, inputs: &[(&str, &str)], steps: &str, outputs: &str) -> Workload {
+    let input = |(name, shape): &(&str, &str)| format!(r#"(name: "{name}", source: "random:{shape}"),"#);
+    let inputs: String = inputs.iter().map(input).collect();
+    let text = format!("({machine}, inputs: [{inputs}], steps: [{steps}], outputs: [{outputs}])");
+    Workload::parse(&text, "test").unwrap()
+}
+
+fn estimate(workload: &Workload) -> Profile {
+    workload.build(&BTreeMap::new(), false).unwrap().compile(1).unwrap().estimate().unwrap()
+}
+
+fn cycles(profile: &Profile) -> f64 {
+    profile.execution.cycles.total as f64
+}
+
+fn median(machine: &str, shape: &str) -> Profile {
+    let step = r#"Median(input: "x", values: "y", axes: [1])"#;
+    estimate(&workload(machine, &[("x", shape)], step, r#""y""#))
+}
+
+#[test]
+fn one_row_more_than_tiles_does_not_double_a_median() {
+    let [even, over] = ["f32:64x4608", "f32:65x4608"].map(|shape| median("tiles: 64", shape));
+    assert!(cycles(&over) < 1.3 * cycles(&even), "{:?}", over.operations);
+}
+
+#[test]
+fn one_element_too_many_for_the_registers_does_not_end_the_network() {
+    let [fits, spills] = ["f16:4000x11", "f16:4000x12"].map(|shape| median("tiles: 16", shape));
+    assert!(cycles(&spills) < 1.6 * cycles(&fits), "{:?}", spills.operations);
+}
+
+#[test]
+fn rows_that_cannot_be_moved_are_selected_in_place() {
+    assert!(median("tiles: 16", "f32:129x12000").operations[0].plan.starts_with("MedianInPlace"));
+}
+
+#[test]
+fn columns_are_combined_before_they_cross_chips() {
+    let argmax = |machine| {
+        let step = r#"ArgMax(input: "x", output: "y", axis: 0)"#;
+        estimate(&workload(machine, &[("x", "f32:2048x512")], step, r#""y""#))
+    };
+    assert!(argmax("tiles: 100, chips: 4").operations[0].plan.contains("Strided"));
+}
+
+#[test]
+fn levels_whose_counts_do_not_fit_are_counted_in_slices() {
+    let histogram = |levels: usize| {
+        let step = format!(r#"Histogram(input: "x", output: "y", levels: "even:-4:4:{levels}")"#);
+        estimate(&workload("tiles: 16", &[("x", "f32:1087000")], &step, r#""y""#))
+    };
+    let (fits, sliced) = (histogram(8000), histogram(16384));
+    assert!(cycles(&sliced) < 3.0 * cycles(&fits), "{:?}", sliced.operations);
+}
+
+#[test]
+fn a_concatenation_is_counted_where_it_lies() {
+    let count = r#"Histogram(input: "x", output: "y", levels: "even:-4:4:100")"#;
+    let steps = format!(r#"Concat(inputs: ["a", "b"], output: "x", axis: 0), {count}"#);
+    let [flat, joined] = [
+        workload("tiles: 8", &[("x", "f16:1360000")], count, r#""y""#),
+        workload("tiles: 8", &[("a", "f16:680000"), ("b", "f16:680000")], &steps, r#""y""#),
+    ];
+    let joined = joined.run(&BTreeMap::new()).unwrap();
+    assert_eq!(joined.outputs["y"].values::<u32>().unwrap().iter().sum::<u32>(), 1_360_000);
+    assert!(cycles(&joined.profile) < 1.05 * cycles(&estimate(&flat)), "{:?}", joined.profile.operations);
+}
+
+#[test]
+fn each_operation_is_planned_with_the_memory_that_is_free() {
+    let argmax = |input, output| format!(r#"ArgMax(input: "{input}", output: "{output}", axis: 0),"#);
+    let (inputs, steps) =
+        ([("x", "f32:100000x768"), ("z", "f32:100000x768")], argmax("x", "a") + &argmax("z", "b"));
+    assert_eq!(
+        estimate(&workload("tiles: 1472", &inputs, &steps, r#""a", "b""#)).execution.memory.excess_bytes,
+        0
+    );
+}
+
+#[test]
+fn a_repeated_operation_has_its_own_input_and_the_same_cost() {
+    let argmax = |input, output| format!(r#"ArgMax(input: "{input}", output: "{output}", axis: 1),"#);
+    let inputs = r#"(name: "x", dtype: f32, shape: [2, 2], values: [1, 2, 4, 3]),
+        (name: "z", dtype: f32, shape: [2, 2], values: [2, 1, 3, 4])"#;
+    let steps = argmax("x", "a") + &argmax("z", "b") + r#"ArgMin(input: "z", output: "c", axis: 1)"#;
+    let text = format!(r#"(tiles: 2, inputs: [{inputs}], steps: [{steps}], outputs: ["a", "b", "c"])"#);
+    let run = Workload::parse(&text, "test").unwrap().run(&BTreeMap::new()).unwrap();
+    assert_eq!(
+        ["a", "b", "c"].map(|name| run.outputs[name].values::<i32>().unwrap()),
+        [[1, 0], [0, 1], [1, 0]]
+    );
+    assert_eq!(run.profile.operations[0].candidates, run.profile.operations[1].candidates);
+}
