@@ -53,6 +53,7 @@ mod compute_set;
 mod dtype;
 mod engine;
 mod error;
+mod execution;
 mod fault;
 mod fragment;
 mod graph;
@@ -64,7 +65,7 @@ pub mod limits;
 mod per_tile;
 mod program;
 pub mod random;
-mod record;
+
 mod series;
 mod shared;
 mod target;
@@ -78,6 +79,10 @@ pub use compute_set::{ComputeSet, Connector};
 pub use dtype::{DType, Element, UnknownDType, nearest_f16};
 pub use engine::{Engine, Quote, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
+pub use execution::{
+    Cycles, Execution, InstructionMix, ListedVertex, Memory, MemoryCategory, Ports, SlowestTile, Step,
+    StepKind, VertexUse,
+};
 pub use fault::{Fault, Line, Site, VertexError};
 pub use fragment::{Fragment, Renaming};
 pub use graph::{Graph, TileRanges};
@@ -86,10 +91,6 @@ pub use host::threads;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use per_tile::PerTile;
 pub use program::Program;
-pub use record::{
-    Cycles, Execution, InstructionMix, ListedVertex, Memory, MemoryCategory, Ports, SlowestTile, Step,
-    StepKind, VertexUse,
-};
 pub use series::{Part, Series, Stepped};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};

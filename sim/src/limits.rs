@@ -25,7 +25,8 @@ pub const TRIPS: u64 = 1_000_000;
 pub const STEPS: usize = 100_000;
 /// Steps that a program runs, counting every trip of its loops.
 pub const STEPS_RUN: u64 = 100_000_000;
-/// Instructions of one vertex, besides [`INSTRUCTIONS_A_BYTE`]. Those in a repeat count a 32nd each.
+/// Instructions of one vertex, besides [`INSTRUCTIONS_A_BYTE`]. Those in a repeat count for less, as the
+/// host does them more quickly.
 /// [`RunOptions`](crate::RunOptions) can change it.
 pub const INSTRUCTIONS: u64 = 100_000_000;
 /// Further instructions for each byte of a vertex's fields.

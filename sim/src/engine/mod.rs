@@ -1,6 +1,7 @@
 //! Runs a compiled program, with data or as an estimate.
 
 mod estimate;
+mod parallel;
 mod quote;
 mod read_ahead;
 mod slowest;
@@ -8,7 +9,6 @@ mod staging;
 mod store;
 mod strided;
 mod synthetic;
-mod turns;
 mod with_data;
 mod workspace;
 

@@ -7,7 +7,7 @@ use super::staging::Source;
 use super::store::Store;
 use super::synthetic::SpotChecks;
 use super::workspace::{Context, Workspace};
-use super::{Engine, Mode, slowest, synthetic, turns};
+use super::{Engine, Mode, parallel, slowest, synthetic};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Uses};
 use crate::error::StepProblem;
@@ -164,7 +164,7 @@ impl<'e> WithData<'e> {
                 workspace.start_step();
                 set.jobs.iter().map(|job| workspace.run(context, job, Some(listing))).collect()
             }
-            None => turns::run_all(context, &mut self.workspaces[..threads]),
+            None => parallel::run_all(context, &mut self.workspaces[..threads]),
         }
     }
 }

@@ -15,7 +15,7 @@ pub(super) const BATCH: usize = 256;
 const BATCH_BYTES: usize = 8 << 20;
 const STAGED_BYTES: usize = 1 << 20;
 /// A batch that issues more instructions than this may never end. One vertex finds that out sooner.
-const BATCH_INSTRUCTIONS: u64 = 1 << 22;
+const BATCH_INSTRUCTIONS: u64 = 1 << 23;
 /// How many values that differ between members a batch keeps: at first, and if that proves too few.
 const COLUMNS: [usize; 2] = [64, 1024];
 /// How often a batch may be split at a branch before its vertices are run singly.

@@ -55,6 +55,8 @@ pub(crate) enum Form {
     Wide,
     /// Which of some vectors it is that each start an element after the last, and how many those are.
     Window(u8, u8),
+    /// A sum that is only looked at for being finite.
+    Watch,
     /// A product and sum that `axpy` or `mix` does.
     Scaled,
 }

@@ -28,6 +28,17 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    pub(crate) const TRIPS_WEIGHED: u64 = 1024;
+
+    /// About how many instructions outside a loop take the host as long as [`Self::TRIPS_WEIGHED`] trips of `body`.
+    pub(crate) fn work(&self, body: &Body) -> u64 {
+        match self {
+            Self { sweep: Some(_), .. } => 4,
+            Self { passes: Some(_), .. } => 16 * body.nodes.len() as u64,
+            _ => Self::TRIPS_WEIGHED * body.nodes.len() as u64,
+        }
+    }
+
     pub(crate) fn new(body: &Body) -> Self {
         Self { sweep: Sweep::of(body), passes: Passes::of(body) }
     }

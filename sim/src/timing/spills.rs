@@ -15,6 +15,9 @@ pub(crate) struct Allocator {
     /// For each file, when each register was last in use.
     busy_until: [Vec<u32>; 2],
     values: [[Remembered; 2]; REMEMBERED],
+    /// How values were before they were spilt or copied, in code that may be branched round.
+    undone: Vec<Remembered>,
+    arms: usize,
     /// The most registers of each file that have been needed.
     pub(crate) peak: Files,
 }
@@ -45,6 +48,8 @@ impl Allocator {
         Self {
             busy_until: registers.map(|count| vec![0; count]),
             values: [[Remembered::default(); 2]; _],
+            undone: Vec::new(),
+            arms: 0,
             peak: [0; 2],
         }
     }
@@ -63,6 +68,28 @@ impl Allocator {
     /// Notes that the value which was made at time `name`, never 0, is used at time `now`.
     #[inline]
     pub(crate) fn read(&mut self, file: usize, name: u32, now: u32) -> Found {
+        let before = (self.arms > 0).then(|| *Self::remembered(&mut self.values, name));
+        let found = self.find(file, name, now);
+        self.undone.extend(before.filter(|_| found != Found::InRegister));
+        found
+    }
+
+    /// Starts code that may be branched round.
+    pub(crate) fn begin_arm(&mut self) -> usize {
+        self.arms += 1;
+        self.undone.len()
+    }
+
+    /// Ends it, given what [`begin_arm`](Self::begin_arm) gave. Later code pays again for the spills that it paid for.
+    pub(crate) fn end_arm(&mut self, start: usize) {
+        self.arms -= 1;
+        for before in self.undone.drain(start..).rev() {
+            *Self::remembered(&mut self.values, before.name) = before;
+        }
+    }
+
+    #[inline]
+    fn find(&mut self, file: usize, name: u32, now: u32) -> Found {
         let value = Self::remembered(&mut self.values, name);
         let (since, registers) = (std::mem::replace(&mut value.last_use, now), &mut self.busy_until[file]);
         if since == now {

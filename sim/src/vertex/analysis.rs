@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::machine::{Machine, file_of};
 use super::selection::select;
+use crate::Target;
 use crate::fault::{Fault, file_and_line, raise};
 use crate::host::Plan;
 use crate::host::body::{Action, Body, Form, Kind, Node};
@@ -19,8 +20,12 @@ const MOST_ANALYSES: usize = 4096;
 pub(super) struct Analysis {
     pub(super) timed: Loop,
     pub(super) plan: Plan,
+    /// What its trips count for, towards the limit on instructions.
+    pub(super) work: u64,
     /// The most vectors that an instruction adds to the accumulators at once.
     pub(super) accumulates: usize,
+    /// Whether it adds to them for a sum, and whether only to watch.
+    pub(super) purposes: [bool; 2],
     pub(super) uses_axpy: bool,
     pub(super) counts_halves: bool,
 }
@@ -73,6 +78,21 @@ fn misuse_of_vectors(body: &Body) -> Option<(usize, &'static str)> {
     nodes.iter().enumerate().find_map(problem)
 }
 
+/// If the registers cannot hold all that a loop takes from outside, it loads as few of those as it can on each trip.
+fn schedule(body: &Body, target: &Target) -> Result<Loop, Refusal> {
+    let outers = body.nodes.iter().filter(|node| node.action == Action::Outer).count();
+    let (mut reloads, mut first) = ([0; 2], None);
+    loop {
+        match select(body, reloads).schedule(target) {
+            Err(refusal @ Refusal::Registers { file, .. }) if reloads[file] < outers => {
+                reloads[file] += 1;
+                first.get_or_insert(refusal);
+            }
+            outcome => return outcome.map_err(|refusal| first.unwrap_or(refusal)),
+        }
+    }
+}
+
 impl Machine<'_> {
     /// The analysis of the loop that has been recorded.
     pub(super) fn analyse(&mut self) -> Rc<Analysis> {
@@ -90,9 +110,15 @@ impl Machine<'_> {
         }
         let vectors_added =
             |node: &Node| if let Action::Accumulate(_, vectors) = node.action { vectors.into() } else { 0 };
+        let adds = |watches| {
+            body.nodes.iter().any(|node| vectors_added(node) > 0 && (node.form == Form::Watch) == watches)
+        };
+        let plan = Plan::new(body);
         let analysis = Rc::new(Analysis {
-            timed: select(body).schedule(target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
-            plan: if self.launch.is_plain { Plan::default() } else { Plan::new(body) },
+            timed: schedule(body, target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
+            work: plan.work(body),
+            plan: if self.launch.is_plain { Plan::default() } else { plan },
+            purposes: [adds(false), adds(true)],
             accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
             uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),
             counts_halves: body
@@ -125,6 +151,13 @@ impl Machine<'_> {
         };
         let outers = recording.body.nodes.iter().enumerate().filter(|(_, node)| is_held(node));
         live.extend(outers.map(|(node, _)| format!("a value from outside that {} uses", at(node))));
+        let pads = |node: &Node| {
+            file == 1
+                && matches!(node.action, Action::Accumulate(_, 1))
+                && (node.kind == Kind::Single || recording.body.vectors.is_none())
+        };
+        let sums = recording.body.nodes.iter().enumerate().filter(|(_, node)| pads(node));
+        live.extend(sums.map(|(node, _)| format!("the constant that `accumulate` needs at {}", at(node))));
         live.extend(values.into_iter().map(|node| format!("the result of {}", at(node))));
         Fault::Registers {
             file: ["main", "aux"][file],

@@ -105,7 +105,8 @@ impl Body<'_> {
     }
 
     /// Ends each trip with a branch in place of using the repeat hardware. That takes a slot, but the loop may then
-    /// have any number of trips and bundles, and keeps on the stack those of a trip's values that the registers cannot hold.
+    /// have any number of trips and bundles, and keeps on the stack those of a trip's values that the registers
+    /// cannot hold.
     pub fn long(&mut self) {
         self.0.body.is_long = true;
     }
@@ -239,6 +240,7 @@ impl<T: Float> VectorBody<'_, T> {
     #[track_caller]
     pub fn watch(&mut self, value: Reg<T>) {
         self.accumulate_wide(value);
+        self.0.reform(Form::Watch);
     }
 
     /// Sets the invalid flag if `value` holds a NaN, and never for an infinity. It compares the vectors of two trips

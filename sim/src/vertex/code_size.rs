@@ -11,6 +11,9 @@ use crate::timing::loops::INSTRUCTION_BYTES;
 
 /// More added slots than this at once stand for a loop.
 const MOST_ADDED: u64 = 64;
+const MOST_PASSES: usize = 18;
+/// A pass runs every trip until it has issued this many instructions.
+const ALWAYS_RUN: u32 = 500;
 
 /// A line, by what is the same in every build.
 type Key = (usize, u32, u32);
@@ -34,12 +37,23 @@ pub(crate) struct CodeTally {
     passes: usize,
     /// The branches that are known to close loops.
     closers: Vec<Key>,
-    /// Which way each branch on data went last.
-    ways: FxHashMap<Key, bool>,
+    /// Each branch on data.
+    ways: FxHashMap<Key, Ways>,
+    /// Whether every trip of every loop is run, which only Rust code that counts on it needs.
+    pub(super) is_thorough: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Ways {
+    /// How many branches were met before it.
+    number: usize,
+    has_gone: [bool; 2],
+    /// Which way it went last, if it has been met in this pass.
+    last: Option<bool>,
 }
 
 impl CodeTally {
-    /// Starts another pass, unless every branch that has been met has had the chance to go both ways.
+    /// Starts another pass, unless every branch that has been met has gone both ways.
     pub(super) fn start_pass(&mut self) -> bool {
         while self.loops.len() > 1 {
             self.close_loop();
@@ -47,9 +61,14 @@ impl CodeTally {
         self.loops.resize_with(1, Loop::default);
         self.end_trip();
         self.passes += 1;
-        let is_needed = self.passes == 1 || (self.passes == 2 && !self.ways.is_empty());
-        self.ways.clear();
-        is_needed
+        self.ways.values_mut().for_each(|ways| ways.last = None);
+        self.passes == 1
+            || (self.passes <= MOST_PASSES && self.ways.values().any(|ways| ways.has_gone != [true; 2]))
+    }
+
+    /// Whether a pass that has issued so many instructions may leave out the middle trips of a loop.
+    pub(super) fn may_skip_trips(&self, issued: u32) -> bool {
+        !self.is_thorough && issued > ALWAYS_RUN
     }
 
     pub(super) fn total(&self) -> u64 {
@@ -88,9 +107,14 @@ impl CodeTally {
 
     /// Which way a branch on data goes this time.
     pub(super) fn next_way(&mut self, line: Line) -> bool {
-        let way = self.ways.entry(key(line)).or_insert(self.passes == 1);
-        *way = !*way;
-        *way
+        let number = self.ways.len();
+        let ways = self.ways.entry(key(line)).or_insert(Ways { number, has_gone: [false; 2], last: None });
+        // It takes turns, so that a loop ends. One that has gone both ways varies, to reach the branches behind it.
+        let untried = ways.has_gone.iter().position(|has_gone| !has_gone).map(|way| way == 1);
+        let way =
+            ways.last.map(|last| !last).or(untried).unwrap_or(self.passes >> (ways.number % 4) & 1 == 1);
+        (ways.last, ways.has_gone[usize::from(way)]) = (Some(way), true);
+        way
     }
 
     pub(super) fn open_loop(&mut self) {

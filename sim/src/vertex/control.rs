@@ -3,14 +3,14 @@
 use std::panic::{Location, resume_unwind};
 
 use super::machine::Machine;
-use super::register::{Carried, Flat, Raw, Reg, flatten, unflatten};
+use super::register::{Carried, Flat, Raw, Reg, flatten, flatten_like, unflatten};
 use super::worker::Worker;
 use crate::fault::{Fault, raise};
 use crate::host::Held;
 use crate::host::body::Kind;
 
-/// Measuring a loop's code takes this many of its first trips, and its last of this many.
-const MEASURED_TRIPS: (usize, usize) = (2, 1 << 20);
+/// Measuring code may go on from a loop's second trip to its last, if that is within this many.
+const MOST_SKIPPED: usize = 1 << 20;
 
 /// Stops a batch whose members go different ways at a branch. These take it.
 pub(super) struct Diverged(pub(super) Vec<usize>);
@@ -122,12 +122,16 @@ impl Worker<'_, '_> {
             .copied()
             .filter(|member| taken.binary_search(member).is_err())
             .collect();
+        let before = *self.machine.prepared();
         let so_far = self.only_in(taken, state, state, |w, state| {
             let state = then(w, state);
             w.machine.begin_plain([0, 0, 1, 0]);
             state
         });
-        self.only_in(others, state, so_far, otherwise)
+        let after_first = std::mem::replace(self.machine.prepared(), before);
+        let last = self.only_in(others, state, so_far, otherwise);
+        self.machine.prepared().meet(after_first);
+        last
     }
 
     fn only_in<S: Carried>(
@@ -137,9 +141,14 @@ impl Worker<'_, '_> {
         elsewhere: S,
         body: impl Fn(&mut Self, S) -> S,
     ) -> S {
+        let (prepared, spills) = (*self.machine.prepared(), self.machine.allocator.begin_arm());
         let all = self.machine.narrow_to(members);
-        let new = flatten(body(self, state));
-        unflatten(state, &self.machine.widen_to(all, &new, &flatten(elsewhere)))
+        let new = flatten_like(state, body(self, state));
+        let merged = self.machine.widen_to(all, &new, &flatten(elsewhere));
+        // The code after it cannot count on anything that it may not have done.
+        self.machine.prepared().meet(prepared);
+        self.machine.allocator.end_arm(spills);
+        unflatten(state, &merged)
     }
 
     /// Branches to a `trap` if `condition` is not zero, which ends the run with `reason` as its error.
@@ -167,9 +176,9 @@ impl Worker<'_, '_> {
         machine.batch.room.registers.depth += 1;
         machine.code.iter_mut().for_each(|code| code.open_loop());
         for trip in 0.. {
-            let is_last = self.machine.code.is_some() && trip == MEASURED_TRIPS.0;
-            let Some(item) =
-                (if is_last { items.by_ref().take(MEASURED_TRIPS.1).last() } else { items.next() })
+            let is_last = trip >= 2
+                && self.machine.code.as_ref().is_some_and(|code| code.may_skip_trips(self.machine.now));
+            let Some(item) = (if is_last { items.by_ref().take(MOST_SKIPPED).last() } else { items.next() })
             else {
                 break;
             };

@@ -13,15 +13,13 @@ use super::span::RawSpan;
 use crate::fault::{Fault, raise};
 use crate::host::body::{Action, Form, Kind, Node};
 use crate::host::memory::Place;
-use crate::host::{Entry, Held};
+use crate::host::{Entry, Held, Plan};
 use crate::timing::Charge;
 use crate::timing::loops::INSTRUCTION_BYTES;
 use crate::timing::vectors::{Entries, Runs, Vectors};
 
 /// Whole numbers up to here are exact halves.
 const LARGEST_HALF_COUNT: usize = 2048;
-/// Towards the limit on instructions, this many in a repeat count as one.
-const REPEATED_AS_ONE: usize = 32;
 
 /// What a loop runs over.
 #[derive(Clone, Copy)]
@@ -111,15 +109,18 @@ impl Machine<'_> {
     }
 
     fn use_accumulators(&mut self, analysis: &Analysis, lanes: usize) {
-        let sums = &mut self.prepared[self.batch.worker].sums;
-        if analysis.uses_axpy && *sums > 0 {
+        let done = self.prepared();
+        done.purposes = [0, 1].map(|purpose| done.purposes[purpose] | analysis.purposes[purpose]);
+        if analysis.uses_axpy && done.sums > 0 {
             raise(None, Fault::Unsupported("`axpy` would overwrite the sums in the accumulators"));
+        } else if done.purposes == [true; 2] {
+            raise(None, Fault::Unsupported("`watch` and `accumulate` need the same accumulators"));
         }
-        *sums = (*sums).max(lanes * analysis.accumulates);
+        done.sums = done.sums.max(lanes * analysis.accumulates);
         if analysis.accumulates > 0 {
             self.prepare(|done| &mut done.has_zeroed_sums, Charge::plain([0, 0, 0, 2]));
         }
-        self.prepared[self.batch.worker].has_zeroed_sums &= !analysis.uses_axpy;
+        self.prepared().has_zeroed_sums &= !analysis.uses_axpy;
     }
 
     /// What one member's entries to the loop come to.
@@ -262,7 +263,7 @@ impl Machine<'_> {
             [..self.batch.members.active.len().min(if over.is_common() { 1 } else { usize::MAX })];
         let most = counted.iter().map(|&member| strips.of(member).len).max().unwrap_or(0);
         let has_members = !counted.is_empty();
-        self.spend((most.saturating_mul(self.recording.body.nodes.len()) / REPEATED_AS_ONE) as u64);
+        self.spend((most as u64).saturating_mul(analysis.work) / Plan::TRIPS_WEIGHED);
 
         let (body, mut last) = (
             &self.recording.body,

@@ -20,7 +20,7 @@ use crate::timing::spills::Allocator;
 use crate::timing::vertices::Timing;
 
 /// Code is measured no further than this many instructions, which no tile could hold.
-const MOST_MEASURED: u64 = 1 << 18;
+const MOST_MEASURED: u64 = 1 << 20;
 
 /// A vertex, and all that it can know without reading data.
 #[derive(Clone, Copy)]
@@ -149,22 +149,33 @@ impl<'a> Launch<'a> {
 
     /// The bytes of the vertex's instructions. It is run with no data, and each branch goes both ways.
     pub(crate) fn code_bytes(self) -> u64 {
-        let (launch, mut room, mut code) =
-            (Launch { most_instructions: MOST_MEASURED, ..self }, Room::default(), CodeTally::default());
+        self.measure(false).or_else(|| self.measure(true)).expect("a thorough pass always gives a size")
+    }
+
+    /// Gives nothing if Rust code panicked, perhaps for want of the trips that were left out.
+    fn measure(self, is_thorough: bool) -> Option<u64> {
+        let (launch, mut room) = (Launch { most_instructions: MOST_MEASURED, ..self }, Room::default());
+        let mut code = CodeTally::default();
+        code.is_thorough = is_thorough;
         while code.start_pass() {
-            let fields = self
-                .declared
-                .iter()
-                .map(|_| FieldMemory::new(Bytes::Exclusive(Vec::new()), 0, 0, false, false))
-                .collect();
-            let mut tile =
-                launch.tile(Crew { len: 1, fields, parameters: &[], columns: 0 }, Vec::new(), &mut room);
+            let no_data = |_| FieldMemory::new(Bytes::Exclusive(Vec::new()), 0, 0, false, false);
+            let crew = Crew {
+                len: 1,
+                fields: self.declared.iter().map(no_data).collect(),
+                parameters: &[],
+                columns: 0,
+            };
+            let mut tile = launch.tile(crew, Vec::new(), &mut room);
             tile.machine.code = Some(code);
             // A fault is reported if a run meets it.
-            _ = catch_unwind(AssertUnwindSafe(|| self.vertex.run(&mut tile)));
+            let has_panicked = catch_unwind(AssertUnwindSafe(|| self.vertex.run(&mut tile)))
+                .is_err_and(|stop| !stop.is::<Raised>());
             code = tile.machine.code.expect("it is kept");
+            if has_panicked && code.may_skip_trips(tile.machine.now) {
+                return None;
+            }
         }
-        code.total()
+        Some(code.total())
     }
 }
 

@@ -11,7 +11,7 @@ use super::launch::Launch;
 use super::recording::Recording;
 use crate::InstructionMix;
 use crate::fault::file_and_line;
-use crate::host::body::{Action, Form};
+use crate::host::body::{Action, Form, Node};
 use crate::timing::schedule::{Files, Instruction, file_of};
 use crate::timing::vectors::Entries;
 
@@ -142,13 +142,25 @@ fn text_of(at: usize, instruction: &Instruction, recording: &Recording, fields: 
     let reads = instruction.needs.iter().filter(|need| need.reads).map(|need| need.from);
     let mut operands = Vec::from_iter(result.into_iter().chain(reads).map(|value| format!("r{}", value + 1)));
     let node = nodes[instruction.origin.unwrap_or(0)];
-    for outer in node.inputs().map(|input| nodes[input]).filter(|input| input.action == Action::Outer) {
-        operands.push(if outer.form == Form::Immediate {
-            "imm".to_owned()
-        } else {
-            format!("k{}", outer.source + 1)
-        });
-    }
+    // A node may take several instructions, not all of which read its values from outside.
+    let is_step = matches!(node.action, Action::Find { .. }) && instruction.row.mnemonic.ends_with("add");
+    let name = |outer: Node| match outer.form {
+        _ if is_step => "step".to_owned(),
+        Form::Immediate => "imm".to_owned(),
+        _ => format!("k{}", outer.source + 1),
+    };
+    let room = if node.stores() && result.is_some() {
+        0
+    } else {
+        instruction.row.operands.len().saturating_sub(operands.len())
+    };
+    operands.extend(
+        node.inputs()
+            .map(|input| nodes[input])
+            .filter(|input| input.action == Action::Outer)
+            .take(room)
+            .map(name),
+    );
     let reaches_memory =
         instruction.row.mnemonic.starts_with("ld") || instruction.row.mnemonic.starts_with("st");
     let field = node.span().map(|span| fields[recording.spans[span].place.field].name);

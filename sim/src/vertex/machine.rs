@@ -16,6 +16,9 @@ use crate::timing::Charge;
 use crate::timing::ledger::Ledger;
 use crate::timing::spills::{Allocator, Found};
 
+/// Towards the limit on instructions, starting a worker or a repeat counts as this many.
+pub(super) const WORK_TO_START: u64 = 32;
+
 /// What one worker has set up. It lasts from one closure to the next.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Prepared {
@@ -24,6 +27,18 @@ pub(super) struct Prepared {
     pub(super) has_zeroed_sums: bool,
     /// How many accumulators hold sums.
     pub(super) sums: usize,
+    /// Whether any loop has added to them for a sum, and whether any has only to watch.
+    pub(super) purposes: [bool; 2],
+}
+
+impl Prepared {
+    /// What holds where this path and another meet.
+    pub(super) fn meet(&mut self, other: Self) {
+        self.has_benign_flags &= other.has_benign_flags;
+        self.has_zeroed_sums &= other.has_zeroed_sums;
+        self.sums = self.sums.max(other.sums);
+        self.purposes = [0, 1].map(|purpose| self.purposes[purpose] | other.purposes[purpose]);
+    }
 }
 
 /// Numbers closures so that no two have the same, on any thread.
@@ -165,9 +180,14 @@ impl Machine<'_> {
         self.result(kind, held)
     }
 
+    /// What the worker in hand has set up.
+    pub(super) fn prepared(&mut self) -> &mut Prepared {
+        &mut self.prepared[self.batch.worker]
+    }
+
     /// Charges the worker in hand for something that it sets up only once.
     pub(super) fn prepare(&mut self, is_done: fn(&mut Prepared) -> &mut bool, charge: Charge) {
-        if !std::mem::replace(is_done(&mut self.prepared[self.batch.worker]), true) {
+        if !std::mem::replace(is_done(self.prepared()), true) {
             self.charge(Part::Instructions, charge);
         }
     }

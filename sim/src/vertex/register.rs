@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use half::f16;
 
 use crate::Element;
+use crate::fault::{Fault, raise};
 use crate::host::Held;
 use crate::host::body::Kind;
 
@@ -267,6 +268,20 @@ pub(crate) fn flatten(state: impl Carried) -> Flat {
         raw
     };
     state.map(&mut keep, &Private(()));
+    all
+}
+
+/// [`flatten`] of the state that follows `before`.
+pub(crate) fn flatten_like<S: Carried>(before: S, state: S) -> Flat {
+    let all = flatten(state);
+    if all.len() != flatten(before).len() {
+        raise(
+            None,
+            Fault::Unsupported(
+                "an `Option` in a loop's or a branch's state cannot change between `None` and `Some`",
+            ),
+        );
+    }
     all
 }
 

@@ -7,8 +7,9 @@ use std::marker::PhantomData;
 
 use super::body::{Body, VectorBody};
 use super::entry::{Over, runs_of};
+use super::machine::WORK_TO_START;
 use super::recording::Recording;
-use super::register::{Carried, Float, Index, Private, Reg, flatten, unflatten};
+use super::register::{Carried, Float, Index, Private, Reg, flatten, flatten_like, unflatten};
 use super::span::{Regions, Span, Vectors, Write};
 use super::worker::Worker;
 use crate::fault::Line;
@@ -139,15 +140,16 @@ impl Worker<'_, '_> {
     ) -> Option<Line> {
         let machine = &mut *self.machine;
         machine.begin();
+        machine.spend(WORK_TO_START);
         let outer = std::mem::replace(&mut machine.site.in_loop, machine.site.line);
         let (recording, mut state) = (&mut *machine.recording, flatten(start));
         recording.restart(machine.numbers.next(), vectors);
         for register in &mut state {
             *register = recording.carried(*register);
         }
-        let next = flatten(body(recording, unflatten(start, &state)));
-        for (at, carried) in state.iter().enumerate() {
-            recording.carry(carried.name as usize, *next.get(at).expect("a loop's state keeps its form"));
+        let next = flatten_like(start, body(recording, unflatten(start, &state)));
+        for (carried, next) in state.iter().zip(next) {
+            recording.carry(carried.name as usize, next);
         }
         recording.find_overlaps();
         outer

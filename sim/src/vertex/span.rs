@@ -125,6 +125,9 @@ impl RawSpan {
 
     #[track_caller]
     fn step_by(self, step: usize) -> Self {
+        if step == 0 {
+            raise_here(Some(self.place.field), Fault::Unsupported("`step_by` needs a step of at least 1"));
+        }
         self.with(Place {
             len: self.place.len.div_ceil(step),
             stride: self.place.stride * step,

@@ -7,7 +7,7 @@ use super::register::{Loadable, Raw, Reg, Value};
 use super::span::{RawSpan, Readable, Span, Write};
 use super::worker::Worker;
 use crate::dtype::WORD;
-use crate::fault::{Fault, raise_here};
+use crate::fault::{Fault, Line, raise_here};
 use crate::host::body::{Action, Kind};
 use crate::timing::Charge;
 use crate::timing::vectors::Entries;
@@ -62,11 +62,7 @@ impl Worker<'_, '_> {
         let repeats =
             (width - head) / lanes + (head.count_ones() + ((width - head) % lanes).count_ones()) as usize;
 
-        let (column, vectors) =
-            (Span::<u32>::new(matrix).step_by(pitch.max(1)).raw, (lanes > 1).then_some(zero.kind));
-        let outer = self.record(vectors, Reg::<u32>::new(zero), |recording, sum| {
-            Reg::new(add(&mut Body(recording), sum.raw, column))
-        });
+        let outer = self.record_column((lanes > 1).then_some(zero.kind), zero, matrix, pitch);
         let analysis = self.machine.analyse();
         let (mut each, mut entries) =
             (analysis.timed.entry(Default::default(), rows as u64, 0), Entries::default());
@@ -77,7 +73,48 @@ impl Worker<'_, '_> {
         entries.add(each, repeats, rows, 0);
         self.machine.charge_loop(&analysis, lanes, None, entries);
 
-        // The same additions in the same order, but along the rows, where the host is quick.
+        let (ours, theirs) = (sums.bounds(), matrix.bounds());
+        let overlaps = sums.place.field == matrix.place.field && ours.0 < theirs.1 && theirs.0 < ours.1;
+        // How the host goes about it must not change what later code is charged for its registers.
+        let now = self.machine.now;
+        self.machine.check_span(&sums);
+        if pitch > 0 && (overlaps || self.machine.launch.is_plain) {
+            self.run_by_column(zero, matrix, (rows, pitch), sums);
+        } else {
+            self.run_by_row(zero, matrix, (rows, pitch), sums);
+        }
+        (self.machine.now, self.machine.site.in_loop) = (now, outer);
+    }
+
+    /// Records the sum of the column that `matrix` starts with.
+    #[track_caller]
+    fn record_column(
+        &mut self,
+        vectors: Option<Kind>,
+        zero: Raw,
+        matrix: RawSpan,
+        pitch: usize,
+    ) -> Option<Line> {
+        let column = Span::<u32>::new(matrix).step_by(pitch.max(1)).raw;
+        self.record(vectors, Reg::<u32>::new(zero), |recording, sum| {
+            Reg::new(add(&mut Body(recording), sum.raw, column))
+        })
+    }
+
+    #[track_caller]
+    fn run_by_column(&mut self, zero: Raw, matrix: RawSpan, (rows, pitch): (usize, usize), sums: RawSpan) {
+        for column in 0..sums.place.len {
+            self.record_column(None, zero, matrix.slice(column..matrix.place.len), pitch);
+            let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(rows))));
+            let sum = self.machine.perform(&analysis, &over, 1)[0];
+            self.machine.batch.store(&sums.place, Ok(column), sum.held);
+        }
+    }
+
+    /// The same additions in the same order, but along the rows, where the host is quick.
+    #[track_caller]
+    fn run_by_row(&mut self, zero: Raw, matrix: RawSpan, (rows, pitch): (usize, usize), sums: RawSpan) {
+        let width = sums.place.len;
         for first in (0..rows).step_by(ROWS_AT_ONCE) {
             self.record(None, (), |recording, ()| {
                 let so_far = if first == 0 {
@@ -96,6 +133,5 @@ impl Worker<'_, '_> {
             let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(width))));
             self.machine.perform(&analysis, &over, 1);
         }
-        self.machine.site.in_loop = outer;
     }
 }

@@ -6,7 +6,7 @@ use std::panic::Location;
 
 use super::field::Role;
 use super::listing::{Listing, Part};
-use super::machine::Machine;
+use super::machine::{Machine, WORK_TO_START};
 use super::register::{Float, Parameter};
 use super::span::{RawSpan, Regions, Span, Unclaimed};
 use super::worker::Worker;
@@ -107,6 +107,7 @@ impl<'a> Tile<'a> {
         for id in (0..count).step_by(if machine.code.is_some() { count.max(2) - 1 } else { 1 }) {
             (machine.batch.worker, machine.site) = (id, Site { line, worker: Some(id), in_loop: None });
             machine.scopes.push(machine.numbers.next());
+            machine.spend(WORK_TO_START);
             machine.charge(Part::Meetings, meeting);
             let mut worker = Worker { machine, has_asked_id: Cell::new(false) };
             body(&mut worker);

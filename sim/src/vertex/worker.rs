@@ -147,6 +147,9 @@ impl<'a> Worker<'_, 'a> {
     #[track_caller]
     pub fn add_slots(&mut self, name: &'static str, slots: usize) {
         self.machine.begin();
+        if slots > u32::MAX as usize {
+            raise(None, Fault::Unsupported("`add_slots` takes fewer than 2^32 slots"));
+        }
         self.machine.charge(
             Part::Added(name),
             Charge::of(InstructionMix { added: slots as u64, ..InstructionMix::default() }),
@@ -158,6 +161,9 @@ impl<'a> Worker<'_, 'a> {
     #[track_caller]
     pub fn my_part(&mut self, len: usize, grain: usize) -> Range<usize> {
         self.machine.begin_plain([0, 5, 0, 0]);
+        if grain == 0 {
+            raise(None, Fault::Unsupported("`my_part` needs a grain of at least 1"));
+        }
         let (id, each) = (self.id(), len.div_ceil(grain).div_ceil(self.count()) * grain);
         len.min(id * each)..len.min((id + 1) * each)
     }
@@ -273,7 +279,8 @@ impl<'a> Worker<'_, 'a> {
     #[track_caller]
     pub fn take_sum(&mut self) -> Reg<f32> {
         let machine = &mut *self.machine;
-        let used = std::mem::take(&mut machine.prepared[machine.batch.worker].sums).max(1);
+        let used = std::mem::take(&mut machine.prepared().sums).max(1);
+        machine.prepared().purposes = [false; 2];
         machine.begin_plain([0, 0, 0, used as u64]);
         // They come out in pairs, which are added as vectors.
         let batch = &mut machine.batch;

@@ -336,6 +336,12 @@ fn an_endless_loop_is_a_fault_at_a_limit_that_can_be_raised() {
     };
     let long: fn(&mut Tile) = |tile| tile.each_worker(|w| w.each(0..2000, |_, _| {}));
     assert_eq!(fault_of(run(1000, endless)), Fault::Endless { limit: 1000 });
+    assert_eq!(
+        fault_of(run(1000, |tile| loop {
+            tile.each_worker(|_| {})
+        })),
+        Fault::Endless { limit: 1000 }
+    );
     assert_eq!(fault_of(run(1000, long)), Fault::Endless { limit: 1000 });
     run(3000, long).unwrap();
 }
@@ -359,4 +365,85 @@ fn exchange_code_grows_with_the_messages() {
             "{each} messages on {tiles} tiles"
         );
     }
+}
+
+#[test]
+fn code_behind_nested_branches_and_after_a_loop_is_counted() {
+    let nested = run!(4, |w, data| {
+        let word = w.load(data.cast::<u32>(), 0);
+        if w.branch(word) && !w.branch(word) {
+            (0..100).for_each(|_| _ = w.iadd(word, 1));
+        }
+    });
+    assert_eq!(nested.unwrap().listing.code_bytes, 4 * (3 + 100));
+    let after_a_loop = run!(8, |w, data| {
+        let mut all = Vec::new();
+        w.each(0..8, |w, at| all.push(w.load(data, at)));
+        (0..8).for_each(|at| _ = w.abs(all[at]))
+    });
+    assert_eq!(after_a_loop.unwrap().listing.code_bytes, 4 * (2 + 8));
+}
+
+#[test]
+fn an_arm_that_is_not_taken_leaves_sums_and_set_up_as_they_were() {
+    let fields = [Field::input("data", DType::F32), Field::output("sum", DType::F32).len(1)];
+    let sum = Kernel::on_one(&fields, |tile| {
+        let (data, sum) = (tile.input::<f32>("data"), tile.output::<f32>("sum"));
+        tile.each_worker(|w| {
+            let (sum, never) = (w.claim(sum), w.constant(0));
+            w.repeat_over(data, |op, x| op.accumulate(x));
+            w.when(never, (), |w, ()| _ = w.take_sum());
+            let total = w.take_sum();
+            w.store(sum, 0, total);
+        });
+    });
+    assert_eq!(
+        Bench::new(sum).input("data", &[1f32, 2.0, 4.0, 8.0]).run().unwrap().output::<f32>("sum"),
+        [15.0]
+    );
+    let with_dead_code = slots!(|w, _| {
+        let never = w.constant(0);
+        w.when(never, (), |w, ()| _ = w.invalid_flag());
+        w.invalid_flag()
+    });
+    assert_eq!(with_dead_code, 2 + slots!(|w, _| w.invalid_flag()));
+}
+
+#[test]
+fn what_a_loop_has_no_registers_for_is_loaded_on_each_trip() {
+    let between = run!(64, |w, data| {
+        let [low, high, one] = [0.5f32, 1.5, 1.0].map(|value| w.constant(value));
+        w.repeat_over(data, |op, x| {
+            let (above, below) = (op.less_than(low, x), op.less_than(x, high));
+            let both = op.and(above, below);
+            let ones = op.and(both, one);
+            op.accumulate(ones);
+        })
+    });
+    let listing = between.unwrap().listing;
+    assert!(listing.to_string().contains("stack") && listing.loops()[0].registers[1] <= 8, "{listing}");
+}
+
+#[test]
+fn misuse_is_a_fault() {
+    let outcomes = [
+        run!(8, |w, data| w.repeat_over(data, |op, x| _ = (op.watch(x), op.accumulate(x)))),
+        run!(8, |w, data| w.fold(2, None, |op, _| Some(op.load(data)))),
+        run!(8, |w, _| w.add_slots("too many", usize::MAX)),
+        run!(8, |w, data| w.load(data.step_by(0), 0)),
+    ];
+    outcomes.into_iter().for_each(|outcome| assert!(matches!(fault_of(outcome), Fault::Unsupported(_))));
+}
+
+#[test]
+fn sums_may_overwrite_a_row_of_their_matrix() {
+    let in_place = Kernel::on_one(&[Field::in_out("x", DType::U32)], |tile| {
+        let x = tile.output::<u32>("x");
+        tile.each_worker(|w| {
+            let x = w.claim(x);
+            w.sum_rows(x, 16, 2, x.slice(30..));
+        });
+    });
+    let run = Bench::new(in_place).input("x", &Vec::from_iter(0..32u32)).run().unwrap();
+    assert_eq!(run.output::<u32>("x")[30..], [240, 256]);
 }

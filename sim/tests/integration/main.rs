@@ -4,6 +4,7 @@ mod arrays;
 mod assembly;
 mod batches;
 mod charges;
+mod control_flow;
 mod exchange;
 mod faults;
 mod generated;

@@ -41,6 +41,7 @@ fn read(from: usize, distance: usize) -> Need {
 struct Selector<'b> {
     body: &'b Body,
     lanes: usize,
+    reloads: Files,
     out: loops::Body,
     /// The instructions that give each node's value.
     values: Vec<Needs>,
@@ -52,13 +53,15 @@ struct Selector<'b> {
     at: usize,
 }
 
-/// The instructions of a body, with the registers and the set-up that they need.
-pub(super) fn select(body: &Body) -> loops::Body {
+/// The instructions of a body, with the registers and the set-up that they need. So many values from outside, in each
+/// file, are loaded from the stack on every trip.
+pub(super) fn select(body: &Body, reloads: Files) -> loops::Body {
     let lanes = body.vectors.map_or(1, |kind| VECTOR_BYTES / bytes_of(kind));
     let out =
         loops::Body { is_unbundled: body.is_unbundled, is_long: body.is_long, ..loops::Body::default() };
     let (values, accesses) = (vec![Needs::new(); body.nodes.len()], vec![[0; 2]; body.nodes.len()]);
-    let mut selector = Selector { body, lanes, out, values, accesses, carried_reads: Vec::new(), at: 0 };
+    let mut selector =
+        Selector { body, lanes, reloads, out, values, accesses, carried_reads: Vec::new(), at: 0 };
     for at in 1..body.nodes.len() {
         selector.at = at;
         selector.values[at] = selector.node(body.nodes[at]);
@@ -110,7 +113,7 @@ impl Selector<'_> {
         let ([a, b, c], result) = (node.operands.map(usize::from), self.registers(node.kind));
         match node.action {
             Action::Nothing | Action::Carried => {}
-            Action::Outer => self.outer(node),
+            Action::Outer => return self.outer(node),
             Action::Compute(kernel) if kernel.is::<integer::Add>() && self.only_biases_tables(node) => {
                 self.out.before.integer += 1;
                 return self.values[a].clone();
@@ -149,7 +152,7 @@ impl Selector<'_> {
         Needs::new()
     }
 
-    fn outer(&mut self, node: Node) {
+    fn outer(&mut self, node: Node) -> Needs {
         // An instruction that takes one operand in every lane has a mirror image that takes the other.
         let takes = |reader: &Node, forms| matches!(reader.action, Action::Compute(kernel) if self.row_of(kernel).operands.iter().any(|operand| operand.allows(forms)));
         let is_broadcast = |(reader, position): (&Node, usize)| {
@@ -172,9 +175,20 @@ impl Selector<'_> {
             _ if self.readers().all(|read| is_broadcast(read) || is_bound(read)) => ([0, 1], 0),
             _ => (self.registers(node.kind), 1),
         };
-        self.out.held = [0, 1].map(|file| self.out.held[file] + registers[file]);
         *(if node.kind == Kind::Word { &mut self.out.before.integer } else { &mut self.out.before.float }) +=
             set_up;
+        if let Some(file) = (0..2).find(|&file| registers[file] > 0 && self.reloads[file] > 0) {
+            (self.reloads[file], self.out.before.memory) =
+                (self.reloads[file] - 1, self.out.before.memory + 1);
+            return smallvec![self.emit(
+                access_row(4 * registers[file], node.kind, false, false),
+                registers,
+                &[],
+                &[]
+            )];
+        }
+        self.out.held = [0, 1].map(|file| self.out.held[file] + registers[file]);
+        Needs::new()
     }
 
     fn row_of(&self, kernel: &Kernel) -> &'static Row {
