@@ -45,7 +45,7 @@ class Options(ProgramOptions, total=False):
     """The keywords of every operation, and of `run`. Each is the command's flag of the same name."""
 
     tensor: str | Mapping[str, str]
-    """The tensor to take from a file of several. A mapping gives one for each named input."""
+    """The tensor to take from a file of several, or an operation's pattern for many. A mapping goes by input."""
     dtype: Any
     """The type to convert to on loading. A mapping gives one for each named input."""
     distribution: Literal["normal", "uniform", "sorted", "constant"]

@@ -134,6 +134,12 @@ def test_a_workload_takes_arrays_files_and_shapes():
     assert_array_equal(other.outputs["size"], abs(x.T).astype("f2"), strict=True)
 
 
+def test_a_pattern_takes_each_tensor_of_a_checkpoint():
+    numpy.savez("c.npz", w1=numpy.float32([-1, 1, 2]), w2=numpy.float32([[-3, -4]]), bias=numpy.float32([5]))
+    outputs = ipusim.histogram("c.npz", [0], tensor="w*").outputs
+    assert (outputs["counts"].tolist(), outputs["counts_by_tensor"].tolist()) == ([3, 2], [[1, 2], [2, 0]])
+
+
 def test_a_model_runs():
     from onnx import TensorProto, helper, save
 
