@@ -97,7 +97,7 @@ impl Step {
     }
 
     /// The comparisons of each tile, from tile 0 on.
-    fn shares(&self, tiles: usize) -> impl Iterator<Item = Range<usize>> {
+    fn shares(&self, tiles: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
         let (all, each) = (self.comparisons, self.comparisons.div_ceil(tiles));
         (0..all).step_by(each.max(1)).map(move |start| start..all.min(start + each))
     }
@@ -144,6 +144,7 @@ impl Step {
 pub(crate) struct Network {
     buffers: BTreeMap<[usize; 3], Pairs>,
     steps: usize,
+    vertices: usize,
 }
 
 impl Network {
@@ -158,7 +159,8 @@ impl Network {
         vertex: impl Fn(Comparisons) -> V,
     ) -> Result<Pairs> {
         let (number, len, tiles) = (self.steps, array.keys.len(), graph.target().total_tiles());
-        self.steps += 1;
+        (self.steps, self.vertices) = (self.steps + 1, self.vertices + step.shares(tiles).len());
+        limits::check_network(self.vertices)?;
         if step.comparisons == 0 {
             return Ok(array);
         }
@@ -205,6 +207,10 @@ pub(super) fn sort(
     uint: bool,
 ) -> Result<Pairs> {
     let (dtype, rows, columns) = (input.keys.dtype(), input.keys.shape()[0], input.keys.shape()[1]);
+    // The network would find this out only once it had built most of them.
+    limits::check_network(
+        steps(rows, columns).map(|step| step.shares(graph.target().total_tiles()).len()).sum(),
+    )?;
     let (mut array, mut network) = (input.view(|matrix| Ok(matrix.transpose(&[1, 0])?))?, Network::default());
     for step in steps(rows, columns) {
         let vertex = |comparisons| CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons };
