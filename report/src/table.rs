@@ -77,9 +77,9 @@ impl fmt::Display for Table {
     }
 }
 
-/// Keeps a user's names from moving the cursor or recolouring the terminal.
+/// Keeps a user's names from moving the cursor or recolouring the terminal, and drops what XML forbids.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
 /// Each item on its own line, after `prefix`.

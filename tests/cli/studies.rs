@@ -77,6 +77,7 @@ fn a_study_names_its_setup_and_leads_with_time_when_clocks_differ() {
     for text in [summary, folder.read("out/results.html"), folder.read("out/results-time.svg")] {
         assert_has(&text, &["4 tiles, workers=8", "Using rows 9", "x.npy"]);
     }
+    assert_has(&folder.read("out/results-cycles.svg"), &["microseconds"]);
 }
 
 #[test]

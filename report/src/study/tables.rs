@@ -10,6 +10,7 @@ use crate::table::{Role, Table, grouped, lines};
 
 const TERMINAL_ROWS: usize = 40;
 const PAGE_ROWS: usize = 5000;
+const CLOCKS_DIFFER: &str = "The clocks differ, so compare microseconds and not cycles.";
 
 fn remark(row: &Row) -> String {
     match &row.measurement {
@@ -89,7 +90,8 @@ fn tables(results: &Results, most_rows: usize) -> Vec<Table> {
 fn caveats(results: &Results) -> impl Iterator<Item = String> {
     let varies =
         results.rows.iter().filter_map(|row| row.measurement.figures()).any(|figures| figures.data_dependent);
-    let caveats = [(results.estimated, ESTIMATED), (varies, DATA_DEPENDENT)];
+    let caveats =
+        [(results.estimated, ESTIMATED), (varies, DATA_DEPENDENT), (results.clocks_differ(), CLOCKS_DIFFER)];
     caveats.into_iter().filter(|caveat| caveat.0).map(|caveat| caveat.1.to_owned())
 }
 
@@ -107,7 +109,6 @@ fn notes(results: &Results) -> Vec<String> {
         count("are extrapolated: their machines are not real chips", &|figures| {
             has(figures, Standing::Extrapolated)
         }),
-        results.clocks_differ().then(|| "The clocks differ, so compare microseconds and not cycles.".into()),
     ];
     let idle = results.idle_axes.iter().map(|axis| format!("The axis `{axis}` changed nothing."));
     caveats(results).chain(counts.into_iter().flatten()).chain(idle).collect()
