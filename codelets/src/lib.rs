@@ -3,6 +3,7 @@
 pub mod argmax;
 pub mod basic;
 pub mod benchmarks;
+mod entry;
 pub mod histogram;
 pub mod keys;
 pub mod median;

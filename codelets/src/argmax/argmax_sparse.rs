@@ -4,9 +4,9 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::search::{Partial, Search};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::Bits;
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "argmax_sparse",

@@ -7,9 +7,9 @@ use sim::{BenchRun, HostTensor};
 
 use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
 use super::tiny;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
 /// out, a worker's fixed cost is then no less than in PopLibs' argmax vertices.
@@ -300,7 +300,7 @@ impl ArgmaxRows {
 pub(crate) const ENTRY: Entry = Entry {
     name: "argmax_rows",
     summary: "the extreme of each row on a tile, by vector maximum and search (rows: --regions)",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };
@@ -337,7 +337,7 @@ mod tests {
     #[test]
     fn ties_and_nans_go_the_right_way_in_tiny_and_in_long_rows() {
         for (dtype, form) in
-            crate::registry::ALL_BUT_F64.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form)))
+            crate::entry::ALL_BUT_F64.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form)))
         {
             let [smallest, last, with_nan, keys] = [1, 2, 4, 8].map(|bit| form & bit != 0);
             for (len, count) in [(3, 40), (16, 20), (700, 6)] {

@@ -4,9 +4,9 @@ use sim::prelude::*;
 
 use super::scan::Goal;
 use crate::basic::with_nan_payload;
+use crate::entry::{CheckError, Request};
 use crate::keys::{Bits, words_each};
 use crate::number::{FloatKeys, Number};
-use crate::registry::{CheckError, Request};
 
 /// What to look for, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

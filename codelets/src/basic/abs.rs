@@ -4,10 +4,10 @@ use sim::HostTensor;
 use sim::prelude::*;
 
 use super::elementwise::in_pieces;
+use crate::entry::{Entry, expect};
 use crate::keys::Bits;
 use crate::model;
 use crate::number::{FloatKeys, Number};
-use crate::registry::{Entry, expect};
 
 /// Writes the magnitude of each element of `from` to `to`. The most negative integer stays as it is.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -71,7 +71,7 @@ fn in_vectors<T: Float>(w: &mut Worker, from: Bits, to: Bits<Write>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::registry::Request;
+    use crate::entry::Request;
 
     #[test]
     fn every_type_and_length_agrees_with_the_host() {

@@ -3,7 +3,7 @@
 use sim::prelude::*;
 
 use super::matrix::{counts_as, seeded_counts};
-use crate::registry::{Entry, expect};
+use crate::entry::{Entry, expect};
 
 /// Adds `counts` to `totals`, both `f32` or both `u32`. A `u32` total that overflows stops the run.
 #[derive(Clone, Copy, Debug, Hash)]

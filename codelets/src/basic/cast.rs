@@ -5,10 +5,10 @@ use sim::{BenchRun, HostTensor};
 
 use super::elementwise::in_pieces;
 use super::unpacked::Unpacked;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::Bits;
 use crate::model;
 use crate::number::{FloatKeys, Number};
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// From this magnitude on, a float rounds to infinity as a half.
 const HALF_OVERFLOW: f32 = 65520.0;

@@ -5,7 +5,7 @@ use sim::prelude::*;
 
 use super::casting::{cast_part, cast_workers, convert, spans};
 use super::matrix::{counts_as, seeded_counts};
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 /// Casts `from` into `to`, each `f32`, `i32` or `u32`. Floats truncate and integers keep their bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

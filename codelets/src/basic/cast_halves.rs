@@ -4,8 +4,8 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::casting::{cast_part, cast_workers};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 pub(crate) const WIDEN: Entry = Entry {
     name: "widen_halves",

@@ -3,7 +3,7 @@
 use sim::prelude::*;
 
 use super::matrix::{self, Rows};
-use crate::registry::Entry;
+use crate::entry::Entry;
 
 /// Sums the contiguous `f32` elements of `matrix` into the one element of `sums`, on one worker.
 #[derive(Clone, Copy, Debug, Hash)]

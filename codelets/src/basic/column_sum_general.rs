@@ -3,7 +3,7 @@
 use sim::prelude::*;
 
 use super::matrix::{self, Rows};
-use crate::registry::{CheckError, Entry};
+use crate::entry::{CheckError, Entry};
 
 /// What it takes to find a region's pointer and length, for each group of columns.
 const REGION_SLOTS: usize = 10;

@@ -3,7 +3,7 @@
 use sim::prelude::*;
 
 use super::matrix::{self, Rows};
-use crate::registry::Entry;
+use crate::entry::Entry;
 
 /// Sums the columns of an `f32` `matrix` into `sums` on one worker, a vector of columns at a time.
 #[derive(Clone, Copy, Debug, Hash)]

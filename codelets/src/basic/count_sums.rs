@@ -4,9 +4,9 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::matrix::{column_sums, counts_as};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::histogram::tile_counts::CountTypes;
 use crate::keys::result_words;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 8;

@@ -4,7 +4,7 @@ use sim::prelude::*;
 use sim::random::{self, Distribution};
 use sim::{BenchRun, HostTensor, Loadable};
 
-use crate::registry::{CheckError, Request, expect};
+use crate::entry::{CheckError, Request, expect};
 
 /// Where the rows are in a column sum's `matrix` field. They are as wide as its `sums` field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ pub(super) fn check<V: Vertex + Clone + 'static>(
 
 /// Runs an entry's own check in each of its types, over some heights and the given widths, aligned or not.
 #[cfg(test)]
-pub(super) fn sweep(entry: &crate::registry::Entry, widths: &[usize]) {
+pub(super) fn sweep(entry: &crate::entry::Entry, widths: &[usize]) {
     for (&dtype, &width) in
         entry.dtypes.iter().flat_map(|dtype| widths.iter().map(move |width| (dtype, width)))
     {

@@ -7,7 +7,7 @@ use sim::prelude::*;
 
 use super::add::{Add, check};
 use super::blocks::for_my_blocks;
-use crate::registry::Entry;
+use crate::entry::Entry;
 
 /// What the timed kernel spends outside its loop beyond what is spelt out here.
 const FURTHER_SETUP_SLOTS: usize = 36;

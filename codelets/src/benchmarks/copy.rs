@@ -4,7 +4,7 @@ use sim::BenchRun;
 use sim::prelude::*;
 
 use super::blocks::for_my_blocks;
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "copy",

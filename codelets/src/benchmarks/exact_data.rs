@@ -3,7 +3,7 @@
 use sim::random::{self, Distribution};
 use sim::{DType, HostTensor, f16};
 
-use crate::registry::{CheckError, Request};
+use crate::entry::{CheckError, Request};
 
 /// The request's number of elements, each from -8 to 8. Each `stream` differs.
 pub(super) fn whole_numbers(request: &Request, stream: u64) -> Result<Vec<f32>, CheckError> {
@@ -28,7 +28,7 @@ pub(super) fn pairwise(request: &Request, a: &[f32], b: &[f32], combine: fn(f32,
 /// Checks an entry in each type, over lengths, offsets and targets. Returns the slots that a trip of its
 /// first repeat takes, if it has one.
 #[cfg(test)]
-pub(super) fn sweep(entry: &crate::registry::Entry, regions: usize) -> Option<f64> {
+pub(super) fn sweep(entry: &crate::entry::Entry, regions: usize) -> Option<f64> {
     let narrow = sim::Target { workers: 4, data_path_bytes: 16, max_repeat_count: 15, ..sim::Target::mk2() };
     let mut slots = None;
     for target in [narrow, sim::Target::mk2()] {

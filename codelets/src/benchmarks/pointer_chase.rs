@@ -3,7 +3,7 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "pointer_chase",

@@ -5,7 +5,7 @@ use sim::{BenchRun, HostTensor};
 
 use super::blocks::for_my_blocks;
 use super::exact_data::whole_numbers;
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "read_bandwidth",

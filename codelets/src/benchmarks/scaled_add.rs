@@ -5,7 +5,7 @@ use sim::prelude::*;
 
 use super::blocks::for_my_blocks;
 use super::exact_data::{pairwise, typed, whole_numbers};
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 /// What PopLibs' assembly takes outside its loop, beyond what is spelt out here.
 const FURTHER_SETUP_SLOTS: usize = 7;

@@ -4,7 +4,7 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::exact_data::whole_numbers;
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "serial_sum",

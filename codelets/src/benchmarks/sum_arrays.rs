@@ -6,7 +6,7 @@ use sim::BenchRun;
 use sim::prelude::*;
 
 use super::exact_data::{typed, whole_numbers};
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 const VECTORS_AT_A_TIME: usize = 2;
 

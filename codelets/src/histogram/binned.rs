@@ -5,8 +5,8 @@ use sim::prelude::*;
 
 use super::model::{check_padded, even_levels};
 use super::tile_counts::{CountTypes, TileCounts};
+use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, Keys};
-use crate::registry::{CheckError, Entry, Request};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 10;

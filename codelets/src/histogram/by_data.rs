@@ -7,8 +7,8 @@ use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
 use super::ends::{BY_DATA, head};
 use super::model;
+use crate::entry::Entry;
 use crate::keys::Bits;
-use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker scans a share of the
 /// data for every level, and worker 0 adds up their rows.

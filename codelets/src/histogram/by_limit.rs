@@ -6,8 +6,8 @@ use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
 use super::ends::{BY_LIMIT, head};
 use super::model;
+use crate::entry::Entry;
 use crate::keys::Bits;
-use crate::registry::Entry;
 
 /// Counts contiguous `data` into `counts`, one more than its `levels`. Each worker takes every sixth
 /// level and scans all the data for it.

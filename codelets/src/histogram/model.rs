@@ -4,7 +4,7 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::Counting;
-use crate::registry::{CheckError, Request, expect};
+use crate::entry::{CheckError, Request, expect};
 
 pub(super) fn counting(request: &Request) -> Counting {
     let Request { dtype, absolute, uint, .. } = *request;

@@ -7,8 +7,8 @@ use super::Counting;
 use super::counter::{Counter, Data, form_bins, with_counter};
 use super::ends::REGIONS;
 use super::model;
+use crate::entry::Entry;
 use crate::keys::Bits;
-use crate::registry::Entry;
 
 /// The most elements in one region of a Poplar vector list.
 const LONGEST_LISTED_REGION: usize = 2047;

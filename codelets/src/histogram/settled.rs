@@ -5,7 +5,7 @@ use sim::prelude::*;
 
 use super::model::{check_padded, even_levels};
 use super::tile_counts::{CountTypes, TileCounts};
-use crate::registry::{CheckError, Entry, Request};
+use crate::entry::{CheckError, Entry, Request};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 10;

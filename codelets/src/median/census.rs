@@ -6,8 +6,8 @@ use sim::{BenchRun, HostTensor};
 use super::counting::{Column, Order};
 use super::rows::STATE_SLOTS;
 use super::shared::{Board, census, my_column};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, LOWEST_KEY, words_each};
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Words in a census: the elements below the key, those equal to it, and a count that is not 0 if any is NaN.
 pub const CENSUS_WORDS: usize = 3;
@@ -63,7 +63,7 @@ impl Vertex for MedianCensus {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_census",
     summary: "counts the elements below and equal to a key: that of zero, here",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -7,10 +7,10 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::Comparisons;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, result_words, words_each};
 use crate::model;
 use crate::number::{FloatKeys, Number};
-use crate::registry::{CheckError, Entry, Request, expect};
 
 pub(crate) const ENTRY: Entry = Entry {
     name: "compare_and_swap",

@@ -5,7 +5,7 @@ use sim::{BenchRun, HostTensor};
 
 use super::counting::Order;
 use super::digits::Digit;
-use crate::registry::{CheckError, Entry, Request, expect};
+use crate::entry::{CheckError, Entry, Request, expect};
 
 /// Pointers of the fields, and the exit.
 const STATE_SLOTS: usize = 6;

@@ -5,9 +5,9 @@ use sim::{BenchRun, HostTensor};
 
 use super::counting::{Column, Order, Test, Word, with_bit};
 use super::rows::STATE_SLOTS;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::histogram::tile_counts::{CountTypes, TileCounts};
 use crate::keys::Bits;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Ranks that are counted in one pass. Each takes three of the main registers.
 const RANKS_IN_A_PASS: usize = 2;

@@ -7,8 +7,8 @@ use super::census::{CENSUS_WORDS, MedianCensus, zero_keys};
 use super::counting::{Column, Order};
 use super::rows::STATE_SLOTS;
 use super::shared::{Board, elements_before, my_column};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, words_each};
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Writes `share`: how many elements of `data` come before the median, then the median's words if it
 /// is one of them and zeros if not. Summed over a row's tiles, that is the index and the value.
@@ -91,7 +91,7 @@ impl Vertex for MedianLocate {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_locate",
     summary: "finds which of the elements that equal a key is the median: the middle one of some zeros, here",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

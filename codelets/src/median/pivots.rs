@@ -7,9 +7,9 @@ use super::counting::{Column, Order, Test, with_bit};
 use super::digits::{Digit, MedianDigits};
 use super::rows::STATE_SLOTS;
 use super::shared::my_column;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::histogram::tile_counts::{CountTypes, TileCounts};
 use crate::keys::Bits;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Counts floats as [`MedianDigits`] does, in `u32`, but with a vector pass for each value of the digit.
 /// The last value's count is never needed, and is 0.

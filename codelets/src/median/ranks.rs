@@ -7,9 +7,9 @@ use sim::{BenchRun, HostTensor};
 
 use super::counting::{Column, Order, Test};
 use super::rows::{STATE_SLOTS, first_nan};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, Keys, LOWEST_KEY, words_each};
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Cutting a worker's part at a candidate, into two pointers and two lengths.
 const CUT_SLOTS: usize = 6;
@@ -121,7 +121,7 @@ fn sorted_before(w: &mut Worker, row: Column, part: Range<usize>, candidate: usi
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_ranks",
     summary: "ranks some of a row's elements, to see if one is the median: the median and the one before, here",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

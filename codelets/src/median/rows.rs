@@ -7,9 +7,9 @@ use sim::prelude::*;
 
 use super::counting::{Column, Order, Test, Word, raise, with_bit};
 use super::{Windows, network};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 pub(crate) const STATE_SLOTS: usize = 10;
@@ -243,7 +243,7 @@ impl Vertex for MedianRows {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_rows",
     summary: "the median of each row, a row to a worker, by network or by counting (rows: --regions)",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

@@ -5,8 +5,8 @@ use sim::prelude::*;
 
 use super::counting::{Column, Order, Test, Word, raise, with_bit};
 use super::rows::{STATE_SLOTS, check_rows, row_fields};
+use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, result_words, words_each};
-use crate::registry::{CheckError, Entry, Request};
 
 /// Words that each worker posts for the others in one round.
 const POSTED: usize = 3;
@@ -245,7 +245,7 @@ impl MedianShared {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_shared",
     summary: "the median of each row, with all workers counting for it (rows: --regions)",
-    dtypes: &crate::registry::ALL_BUT_F64,
+    dtypes: &crate::entry::ALL_BUT_F64,
     has_uint_form: true,
     check,
 };

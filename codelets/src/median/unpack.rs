@@ -4,8 +4,8 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::rows::row_fields;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{result_words, words_each};
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers of the fields, and the exit.
 const STATE_SLOTS: usize = 4;

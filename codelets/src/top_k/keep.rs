@@ -5,11 +5,11 @@ use sim::{BenchRun, HostTensor, Target};
 
 use super::Ranking;
 use super::lists::fold;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::histogram::tile_counts::{CountTypes, TileCounts};
 use crate::keys::{Bits, LOWEST_KEY};
 use crate::median::{CENSUS_WORDS, MedianCensus, Order};
 use crate::number::Number;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 14;

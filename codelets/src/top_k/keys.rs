@@ -5,9 +5,9 @@ use sim::prelude::*;
 
 use super::Ranking;
 use super::lists::fold;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::Bits;
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 6;

@@ -7,9 +7,9 @@ use sim::{BenchRun, HostTensor};
 
 use super::Ranking;
 use super::lists::{List, gather, merge};
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each};
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 10;

@@ -5,12 +5,12 @@ use sim::{BenchRun, HostTensor};
 
 use super::Ranking;
 use super::ranking::KeyMaker;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::Bits;
 use crate::median::Comparisons;
 use crate::median::compare_and_swap::{COMPILED, CompareAndSwap, Side};
 use crate::model;
 use crate::number::Number;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Compiled C++ steps four pointers, tests its count, and tests the direction of each pair.
 const LOOP_SLOTS: usize = 6;

@@ -4,10 +4,10 @@ use sim::HostTensor;
 use sim::prelude::*;
 
 use super::lists::fold;
+use crate::entry::Request;
 use crate::keys::{Bits, words_each};
 use crate::model;
 use crate::number::{FloatKeys, Number, sign_and_infinity};
-use crate::registry::Request;
 
 /// Which elements are best. NaN is larger than every number, and -0 equals +0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

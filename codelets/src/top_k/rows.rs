@@ -8,9 +8,9 @@ use sim::{BenchRun, HostTensor, Parameter};
 use super::Ranking;
 use super::lists::{List, fold, gather, merge};
 use super::tournament::Tournament;
+use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::Bits;
 use crate::model;
-use crate::registry::{CheckError, Entry, Request, expect};
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 12;
