@@ -25,6 +25,10 @@ pub enum LevelsError {
     Syntax { found: String, expected: &'static str },
     #[error("line {line}: `{found}` is not a number; write one level a line, with a decimal point")]
     Line { line: usize, found: String },
+    #[error(
+        "lines {0} and {1} each hold several numbers; write one level a line, or put the list in brackets"
+    )]
+    Columns(usize, usize),
 }
 
 /// Ascending levels, not yet rounded to an input's type.

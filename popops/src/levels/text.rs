@@ -29,12 +29,27 @@ impl Levels {
         if text.trim_start().starts_with(char::is_alphabetic) && text.contains(':') {
             return text.parse();
         }
-        listed(&text, |item| {
+        let levels = listed(&text, |item| {
             let before = &text[..item.as_ptr().addr() - text.as_ptr().addr()];
             let found = item.chars().take(SHOWN).collect::<String>().escape_debug().to_string();
             LevelsError::Line { line: before.split('\n').count(), found }
-        })
+        });
+        match (levels, columns(&text)) {
+            (Err(word @ LevelsError::Line { .. }), _) => Err(word),
+            (_, Some(columns)) => Err(columns),
+            (levels, None) => levels,
+        }
     }
+}
+
+/// Refuses a table, whose columns would be interleaved. A list in brackets may wrap, as NumPy's do.
+fn columns(text: &str) -> Option<LevelsError> {
+    if text.trim_start().starts_with(['[', '(', '{']) {
+        return None;
+    }
+    let is_row = |line: &str| typed_list::items(line).filter(|item| !item.is_empty()).nth(1).is_some();
+    let mut rows = (1..).zip(text.lines()).filter(|(_, line)| is_row(line));
+    Some(LevelsError::Columns(rows.next()?.0, rows.next()?.0))
 }
 
 /// The nearest `f64` and, if the item is written as an integer, that integer.
@@ -109,6 +124,16 @@ mod tests {
             assert_eq!(Levels::from_file_text(text).unwrap().values(), [-f64::INFINITY, 0.5, 2.0], "{text}");
         }
         assert_eq!(Levels::from_file_text("pow2:0:1\n").unwrap().values(), [1.0, 2.0]);
+    }
+
+    #[test]
+    fn columns_are_refused_but_a_list_in_brackets_may_wrap() {
+        for text in ["low high\n0 1\n2 3\n", "\n0\t5\n1\t4", "# a\n0,1,\n2,3,\n"] {
+            assert!(matches!(Levels::from_file_text(text), Err(LevelsError::Columns(2, 3))), "{text}");
+        }
+        for text in ["[0. 1.\n 2. 3.]\n", "[0, 1,\n 2, 3]", "0 1 2 3\n", "0,\n1,\n2,\n3"] {
+            assert_eq!(Levels::from_file_text(text).unwrap().values(), [0.0, 1.0, 2.0, 3.0], "{text}");
+        }
     }
 
     #[test]
