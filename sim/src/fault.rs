@@ -40,7 +40,7 @@ pub enum Fault {
     ConnectedTwice,
     #[error("the vertex declares no {wanted} named `{name}`")]
     NoSuchField { name: &'static str, wanted: &'static str },
-    #[error("it has type {declared}, not {found}")]
+    #[error("its declared type is {declared}, but the type given is {found}")]
     WrongType { declared: DType, found: DType },
     #[error("it needs {needed} elements, not {found}")]
     WrongSize { needed: usize, found: usize },

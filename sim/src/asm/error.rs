@@ -80,6 +80,10 @@ pub enum Problem {
     NotConstant,
     #[error("division by zero")]
     DivisionByZero,
+    #[error("`{0}` cannot be used on a float, which is only its bits here; write the result as one number")]
+    FloatArithmetic(&'static str),
+    #[error("`{0}` is too large for its type of float")]
+    FloatOverflow(String),
     #[error("`{0}` is never closed")]
     Unclosed(&'static str),
     #[error("`{0}` has nothing to close")]
@@ -125,6 +129,10 @@ impl Problem {
         Self::Expected { wanted, found: found.chars().take(60).collect() }
     }
 
+    pub(super) fn float_overflow(literal: &str) -> Self {
+        Self::FloatOverflow(literal.chars().take(60).collect())
+    }
+
     pub(super) fn unknown(kind: &'static str, name: &str) -> Self {
         Self::Unknown { kind, name: name.chars().take(60).collect() }
     }
@@ -141,7 +149,7 @@ pub enum FieldProblem {
     Unknown(&'static str),
     #[error("it needs {0}")]
     Missing(&'static str),
-    #[error("it has type {declared}, not {found}")]
+    #[error("its declared type is {declared}, but the type given is {found}")]
     WrongType { declared: crate::DType, found: crate::DType },
     #[error("it needs {needed} elements, not {found}")]
     WrongSize { needed: usize, found: usize },
@@ -153,8 +161,6 @@ pub enum FieldProblem {
     NoRoom,
     #[error("its address overlaps {0}")]
     Overlaps(String),
-    #[error("element {0} of this output was left unwritten")]
-    LeftUnwritten(usize),
 }
 
 impl FieldProblem {
@@ -192,6 +198,10 @@ pub enum Fault {
     Unmodelled { name: String, part: &'static str },
     #[error("control register {0} cannot be used in this way")]
     ControlRegister(u32),
+    #[error("the vertex ends here, and element {element} of `{output}` was left unwritten")]
+    LeftUnwritten { output: String, element: usize },
+    #[error("division by zero")]
+    DivisionByZero,
     #[error("it reached `trap {0}`")]
     Trap(u32),
 }

@@ -227,6 +227,7 @@ impl<'i> Image<'i> {
         let mut rest = bytes.as_slice();
         for region in &self.fields[position].1 {
             self.memory.set(region.start, rest.split_off(..region.len()).unwrap_or_default());
+            self.memory.mark_as_data(region.clone());
             if role != Role::Input {
                 self.memory.allow_stores(region.clone());
             }

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::core::{Finished, Launch, Stale, Trace, WORKERS};
+use super::core::{Finished, Launch, LeftOvers, Stale, Trace, WORKERS};
 use super::image::Image;
-use super::{Arguments, Assembly, Error, FieldProblem, Listing};
+use super::{Arguments, Assembly, Error, Fault, FieldProblem, Listing};
 use crate::isa::{Lanewise, integer};
 use crate::{Element, HostTensor, InstructionMix};
-
-/// What is left in registers and memory on further runs: zeros, and floats of either size that are far below zero.
-const OTHER_LEFT_OVERS: [u32; 2] = [0, 0xf4aa_f4aa];
 
 /// What an assembly vertex did.
 #[derive(Clone, Debug)]
@@ -67,7 +64,7 @@ impl Assembly {
             max_slots: description.max_slots,
             describe: &|address| image.describe(address),
         };
-        let (finished, mut stale) = launch.run(&[], 0, trace);
+        let (finished, mut stale) = launch.run(&[], LeftOvers::Zeros, trace);
         let outputs =
             |finished: Result<&Finished, &Error>| self.outputs(&image, finished.map_err(Error::clone)?);
         let result = outputs(finished.as_ref());
@@ -77,13 +74,13 @@ impl Assembly {
         // Real kernels read what was never set and then ignore it, so only a result that changes with it is wrong.
         let changes = |varied: &[Stale], bits| outputs(launch.run(varied, bits, None).0.as_ref()) != result;
         if let Some(bits) =
-            OTHER_LEFT_OVERS.into_iter().find(|&bits| !stale.is_empty() && changes(&stale, bits))
+            LeftOvers::ALL.into_iter().find(|&bits| !stale.is_empty() && changes(&stale, bits))
         {
             let harmless =
                 Vec::from_iter(1..stale.len()).partition_point(|&count| !changes(&stale[..count], bits));
             return Err(launch.blame(stale[harmless]));
         }
-        let (outputs, Finished { worker_slots, all, critical, loads_integers, .. }) = (result?, finished?);
+        let (outputs, Finished { worker_slots, all, critical, loads_data, .. }) = (result?, finished?);
         let (mut mix, mut moves_floats) = (InstructionMix::default(), false);
         for (step, &runs) in program.steps.iter().zip(&all.runs).filter(|(_, runs)| **runs > 0) {
             for one in step.instructions().filter(|one| !one.is_idle) {
@@ -95,7 +92,7 @@ impl Assembly {
             cycles: worker_slots.iter().max().unwrap_or(&0) * WORKERS as u64,
             worker_slots,
             mix,
-            is_data_dependent: loads_integers || moves_floats,
+            is_data_dependent: loads_data || moves_floats,
             listing: Listing { built: self.built.clone(), all, critical },
             outputs,
         })
@@ -109,12 +106,13 @@ impl Assembly {
             let (dtype, mut elements) = (array.dtype, Vec::new());
             for region in regions {
                 let unwritten = |byte| {
-                    FieldProblem::LeftUnwritten(elements.len() / dtype.dtype().bytes() + byte / dtype.bytes())
+                    let element = elements.len() / dtype.dtype().bytes() + byte / dtype.bytes();
+                    finished.fault(
+                        &self.built.program,
+                        Fault::LeftUnwritten { output: array.name.clone(), element },
+                    )
                 };
-                dtype.unpack(
-                    finished.memory.get(region).map_err(|byte| unwritten(byte).of(&array.name))?,
-                    &mut elements,
-                );
+                dtype.unpack(finished.memory.get(region).map_err(unwritten)?, &mut elements);
             }
             let tensor =
                 HostTensor::build(dtype.dtype(), &extent.shape, |bytes| bytes.copy_from_slice(&elements));

@@ -25,7 +25,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn plain(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: text.to_owned(), is_preprocessed: false }
+        Self { name: name.to_owned(), text: with_newlines(text), is_preprocessed: false }
     }
 
     pub(super) fn load(path: &Path, includes: &[PathBuf], defines: &[String]) -> Result<Self, Error> {
@@ -52,7 +52,12 @@ fn read_limited(reader: impl Read) -> io::Result<String> {
     } else if bytes.contains(&0) {
         return Err(io::Error::other("it is not UTF-8 text"));
     }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    Ok(with_newlines(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')))
+}
+
+/// Lines may end in CR alone, and a comment must end with its line.
+fn with_newlines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The preprocessor's output, or its complaints.

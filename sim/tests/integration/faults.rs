@@ -186,14 +186,16 @@ fn a_vertex_that_panics() {
 #[test]
 fn a_vertex_that_misnames_its_own_field() {
     one_worker_faults(": the vertex declares no input named `date`", |tile| _ = tile.input::<f32>("date"));
-    one_worker_faults(", field `data`: it has type f32, not u32", |tile| _ = tile.input::<u32>("data"));
+    one_worker_faults(", field `data`: its declared type is f32, but the type given is u32", |tile| {
+        _ = tile.input::<u32>("data")
+    });
 }
 
 #[test]
 fn a_field_that_is_unconnected_or_of_the_wrong_type_or_size() {
     for (sum, fault) in [
         (None, "it is not connected"),
-        (Some((DType::F16, 1)), "it has type f32, not f16"),
+        (Some((DType::F16, 1)), "its declared type is f32, but the type given is f16"),
         (Some((DType::F32, 2)), "it needs 1 elements, not 2"),
     ] {
         let mut rig = Rig::mk2();

@@ -7,10 +7,10 @@ use super::expression::Expression;
 use super::macros::without_quotes;
 use super::section::{Item, Section};
 use super::statements::{first_word, operands};
-use crate::asm::{Place, Problem, limits};
+use crate::asm::{Fault, Place, Problem, limits};
 
 /// These matter only to a linker or a debugger.
-const IGNORED: [&str; 13] = [
+const IGNORED: [&str; 12] = [
     ".extern",
     ".type",
     ".size",
@@ -22,7 +22,6 @@ const IGNORED: [&str; 13] = [
     ".protected",
     ".local",
     ".loc",
-    ".warning",
     ".print",
 ];
 /// A section may ask to start on a bank.
@@ -49,18 +48,31 @@ impl Assembler {
             ".equ" | ".set" => self.set(nth(0), text.split_once(',').map_or("", |(_, value)| value))?,
             ".purgem" => _ = self.file.macros.remove(text).ok_or_else(|| Problem::unknown("macro", text))?,
             ".error" | ".err" => return Err(Problem::Raised(format!(".error {text}"))),
-            ".align" | ".balign" => {
-                self.count(nth(0), MOST_ALIGNMENT).and_then(|bytes| self.align(bytes, place))?
+            ".warning" => {
+                return Err(Problem::Raised(format!(".warning {text}, which is taken as an error")));
             }
-            ".p2align" => self
-                .count(nth(0), MOST_ALIGNMENT.ilog2() as usize)
-                .and_then(|bits| self.align(1 << bits, place))?,
+            // For the supplied routines, where a plain `trap` would not say why.
+            ".trap_division_by_zero" => {
+                self.emit(Item::Code(vec![(Err(Fault::DivisionByZero), place.clone())]))?
+            }
+            ".align" | ".balign" | ".p2align" => {
+                let bytes = match word {
+                    ".p2align" => 1 << self.count(nth(0), MOST_ALIGNMENT.ilog2() as usize)?,
+                    _ => self.count(nth(0), MOST_ALIGNMENT)?,
+                };
+                let fill = if nth(1).is_empty() { 0 } else { self.count(nth(1), 255)? as u8 };
+                let limit = if nth(2).is_empty() { 0 } else { self.count(nth(2), limits::SECTION_BYTES)? };
+                self.align(bytes, fill, limit, place)?;
+            }
             ".byte" => self.numbers(&all, 1, place)?,
             ".short" | ".2byte" => self.numbers(&all, 2, place)?,
             ".int" | ".long" | ".4byte" => self.numbers(&all, 4, place)?,
             ".quad" | ".8byte" => self.numbers(&all, 8, place)?,
             ".float" => all.iter().try_for_each(|text| {
                 let single: f32 = text.parse().map_err(|_| Problem::expected("a float", text))?;
+                if single.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
+                    return Err(Problem::float_overflow(text));
+                }
                 self.emit(Item::Bytes(single.to_le_bytes().into()))
             })?,
             ".space" | ".skip" | ".zero" => {
@@ -98,17 +110,21 @@ impl Assembler {
         });
     }
 
-    /// Code is padded with `nop`, which takes a slot if it is run into.
-    fn align(&mut self, bytes: usize, place: &Arc<Place>) -> Result<(), Problem> {
+    /// Code with a `fill` of zero is padded with `nop`, which takes a slot if it is run into. A gap of more than
+    /// `limit` is left out, unless that is zero.
+    fn align(&mut self, bytes: usize, fill: u8, limit: usize, place: &Arc<Place>) -> Result<(), Problem> {
         if !bytes.max(1).is_power_of_two() {
             return Err(Problem::Range { value: bytes as i64, wanted: "a power of two".to_owned() });
         }
         let section = &mut self.sections[self.file.section];
         section.alignment = section.alignment.max(bytes);
         let gap = section.len.next_multiple_of(bytes.max(1)) - section.len;
-        let nops = if section.is_code { gap / 4 } else { 0 };
+        if limit > 0 && gap > limit {
+            return Ok(());
+        }
+        let nops = if section.is_code && fill == 0 { gap / 4 } else { 0 };
         if gap > 4 * nops {
-            self.emit(Item::Bytes(vec![0; gap - 4 * nops]))?;
+            self.emit(Item::Bytes(vec![fill; gap - 4 * nops]))?;
         }
         (0..nops).try_for_each(|_| self.instruction("nop", "", place))
     }

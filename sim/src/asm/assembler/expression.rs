@@ -9,11 +9,13 @@ use crate::asm::{Problem, limits};
 pub(super) struct Value {
     pub(super) section: Option<usize>,
     pub(super) number: i64,
+    /// If the number is the bits of a float, the one that is its sign.
+    pub(super) float_sign: Option<u8>,
 }
 
 impl From<i64> for Value {
     fn from(number: i64) -> Self {
-        Self { section: None, number }
+        Self { section: None, number, float_sign: None }
     }
 }
 
@@ -43,11 +45,14 @@ const OPERATORS: [Operator; 19] = [
     ("%", 6, |x, y| (y != 0).then(|| x.wrapping_rem(y))),
 ];
 
+/// The operators that make sense on a float's bits. What they give is an integer.
+const BITWISE: [&str; 5] = ["<<", ">>", "|", "^", "&"];
+
 #[derive(Clone, Copy)]
 enum Term {
     Value(Value),
     Symbol(SymbolId),
-    Unary(fn(i64) -> i64),
+    Unary(fn(Value) -> Result<Value, Problem>),
     Binary(&'static Operator),
 }
 
@@ -73,8 +78,9 @@ impl Expression {
         }
     }
 
+    /// The negative of its bits as an integer, even if they are a float's.
     pub(super) fn negated(mut self) -> Self {
-        self.0.push(Term::Unary(i64::wrapping_neg));
+        self.0.push(Term::Unary(|x| Ok(x.constant()?.wrapping_neg().into())));
         self
     }
 
@@ -108,16 +114,19 @@ impl Expression {
                     *lookups -= 1;
                     symbols.definition(id)?.evaluate_within(symbols, place, depth + 1, lookups)?
                 }
-                Term::Unary(apply) => apply(pop().constant()?).into(),
+                Term::Unary(apply) => apply(pop())?,
                 Term::Binary(&(text, _, apply)) => {
                     let (y, x) = (pop(), pop());
+                    if x.float_sign.or(y.float_sign).is_some() && !BITWISE.contains(&text) {
+                        return Err(Problem::FloatArithmetic(text));
+                    }
                     let section = match (text, x.section, y.section) {
                         (_, None, None) => None,
                         ("+" | "-", section, None) | ("+", None, section) => section,
                         ("-", first, second) if first == second => None,
                         _ => return Err(Problem::NotConstant),
                     };
-                    Value { section, number: apply(x.number, y.number).ok_or(Problem::DivisionByZero)? }
+                    Value { section, ..apply(x.number, y.number).ok_or(Problem::DivisionByZero)?.into() }
                 }
             };
             stack.push(value);
@@ -129,6 +138,14 @@ impl Expression {
 impl Value {
     pub(super) fn constant(self) -> Result<i64, Problem> {
         if self.section.is_none() { Ok(self.number) } else { Err(Problem::NotConstant) }
+    }
+
+    fn negated(self) -> Result<Self, Problem> {
+        let number = self.constant()?;
+        Ok(Self {
+            number: self.float_sign.map_or(number.wrapping_neg(), |sign| number ^ (1 << sign)),
+            ..self
+        })
     }
 }
 
@@ -158,18 +175,28 @@ impl Parser<'_> {
     }
 
     fn operand(&mut self, depth: usize) -> Result<(), Problem> {
-        type Prefix = (&'static str, fn(i64) -> i64);
-        const PREFIXES: [Prefix; 4] =
-            [("-", i64::wrapping_neg), ("+", |x| x), ("~", |x| !x), ("!", |x| (x == 0).into())];
+        type Prefix = (&'static str, fn(Value) -> Result<Value, Problem>);
+        const PREFIXES: [Prefix; 4] = [
+            ("-", Value::negated),
+            ("+", Ok),
+            ("~", |x| Ok((!x.constant()?).into())),
+            ("!", |x| match x.float_sign {
+                Some(_) => Err(Problem::FloatArithmetic("!")),
+                None => Ok(i64::from(x.constant()? == 0).into()),
+            }),
+        ];
         if depth > limits::EXPRESSION_DEPTH {
             return Err(Problem::TooIntricate);
         } else if self.takes("(") {
             self.binary(0, depth + 1)?;
             return if self.takes(")") { Ok(()) } else { Err(Problem::expected("`)`", self.rest)) };
         }
-        let term = if let Some((bits, len)) = float(self.rest) {
+        let term = if let Some((value, is_finite, len)) = float(self.rest) {
+            if !is_finite {
+                return Err(Problem::float_overflow(&self.rest[..len]));
+            }
             self.rest = self.rest[len..].trim_start();
-            Term::Value(bits.into())
+            Term::Value(value)
         } else if let Some(&(_, apply)) = PREFIXES.iter().find(|(text, _)| self.takes(text)) {
             self.operand(depth + 1)?;
             Term::Unary(apply)
@@ -209,20 +236,25 @@ fn integer(word: &str) -> Option<i64> {
     u64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok().map(|number| number as i64)
 }
 
-/// The bits of the single, such as `-1.5e3`, or the half, such as `1.0h`, that `text` starts with, and its length.
-fn float(text: &str) -> Option<(i64, usize)> {
+/// The single, such as `1.5e3`, or the half, such as `1.0h`, that `text` starts with, whether it is finite, and the
+/// length of its text.
+fn float(text: &str) -> Option<(Value, bool, usize)> {
     let digits = |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
-    let sign = usize::from(text.starts_with('-'));
-    let point = Some(digits(sign)).filter(|&point| point > sign && text[point..].starts_with('.'))?;
+    let point = Some(digits(0)).filter(|&point| point > 0 && text[point..].starts_with('.'))?;
     let mut end = digits(point + 1);
     if text[end..].starts_with(['e', 'E']) {
         end = digits(end + 1 + usize::from(text[end + 1..].starts_with(['+', '-'])));
     }
-    Some(match text[end..].starts_with('h') {
-        true => (crate::nearest_f16(text[..end].parse().ok()?).to_bits().into(), end + 1),
-        false => (
-            text[..end].parse::<f32>().ok()?.to_bits().into(),
+    let value = |number, sign| Value { section: None, number, float_sign: Some(sign) };
+    Some(if text[end..].starts_with('h') {
+        let half = crate::nearest_f16(text[..end].parse().ok()?);
+        (value(half.to_bits().into(), 15), half.is_finite(), end + 1)
+    } else {
+        let single: f32 = text[..end].parse().ok()?;
+        (
+            value(single.to_bits().into(), 31),
+            single.is_finite(),
             end + usize::from(text[end..].starts_with('f')),
-        ),
+        )
     })
 }

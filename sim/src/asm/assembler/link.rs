@@ -15,7 +15,7 @@ pub(super) fn link(sections: &[Section], symbols: &Symbols, entry: &str) -> Resu
         Error::NoEntry { entry: entry.to_owned(), similar }
     };
     let start = symbols.find(entry).and_then(|start| start.evaluate(symbols, &mut |value| value).ok());
-    let Some(Value { section: Some(first), number: offset }) = start else { return Err(no_entry()) };
+    let Some(Value { section: Some(first), number: offset, .. }) = start else { return Err(no_entry()) };
     let kept = reachable(sections, symbols, first);
 
     let (mut addresses, mut end) = (vec![0; sections.len()], BASE as usize);
@@ -36,8 +36,8 @@ pub(super) fn link(sections: &[Section], symbols: &Symbols, entry: &str) -> Resu
     place(false, &mut end);
 
     let mut value = |expression: &Expression| {
-        let mut placed = |Value { section, number }| {
-            number.wrapping_add(section.map_or(0, |id| addresses[id] as i64)).into()
+        let mut placed = |value: Value| {
+            value.section.map_or(value, |id| value.number.wrapping_add(addresses[id] as i64).into())
         };
         expression.evaluate(symbols, &mut placed).map(|value| value.number)
     };

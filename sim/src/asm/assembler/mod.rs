@@ -294,7 +294,7 @@ impl Assembler {
     }
 
     fn here(&self) -> Value {
-        Value { section: Some(self.file.section), number: self.sections[self.file.section].len as i64 }
+        Value { section: Some(self.file.section), ..(self.sections[self.file.section].len as i64).into() }
     }
 
     fn expression(&mut self, text: &str) -> Result<Expression, Problem> {

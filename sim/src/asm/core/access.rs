@@ -54,12 +54,19 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub(super) fn store(&self, address: u32, bytes: u8, value: u128, shared: &mut Shared) -> Outcome {
+    pub(super) fn store(
+        &self,
+        address: u32,
+        bytes: u8,
+        value: u128,
+        is_aux: bool,
+        shared: &mut Shared,
+    ) -> Outcome {
         self.check(address, bytes, shared)?;
         let stored = match bytes {
             _ if shared.stacks.contains(&address) && !self.stack.contains(&address) => Err(address),
-            4 => shared.memory.store::<4>(address, value),
-            _ => shared.memory.store::<8>(address, value),
+            4 => shared.memory.store::<4>(address, value, is_aux),
+            _ => shared.memory.store::<8>(address, value, is_aux),
         };
         stored.map_err(|stray| Fault::StrayStore((shared.describe)(stray)).into())
     }
@@ -107,7 +114,7 @@ impl Port for Banks<'_, '_> {
     }
 
     fn store(&mut self, address: u32, value: u128) {
-        let outcome = self.worker.store(address, 8, value, self.shared);
+        let outcome = self.worker.store(address, 8, value, true, self.shared);
         self.access(address, outcome.map(|()| 0));
     }
 

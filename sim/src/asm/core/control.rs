@@ -1,10 +1,11 @@
-//! A worker's control registers.
+//! A worker's own control registers.
 
 use super::worker::{ACCUMULATORS, Outcome, SCALE, VERTEX_BASE, WORKER_BASE, Worker, address_of};
 use crate::asm::Fault;
 use crate::isa::control::register;
 
 /// The bits of `$FP_CTL` above those that enable exceptions.
+const ROUNDING_MODE: u32 = 7 << 16;
 const STOCHASTIC_ROUNDING: u32 = 1 << 19;
 const NAN_ON_OVERFLOW: u32 = 1 << 20;
 /// The bit of `$FP_CLR` that zeroes the accumulators.
@@ -21,7 +22,7 @@ impl Worker {
             register::REPEAT_COUNT | register::FP_CLR => 0,
             register::COUNT_L => cycles as u32,
             register::COUNT_U => (cycles >> 32) as u32,
-            register::DBG_DATA | register::DBG_BRK_ID => self.debug[(number - register::DBG_DATA) as usize],
+            register::DBG_BRK_ID => self.break_id,
             register::FP_STS => self.unit.flags,
             register::FP_CTL => self.float_control,
             register::TAS => self.unit.scale,
@@ -31,9 +32,7 @@ impl Worker {
 
     pub(super) fn put(&mut self, number: u32, value: u32) -> Outcome {
         match number {
-            register::DBG_DATA | register::DBG_BRK_ID => {
-                self.debug[(number - register::DBG_DATA) as usize] = value
-            }
+            register::DBG_BRK_ID => self.break_id = value,
             register::FP_CLR => {
                 self.unit.flags &= !value;
                 if value & CLEAR_ACCUMULATORS != 0 {
@@ -44,7 +43,9 @@ impl Worker {
                 return Err(random("stochastic rounding"));
             }
             register::FP_CTL => {
-                (self.float_control, self.unit.mode.nan_on_overflow) = (value, value & NAN_ON_OVERFLOW != 0)
+                // The chip ignores a mode that it lacks, and it has only mode 0.
+                self.float_control = value & !ROUNDING_MODE;
+                self.unit.mode.nan_on_overflow = value & NAN_ON_OVERFLOW != 0;
             }
             register::TAS => (self.unit.scale, self.unset) = (value, self.unset & !(1 << SCALE)),
             _ => return Err(unusable(number)),

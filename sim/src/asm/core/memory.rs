@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use super::left_overs::LEFT_OVER;
 use crate::asm::Fault;
 
 pub(in crate::asm) const BASE: u32 = 0x4_c000;
@@ -15,11 +16,10 @@ pub(in crate::asm) const CODE_BYTES: u32 = INTERLEAVED - BASE;
 /// How far past an instruction a worker may be fetching.
 pub(in crate::asm) const FETCH_AHEAD: u32 = 16;
 
-/// What memory and registers hold before they are set. As floats of either size it is large.
-pub(super) const LEFT_OVER: u32 = 0x7b55_7b55;
-
 const SET: u8 = 1;
 const WRITABLE: u8 = 2;
+/// A byte that a field was given, or that an aux register stored.
+const DATA: u8 = 4;
 
 pub(super) fn bank(address: u32) -> u32 {
     match address.checked_sub(INTERLEAVED) {
@@ -58,6 +58,17 @@ impl Memory {
         let at = self.indices(address..address + bytes.len() as u32);
         self.bytes[at.clone()].copy_from_slice(bytes);
         self.marks[at].iter_mut().for_each(|mark| *mark |= SET);
+    }
+
+    pub(in crate::asm) fn mark_as_data(&mut self, range: Range<u32>) {
+        let at = self.indices(range);
+        self.marks[at].iter_mut().for_each(|mark| *mark |= DATA);
+    }
+
+    /// Whether the word round an address that has just been loaded may depend on the fields' values.
+    #[inline(always)]
+    pub(super) fn holds_data(&self, address: u32) -> bool {
+        self.marks[(address - BASE) as usize & !3..][..4].iter().fold(0, |any, mark| any | mark) & DATA != 0
     }
 
     pub(in crate::asm) fn allow_stores(&mut self, range: Range<u32>) {
@@ -117,12 +128,17 @@ impl Memory {
 
     /// Writes to an address that has passed [`check`](Self::check), or gives the first byte that may not be written.
     #[inline(always)]
-    pub(super) fn store<const N: usize>(&mut self, address: u32, value: u128) -> Result<(), u32> {
+    pub(super) fn store<const N: usize>(
+        &mut self,
+        address: u32,
+        value: u128,
+        is_data: bool,
+    ) -> Result<(), u32> {
         let (at, new) = ((address - BASE) as usize, &value.to_le_bytes()[..N]);
         let marks = self.marks.get_mut(at..at + N).ok_or(address)?;
-        let old = &mut self.bytes[at..at + N];
+        let (old, mark) = (&mut self.bytes[at..at + N], SET | WRITABLE | if is_data { DATA } else { 0 });
         if marks.iter().fold(WRITABLE, |all, mark| all & mark) != 0 {
-            marks.fill(SET | WRITABLE);
+            marks.fill(mark);
             old.copy_from_slice(new);
             return Ok(());
         }
@@ -130,7 +146,7 @@ impl Memory {
         for byte in 0..N {
             let word = &marks[byte & !3..][..4];
             if marks[byte] & WRITABLE != 0 {
-                (marks[byte], old[byte]) = (SET | WRITABLE, new[byte]);
+                (marks[byte], old[byte]) = (mark, new[byte]);
             } else if old[byte] != new[byte] || word.iter().all(|mark| mark & WRITABLE == 0) {
                 return Err(address + byte as u32);
             }

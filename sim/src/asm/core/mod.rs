@@ -2,6 +2,7 @@
 
 mod access;
 mod control;
+mod left_overs;
 mod memory;
 mod program;
 mod sprint;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 use super::{Error, Fault, Place};
 use crate::isa::control::register;
+pub(super) use left_overs::LeftOvers;
 pub(super) use memory::{BANK_BYTES, BASE, CODE_BYTES, END, FETCH_AHEAD, INTERLEAVED, Memory};
 pub(super) use program::{Argument, Data, Instruction, Program, Spread, Step};
 use worker::{ACCUMULATORS, SCALE, Worker};
@@ -68,7 +70,8 @@ struct Shared<'s> {
     max_slots: u64,
     describe: &'s dyn Fn(u32) -> String,
     stale: Vec<Stale>,
-    loads_integers: bool,
+    loads_data: bool,
+    debug_data: u32,
 }
 
 /// For each step, how often it was issued, and how often its jump took a slot more.
@@ -97,8 +100,18 @@ pub(super) struct Finished {
     /// What all the workers issued, and what the slowest did.
     pub(super) all: Tally,
     pub(super) critical: Tally,
-    /// Whether a main register was loaded from above the stacks, where the fields are.
-    pub(super) loads_integers: bool,
+    /// The worker that ended last, and the step at which it did.
+    last_exit: (usize, usize),
+    /// Whether a main register was loaded from a field, or from what an aux register stored.
+    pub(super) loads_data: bool,
+}
+
+impl Finished {
+    /// A fault of the whole vertex, at the line where it ended.
+    pub(super) fn fault(&self, program: &Program, fault: Fault) -> Error {
+        let (worker, at) = self.last_exit;
+        Error::Fault { place: program.place(at).clone(), worker, fault }
+    }
 }
 
 /// One instruction or bundle that a traced worker issued.
@@ -124,11 +137,11 @@ fn register_name(register: u8) -> String {
 }
 
 impl Launch<'_> {
-    /// Runs the vertex, with `bits` left in each of `varied`. It also gives what was read without having been set.
+    /// Runs the vertex, with `left_overs` in each of `varied`. It also gives what was read without having been set.
     pub(super) fn run(
         &self,
         varied: &[Stale],
-        bits: u32,
+        left_overs: LeftOvers,
         trace: Option<Trace>,
     ) -> (Result<Finished, Error>, Vec<Stale>) {
         let Self { program, max_slots, describe, stacks, .. } = *self;
@@ -140,23 +153,31 @@ impl Launch<'_> {
         let mut memory = self.memory.clone();
         for stale in varied {
             match stale.what {
-                Unset::Register(register) => workers[stale.worker].leave(register, bits),
-                Unset::Word(address) => memory.leave(address, bits),
+                Unset::Register(register) => workers[stale.worker].leave(register, left_overs),
+                Unset::Word(address) => memory.leave(address, left_overs.at(address / 4)),
             }
         }
         let stacks = stacks[0].range.start..stacks[stacks.len() - 1].range.end;
-        let mut shared =
-            Shared { program, memory, stacks, max_slots, describe, stale: Vec::new(), loads_integers: false };
+        let mut shared = Shared {
+            program,
+            memory,
+            stacks,
+            max_slots,
+            describe,
+            stale: Vec::new(),
+            loads_data: false,
+            debug_data: 0,
+        };
         let outcome = self.take_turns(&mut workers, &mut shared, trace);
-        let Shared { memory, stale, loads_integers, .. } = shared;
+        let Shared { memory, stale, loads_data, .. } = shared;
         let all = workers.iter().fold(Tally::new(program), |sum, worker| sum.add(&worker.tally));
-        let critical =
-            workers.iter().rev().max_by_key(|worker| worker.clock).expect("one runs").tally.clone();
+        let last = workers.iter().rev().max_by_key(|worker| worker.clock).expect("one runs");
+        let (critical, last_exit) = (last.tally.clone(), (last.id, last.at));
         let worker_slots = workers.iter().map(|worker| worker.clock).collect();
-        (outcome.map(|()| Finished { memory, worker_slots, all, critical, loads_integers }), stale)
+        (outcome.map(|()| Finished { memory, worker_slots, all, critical, last_exit, loads_data }), stale)
     }
 
-    /// Workers see each other only through memory, so each may run ahead until it would touch memory out of turn.
+    /// Workers see each other only through memory and `$DBG_DATA`, so each may run ahead until it would use one out of turn.
     fn take_turns(
         &self,
         workers: &mut [Worker],

@@ -7,7 +7,7 @@ use super::memory::BASE;
 use super::sprint::Quick;
 use super::worker::{ACCUMULATORS, AUX, MAIN_ZERO, SCALE, SINK};
 use crate::asm::{Error, Fault, Place, Problem};
-use crate::isa::control;
+use crate::isa::control::{self, Control, register};
 use crate::isa::{Meaning, Pipe, Row, operand};
 
 /// Which part of a register fills every lane.
@@ -79,6 +79,16 @@ impl Instruction {
         }
     }
 
+    /// Whether it gets or puts `$DBG_DATA`, of which a tile has only one.
+    pub(super) fn uses_debug_data(&self) -> bool {
+        let (from, position) = match self.row.meaning {
+            Meaning::Control(Control::Get(from)) => (from, 1),
+            Meaning::Control(Control::Put(from)) => (from, 0),
+            _ => return false,
+        };
+        u32::from(from) + self.arguments[position].bits == register::DBG_DATA
+    }
+
     /// The registers that it reads, and those that it writes.
     fn masks(&self) -> Result<(u64, u64), Problem> {
         let (mut reads, mut writes) = (0, 0);
@@ -112,7 +122,8 @@ pub(in crate::asm) struct Step {
     pub(in crate::asm) slots: u8,
     /// Whether a jump to it takes a slot more, as one to a bundle that straddles 8 bytes does.
     pub(super) is_late: bool,
-    pub(super) touches_memory: bool,
+    /// Whether it uses something that the workers share, and so must wait for its turn.
+    pub(super) is_shared: bool,
     pub(super) reads: u64,
     pub(super) writes: u64,
 }
@@ -128,8 +139,8 @@ impl Step {
             }
             (step.reads, step.writes) = (step.reads | reads, step.writes | writes);
             step.slots = step.slots.max(instruction.row.slots);
-            step.touches_memory |=
-                matches!(instruction.row.meaning, Meaning::Memory(_) | Meaning::Transfers(_));
+            step.is_shared |= instruction.uses_debug_data()
+                || matches!(instruction.row.meaning, Meaning::Memory(_) | Meaning::Transfers(_));
             *if instruction.pipe == Pipe::Aux { &mut step.aux } else { &mut step.main } = Some(*instruction);
         }
         Ok(step)

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::Shared;
-use super::memory::{BASE, LEFT_OVER};
+use super::left_overs::{LEFT_OVER, LeftOvers};
+use super::memory::BASE;
 use super::program::{Argument, Instruction, Program, Spread};
 use super::sprint::sprint;
 use super::{Stale, Tally, Unset};
 use crate::asm::Fault;
 use crate::isa::control::Control;
 use crate::isa::memory::Access;
-use crate::isa::{self, FloatUnit, Meaning, Mode};
+use crate::isa::{self, FloatUnit, Meaning, Mode, operand};
 
 /// Registers are numbered through both files, main first.
 pub(in crate::asm) const AUX: u8 = 16;
@@ -35,7 +36,7 @@ pub(super) struct Worker {
     pub(super) registers: [u32; 256],
     pub(super) unit: FloatUnit,
     pub(super) float_control: u32,
-    pub(super) debug: [u32; 2],
+    pub(super) break_id: u32,
     /// A bit for each register that has been neither set nor read.
     pub(super) unset: u64,
     /// The index of its next step.
@@ -63,7 +64,7 @@ impl Worker {
             registers,
             unit: FloatUnit { mode, flags: 0, accumulators: [LEFT_OVER; 32], scale: LEFT_OVER },
             float_control: 0,
-            debug: [0; 2],
+            break_id: 0,
             unset: UNSET_AT_LAUNCH,
             at: program.index_of(program.entry).expect("the linker checked it"),
             tally: Tally::new(program),
@@ -76,15 +77,17 @@ impl Worker {
     }
 
     /// Leaves other bits in a register before the launch.
-    pub(super) fn leave(&mut self, register: u8, bits: u32) {
+    pub(super) fn leave(&mut self, register: u8, left_overs: LeftOvers) {
+        // These numbers lie below that of any word of memory.
+        let bits = |number: u8| left_overs.at((self.id as u32) << 8 | u32::from(number));
         match register {
-            ACCUMULATORS => self.unit.accumulators.fill(bits),
-            SCALE => self.unit.scale = bits,
-            _ => self.registers[usize::from(register)] = bits,
+            ACCUMULATORS => self.unit.accumulators = std::array::from_fn(|nth| bits(SINK + nth as u8)),
+            SCALE => self.unit.scale = bits(register),
+            _ => self.registers[usize::from(register)] = bits(register),
         }
     }
 
-    /// Issues steps until it ends, or would touch memory after slot `horizon`. With `ONCE`, it issues one at most.
+    /// Issues steps until it ends, or would use something shared after slot `horizon`. With `ONCE`, it issues one at most.
     pub(super) fn run<const ONCE: bool>(&mut self, shared: &mut Shared, horizon: u64) -> Outcome {
         let program = shared.program;
         let (mut at, mut clock) = (self.at, self.clock);
@@ -96,7 +99,7 @@ impl Worker {
             }
             let step = &program.steps[at];
             (self.at, self.clock) = (at, clock);
-            if step.touches_memory && clock > horizon {
+            if step.is_shared && clock > horizon {
                 return Ok(());
             }
             if (step.reads | step.writes) & self.unset != 0 {
@@ -211,13 +214,13 @@ impl Worker {
             Meaning::Memory(Access::Load(bytes, fill)) => {
                 let address = self.address(instruction, bytes);
                 let value = self.load(address, bytes, shared)?;
-                shared.loads_integers |= data.first < AUX && address >= shared.stacks.end;
+                shared.loads_data |= data.first < AUX && shared.memory.holds_data(address);
                 self.write(data, fill.apply(value, bytes));
             }
             Meaning::Memory(Access::Store(bytes)) => {
                 let value = self.read(data);
                 let address = self.address(instruction, bytes);
-                self.store(address, bytes, value, shared)?;
+                self.store(address, bytes, value, data.first >= AUX, shared)?;
             }
             _ if instruction.is_idle => {}
             _ => return self.general(instruction, shared),
@@ -250,9 +253,17 @@ impl Worker {
                 return Ok(Some(0));
             }
             Meaning::Control(Control::Trap) => return Err(Fault::Trap(first).into()),
+            Meaning::Control(Control::Get(_)) if instruction.uses_debug_data() => {
+                self.write(&arguments[0], shared.debug_data.into());
+            }
+            Meaning::Control(Control::Put(_)) if instruction.uses_debug_data() => shared.debug_data = last,
             Meaning::Transfers(apply) => {
                 let mut values = arguments.each_ref().map(|argument| self.read(argument));
+                let list = values[1] as u32;
                 self.transfer(apply, &mut values, shared)?;
+                // Only `ldd16*` loads a main register as well: its next delta, from its list.
+                let loads_delta = row.operands.iter().any(|forms| forms.allows(operand::RELOADED));
+                shared.loads_data |= loads_delta && shared.memory.holds_data(list);
                 for position in (0..row.operands.len()).filter(|&position| row.uses(position).1) {
                     self.write(&arguments[position], values[position]);
                 }

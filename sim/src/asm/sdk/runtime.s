@@ -64,7 +64,7 @@ routine __st32_align1
 # in $m2. A divisor of zero traps.
 .macro divide
         brnz  $m1, 1f
-        trap  1
+        .trap_division_by_zero
 1:      clz   $m3, $m1
         clz   $m2, $m0
         sub   $m3, $m3, $m2

@@ -30,7 +30,10 @@ fn mistakes_are_caught_at_their_line() {
         ("st32 $a0, $m1, 2", "0 bytes past the end of `y`"),
         ("st32 $a0, $mvertex_base, 0", "the vertex's state"),
         ("st32 $a0, $mworker_base, 32", "stores outside"),
-        ("st32 $a0, $m1, 0; exitz $mzero", "`y`: element 1 of this output was left unwritten"),
+        (
+            "st32 $a0, $m1, 0; exitz $mzero",
+            "source:2: worker 0: the vertex ends here, and element 1 of `y` was left unwritten",
+        ),
         (
             "mov $a2, $a3\nld32 $a2, $m0, 0; f32max $a0, $a2, $a5",
             "source:3: worker 0: the result depends on $a5",
@@ -59,6 +62,47 @@ fn mistakes_are_caught_at_their_line() {
         run("all", "", "go: st32 $mzero, $mworker_base, 40; exitz $mzero", &Arguments::default()),
         "stores outside",
     );
+}
+
+#[test]
+fn places_that_were_never_set_differ_from_each_other() {
+    for code in [
+        "sub $m0, $m2, $m3",
+        "cmpeq $m0, $m2, $m3",
+        "cmpult $m0, $m2, $m3",
+        "cmpult $m0, $m3, $m2",
+        "f32cmplt $a0, $a2, $a3; mov $m0, $a0",
+        "f32cmplt $a0, $a3, $a2; mov $m0, $a0",
+        "f32v2gina $a0:1, $azeros, 0; f32sub $a0, $a0, $a1; mov $m0, $a0",
+        "ld32 $m2, $mworker_base, 0; ld32 $m3, $mworker_base, 1; sub $m0, $m2, $m3",
+        "zero $m0; bri 2f; 1: add $m0, $m0, 1; add $m2, $m2, 1; 2: cmpult $m4, $m2, $m3; brnz $m4, 1b",
+    ] {
+        assert_refused(result(code), "was never set");
+    }
+    assert_eq!(result("sub $m0, $m2, $m2").unwrap().0, 0);
+}
+
+#[test]
+fn data_is_followed_into_main_registers() {
+    for (code, depends) in [
+        ("ld32 $a2, $m0, 0; st32 $a2, $mworker_base, 0; ld32 $a3, $mworker_base, 0", false),
+        ("st32 $m0, $mworker_base, 0; ld32 $m2, $mworker_base, 0", false),
+        ("ld32 $m2, $m0, 0", true),
+        ("ld32 $a2, $m0, 0; st32 $a2, $mworker_base, 0; ld32 $m2, $mworker_base, 0", true),
+        ("zero $m2; ldd16a32 $a2, $m0++, $mvertex_base, $m2@", true),
+    ] {
+        assert_eq!(with_fields("own_bank: true", code).unwrap().is_data_dependent, depends, "{code}");
+    }
+}
+
+#[test]
+fn a_tile_has_one_debug_register() {
+    // Worker 0 reads it after the others have, and worker 5 has written it between.
+    let source = "go: get $m1, $WSR; ld32 $m0, $mvertex_base, 0; brz $m1, 1f; get $m2, $DBG_DATA; put $DBG_DATA, $m1; bri 2f
+        1: nop; nop; nop; nop; get $m2, $DBG_DATA
+        2: stm32 $m2, $m0, $m1; exitz $mzero";
+    let run = run("all", r#"Output(name: "y", dtype: u32, len: 6)"#, source, &Arguments::default()).unwrap();
+    assert_eq!(run.output::<u32>("y"), [5, 0, 0, 0, 0, 0]);
 }
 
 #[test]

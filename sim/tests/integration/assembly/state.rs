@@ -58,7 +58,7 @@ fn mistakes_name_their_member() {
         (r#"Input(name: "x", dtype: u32, lenn: 1)"#, x(), "description:1:"),
         (r#"Input(name: "x", dtype: u32)"#, Arguments::default(), "`x`: it needs an input"),
         (r#"Input(name: "z", dtype: u32)"#, x(), "`x`: the vertex has no Input or InOut"),
-        (r#"Input(name: "x", dtype: f32)"#, x(), "type f32, not u32"),
+        (r#"Input(name: "x", dtype: f32)"#, x(), "type is f32, but the type given is u32"),
         (r#"Input(name: "x", dtype: u8)"#, x(), "300 does not fit in u8"),
         (r#"Input(name: "x", dtype: u32, len: 4)"#, x(), "4 elements, not 5000"),
         (r#"Input(name: "x", dtype: u32, layout: short_span)"#, x(), "does not fit in a short_span"),
