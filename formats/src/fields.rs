@@ -5,8 +5,9 @@ use sim::asm::{Arguments, Assembly, Port, Run};
 
 use crate::{Data, Error, FileLoader, Output};
 
-/// Adds `inputs` to `arguments`, each in the type of its field, and gives a note for each conversion. The first is
-/// drawn with `seed` if it is random, the next with one more, and so on.
+/// Adds `inputs` to `arguments`, each in the type of its field, and gives a note for each conversion. Data that
+/// the type would round is refused. The first is drawn with `seed` if it is random, the next with one more,
+/// and so on.
 pub fn load_fields(
     vertex: &Assembly,
     inputs: impl IntoIterator<Item = (String, Data)>,
@@ -19,7 +20,7 @@ pub fn load_fields(
             return Err(Error::NoField(name));
         };
         let (dtype, seed) = (Some(port.scalar.into()), Some(seed.wrapping_add(nth)));
-        let mut input = Input { name, dtype, seed, ..Input::default() };
+        let mut input = Input { name, dtype, exact: true, seed, ..Input::default() };
         match data {
             Data::Source(source) => input.source = Some(source),
             Data::Array(array) => loader.provide(&input.name, array),

@@ -171,7 +171,8 @@ impl Job {
 
     /// Has the input `name`, or each that the user gave, converted to `dtype` as it is loaded.
     pub fn set_dtype(&mut self, name: Option<&str>, dtype: StoredType) -> Result<(), Error> {
-        let changed = self.chosen(name)?.map(|input| input.dtype = Some(dtype)).count();
+        let changed =
+            self.chosen(name)?.map(|input| (input.dtype, input.exact) = (Some(dtype), false)).count();
         if changed > 0 { Ok(()) } else { Err(Error::TypeOfNothing(dtype)) }
     }
 

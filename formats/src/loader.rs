@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use popops::levels::{Levels, LevelsError, MAX_LEVELS};
-use popops::workload::{Input, InputProblem, LoadError, Loader, Number, Source, TensorType, Workload};
+use popops::workload::{
+    Input, InputProblem, LoadError, Loader, Number, RunError, Source, TensorType, Workload,
+};
 use sim::HostTensor;
 
 use crate::files::{Files, Format, StoredTensor, TensorFile, lock};
@@ -121,6 +123,10 @@ impl FileLoader {
             (_, None) => convert(self.arrays[&input.name].clone())?,
         };
         let count = tensor.len();
+        if rounded > 0 && must_be_exact(input) {
+            let problem = InputProblem::WouldRound { dtype: to, rounded, count };
+            return Err(RunError::Input { name: input.name.clone(), problem }.into());
+        }
         let note = (from != to)
             .then(|| format!("{name}: converted {from} to {to}, which rounded {rounded} of {count} values"));
         Ok((tensor, note.into_iter().collect()))
@@ -148,6 +154,11 @@ impl FileLoader {
     }
 }
 
+/// Random data is nobody's own, so rounding it changes no answer that was asked for.
+fn must_be_exact(input: &Input) -> bool {
+    input.exact && !matches!(input.source, Some(Source::Random { .. }))
+}
+
 impl Loader for FileLoader {
     fn describe(&self, input: &Input) -> Result<Option<TensorType>, LoadError> {
         let declared =
@@ -169,7 +180,8 @@ impl Loader for FileLoader {
 
     fn conversion(&self, input: &Input) -> Option<String> {
         let (Origin { name, found }, to) = (self.origin(input).ok()??, input.dtype?);
-        (found.dtype != to).then(|| format!("{name}: a run converts {} to {to}", found.dtype))
+        let condition = if must_be_exact(input) { ", if that changes no value" } else { "" };
+        (found.dtype != to).then(|| format!("{name}: a run converts {} to {to}{condition}", found.dtype))
     }
 
     fn check_unchanged(&self) -> Result<(), LoadError> {

@@ -79,7 +79,7 @@ class Assembly:
         """Runs the vertex. Each argument is a mapping by the names in the description.
 
         Args:
-            inputs: The data of each `Input` and `InOut`. It is converted to the field's type, and only read.
+            inputs: The data of each `Input` and `InOut`. It is only read, and the field's type must hold it exactly.
             values: The number of each `Value` that has no default, or is to differ from it.
             lengths: The length of each `Output` whose description gives none.
             regions: The lengths of a list's regions. Without them, each row is one.

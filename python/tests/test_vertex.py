@@ -52,8 +52,10 @@ def test_bad_arguments_are_errors(inputs, values, message):
         Assembly(SCALE).run(inputs, values)
 
 
-def test_a_conversion_is_a_warning():
-    with pytest.warns(ipusim.SimulationWarning, match="rounded 1 of 2"):
+def test_a_conversion_is_a_warning_unless_it_would_round():
+    with pytest.warns(ipusim.SimulationWarning, match="converted f64 to f32"):
+        Assembly(SCALE).run({"x": [0.5, 1]})
+    with pytest.raises(ipusim.Error, match="would round 1 of its 2"):
         Assembly(SCALE).run({"x": [0.1, 1]})
 
 

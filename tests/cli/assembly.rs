@@ -51,6 +51,21 @@ fn a_vertex_runs_on_files_and_writes_its_results() {
 }
 
 #[test]
+fn an_input_is_converted_only_if_no_value_changes() {
+    let folder = folder();
+    folder.vector("d.npy", &[0.5f64, 3.0]);
+    assert_eq!(
+        folder.json("vertex run scale.ron --input x=d.npy")["results"]["y"]["values"],
+        json!([1.0, 6.0])
+    );
+    folder.vector("d.npy", &[0.1f64, 3.0]);
+    folder.refuses(
+        "vertex run scale.ron --input x=d.npy",
+        "would round 1 of its 2 values; save the data as f32",
+    );
+}
+
+#[test]
 fn mistakes_are_refused() {
     let folder = folder();
     folder.refuses("vertex run scale.ron --out results", "`x`: it needs an input");

@@ -120,6 +120,18 @@ fn conversions_to_and_from_the_declared_type_are_named() {
 }
 
 #[test]
+fn the_declared_type_rounds_nothing_unless_asked() {
+    let folder = with_model(&[input("x", F32, "3"), best("y", "x"), outputs("y")]);
+    folder.vector("tiny.npy", &[1e-60f64, 1e-50, 1e-55]).vector("plain.npy", &[0.5f64, 2.0, 1.0]);
+    folder.gives("run m.onnx --input x=tiny.npy", 2, &["would round 3 of its 3 values", "--dtype NAME=f32"]);
+    assert_eq!(y(&folder, "--input x=tiny.npy --dtype x=f32"), json!([0]));
+    assert_eq!(y(&folder, "--input x=tiny.npy --dtype f64"), json!([1]));
+    assert_eq!(y(&folder, "--input x=plain.npy --profile p.ron"), json!([1]));
+    folder.refuses("run p.ron --input x=tiny.npy", "would round");
+    folder.gives("run m.onnx --input x=random:i32:3 --tiles 4", 0, &["converted i32 to f32"]);
+}
+
+#[test]
 fn graphcores_operators_sort_levels_and_tell_absent_axes_from_empty() {
     let folder = with_model(&[
         input("x", F32, "2 3"),

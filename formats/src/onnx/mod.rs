@@ -67,6 +67,7 @@ impl Model {
                 input.dtype = self.declarations.dtype(name)?.or(input.dtype);
                 input.shape = input.shape.or_else(|| self.declarations.fixed_shape(name));
             }
+            input.exact = input.dtype.is_some();
             Ok::<_, OnnxError>(input)
         };
         let inputs = self.cut.inputs.iter().map(input).collect::<Result<_, _>>()?;

@@ -214,7 +214,7 @@ impl Sweep {
         let (input, mut machine) = (&mut workload.inputs[input], Machine::default());
         match self {
             Self::Shape(shapes) => input.shape = Some(shapes[at].clone()),
-            Self::Dtype(dtypes) => input.dtype = Some(dtypes[at]),
+            Self::Dtype(dtypes) => (input.dtype, input.exact) = (Some(dtypes[at]), false),
             Self::Distribution(distributions) => input.distribution = Some(distributions[at]),
             Self::Tensors(names) => input.tensor = Some(names[at].clone()),
             Self::Mapping(mappings) => input.mapping = Some(word(mappings)),

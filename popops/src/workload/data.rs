@@ -88,6 +88,11 @@ pub enum InputProblem {
     WrongType { found: StoredType, declared: StoredType },
     #[error("{dtype} cannot hold {value}")]
     Unrepresentable { value: Number, dtype: StoredType },
+    #[error(
+        "the declared type, {dtype}, would round {rounded} of its {count} values; save the data as {dtype} or, for a \
+         model, ask for the rounding with --dtype NAME={dtype}"
+    )]
+    WouldRound { dtype: StoredType, rounded: usize, count: usize },
     #[error(transparent)]
     Shape(#[from] ShapeError),
 }
@@ -131,6 +136,9 @@ impl Input {
         if let Some(values) = &self.values {
             let (vector, rounded) = number::vector(values, dtype).map_err(|problem| self.error(problem))?;
             let (name, count) = (&self.name, values.len());
+            if self.exact && rounded > 0 {
+                return Err(self.error(InputProblem::WouldRound { dtype, rounded, count }));
+            }
             let note = (rounded > 0 && self.dtype.is_some())
                 .then(|| format!("`{name}`: {dtype} rounded {rounded} of {count} values"));
             return Ok((vector.reshape(&shape).map_err(|cause| self.error(cause))?, Vec::from_iter(note)));

@@ -117,6 +117,9 @@ pub struct Input {
     /// The type to convert to on loading.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dtype: Option<StoredType>,
+    /// Whether stored data is refused if `dtype` would round it, as it is when a model declares the type.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
     /// The shape that the data must have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shape: Option<Vec<usize>>,
