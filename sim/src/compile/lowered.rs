@@ -27,7 +27,8 @@ pub(crate) enum Bound {
     Parameter(u32),
 }
 
-pub(crate) struct Job {
+/// One vertex on one tile.
+pub(crate) struct Call {
     pub(crate) tile: usize,
     pub(crate) class: usize,
     first_bound: usize,
@@ -36,7 +37,7 @@ pub(crate) struct Job {
 pub(crate) struct Lowered<'g> {
     set: &'g CompiledSet<'g>,
     /// In tile order, and within a tile in the order that they were added.
-    pub(crate) jobs: Vec<Job>,
+    pub(crate) calls: Vec<Call>,
     bounds: Vec<Bound>,
     pieces: Vec<Piece>,
     /// Runs in place of the set's own vertices.
@@ -49,19 +50,19 @@ pub(crate) struct Lowered<'g> {
 
 impl<'g> Lowered<'g> {
     pub(crate) fn new(set: &'g CompiledSet<'g>) -> Self {
-        let (jobs, bounds, pieces) = Default::default();
-        Self { set, jobs, bounds, pieces, stand_in: None, bytes: 0, scattered_bytes: 0 }
+        let (calls, bounds, pieces) = Default::default();
+        Self { set, calls, bounds, pieces, stand_in: None, bytes: 0, scattered_bytes: 0 }
     }
 
     /// Replaces its vertices by `members`.
     pub(crate) fn fill(&mut self, members: impl Iterator<Item = Member>) {
         let (set, mut cursors, mut list) = (self.set, [Cursor::default(); 1 << u8::BITS], List::new());
         (self.bytes, self.scattered_bytes) = (0, 0);
-        self.jobs.clear();
+        self.calls.clear();
         self.bounds.clear();
         self.pieces.clear();
         for member in members {
-            self.jobs.push(Job { tile: member.tile, class: member.class, first_bound: self.bounds.len() });
+            self.calls.push(Call { tile: member.tile, class: member.class, first_bound: self.bounds.len() });
             let (declared, shapes) = set.wiring.fields(member.class);
             for ((field, shape), cursor) in declared.iter().zip(shapes).zip(&mut cursors) {
                 if let Some(Given::Parameter(values)) = set.given(member, field) {
@@ -82,9 +83,9 @@ impl<'g> Lowered<'g> {
     }
 
     #[inline]
-    pub(crate) fn class(&self, job: &Job) -> Class<'g> {
-        let vertex = self.stand_in.unwrap_or_else(|| self.set.vertex(job.class));
-        Class { vertex, workers: self.set.wiring.classes[job.class].workers, number: job.class }
+    pub(crate) fn class(&self, call: &Call) -> Class<'g> {
+        let vertex = self.stand_in.unwrap_or_else(|| self.set.vertex(call.class));
+        Class { vertex, workers: self.set.wiring.classes[call.class].workers, number: call.class }
     }
 
     #[inline]
@@ -93,8 +94,8 @@ impl<'g> Lowered<'g> {
     }
 
     #[inline]
-    pub(crate) fn bounds(&self, job: &Job) -> &[Bound] {
-        &self.bounds[job.first_bound..][..self.set.wiring.classes[job.class].declared.len()]
+    pub(crate) fn bounds(&self, call: &Call) -> &[Bound] {
+        &self.bounds[call.first_bound..][..self.set.wiring.classes[call.class].declared.len()]
     }
 
     #[inline]
@@ -110,11 +111,17 @@ impl<'g> Lowered<'g> {
         Launch { vertex: class.vertex, ..self.set.launch(target, class.number) }
     }
 
-    pub(crate) fn error(&self, job: &Job, field: Option<&'static str>, fault: Fault) -> Error {
-        self.error_at(job, field, Site::default(), fault)
+    pub(crate) fn error(&self, call: &Call, field: Option<&'static str>, fault: Fault) -> Error {
+        self.error_at(call, field, Site::default(), fault)
     }
 
-    pub(crate) fn error_at(&self, job: &Job, field: Option<&'static str>, site: Site, fault: Fault) -> Error {
-        self.set.error_at((job.tile, job.class), field, site, fault)
+    pub(crate) fn error_at(
+        &self,
+        call: &Call,
+        field: Option<&'static str>,
+        site: Site,
+        fault: Fault,
+    ) -> Error {
+        self.set.error_at((call.tile, call.class), field, site, fault)
     }
 }

@@ -105,8 +105,8 @@ impl<'e> Estimate<'e> {
 
     /// Times the one vertex of `set`, unless the graph has had one like it timed.
     fn time(&self, whole: &CompiledSet, set: &Lowered) -> Result<Timing> {
-        let (job, mut key) = (&set.jobs[0], whole.key(set.jobs[0].class));
-        for (field, bound) in set.bounds(job).iter().enumerate() {
+        let (call, mut key) = (&set.calls[0], whole.key(set.calls[0].class));
+        for (field, bound) in set.bounds(call).iter().enumerate() {
             let constants = set.pieces(bound).iter().filter(|piece| self.is_constant(piece.variable));
             constants.for_each(|piece| (field, piece).hash(&mut key));
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::workspace::{BATCH, Context, Workspace};
-use crate::compile::lowered::Job;
+use crate::compile::lowered::Call;
 use crate::timing::vertices::Timing;
 use crate::{Result, interrupt, threads};
 
@@ -15,25 +15,25 @@ const PARTS: usize = 3;
 /// Runs every vertex, with a thread for each workspace. Of those that fault, the first on the lowest tile is
 /// reported.
 pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<Vec<Timing>> {
-    let jobs = &context.set.jobs;
-    let mut order: Vec<usize> = (0..jobs.len()).collect();
+    let calls = &context.set.calls;
+    let mut order: Vec<usize> = (0..calls.len()).collect();
     // Neighbouring tiles share the cache lines of scattered data, which matters more than long runs of a class.
     if 2 * context.set.scattered_bytes < context.set.bytes {
-        order.sort_by_key(|&job| jobs[job].class);
+        order.sort_by_key(|&call| calls[call].class);
     }
-    let ordered: Vec<&Job> = order.iter().map(|&job| &jobs[job]).collect();
-    let mut timings = vec![Timing::default(); jobs.len()];
+    let ordered: Vec<&Call> = order.iter().map(|&call| &calls[call]).collect();
+    let mut timings = vec![Timing::default(); calls.len()];
 
     let parts = workspaces.len() * PARTS;
-    let least = jobs.len().div_ceil(parts).min(BATCH);
+    let least = calls.len().div_ceil(parts).min(BATCH);
     let (mut start, mut untimed) = (0, &mut timings[..]);
     let turns = std::iter::from_fn(|| {
         let (left, first) = (&ordered[start..], start);
         let even = (left.len() / parts / least * least).max(least).min(left.len());
         // A turn takes the rest of its last class too, if that is less than a batch.
         let last = left[..even].last()?;
-        let len =
-            even + left[even..].iter().take(least).take_while(|job| job.class == last.class).count() % least;
+        let len = even
+            + left[even..].iter().take(least).take_while(|call| call.class == last.class).count() % least;
         start += len;
         Some((first, &left[..len], untimed.split_off_mut(..len)?))
     });
@@ -57,7 +57,7 @@ pub(super) fn run_all(context: Context, workspaces: &mut [Workspace]) -> Result<
     if let Some((_, error)) = faults().pop_first() {
         return Err(error);
     }
-    let mut in_order = vec![Timing::default(); jobs.len()];
-    order.iter().zip(timings).for_each(|(&job, timing)| in_order[job] = timing);
+    let mut in_order = vec![Timing::default(); calls.len()];
+    order.iter().zip(timings).for_each(|(&call, timing)| in_order[call] = timing);
     Ok(in_order)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::read_ahead::ReadAhead;
 use super::store::{Lent, scaled};
-use crate::compile::lowered::{Job, Lowered};
+use crate::compile::lowered::{Call, Lowered};
 use crate::dtype::WORD;
 use crate::host::memory::{Bytes, FieldMemory};
 use crate::host::simd::{Column, LINE_BYTES};
@@ -26,7 +26,7 @@ type Fill<'f> = dyn Fn(&Field, &[Piece], &mut [u8]) + Sync + 'f;
 #[derive(Clone, Copy)]
 pub(super) struct Loan<'l> {
     pub(super) set: &'l Lowered<'l>,
-    pub(super) jobs: &'l [&'l Job],
+    pub(super) calls: &'l [&'l Call],
     pub(super) source: Source<'l>,
     /// Whether to track unwritten bytes and workers' claims.
     pub(super) checks: bool,
@@ -48,9 +48,9 @@ pub(super) struct Staging {
 impl<'l> Loan<'l> {
     /// Each field, with what it is connected to in each vertex.
     fn fields(self) -> impl Iterator<Item = (&'l Field, &'l Shape, impl Iterator<Item = &'l [Piece]>)> {
-        let (declared, shapes) = self.set.fields(self.set.class(self.jobs[0]));
+        let (declared, shapes) = self.set.fields(self.set.class(self.calls[0]));
         let pieces =
-            move |at: usize| self.jobs.iter().map(move |job| self.set.pieces(&self.set.bounds(job)[at]));
+            move |at: usize| self.calls.iter().map(move |call| self.set.pieces(&self.set.bounds(call)[at]));
         declared.iter().zip(shapes).enumerate().map(move |(at, (field, shape))| (field, shape, pieces(at)))
     }
 
@@ -70,7 +70,8 @@ impl<'l> Loan<'l> {
         // Halves that start on a word in tile memory may be loaded as words, so they must on the host too.
         let is_aligned = bytes.start.is_multiple_of(WORD) || !shape.misalignment.is_multiple_of(WORD);
         // A batch may have to start again, so what it reads must last.
-        (is_aligned && (field.role != Role::InOut || self.jobs.len() == 1)).then_some((piece.variable, bytes))
+        (is_aligned && (field.role != Role::InOut || self.calls.len() == 1))
+            .then_some((piece.variable, bytes))
     }
 }
 
@@ -86,7 +87,7 @@ fn room_for(field: &Field, shape: &Shape) -> usize {
 
 #[allow(unsafe_code)]
 impl Staging {
-    /// The fields of some vertices. Threads may borrow those of different jobs of one set at once.
+    /// The fields of some vertices. Threads may borrow those of different calls of one set at once.
     pub(super) fn lend<'l>(&'l mut self, loan: Loan<'l>) -> Result<Vec<FieldMemory<'l>>> {
         let mut needed = 0;
         self.places.clear();
@@ -103,11 +104,11 @@ impl Staging {
 
         let (mut buffers, mut places) =
             (&mut self.buffers.get_mut::<u8>()[..needed], self.places.iter().cloned());
-        let is_shared_by_workers = loan.checks && loan.set.class(loan.jobs[0]).workers == Workers::All;
+        let is_shared_by_workers = loan.checks && loan.set.class(loan.calls[0]).workers == Workers::All;
         let lend = |(field, shape, each): (&Field, &Shape, _)| {
             let starts_empty = matches!(field.role, Role::Output | Role::Scratch);
             let is_writable = starts_empty || field.role == Role::InOut;
-            let mut all = Bytes::with_capacity(is_writable, loan.jobs.len());
+            let mut all = Bytes::with_capacity(is_writable, loan.calls.len());
             for pieces in each {
                 match (places.next().expect("a place for each"), loan.source, &mut all) {
                     // SAFETY: lowering the set checked that no other field holds what this one writes, and

@@ -34,7 +34,7 @@ pub(super) fn run<T>(
     inspect: impl FnOnce(Timing, &[u8]) -> T,
 ) -> Result<T> {
     REUSED.with_borrow_mut(|(workspace, samples)| {
-        let (declared, _) = set.fields(set.class(&set.jobs[0]));
+        let (declared, _) = set.fields(set.class(&set.calls[0]));
         for &Field { dtype, .. } in declared.iter().filter(|field| field.random && field.role.reads()) {
             let draw =
                 || random::tensor(dtype, &[SAMPLE_LEN], Distribution::Normal, 0).expect("a small tensor");
@@ -44,7 +44,7 @@ pub(super) fn run<T>(
             |field: &Field, pieces: &[Piece], out: &mut [u8]| synthesise(graph, samples, field, pieces, out);
         let options = RunOptions { checks: false, ..options };
         let context = Context { target: graph.target(), set, source: Source::Synthetic(&fill), options };
-        let timing = workspace.run(context, &set.jobs[0], listing)?;
+        let timing = workspace.run(context, &set.calls[0], listing)?;
         Ok(inspect(timing, workspace.buffers()))
     })
 }
@@ -114,7 +114,7 @@ impl SpotChecks {
         if outcome(&alone).is_ok_and(|dropped| dropped == kept) {
             Ok(())
         } else {
-            Err(alone.error(&alone.jobs[0], None, Fault::NotAlike))
+            Err(alone.error(&alone.calls[0], None, Fault::NotAlike))
         }
     }
 }

@@ -122,7 +122,7 @@ impl<'e> WithData<'e> {
             (self.engine.target(), Source::Synthetic(&fill), &mut self.workspaces[0]);
         slowest::add_listings(set, &mut timing, |alone, listing| {
             workspace
-                .run(Context { target, set: alone, source, options }, &alone.jobs[0], Some(listing))
+                .run(Context { target, set: alone, source, options }, &alone.calls[0], Some(listing))
                 .map(drop)
         })?;
         Ok(timing)
@@ -144,16 +144,20 @@ impl<'e> WithData<'e> {
         while members.peek().is_some() {
             some.fill(members.by_ref().take(MOST_JOBS));
             let timings = self.run_jobs(&some, &set.uses)?;
-            some.jobs.iter().zip(&timings).for_each(|(job, timing)| queue.add(job.tile, job.class, timing));
+            some.calls
+                .iter()
+                .zip(&timings)
+                .for_each(|(call, timing)| queue.add(call.tile, call.class, timing));
         }
         self.store.mark(&set.uses, set.all_pieces(|field| field.role.writes()).map(|(.., piece)| piece));
         Ok(queue.finish())
     }
 
     fn run_jobs(&mut self, set: &Lowered, uses: &Uses) -> Result<Vec<Timing>> {
-        let cost = set.jobs.first().map_or(1, |job| set.class(job).vertex.host_cost());
-        let threads = threads::useful(self.threads, cost * (set.bytes + set.jobs.len() * BYTES_FOR_A_VERTEX))
-            .min(set.jobs.len());
+        let cost = set.calls.first().map_or(1, |call| set.class(call).vertex.host_cost());
+        let threads =
+            threads::useful(self.threads, cost * (set.bytes + set.calls.len() * BYTES_FOR_A_VERTEX))
+                .min(set.calls.len());
         let (target, options) = (self.engine.target(), self.engine.options);
         self.workspaces.resize_with(self.workspaces.len().max(threads), || Workspace::new(options.simd));
         let lent = self.store.lend(uses)?;
@@ -162,7 +166,7 @@ impl<'e> WithData<'e> {
             Some(listing) => {
                 let workspace = &mut self.workspaces[0];
                 workspace.start_step();
-                set.jobs.iter().map(|job| workspace.run(context, job, Some(listing))).collect()
+                set.calls.iter().map(|call| workspace.run(context, call, Some(listing))).collect()
             }
             None => parallel::run_all(context, &mut self.workspaces[..threads]),
         }

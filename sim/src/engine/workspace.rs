@@ -1,7 +1,7 @@
 //! What one host thread needs to run vertices.
 
 use super::staging::{Loan, Source, Staging, bytes_in};
-use crate::compile::lowered::{Bound, Job, Lowered};
+use crate::compile::lowered::{Bound, Call, Lowered};
 use crate::fault::Raised;
 use crate::host::simd::Simd;
 use crate::timing::vertices::Timing;
@@ -69,14 +69,14 @@ impl Workspace {
     pub(super) fn run(
         &mut self,
         context: Context,
-        job: &Job,
+        call: &Call,
         listing: Option<&mut Listing>,
     ) -> Result<Timing> {
-        match self.launch(context, &[job], listing)? {
+        match self.launch(context, &[call], listing)? {
             Ok(timings) => Ok(timings[0]),
             Err(Stop::Faulted(Raised { field, site, fault })) => {
-                let declared = context.set.fields(context.set.class(job)).0;
-                Err(context.set.error_at(job, field.map(|field| declared[field].name), site, fault))
+                let declared = context.set.fields(context.set.class(call)).0;
+                Err(context.set.error_at(call, field.map(|field| declared[field].name), site, fault))
             }
             Err(Stop::Diverged(_) | Stop::Evicted) => {
                 unreachable!("one vertex goes one way, and holds its values")
@@ -88,42 +88,42 @@ impl Workspace {
     pub(super) fn run_class(
         &mut self,
         context: Context,
-        jobs: &[&Job],
+        calls: &[&Call],
         timings: &mut [Timing],
     ) -> std::result::Result<(), (usize, Error)> {
-        if self.lessons.class != Some(jobs[0].class) {
+        if self.lessons.class != Some(calls[0].class) {
             self.lessons = Lessons {
-                class: Some(jobs[0].class),
+                class: Some(calls[0].class),
                 runs_singly: !context.options.replay,
                 ..Lessons::default()
             };
         }
-        let staged = Loan { set: context.set, jobs, source: context.source, checks: false }.staged_bytes();
-        let most = (BATCH_BYTES / bytes_of(context.set, jobs[0]).max(1))
+        let staged = Loan { set: context.set, calls, source: context.source, checks: false }.staged_bytes();
+        let most = (BATCH_BYTES / bytes_of(context.set, calls[0]).max(1))
             .min(STAGED_BYTES / staged.max(1))
             .clamp(1, BATCH);
-        let len = jobs.len().div_ceil(jobs.len().div_ceil(most));
-        for start in (0..jobs.len()).step_by(len) {
+        let len = calls.len().div_ceil(calls.len().div_ceil(most));
+        for start in (0..calls.len()).step_by(len) {
             let mut left = self.run_together(
                 context,
-                jobs,
-                Vec::from_iter(start..jobs.len().min(start + len)),
+                calls,
+                Vec::from_iter(start..calls.len().min(start + len)),
                 timings,
                 0,
             );
             left.sort_unstable();
             for at in left {
-                timings[at] = self.run(context, jobs[at], None).map_err(|error| (at, error))?;
+                timings[at] = self.run(context, calls[at], None).map_err(|error| (at, error))?;
             }
         }
         Ok(())
     }
 
-    /// Tries `members` of `jobs` as one batch. Gives those that are left to run singly, which also finds any fault.
+    /// Tries `members` of `calls` as one batch. Gives those that are left to run singly, which also finds any fault.
     fn run_together(
         &mut self,
         context: Context,
-        jobs: &[&Job],
+        calls: &[&Call],
         members: Vec<usize>,
         timings: &mut [Timing],
         splits: usize,
@@ -131,14 +131,14 @@ impl Workspace {
         if members.len() == 1 || self.lessons.runs_singly {
             return members;
         }
-        match self.launch(context, &Vec::from_iter(members.iter().map(|&at| jobs[at])), None) {
+        match self.launch(context, &Vec::from_iter(members.iter().map(|&at| calls[at])), None) {
             Ok(Ok(each)) => {
                 members.into_iter().zip(each).for_each(|(at, timing)| timings[at] = timing);
                 Vec::new()
             }
             Ok(Err(Stop::Evicted)) if !self.lessons.needs_many_columns => {
                 self.lessons.needs_many_columns = true;
-                self.run_together(context, jobs, members, timings, splits)
+                self.run_together(context, calls, members, timings, splits)
             }
             Ok(Err(Stop::Diverged(taken))) if splits < MOST_SPLITS => {
                 let way = |takes: bool| {
@@ -149,7 +149,7 @@ impl Workspace {
                 };
                 [way(true), way(false)]
                     .into_iter()
-                    .flat_map(|part| self.run_together(context, jobs, part, timings, splits + 1))
+                    .flat_map(|part| self.run_together(context, calls, part, timings, splits + 1))
                     .collect()
             }
             _ => {
@@ -162,22 +162,26 @@ impl Workspace {
     fn launch(
         &mut self,
         context: Context,
-        jobs: &[&Job],
+        calls: &[&Call],
         listing: Option<&mut Listing>,
     ) -> Result<std::result::Result<Vec<Timing>, Stop>> {
         let Context { target, set, source, options } = context;
-        let (class, loan) = (set.class(jobs[0]), Loan { set, jobs, source, checks: options.checks });
+        let (class, loan) = (set.class(calls[0]), Loan { set, calls, source, checks: options.checks });
         let value = |bound: &Bound| if let Bound::Parameter(value) = *bound { value } else { 0 };
         self.parameters.clear();
-        self.parameters.extend(jobs.iter().flat_map(|job| set.bounds(job)).map(value));
+        self.parameters.extend(calls.iter().flat_map(|call| set.bounds(call)).map(value));
         let allowed = options
             .max_instructions
-            .saturating_add(limits::INSTRUCTIONS_A_BYTE * bytes_of(set, jobs[0]) as u64);
-        let most_instructions = if jobs.len() == 1 { allowed } else { allowed.min(BATCH_INSTRUCTIONS) };
+            .saturating_add(limits::INSTRUCTIONS_A_BYTE * bytes_of(set, calls[0]) as u64);
+        let most_instructions = if calls.len() == 1 { allowed } else { allowed.min(BATCH_INSTRUCTIONS) };
         let launch = Launch { most_instructions, is_plain: !options.replay, ..set.launch(target, class) };
         let columns = COLUMNS[usize::from(self.lessons.needs_many_columns)];
-        let crew =
-            Crew { len: jobs.len(), fields: self.staging.lend(loan)?, parameters: &self.parameters, columns };
+        let crew = Crew {
+            len: calls.len(),
+            fields: self.staging.lend(loan)?,
+            parameters: &self.parameters,
+            columns,
+        };
         let outcome = launch.run(crew, &mut self.room, listing);
         if outcome.is_ok() {
             self.staging.end_loan(loan);
@@ -186,7 +190,7 @@ impl Workspace {
     }
 }
 
-fn bytes_of(set: &Lowered, job: &Job) -> usize {
-    let (declared, shapes) = set.fields(set.class(job));
+fn bytes_of(set: &Lowered, call: &Call) -> usize {
+    let (declared, shapes) = set.fields(set.class(call));
     declared.iter().zip(shapes).map(|(field, shape)| bytes_in(field, shape)).sum()
 }
