@@ -72,7 +72,7 @@ fn checked_outputs(job: &Job, prepared: &Prepared, args: &RunArgs) -> Result<Vec
             "--out needs a folder, and {} is a file",
             folder.display()
         );
-        results = output::paths_in(folder, &prepared.output_names(), "npy")?;
+        results = output::paths_in(folder, prepared.output_names(), "npy")?;
     }
     let outputs = Vec::from_iter(results.iter().chain(&args.profile).chain(&args.save_plan));
     if !outputs.is_empty() {

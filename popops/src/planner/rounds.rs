@@ -202,9 +202,8 @@ impl<'j> Rounds<'j> {
             &partials.all,
             partials.each_row(),
         );
-        match keys {
-            Some(keys) => drop(array.connect_each("keys", &keys.all, keys.each_row_repeated(self.per_row))),
-            None => drop(array),
+        if let Some(keys) = keys {
+            array.connect_each("keys", &keys.all, keys.each_row_repeated(self.per_row));
         }
         // The last value's count is never needed.
         let width = if digit.bits == 1 { 2 * ranks - 1 } else { counts.width };

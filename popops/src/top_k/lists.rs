@@ -149,7 +149,7 @@ impl TopKJob {
                 array.parameter_each("first_index", shares.iter().map(|share| share.columns.start).collect())
             }
         };
-        drop(written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part)));
+        written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part));
         sketch.program.push(Program::Execute(set));
 
         let mut lists =
@@ -196,7 +196,7 @@ impl TopKJob {
             ["list_keys", "list_values", "list_indices"],
             sources.iter(),
         );
-        drop(written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part)));
+        written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part));
         sketch.program.push(Program::Execute(set));
         Ok((written, merged))
     }
