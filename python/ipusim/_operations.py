@@ -52,7 +52,10 @@ def runs(describe: Callable[Parameters, Request]) -> Callable[Parameters, Run]:
 
 
 def single(name: str, x: Data, options: Options, **flags: object) -> Request:
-    return Request(_native.Job.single(name, given(x), flags), [x], options)
+    """One operation. Its other tensors, `update` and `grad`, are among the flags."""
+    others = {flag: flags[flag] for flag in ["update", "grad"] if flags.get(flag) is not None}
+    job = _native.Job.single(name, given(x), flags | {flag: given(data) for flag, data in others.items()})
+    return Request(job, [x, *others.values()], options)
 
 
 def axes_text(axes: int | Iterable[int] | str | None) -> str:
@@ -102,7 +105,7 @@ def histogram(
         absolute=absolute,
         bins=bins,
         counts=None if counts is None else type_name(counts),
-        update=None if update is None else given(update),
+        update=update,
     )
 
 
@@ -158,8 +161,7 @@ def median(
         grad: The gradient of the medians. With it, the outputs include `grad`, the gradient of `x`.
         options: The machine, the plan and the rest of `Options`.
     """
-    upstream = None if grad is None else given(grad)
-    return single("median", x, options, axes=axes_text(axes), keepdims=keepdims, grad=upstream)
+    return single("median", x, options, axes=axes_text(axes), keepdims=keepdims, grad=grad)
 
 
 @runs

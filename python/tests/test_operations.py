@@ -119,6 +119,12 @@ def test_a_shape_and_a_type_give_an_estimate(command, spec):
     assert run.cycles == command("argmax", "random:f16:64x300", "--axis=1", "--estimate")["cycles"]["total"]
 
 
+def test_a_shape_for_a_second_tensor_gives_an_estimate():
+    x = numpy.ones((3, 4), "f4")
+    assert ipusim.histogram(x, [1, 2], update=ipusim.Spec([3], "u32")).profile.summary["estimated"]
+    assert ipusim.median(x, [1], grad=ipusim.Spec([3], "f32")).profile.summary["estimated"]
+
+
 def test_a_workload_takes_arrays_files_and_shapes():
     Path("w.ron").write_text(
         """(inputs: [(name: "x")], outputs: ["best"],

@@ -133,6 +133,7 @@ def test_a_run_checks_its_streams():
         (lambda t: ops.host_store(popxl.d2h_stream([1], t.dtype), t), ValueError, "shape"),
         (lambda t: ops.argmax(X), TypeError, "popxl.Tensor"),
         (lambda t: popxl.constant(2**40), ValueError, "downcast=False"),
+        (lambda t: popxl.variable(numpy.int64([300]), popxl.int8), ValueError, "int8 cannot hold"),
         (lambda t: ops.matmul(t, t), ipusim.Error, "popxl.ops.matmul"),
         (lambda t: t + 1, NotImplementedError, "popxl.ops.add"),
         (lambda t: t[t], ipusim.Error, "popxl.ops.gather"),

@@ -151,10 +151,12 @@ class _Held(Tensor):
         array = host_array(data)
         own = dtypes.dtype.as_dtype(array)
         wanted = dtypes.dtype.as_dtype(dtype) if dtype else dtypes._DOWNCAST.get(own, own) if downcast else own
-        super().__init__(gcg()._new_id(name or "t"), array.shape, wanted)
         self._data = array.astype(wanted.as_numpy(), order="C")
-        if not dtype and own.is_int and not numpy.array_equal(self._data, array):
-            raise ValueError(f"{wanted} cannot hold the values of {self.id}; pass downcast=False to keep {own}")
+        if own.is_int and wanted.is_int and not numpy.array_equal(self._data, array):
+            advice = "give a wider dtype" if dtype else f"pass downcast=False to keep {own}"
+            raise ValueError(f"{wanted} cannot hold the values of {name or 'this tensor'}; {advice}")
+        # This adds it to the graph, so it comes after the check.
+        super().__init__(gcg()._new_id(name or "t"), array.shape, wanted)
 
 
 class Variable(_Held):
