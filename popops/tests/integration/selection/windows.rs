@@ -72,6 +72,17 @@ fn a_filter_sends_and_holds_little_more_than_its_image() {
 }
 
 #[test]
+fn halos_do_not_wait_for_each_other_across_the_chip() {
+    let mut b = Builder::new(&Target::mk2()).unwrap();
+    let image = b.input("x", DType::F32, &[224, 224], &Mapping::Linear).unwrap();
+    let options = MedianOptions { axes: Some(vec![2, 3]), ..MedianOptions::default() };
+    b.median("filter", &image.windows(0, 3).unwrap().windows(1, 3).unwrap(), &options).unwrap();
+    let cycles = b.compile(Default::default()).unwrap().estimate().unwrap().execution.cycles;
+    // The busiest port takes under 150 cycles.
+    assert!(cycles.exchange < 1000, "{cycles:?}");
+}
+
+#[test]
 fn windows_cannot_be_written() {
     let mut b = Builder::new(&Target::mk2().with_tiles(1)).unwrap();
     let [from, to] =

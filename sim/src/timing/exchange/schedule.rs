@@ -66,7 +66,7 @@ pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase
     // A multicast needs all its receivers free at once, so those go first.
     let (multicasts, mut singles): (Vec<&Stream>, Vec<&Stream>) =
         streams.iter().partition(|stream| stream.to.len() > 1);
-    multicasts.into_iter().for_each(|stream| scheduler.send(stream));
+    in_waves(multicasts, tiles).for_each(|stream| scheduler.send(stream));
     singles.sort_by_key(|stream| (stream.to[0], stream.words.from));
     let mut waiting: Vec<&mut [&Stream]> = singles.chunk_by_mut(|a, b| a.to[0] == b.to[0]).collect();
     // Receivers that share senders each start at a different one, so that a regular pattern never collides.
@@ -104,6 +104,24 @@ pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase
         #[cfg(test)]
         sent: scheduler.sent,
     }
+}
+
+/// Orders multicasts so that those which share no port come together. In the order of their senders, ones that
+/// overlap, as halos do, would each wait for the one before, all the way across the chip.
+fn in_waves(multicasts: Vec<&Stream>, tiles: usize) -> impl Iterator<Item = &Stream> {
+    // For each tile, the waves in which it sends and those in which it hears. The last takes whatever is left.
+    let mut busy = vec![[0u128; 2]; if multicasts.is_empty() { 0 } else { tiles + 1 }];
+    let join_wave = |stream: &&Stream| {
+        let taken =
+            stream.to.iter().fold(busy[stream.sender()][0], |taken, &to| taken | busy[to as usize][1]);
+        let wave = !taken & taken.wrapping_add(1);
+        busy[stream.sender()][0] |= wave;
+        stream.to.iter().for_each(|&to| busy[to as usize][1] |= wave);
+        taken.trailing_ones()
+    };
+    let mut waves = Vec::from_iter(multicasts.iter().map(join_wave).zip(multicasts.iter().copied()));
+    waves.sort_by_key(|&(wave, _)| wave);
+    waves.into_iter().map(|(_, stream)| stream)
 }
 
 impl Scheduler<'_> {
