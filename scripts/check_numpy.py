@@ -166,7 +166,7 @@ def median_filter(seed: int, plan: str, command: Command) -> None:
         f'Median(input: "w", values: "y", axes: {last})], outputs: ["y"])'
     )
     results = command.results(f"run filter.ron --input x={command.save('x', x)} {settings(pick, x, plan)}")
-    windows = np.lib.stride_tricks.sliding_window_view(x, tuple(shape), tuple(axes))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(x, tuple(shape), tuple(axes))
     same(results["y"], np.asarray(np.quantile(windows, 0.5, tuple(last), method="lower"), x.dtype))
 
 
