@@ -40,6 +40,19 @@ fn a_median_filter_is_two_steps() {
 }
 
 #[test]
+fn the_windows_of_a_large_image_are_planned_without_listing_them() {
+    let folder = Folder::new();
+    let steps = r#"Windows(input: "x", output: "w", shape: [5, 5], axes: [1, 2]), Median(input: "w", values: "y", axes: [3, 4])"#;
+    folder.write(
+        "w.ron",
+        format!(
+            r#"(inputs: [(name: "x", source: "random:f16:3x1080x1920")], steps: [{steps}], outputs: ["y"])"#
+        ),
+    );
+    assert!(folder.json("run w.ron --estimate")["cycles"]["total"].as_u64().unwrap() > 0);
+}
+
+#[test]
 fn the_summary_shows_the_result_and_what_was_reduced() {
     let folder = with_matrix();
     let summary = folder.run("histogram x.npy --levels -1,0.1 --dtype f16");
