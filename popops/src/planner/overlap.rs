@@ -17,7 +17,7 @@ type Count = (usize, usize);
 
 pub(super) struct Overlap {
     /// The elements that the rows cover.
-    source: Tensor,
+    pub(super) source: Tensor,
     /// No two are on one axis.
     rows: Vec<Count>,
     columns: Vec<Count>,

@@ -2,6 +2,7 @@
 
 use sim::{Graph, Tensor, TileRanges};
 
+use super::overlap::Overlap;
 use super::{check_tiles, spread, unsuitable};
 use crate::views::Views;
 use crate::{Layout, Result};
@@ -29,7 +30,13 @@ impl Placement {
         let largest_range = ranges.into_iter().flatten().map(|(range, _)| range.len()).max().unwrap_or(0);
         let largest_share = match ranges {
             Some(ranges) if ranges.is_sorted_by(|a, b| a.1 < b.1) => largest_range,
-            _ => Views::of_shares(graph, rows)?.1.lens().max().unwrap_or(0),
+            // Windows have too many pieces to list, so each element counts as often as the mean one does.
+            _ => {
+                let overlap = Overlap::of(rows);
+                let elements = overlap.as_ref().map_or(rows, |overlap| &overlap.source);
+                let most = Views::of_shares(graph, elements)?.1.lens().max().unwrap_or(0);
+                most * rows.len().div_ceil(elements.len().max(1))
+            }
         };
         let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
         Ok(Self { in_order, strided, largest_share, largest_range })
