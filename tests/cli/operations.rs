@@ -53,6 +53,17 @@ fn the_windows_of_a_large_image_are_planned_without_listing_them() {
 }
 
 #[test]
+fn a_signalling_nan_is_counted_in_the_last_bin() {
+    let folder = Folder::new();
+    folder.vector("x.npy", &[f32::from_bits(0x7f80_0001), 0.5, f32::from_bits(0xff80_0001)]);
+    for count in ["Passes", "Search", "Even", "Exponent"] {
+        folder.write("plan.ron", format!("Histogram(layout: InPlace, count: {count}, fan_in: 8)"));
+        let run = folder.json("histogram x.npy --levels 1,2 --plan plan.ron");
+        assert_eq!(values(&run, "counts"), &json!([1, 0, 2]), "{count}");
+    }
+}
+
+#[test]
 fn the_summary_shows_the_result_and_what_was_reduced() {
     let folder = with_matrix();
     let summary = folder.run("histogram x.npy --levels -1,0.1 --dtype f16");

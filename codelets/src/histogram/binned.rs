@@ -167,12 +167,15 @@ impl HistogramBinned {
             let x = op.load(piece.floats::<T>());
             if self.absolute { op.abs(x) } else { x }
         };
-        // `min` drops a NaN, so it comes first: that puts NaN in the last bin.
+        // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
+        let quieted = |op: &mut Body, x: Reg<T>| if self.absolute { x } else { op.max(x, x) };
+        // `min` comes first, which puts NaN in the last bin.
         let clamp = |op: &mut Body, x: Reg<f32>, low, high| {
             let x = op.min(x, high);
             op.max(x, low)
         };
         let exponent = |op: &mut Body, x: Reg<T>, [low, high]: [Reg<f32>; 2], Guess([lowest, _])| {
+            let x = if T::DTYPE == DType::F32 { quieted(op, x) } else { x };
             let x = op.widen(x);
             let x = clamp(op, x, low, high);
             let bits = op.to_main(x);
@@ -217,6 +220,7 @@ impl HistogramBinned {
                 let (zero, infinity) = (w.constant(0), w.constant(T::from_f32(f32::INFINITY)));
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
+                    let x = quieted(op, x);
                     let x = op.min(x, infinity);
                     self.search(op, zero, |op, index, half| {
                         let level = op.load_at(levels, index);

@@ -70,7 +70,10 @@ impl Record {
                 false => ("estimate", 0.02),
             };
             self.within(promise, error, [estimate.execution.cycles.total, cycles], &case);
-            self.within("the planner's price", 0.2, [operation.candidates[0].cycles, cycles], &case);
+            // A plan that is far from fitting is not timed.
+            if execution.memory.excess_bytes == 0 || !operation.candidates.is_empty() {
+                self.within("the planner's price", 0.2, [operation.candidates[0].cycles, cycles], &case);
+            }
         }
 
         // No promise is made here, but the search's rules of thumb should not leave out a clear winner.

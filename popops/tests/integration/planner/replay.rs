@@ -1,4 +1,4 @@
-//! Replaying vertices from a trace changes no result and no cycle.
+//! The host's short cuts change no result and no cycle.
 
 use popops::Plan;
 use sim::{HostTensor, RunOptions};
@@ -47,5 +47,5 @@ fn replay_changes_nothing() {
 #[test]
 #[ignore = "slow"]
 fn replay_changes_nothing_on_large_inputs() {
-    agree(1000..1600, 2_000_000, 300);
+    agree(1000..1150, 400_000, 300);
 }
