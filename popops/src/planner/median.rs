@@ -15,7 +15,7 @@ use crate::views::{ConnectViews, Views};
 use crate::{Layout, Plan, Result, Select};
 
 /// No target's repeat body holds a network for a longer row.
-const LONGEST_NETWORK: usize = 64;
+pub(super) const LONGEST_NETWORK: usize = 64;
 /// Ranking takes time in the square of the row's length, so it is refused past this.
 const LONGEST_RANKED: usize = 4096;
 /// Across tiles it is refused past this.

@@ -5,13 +5,11 @@ use sim::Target;
 use super::{Plannable, is_uneven, likely_fan_ins, rival_fan_ins, sum_cycles};
 use crate::job::MedianJob;
 use crate::options::Arithmetic;
-use crate::planner::median::LONGEST_RANKED_ACROSS;
+use crate::planner::median::{LONGEST_NETWORK, LONGEST_RANKED_ACROSS};
 use crate::planner::placement::Placement;
 use crate::planner::{Buildable, Pricer, tile_counts};
 use crate::{Layout, Plan, Select};
 
-/// A network for a longer row keeps too many of its values on the stack.
-const LONGEST_LIKELY_NETWORK: usize = 32;
 /// Up to this many elements, fewer tiles can save more in the exchange than they lose in selecting.
 const SMALL_INPUT: usize = 1 << 14;
 /// Comparing a vector with an element, and counting the result.
@@ -113,7 +111,7 @@ impl MedianJob {
         let tiles = rows.min(target.total_tiles());
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
-        let has_network = len <= LONGEST_LIKELY_NETWORK && pricer.offer(plan(Select::Network));
+        let has_network = len <= LONGEST_NETWORK && pricer.offer(plan(Select::Network));
         if !has_network || len > 2 * target.aux_registers || rows_each < target.workers {
             // Ranking makes a pass for each element, and bisection one for each bit.
             let could_share = rows_each < 3 * target.workers && len > 4;
