@@ -58,13 +58,18 @@ def type_name(dtype: Any) -> str:
     raise Error(f"elements of type {name} are not supported; use floats, integers or booleans")
 
 
+def _hides_elements(data: object, masked: Any) -> bool:
+    """Whether `data`, or a row nested in it, is an array of the module `masked` with an element hidden."""
+    if isinstance(data, (list, tuple)):
+        return any(_hides_elements(row, masked) for row in data)
+    return isinstance(data, masked.MaskedArray) and bool(masked.is_masked(data))
+
+
 def array_of(data: Any) -> tuple[NDArray[Any], str]:
     """An array that shares the elements of `data`, and their type, which NumPy may hold only as bits."""
     import numpy
 
     torch, masked = sys.modules.get("torch"), sys.modules.get("numpy.ma")
-    if masked and isinstance(data, masked.MaskedArray) and masked.is_masked(data):
-        raise Error("a masked array's hidden elements would be counted; give its compressed() or filled() values")
     declared = None
     try:
         if torch and isinstance(data, torch.Tensor):
@@ -77,6 +82,8 @@ def array_of(data: Any) -> tuple[NDArray[Any], str]:
         array = numpy.from_dlpack(data) if by_dlpack else numpy.asarray(data)
     except (BufferError, RuntimeError, TypeError, ValueError) as cause:
         raise Error(f"this {type(data).__name__} cannot be read as an array in the host's memory: {cause}") from cause
+    if masked and _hides_elements(data, masked):
+        raise Error("a masked array's hidden elements would be counted; give its compressed() or filled() values")
     return array, declared or type_name(array.dtype)
 
 

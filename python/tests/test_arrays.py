@@ -92,6 +92,7 @@ print((peak() - before) / x.nbytes)"""
         (None, "object"),
         ([[1], [2, 3]], "list cannot be read"),
         (numpy.ma.masked_less(BASE, 5), "masked"),
+        ([numpy.ma.masked_less(BASE, 5)] * 2, "masked"),
         (numpy.broadcast_to(numpy.float32(1), (1 << 30, 1 << 30)), "limit"),
         (ipusim.Spec((-1, 4), "f16"), "not a shape"),
         ("absent.npy", "absent.npy"),
