@@ -1,7 +1,7 @@
 //! `ipusim vertex`.
 
 use anyhow::bail;
-use codelets::registry::{CheckError, ENTRIES, Entry, Request};
+use codelets::registry::{CheckError, Entry, Request, entries};
 use popops::bench::{Options, USUAL_ELEMENTS, warnings};
 use popops::options::Arithmetic;
 use report::table::{Table, grouped, lines};
@@ -160,17 +160,13 @@ fn list(json: bool) -> anyhow::Result<()> {
             let Entry { name, has_uint_form, summary, .. } = entry;
             json!({ "name": name, "dtypes": types(entry), "uint_form": has_uint_form, "summary": summary })
         };
-        return output::print_json(&json!({ "vertices": ENTRIES.iter().map(describe).collect::<Vec<_>>() }));
+        return output::print_json(&json!({ "vertices": entries().map(describe).collect::<Vec<_>>() }));
     }
     let cells = |entry: &Entry| {
         let uint = if entry.has_uint_form { "yes" } else { "" };
         vec![entry.name.to_owned(), types(entry).join(" "), uint.to_owned(), entry.summary.to_owned()]
     };
-    let table = Table::new(
-        "Vertices",
-        &["name", "types", "uint form", "what it does"],
-        &[],
-        ENTRIES.iter().map(cells),
-    );
+    let table =
+        Table::new("Vertices", &["name", "types", "uint form", "what it does"], &[], entries().map(cells));
     output::print(table.to_string().trim_start())
 }

@@ -2,71 +2,25 @@
 
 pub use crate::entry::{CheckError, Entry, Request};
 
-/// Every vertex. A new one is a file with an `ENTRY`, and a line here.
-#[rustfmt::skip]
-pub const ENTRIES: &[Entry] = &[
-    // Histogram
-    crate::histogram::by_limit::ENTRY,
-    crate::histogram::by_data::ENTRY,
-    crate::histogram::regions::ENTRY,
-    crate::histogram::binned::ENTRY,
-    crate::histogram::settled::ENTRY,
-    crate::basic::count_sums::ENTRY,
+use crate::{argmax, basic, benchmarks, histogram, median, top_k};
 
-    // Argmax and argmin
-    crate::argmax::rows::ENTRY,
-    crate::argmax::argmax_gather::ENTRY,
-    crate::argmax::argmax_sparse::ENTRY,
-
-    // Median
-    crate::median::rows::ENTRY,
-    crate::median::shared::ENTRY,
-    crate::median::ranks::ENTRY,
-    crate::median::digits::ENTRY,
-    crate::median::pivots::ENTRY,
-    crate::median::decide::ENTRY,
-    crate::median::census::ENTRY,
-    crate::median::locate::ENTRY,
-    crate::median::unpack::ENTRY,
-    crate::median::compare_and_swap::ENTRY,
-    crate::median::median_grad::ENTRY,
-
-    // Top-k
-    crate::top_k::rows::ENTRY,
-    crate::top_k::merge::ENTRY,
-    crate::top_k::keys::ENTRY,
-    crate::top_k::keep::ENTRY,
-    crate::top_k::pairs::ENTRY,
-
-    // Element by element, and sums
-    crate::basic::abs::ENTRY,
-    crate::basic::cast::ENTRY,
-    crate::basic::cast_halves::WIDEN,
-    crate::basic::cast_halves::NARROW,
-    crate::basic::add_counts::ENTRY,
-    crate::basic::cast_counts::TO_FLOAT,
-    crate::basic::cast_counts::TO_INT,
-    crate::basic::cast_counts::TO_UNSIGNED,
-    crate::basic::column_sum_contiguous::ENTRY,
-    crate::basic::column_sum_general::ENTRY,
-    crate::basic::column_sum_strided::ENTRY,
-
-    // Kernels that were timed on hardware
-    crate::benchmarks::add::ENTRY,
-    crate::benchmarks::add_unbundled::ENTRY,
-    crate::benchmarks::copy::ENTRY,
-    crate::benchmarks::dot_product::ENTRY,
-    crate::benchmarks::pointer_chase::ENTRY,
-    crate::benchmarks::read_bandwidth::ENTRY,
-    crate::benchmarks::rotation::ENTRY,
-    crate::benchmarks::scaled_add::ENTRY,
-    crate::benchmarks::serial_sum::ENTRY,
-    crate::benchmarks::sum_arrays::ENTRY,
-];
+/// Every vertex. A new one is a file with an `ENTRY`, and a line in its folder's `ENTRIES`.
+pub fn entries() -> impl Iterator<Item = &'static Entry> {
+    [
+        histogram::ENTRIES,
+        argmax::ENTRIES,
+        median::ENTRIES,
+        top_k::ENTRIES,
+        basic::ENTRIES,
+        benchmarks::ENTRIES,
+    ]
+    .into_iter()
+    .flatten()
+}
 
 /// The entry of this name.
 pub fn find(name: &str) -> Option<&'static Entry> {
-    ENTRIES.iter().find(|entry| entry.name == name)
+    entries().find(|entry| entry.name == name)
 }
 
 #[cfg(test)]

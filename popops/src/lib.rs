@@ -1,18 +1,20 @@
 //! Tile mappings, operations, the planner, workloads, studies and profiles.
 
+mod argmax;
 pub mod bench;
 mod builder;
 mod error;
-mod job;
+mod histogram;
 pub mod levels;
 mod limits;
 mod machine;
 mod mapping;
+mod median;
 mod ops;
 pub mod options;
+mod parts;
 mod plan;
 mod planner;
-mod poplibs;
 pub mod profile;
 #[cfg(test)]
 #[path = "../../tests/reference/mod.rs"]
@@ -30,14 +32,13 @@ pub mod validation;
 mod views;
 pub mod workload;
 
+pub use argmax::{ArgOptions, Extremes, Search};
 pub use builder::{Builder, Executable, Outcome};
 pub use error::{Error, Result};
+pub use histogram::{Count, Fill, HistogramOptions, PoplibsHistogramFlags};
 pub use machine::{Machine, MachineError};
 pub use mapping::{Mapping, Region};
-pub use ops::arg_extreme::{ArgOptions, Extremes};
-pub use ops::histogram::{Fill, HistogramOptions};
-pub use ops::histogram_flags::PoplibsHistogramFlags;
-pub use ops::median::{MedianOptions, Medians};
-pub use plan::{Count, Layout, Plan, Search, Select};
+pub use median::{MedianOptions, Medians, Select};
+pub use plan::{Layout, Plan};
 pub use stored_type::{StoredType, UnknownStoredType};
 pub use top_k::{TopKOptions, TopKs};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, ron_text};
+use crate::{Count, Error, Result, Search, Select, ron_text};
 
 /// The newest format of a plan's file. A plan that is retired must go on parsing, as the nearest current one.
 const VERSION: u32 = 1;
@@ -112,53 +112,6 @@ pub enum Layout {
         /// The most tiles to use.
         tiles: usize,
     },
-}
-
-/// How a tile counts for a histogram.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Count {
-    /// A pass over the data for each level.
-    Passes,
-    /// The same, after skipping blocks that are all below the first level.
-    Settle {
-        /// Vectors in each worker's first block.
-        first_block: usize,
-    },
-    /// A binary search of the levels for each element.
-    Search,
-    /// The bin is computed from evenly spaced levels.
-    Even,
-    /// The bin is the exponent, for levels that are consecutive powers of two.
-    Exponent,
-}
-
-/// How a worker searches for an extreme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Search {
-    /// An element at a time.
-    Scalar,
-    /// The vector extreme of each block, then a search of the best block. For floats.
-    Vector {
-        /// Elements in a block.
-        block: usize,
-    },
-}
-
-/// How a tile selects medians.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Select {
-    /// A network in registers, a row to a worker.
-    Network,
-    /// Counting the elements below each element, a row to a worker.
-    Ranks,
-    /// Counting to settle each bit, a row to a worker.
-    Bisection,
-    /// `Ranks`, with all workers on one row.
-    SharedRanks,
-    /// `Bisection`, with all workers on one row.
-    SharedBisection,
 }
 
 impl Plan {

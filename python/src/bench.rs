@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use codelets::registry::ENTRIES;
+use codelets::registry::entries;
 use formats::Output;
 use popops::bench::{self, Options};
 use pyo3::prelude::*;
@@ -75,7 +75,7 @@ impl Assembly {
 
 #[pyfunction]
 pub fn vertex_names() -> Vec<&'static str> {
-    ENTRIES.iter().map(|entry| entry.name).collect()
+    entries().map(|entry| entry.name).collect()
 }
 
 #[pyfunction]

@@ -1,8 +1,8 @@
 //! Vertices for argmax and argmin.
 
-pub(crate) mod argmax_gather;
-pub(crate) mod argmax_sparse;
-pub(crate) mod rows;
+mod argmax_gather;
+mod argmax_sparse;
+mod rows;
 mod scan;
 mod search;
 mod tiny;
@@ -12,3 +12,10 @@ pub use argmax_sparse::ArgmaxSparse;
 pub use rows::{ArgmaxRows, Rows, Sharing};
 pub use scan::{Goal, Scan};
 pub use search::Search;
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    rows::ENTRY,
+    argmax_gather::ENTRY,
+    argmax_sparse::ENTRY,
+];

@@ -1,15 +1,15 @@
 //! Vertices that work element by element, and sums.
 
-pub(crate) mod abs;
-pub(crate) mod add_counts;
-pub(crate) mod cast;
-pub(crate) mod cast_counts;
-pub(crate) mod cast_halves;
+mod abs;
+mod add_counts;
+mod cast;
+mod cast_counts;
+mod cast_halves;
 mod casting;
-pub(crate) mod column_sum_contiguous;
-pub(crate) mod column_sum_general;
-pub(crate) mod column_sum_strided;
-pub(crate) mod count_sums;
+mod column_sum_contiguous;
+mod column_sum_general;
+mod column_sum_strided;
+mod count_sums;
 mod elementwise;
 mod matrix;
 mod unpacked;
@@ -25,3 +25,19 @@ pub use column_sum_general::ColumnSumGeneral;
 pub use column_sum_strided::ColumnSumStrided;
 pub use count_sums::CountSums;
 pub use matrix::Rows;
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    count_sums::ENTRY,
+    abs::ENTRY,
+    cast::ENTRY,
+    cast_halves::WIDEN,
+    cast_halves::NARROW,
+    add_counts::ENTRY,
+    cast_counts::TO_FLOAT,
+    cast_counts::TO_INT,
+    cast_counts::TO_UNSIGNED,
+    column_sum_contiguous::ENTRY,
+    column_sum_general::ENTRY,
+    column_sum_strided::ENTRY,
+];

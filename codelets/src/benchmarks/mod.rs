@@ -1,17 +1,17 @@
 //! Kernels that have been timed on real chips, for comparing the model with them. No operation uses these.
 
-pub(crate) mod add;
-pub(crate) mod add_unbundled;
+mod add;
+mod add_unbundled;
 mod blocks;
-pub(crate) mod copy;
-pub(crate) mod dot_product;
+mod copy;
+mod dot_product;
 mod exact_data;
-pub(crate) mod pointer_chase;
-pub(crate) mod read_bandwidth;
-pub(crate) mod rotation;
-pub(crate) mod scaled_add;
-pub(crate) mod serial_sum;
-pub(crate) mod sum_arrays;
+mod pointer_chase;
+mod read_bandwidth;
+mod rotation;
+mod scaled_add;
+mod serial_sum;
+mod sum_arrays;
 
 pub use add::Add;
 pub use add_unbundled::AddUnbundled;
@@ -23,3 +23,17 @@ pub use rotation::Rotation;
 pub use scaled_add::ScaledAdd;
 pub use serial_sum::SerialSum;
 pub use sum_arrays::SumArrays;
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    add::ENTRY,
+    add_unbundled::ENTRY,
+    copy::ENTRY,
+    dot_product::ENTRY,
+    pointer_chase::ENTRY,
+    read_bandwidth::ENTRY,
+    rotation::ENTRY,
+    scaled_add::ENTRY,
+    serial_sum::ENTRY,
+    sum_arrays::ENTRY,
+];

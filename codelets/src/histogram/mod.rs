@@ -1,13 +1,13 @@
 //! Vertices that count a tile's data into bins.
 
-pub(crate) mod binned;
-pub(crate) mod by_data;
-pub(crate) mod by_limit;
+mod binned;
+mod by_data;
+mod by_limit;
 mod counter;
 mod ends;
 mod model;
-pub(crate) mod regions;
-pub(crate) mod settled;
+mod regions;
+mod settled;
 pub(crate) mod tile_counts;
 
 pub use binned::{Binning, Guess, HistogramBinned};
@@ -17,3 +17,12 @@ pub use counter::Counting;
 pub use regions::HistogramRegions;
 pub use settled::HistogramSettled;
 pub use tile_counts::{CountTypes, TileCounts};
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    by_limit::ENTRY,
+    by_data::ENTRY,
+    regions::ENTRY,
+    binned::ENTRY,
+    settled::ENTRY,
+];

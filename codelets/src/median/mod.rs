@@ -1,19 +1,19 @@
 //! Vertices for the median and its gradient.
 
-pub(crate) mod census;
+mod census;
 pub(crate) mod compare_and_swap;
 mod comparisons;
 mod counting;
-pub(crate) mod decide;
-pub(crate) mod digits;
-pub(crate) mod locate;
-pub(crate) mod median_grad;
+mod decide;
+mod digits;
+mod locate;
+mod median_grad;
 mod network;
-pub(crate) mod pivots;
-pub(crate) mod ranks;
-pub(crate) mod rows;
-pub(crate) mod shared;
-pub(crate) mod unpack;
+mod pivots;
+mod ranks;
+mod rows;
+mod shared;
+mod unpack;
 mod windows;
 
 pub use census::{CENSUS_WORDS, MedianCensus};
@@ -30,3 +30,18 @@ pub use rows::{MedianRows, Selection};
 pub use shared::MedianShared;
 pub use unpack::MedianUnpack;
 pub use windows::Windows;
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    rows::ENTRY,
+    shared::ENTRY,
+    ranks::ENTRY,
+    digits::ENTRY,
+    pivots::ENTRY,
+    decide::ENTRY,
+    census::ENTRY,
+    locate::ENTRY,
+    unpack::ENTRY,
+    compare_and_swap::ENTRY,
+    median_grad::ENTRY,
+];

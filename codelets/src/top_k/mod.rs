@@ -1,13 +1,13 @@
 //! Vertices for top-k. They pass *lists* to each other: the best elements of part of a row, best first, with their
 //! keys and their indices.
 
-pub(crate) mod keep;
-pub(crate) mod keys;
+mod keep;
+mod keys;
 mod lists;
-pub(crate) mod merge;
-pub(crate) mod pairs;
+mod merge;
+mod pairs;
 mod ranking;
-pub(crate) mod rows;
+mod rows;
 mod tournament;
 
 pub use keep::TopKKeep;
@@ -16,3 +16,12 @@ pub use merge::TopKMerge;
 pub use pairs::TopKPairs;
 pub use ranking::Ranking;
 pub use rows::{Source, TopKRows};
+
+#[rustfmt::skip]
+pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
+    rows::ENTRY,
+    merge::ENTRY,
+    keys::ENTRY,
+    keep::ENTRY,
+    pairs::ENTRY,
+];

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use codelets::registry::{ENTRIES, Request};
+use codelets::registry::{Request, entries};
 
 #[test]
 fn every_vertex_file_is_in_the_registry() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let registry = fs::read_to_string(source.join("registry.rs")).unwrap();
     let paths = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut vertices = 0;
     for file in paths(&source).filter(|path| path.is_dir()).flat_map(|folder| paths(&folder)) {
         if file.is_file() && fs::read_to_string(&file).unwrap().contains("impl Vertex for") {
-            let module = format!("::{}::", file.file_stem().unwrap().display());
+            let registry = fs::read_to_string(file.with_file_name("mod.rs")).unwrap();
+            let module = format!("    {}::", file.file_stem().unwrap().display());
             assert!(registry.contains(&module), "{} has no line in ENTRIES", file.display());
             vertices += 1;
         }
@@ -24,7 +24,7 @@ fn every_vertex_file_is_in_the_registry() {
 
 #[test]
 fn every_entry_passes_in_each_type_and_form() {
-    for entry in ENTRIES {
+    for entry in entries() {
         for &dtype in entry.dtypes {
             for uint in BTreeSet::from([false, entry.has_uint_form]) {
                 let run = entry.run(&Request { uint, ..Request::new(dtype, 1440) });
@@ -37,5 +37,5 @@ fn every_entry_passes_in_each_type_and_form() {
 
 #[test]
 fn no_two_entries_share_a_name() {
-    assert_eq!(ENTRIES.iter().map(|entry| entry.name).collect::<BTreeSet<_>>().len(), ENTRIES.len());
+    assert_eq!(entries().map(|entry| entry.name).collect::<BTreeSet<_>>().len(), entries().count());
 }

@@ -1,13 +1,8 @@
-//! The operations, as methods of [`Builder`](crate::Builder): they check their arguments and hand a job to the planner.
+//! What operations share, and those that have only one plan. Each is a method of [`Builder`](crate::Builder).
 
-pub(crate) mod arg_extreme;
 pub(crate) mod assembly;
 pub(crate) mod axes;
 mod elementwise;
-pub(crate) mod histogram;
-pub(crate) mod histogram_flags;
-pub(crate) mod median;
-mod median_grad;
 
 use sim::Tensor;
 

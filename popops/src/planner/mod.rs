@@ -3,59 +3,25 @@
 //! It reads shapes, mappings and levels, and never an input's values.
 
 mod best_mapping;
-mod extreme;
-mod histogram;
-mod median;
-mod median_rounds;
-mod overlap;
-pub(crate) mod placement;
+mod job;
 mod pricer;
-pub(crate) mod rounds;
 pub(crate) mod search;
 mod sketch;
-mod split;
-mod sum_tree;
-pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
 use std::any::Any;
 use std::collections::HashMap;
 
+pub(crate) use job::{Baseline, Buildable, Plannable};
 pub(crate) use pricer::Pricer;
 use pricer::{Choice, Room};
-pub(crate) use search::Plannable;
 use sim::{Graph, Program, Tensor};
-use sketch::Built;
-pub(crate) use sketch::{Results, Sketch};
+pub(crate) use sketch::{Built, Results, Sketch};
 
-use crate::job::Baseline;
-use crate::options::Arithmetic;
 use crate::profile::Candidate;
 use crate::split::split;
 use crate::{Error, Plan, Result};
-
-/// A job that has plans besides PopLibs'.
-pub(crate) trait Buildable: Baseline<Output: Results> + Sized {
-    /// Where the input lies, which is worked out once for all candidates.
-    type Placement;
-
-    fn placement(&self, graph: &Graph) -> Result<Self::Placement>;
-
-    /// The tensors that its plans read.
-    fn operands(&self) -> Vec<Tensor> {
-        vec![self.input().clone()]
-    }
-
-    /// All else that its plans depend on. Jobs that agree in this, on operands that lie alike, are planned once.
-    fn settings(&self) -> String;
-
-    /// Elements that are best kept on one tile.
-    fn row_len(&self) -> usize;
-
-    /// Builds one of this job's own plans, or says why it does not suit.
-    fn build(&self, placement: &Self::Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Self::Output>;
-}
 
 pub(crate) struct Planned<T> {
     pub(crate) output: T,
@@ -166,7 +132,7 @@ pub(crate) fn tile_counts(most: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Divides a matrix between at most `tiles` tiles: as whole rows, or with each row cut the same way.
-fn spread(rows: usize, len: usize, grain: usize, tiles: usize) -> sim::TileRanges {
+pub(crate) fn spread(rows: usize, len: usize, grain: usize, tiles: usize) -> sim::TileRanges {
     if rows >= tiles {
         return split(rows, 1, tiles, 1).map(|part| part.start * len..part.end * len).zip(0..).collect();
     }
@@ -179,20 +145,4 @@ fn spread(rows: usize, len: usize, grain: usize, tiles: usize) -> sim::TileRange
 
 pub(crate) fn unsuitable<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::UnsuitablePlan(why.into()))
-}
-
-pub(crate) fn check_tiles(graph: &Graph, tiles: usize) -> Result<()> {
-    match graph.target().total_tiles() {
-        most if (1..=most).contains(&tiles) => Ok(()),
-        most => unsuitable(format!("`tiles` is {tiles}, and must be from 1 to the machine's {most}")),
-    }
-}
-
-fn check_fan_in(fan_in: usize) -> Result<()> {
-    if fan_in < 2 { unsuitable("`fan_in` must be at least 2") } else { Ok(()) }
-}
-
-/// Whether elements are compared as floats. That is quicker than making keys wherever it is allowed.
-pub(crate) fn compares_floats(input: &Tensor, arithmetic: Arithmetic) -> bool {
-    input.dtype().has_float_instructions() && arithmetic != Arithmetic::Uint
 }

@@ -31,9 +31,9 @@ pub(super) enum Precision {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Price {
+pub(crate) struct Price {
     /// `None` for a plan so far from fitting that it was not worth timing.
-    pub(super) cycles: Option<u64>,
+    pub(crate) cycles: Option<u64>,
     pub(super) peak_tile_bytes: u64,
     excess_bytes: u64,
     pub(super) data_dependent: bool,
@@ -85,8 +85,8 @@ pub(super) struct Choice<T> {
 
 pub(crate) struct Pricer<'p, J: Plannable> {
     pub(crate) graph: &'p mut Graph,
-    pub(super) job: &'p J,
-    pub(super) placement: &'p J::Placement,
+    pub(crate) job: &'p J,
+    pub(crate) placement: &'p J::Placement,
     room: &'p Room,
     entries: Vec<Entry>,
     /// The likeliest candidate, which stays in the graph.
@@ -112,7 +112,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     }
 
     /// A probe of `plan` on `job`, which may differ from the pricer's own in its constants.
-    pub(super) fn probe(&mut self, job: &J, plan: &Plan) -> Result<Price> {
+    pub(crate) fn probe(&mut self, job: &J, plan: &Plan) -> Result<Price> {
         let built = Built::new(self.graph, |sketch| build(job, self.placement, plan, sketch))?;
         let price = self.quote(&built, Precision::Probe);
         built.discard(self.graph);
@@ -229,7 +229,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     }
 
     /// Rules out the leading candidate.
-    pub(super) fn bar_leader(&mut self, why: String) {
+    pub(crate) fn bar_leader(&mut self, why: String) {
         if let Some(at) = self.leader() {
             self.entries[at].barred = Some(why);
         }
@@ -246,12 +246,12 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     }
 
     /// Whether the best candidate so far fits.
-    pub(super) fn fits(&self) -> bool {
+    pub(crate) fn fits(&self) -> bool {
         self.leader().is_some_and(|at| self.entries[at].price.excess_bytes == 0)
     }
 
     /// The best plan for a part of the job, by probes.
-    pub(super) fn plan_for(&mut self, part: &J) -> Option<Plan> {
+    pub(crate) fn plan_for(&mut self, part: &J) -> Option<Plan> {
         let mut search = || -> Result<_> {
             let placement = part.placement(self.graph)?;
             let mut pricer = Pricer::new(self.graph, part, &placement, self.room);

@@ -37,15 +37,15 @@ impl<T: Results> Results for Vec<T> {
 }
 
 /// Steps that have been added to a graph.
-pub(super) struct Built<T> {
+pub(crate) struct Built<T> {
     fragment: Fragment,
-    pub(super) program: Vec<Program>,
-    pub(super) output: T,
+    pub(crate) program: Vec<Program>,
+    pub(crate) output: T,
 }
 
 impl<T: Results> Built<T> {
     /// Leaves nothing in the graph if it fails.
-    pub(super) fn new(graph: &mut Graph, build: impl FnOnce(&mut Sketch) -> Result<T>) -> Result<Self> {
+    pub(crate) fn new(graph: &mut Graph, build: impl FnOnce(&mut Sketch) -> Result<T>) -> Result<Self> {
         let (fragment, outcome) = graph.record(|graph| {
             let mut sketch = Sketch { graph, program: Vec::new() };
             build(&mut sketch).map(|output| (sketch.program, output))
@@ -63,17 +63,17 @@ impl<T: Results> Built<T> {
         }
     }
 
-    pub(super) fn discard(self, graph: &mut Graph) {
+    pub(crate) fn discard(self, graph: &mut Graph) {
         graph.discard(self.fragment);
     }
 
     /// Its program and its output.
-    pub(super) fn steps(&self) -> (Vec<Program>, T) {
+    pub(crate) fn steps(&self) -> (Vec<Program>, T) {
         (self.program.clone(), self.output.map(&Tensor::clone))
     }
 
     /// The same [`steps`](Self::steps) for other operands, if they lie as the `old` ones do.
-    pub(super) fn again(
+    pub(crate) fn again(
         &self,
         graph: &mut Graph,
         old: &[Tensor],

@@ -10,9 +10,9 @@ use sim::{DType, Graph, Program, Tensor};
 
 use super::TopKJob;
 use crate::Result;
-use crate::job::Baseline;
-use crate::poplibs::median::cast;
-use crate::poplibs::sort::{Direction, Network, Pairs, Step, idle_columns, iota};
+use crate::median::baseline::cast;
+use crate::median::baseline::sort::{Direction, Network, Pairs, Step, idle_columns, iota};
+use crate::planner::Baseline;
 
 /// Something that happens to every row.
 pub(super) enum Move {

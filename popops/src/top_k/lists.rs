@@ -8,8 +8,9 @@ use sim::{Connector, DType, Graph, Part, Program, Series, Tensor, TileMapping};
 
 use super::TopKJob;
 use crate::Result;
-use crate::planner::{Sketch, check_tiles, unsuitable};
-use crate::poplibs::sort::Pairs;
+use crate::median::baseline::sort::Pairs;
+use crate::parts::check_tiles;
+use crate::planner::{Sketch, unsuitable};
 use crate::split::split;
 
 /// The vertices reach the entries of a merge, and the elements of a block, by short constants.

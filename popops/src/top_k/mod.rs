@@ -12,13 +12,14 @@ use sim::{DType, Graph, Tensor};
 use lists::Listing;
 pub use step::TopK;
 
-use crate::job::ExtremeJob;
+use crate::argmax::ExtremeJob;
+use crate::median::baseline::sort::Pairs;
 use crate::ops::axes::{Reduction, resolve};
 use crate::ops::check_arithmetic;
 use crate::options::{Arithmetic, Extreme};
-use crate::planner::placement::Placement;
-use crate::planner::{Buildable, Sketch, compares_floats, unsuitable};
-use crate::poplibs::sort::Pairs;
+use crate::parts::compares_floats;
+use crate::parts::placement::Placement;
+use crate::planner::{Buildable, Sketch, unsuitable};
 use crate::{Builder, Error, Mapping, Plan, Result};
 
 /// What [`Builder::top_k`] keeps. The default is the largest along the last axis.

@@ -5,11 +5,11 @@ use codelets::top_k::{TopKKeep, TopKKeys};
 use sim::{DType, Stepped};
 
 use super::TopKJob;
+use crate::median::baseline::sort::Pairs;
+use crate::median::rounds::{Rounds, Shape};
 use crate::options::Arithmetic;
-use crate::planner::placement::Placement;
-use crate::planner::rounds::{Rounds, Shape};
+use crate::parts::placement::Placement;
 use crate::planner::{Buildable, Sketch};
-use crate::poplibs::sort::Pairs;
 use crate::{Layout, Result};
 
 impl TopKJob {

@@ -8,7 +8,7 @@ use super::Basis::Prediction;
 use super::Unit::{GbPerSecond, GbPerSecondPerTile, Microseconds};
 use super::links::{LADDERS, NEIGHBOURS, on_tiles, reaching, tiles_of};
 use super::{Row, Series, Targets, execute};
-use crate::poplibs::column_sums;
+use crate::histogram::baseline::column_sums;
 use crate::{Builder, Result};
 
 fn sum(target: &Target, tiles: Vec<usize>, each: usize) -> Result<f64> {

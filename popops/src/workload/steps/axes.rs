@@ -26,7 +26,7 @@ pub enum Axis {
 }
 
 impl Axis {
-    pub(super) fn one(self) -> Option<i64> {
+    pub(crate) fn one(self) -> Option<i64> {
         match self {
             Self::One(axis) => Some(axis),
             Self::All => None,
@@ -97,7 +97,7 @@ impl FromStr for Axes {
 }
 
 /// Reads an `axes` field: a list, one axis, or a string as for `--axes`.
-pub(super) fn all_or_listed<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<i64>>, D::Error> {
+pub(crate) fn all_or_listed<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<i64>>, D::Error> {
     from.deserialize_option(Spelling("a list of axes, or \"all\" in quotes"))
 }
 
@@ -136,7 +136,7 @@ impl<'de> Visitor<'de> for Spelling {
 }
 
 /// What is left of `shape` when `axes`, or all of them, are reduced.
-pub(super) fn reduced(shape: &[usize], axes: Option<&[i64]>, keepdims: bool) -> crate::Result<Vec<usize>> {
+pub(crate) fn reduced(shape: &[usize], axes: Option<&[i64]>, keepdims: bool) -> crate::Result<Vec<usize>> {
     let axes = axes.map(|axes| distinct(axes, shape.len())).transpose()?;
     let is_reduced = |axis| axes.as_ref().is_none_or(|axes| axes.contains(&axis));
     let left = |(axis, &len)| if is_reduced(axis) { keepdims.then_some(1) } else { Some(len) };

@@ -8,26 +8,23 @@
 #![allow(missing_docs)]
 #![deny(clippy::wildcard_enum_match_arm)]
 
-mod arg_extreme;
 mod assembly;
-mod axes;
+pub(crate) mod axes;
 mod elementwise;
-mod histogram;
-mod median;
 mod operation;
 mod views;
 
 use serde::{Deserialize, Serialize};
 use sim::{Graph, Target, Tensor};
 
-pub use arg_extreme::ArgExtreme;
 pub use assembly::Assembly;
 pub use axes::{Axes, Axis, BadAxes};
 pub use elementwise::{Abs, Cast};
-pub use histogram::Histogram;
-pub use median::{Median, MedianGrad, Quantile};
 pub(crate) use operation::{Names, Operation, Site, wanted};
 
+pub use crate::argmax::ArgExtreme;
+pub use crate::histogram::Histogram;
+pub use crate::median::{Median, MedianGrad, Quantile};
 pub use crate::top_k::TopK;
 
 use super::{Loader, RunError, TensorType};

@@ -1,0 +1,195 @@
+//! Chooses where an argmax searches and how workers share the rows, then how they search, then its tree.
+
+use codelets::argmax::Scan;
+use sim::Target;
+
+use super::ExtremeJob;
+use super::plans::PARTIALS_ALONE;
+use crate::parts::placement::Placement;
+use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_ins};
+use crate::planner::{Plannable, Pricer, tile_counts};
+use crate::{Layout, Plan, Search};
+
+/// Up to this many elements, fixed costs could favour PopLibs' plan.
+const SMALL_INPUT: usize = 1024;
+/// A row of up to this many bytes can be brought to one tile in about the time of a stage of the tree.
+const SHORT_ROW_BYTES: usize = 2048;
+/// Giving a tile more elements than this costs more than fewer tiles of one chip can save in the tree.
+const LONG_SHARE: usize = 4096;
+/// Unless rows are few, a tile must hold this much of each for its partials to cost less than moving it.
+const LEAST_STRIDED: usize = 6;
+const FEW_ROWS: usize = 256;
+/// With no more than this for each worker, one worker is about as quick as all, who have to meet.
+const FEW_ELEMENTS: usize = 16;
+/// Vectors never pay for fewer elements than the start of this range, and always do past its end.
+const VECTORS_IN_DOUBT: std::ops::Range<usize> = 13..32;
+/// Searching the best block takes this many times the slots of finding its extreme, overheads included.
+const SEARCH_RATIO: usize = 5;
+/// Up to this many vectors, one block can beat several.
+const ONE_BLOCK_VECTORS: usize = 48;
+
+/// A layout, and the most that it gives one vertex.
+#[derive(Clone, Copy)]
+struct Site<'s> {
+    job: &'s ExtremeJob,
+    target: &'s Target,
+    layout: Layout,
+    share: usize,
+}
+
+impl<'s> Site<'s> {
+    fn new(job: &'s ExtremeJob, target: &'s Target, placement: &Placement, layout: Layout) -> Self {
+        let (rows, len) = (job.rows.shape()[0], job.rows.shape()[1]);
+        let share = match layout {
+            Layout::Spread { tiles } if tiles <= rows => rows.div_ceil(tiles) * len,
+            Layout::Spread { tiles } => len.div_ceil(tiles / rows),
+            _ => placement.largest_range,
+        };
+        Self { job, target, layout, share }
+    }
+
+    fn row_len(self) -> usize {
+        self.job.rows.shape()[1]
+    }
+
+    /// The most tiles that one row can span.
+    fn leaves(self) -> usize {
+        let span = if self.layout == Layout::Strided { self.job.rows.len() } else { self.row_len() };
+        span.div_ceil(self.share) + 1
+    }
+
+    /// About what a node of the tree spends on receiving and comparing `partials`.
+    fn node_cycles(self, partials: usize) -> u64 {
+        let (dtype, workers) = (self.job.rows.dtype(), self.target.workers);
+        let is_one_compare =
+            self.job.scalar_scan() == Scan::Floats || (!dtype.is_float() && dtype.bytes() == 4);
+        let compares = partials.min(partials / workers + PARTIALS_ALONE * workers);
+        let bytes = partials * (dtype.bytes().max(4) + 4);
+        (compares * if is_one_compare { 4 } else { 11 }) as u64 * self.target.slot_cycles()
+            + bytes as u64 / self.target.exchange_bytes_per_cycle
+    }
+
+    fn fan_ins(self) -> Vec<usize> {
+        likely_fan_ins(self.target, self.leaves(), |partials| self.node_cycles(partials))
+    }
+
+    /// The values of `by_row` that could win. Whole rows need enough of them to go round.
+    fn sharings(self) -> impl Iterator<Item = bool> {
+        let (rows_each, workers) = (self.share / self.row_len(), self.target.workers);
+        let is_short = self.share.min(self.row_len()) <= FEW_ELEMENTS * workers;
+        let by_row = self.layout == Layout::Strided || 2 * rows_each >= workers || is_short;
+        let by_element = self.layout != Layout::Strided && rows_each < 3 * workers;
+        [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
+    }
+
+    /// The searches that could win, the likeliest first.
+    fn searches(self, by_row: bool) -> Vec<Search> {
+        let each = self.row_len().min(self.share.div_ceil(if by_row { 1 } else { self.target.workers }));
+        if self.job.scalar_scan() != Scan::Floats
+            || self.layout == Layout::Strided
+            || each < VECTORS_IN_DOUBT.start
+        {
+            return vec![Search::Scalar];
+        }
+        let lanes = self.target.lanes(self.job.rows.dtype());
+        let vectors = each.div_ceil(lanes);
+        let in_blocks = |blocks: usize| Search::Vector { block: vectors.div_ceil(blocks) * lanes };
+        let mut searches = vec![in_blocks((vectors / SEARCH_RATIO).isqrt().max(1))];
+        searches.extend((vectors < ONE_BLOCK_VECTORS).then(|| in_blocks(1)));
+        searches.extend(VECTORS_IN_DOUBT.contains(&each).then_some(Search::Scalar));
+        searches
+    }
+
+    fn likeliest(self, by_row: bool) -> Plan {
+        Plan::Extreme {
+            layout: self.layout,
+            search: self.searches(by_row)[0],
+            by_row,
+            fan_in: self.fan_ins()[0],
+        }
+    }
+}
+
+impl Plannable for ExtremeJob {
+    fn search(&self, pricer: &mut Pricer<Self>) {
+        let (target, placement) = (pricer.graph.target().clone(), pricer.placement);
+        let site = |layout| Site::new(self, &target, placement, layout);
+        let plans = |layout| site(layout).sharings().map(move |by_row| site(layout).likeliest(by_row));
+
+        pricer.offer_all(self.in_place(&target, placement).flat_map(plans));
+        let is_misplaced = placement.in_order.is_none()
+            || placement.largest_share > placement.largest_range
+            || is_uneven(&target, self.rows.len(), placement.largest_share);
+        let (len, bytes) = (self.rows.shape()[1], self.rows.dtype().bytes());
+        if is_misplaced {
+            let is_worth_trying = |&(place, layout): &(usize, Layout)| {
+                place == 0 || target.chips > 1 || site(layout).share <= LONG_SHARE
+            };
+            let spreads =
+                self.spreads(&target).enumerate().take_while(is_worth_trying).map(|(_, layout)| layout);
+            pricer.descend(spreads.filter_map(|layout| plans(layout).last()));
+        }
+        // Whole rows need no tree.
+        let most_bytes = if is_misplaced { 8 * SHORT_ROW_BYTES } else { SHORT_ROW_BYTES };
+        if len * bytes <= most_bytes && (is_misplaced || placement.largest_share * bytes <= SHORT_ROW_BYTES) {
+            pricer.offer_all(plans(self.whole_rows(&target)));
+        }
+
+        if let Some((Plan::Extreme { layout, .. }, _)) = pricer.best() {
+            pricer.offer_all(plans(layout));
+        }
+        if let Some((Plan::Extreme { layout, by_row, fan_in, .. }, _)) = pricer.best() {
+            let searches = site(layout).searches(by_row).into_iter();
+            pricer.offer_all(searches.map(|search| Plan::Extreme { layout, search, by_row, fan_in }));
+        }
+        if let Some((Plan::Extreme { layout, search, by_row, .. }, _)) = pricer.best() {
+            let fan_ins = site(layout).fan_ins().into_iter();
+            pricer.offer_all(fan_ins.map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
+        }
+        if self.rows.len() <= SMALL_INPUT {
+            pricer.offer(Plan::Poplibs);
+        }
+    }
+
+    fn rivals(&self, pricer: &Pricer<Self>) -> Vec<Plan> {
+        let (target, placement) = (pricer.graph.target(), pricer.placement);
+        let mut rivals = Vec::new();
+        let in_place = [(&placement.in_order, Layout::InPlace), (&placement.strided, Layout::Strided)];
+        let in_place = in_place.into_iter().filter_map(|(ranges, layout)| ranges.as_ref().map(|_| layout));
+        for layout in in_place.chain(self.spreads(target).take(2)).chain([self.whole_rows(target)]) {
+            let site = Site::new(self, target, placement, layout);
+            rivals.extend([true, false].map(|by_row| site.likeliest(by_row)));
+        }
+        if let Some((Plan::Extreme { layout, search, by_row, fan_in }, _)) = pricer.best() {
+            let site = Site::new(self, target, placement, layout);
+            let fan_ins = rival_fan_ins(target, site.leaves(), |partials| site.node_cycles(partials));
+            rivals.push(Plan::Extreme { layout, search: Search::Scalar, by_row, fan_in });
+            rivals.extend(fan_ins.into_iter().map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
+        }
+        rivals
+    }
+}
+
+impl ExtremeJob {
+    /// The layouts that move nothing.
+    fn in_place(&self, target: &Target, placement: &Placement) -> impl Iterator<Item = Layout> + use<> {
+        let rows = self.rows.shape()[0];
+        // Anything is quicker than sending the input between chips.
+        let could_win =
+            rows <= FEW_ROWS || placement.largest_range >= LEAST_STRIDED * rows || target.chips > 1;
+        let strided = (placement.strided.is_some() && could_win).then_some(Layout::Strided);
+        placement.in_order.is_some().then_some(Layout::InPlace).into_iter().chain(strided)
+    }
+
+    /// Layouts on ever fewer tiles. Each has a whole number of tiles for a row, or of rows for a tile.
+    fn spreads(&self, target: &Target) -> impl Iterator<Item = Layout> + use<> {
+        let rows = self.rows.shape()[0];
+        tile_counts(most_tiles(target, self.rows.len())).map(move |tiles| Layout::Spread {
+            tiles: if tiles > rows { tiles / rows * rows } else { tiles },
+        })
+    }
+
+    fn whole_rows(&self, target: &Target) -> Layout {
+        Layout::Spread { tiles: self.rows.shape()[0].min(target.total_tiles()) }
+    }
+}

@@ -1,0 +1,217 @@
+//! Histogram plans: each tile counts its whole share in one vertex, and a tree adds up the counts.
+
+use codelets::histogram::{
+    Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
+};
+use sim::{DType, Graph, HostTensor, Series, Target, Tensor, TileRanges, Vertex};
+
+use super::HistogramJob;
+use crate::options::Arithmetic;
+use crate::parts::halves::build_halves;
+use crate::parts::placement::RANGES_PER_TILE;
+use crate::parts::sum_tree::{EXACT_FLOAT_COUNT, SumTree};
+use crate::parts::table::Table;
+use crate::parts::{check_fan_in, check_tiles};
+use crate::planner::{Buildable, Sketch, spread, unsuitable};
+use crate::views::{ConnectViews, Views};
+use crate::{Count, Layout, Plan, Result};
+
+pub(crate) struct Placement {
+    /// The tiles that hold some of the input, and what each holds.
+    pub(super) tiles: Vec<usize>,
+    shares: Views,
+    /// In tile order, if some tile holds more than one range and none holds many.
+    pub(super) pieces: Option<TileRanges>,
+    pub(super) largest_share: usize,
+    pub(super) first_level: f32,
+    pub(super) even: Option<Binning>,
+    pub(super) exponent: Option<Binning>,
+}
+
+impl Buildable for HistogramJob {
+    type Placement = Placement;
+
+    fn placement(&self, graph: &Graph) -> Result<Placement> {
+        let (tiles, shares) = Views::of_shares(graph, &self.input)?;
+        let largest_share = shares.lens().max().unwrap_or(0);
+        let mut pieces = match self.input.region_count() {
+            1 => None,
+            _ => graph
+                .tile_ranges(&self.input, RANGES_PER_TILE * tiles.len())?
+                .filter(|pieces| pieces.len() > tiles.len()),
+        };
+        pieces.iter_mut().for_each(|pieces| pieces.sort_by_key(|&(_, tile)| tile));
+        let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
+        let (first_level, even, exponent) = match levels.first() {
+            Some(&first) => (first, Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
+            None => (0.0, None, None),
+        };
+        Ok(Placement {
+            tiles: tiles.iter().collect(),
+            shares,
+            pieces,
+            largest_share,
+            first_level,
+            even,
+            exponent,
+        })
+    }
+
+    fn operands(&self) -> Vec<Tensor> {
+        vec![self.input.clone(), self.levels.clone()]
+    }
+
+    fn settings(&self) -> String {
+        let Self { input: _, levels: _, level_values: _, absolute, last_level_inclusive, arithmetic, counts } =
+            self;
+        format!("{:?}", (absolute, last_level_inclusive, arithmetic, counts))
+    }
+
+    fn row_len(&self) -> usize {
+        self.input.len()
+    }
+
+    fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Tensor> {
+        if let Plan::Split { at, first, rest } = plan {
+            return self.split(*at, [first, rest], sketch);
+        }
+        let &Plan::Histogram { layout, count, fan_in } = plan else {
+            return unsuitable("a histogram takes a `Histogram` plan");
+        };
+        check_fan_in(fan_in)?;
+        let (target, bins) = (sketch.graph.target().clone(), self.levels.len() + 1);
+        let in_ranges = |ranges: &TileRanges| {
+            let parts = ranges.iter().map(|(range, _)| range.clone()).collect();
+            (Vec::from_iter(ranges.iter().map(|&(_, tile)| tile)), Views::of(&self.input, parts))
+        };
+        let (tiles, shares) = match layout {
+            Layout::InPlace | Layout::Pieces => {
+                match placement.pieces.as_ref().filter(|_| layout == Layout::Pieces) {
+                    Some(pieces) => in_ranges(pieces),
+                    None => (placement.tiles.clone(), placement.shares.clone()),
+                }
+            }
+            Layout::Spread { tiles } => {
+                check_tiles(sketch.graph, tiles)?;
+                in_ranges(&spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles))
+            }
+            Layout::Strided => return unsuitable("a histogram has no axis to be `Strided`"),
+        };
+
+        // Floats are quicker to count and to add, so they are kept for as long as no sum can round.
+        let largest = shares.lens().max().unwrap_or(0);
+        let type_for = |leaves: usize| match self.arithmetic {
+            Arithmetic::Uint => DType::U32,
+            Arithmetic::Exact
+                if self.counts == DType::U32
+                    && self.input.len().min(leaves * largest) > EXACT_FLOAT_COUNT =>
+            {
+                DType::U32
+            }
+            _ => DType::F32,
+        };
+        let mut tree = SumTree::new(&target, tiles, 1, fan_in);
+        let input_of = |tree: &SumTree, level: usize| {
+            if level < tree.levels.len() { type_for(tree.widest(level)) } else { self.counts }
+        };
+        let mut counts =
+            TileCounts::new(&target, bins, CountTypes { inside: type_for(1), output: input_of(&tree, 0) });
+        if count == Count::Passes {
+            if counts.types.inside != counts.types.output {
+                tree.at_least_one_level();
+            }
+            // This vertex cannot convert its counts, so it counts in the type that the tree starts with.
+            let dtype = input_of(&tree, 0);
+            if dtype != counts.types.inside {
+                return unsuitable("with this `fan_in`, the first float sums of `Passes` could round");
+            }
+            (counts.width, counts.types.output) = (bins, dtype);
+        }
+        let vertex = self.vertex(placement, count, counts, &target)?;
+        let partials =
+            Table::on_each(sketch.graph, "partial counts", counts.types.output, counts.width, tree.leaves())?;
+        let set = sketch.stage("count");
+        sketch
+            .graph
+            .add_array(set, Series::from_iter(tree.leaves().iter().copied()), vertex)
+            .connect_views("data", &shares)
+            .connect("levels", &self.levels)
+            .connect_each("counts", &partials.all, partials.each_row());
+        let types = (1..=tree.levels.len()).map(|level| input_of(&tree, level)).collect();
+        let sums = tree.sum(sketch, partials, counts.width, types)?;
+        Ok(sums[tree.levels.len()].all.range(0..bins)?)
+    }
+}
+
+impl HistogramJob {
+    fn vertex(
+        &self,
+        placement: &Placement,
+        count: Count,
+        counts: TileCounts,
+        target: &Target,
+    ) -> Result<Box<dyn Vertex>> {
+        let (dtype, levels, &Self { absolute, last_level_inclusive, .. }) =
+            (self.input.dtype(), self.levels.len(), self);
+        let uint = counts.types.inside == DType::U32;
+        let binning = match count {
+            Count::Passes => {
+                let counting = Counting { dtype, absolute, uint, last_level_inclusive };
+                return Ok(Box::new(HistogramByData::new(counting, levels, target)));
+            }
+            _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
+            _ if !dtype.has_float_instructions() => return unsuitable("only `Passes` counts this type"),
+            Count::Search if self.arithmetic == Arithmetic::Uint => Some(Binning::SearchKeys),
+            Count::Search => Some(Binning::Search),
+            _ if self.arithmetic == Arithmetic::Uint => {
+                return unsuitable("in uint arithmetic, `count` must be `Passes` or `Search`");
+            }
+            Count::Settle { .. } if uint => {
+                return unsuitable("`Settle` counts in floats, which could round on a tile this large");
+            }
+            Count::Settle { first_block: 0 } => return unsuitable("`first_block` must be at least 1"),
+            Count::Settle { first_block } => {
+                let first_block = first_block.min(target.max_repeat_count);
+                return Ok(Box::new(HistogramSettled { dtype, absolute, levels, first_block, counts }));
+            }
+            Count::Even => placement.even,
+            Count::Exponent => placement.exponent,
+        };
+        let Some(binning) = binning else {
+            return unsuitable(format!("`{count:?}` is not exact for these levels"));
+        };
+        Ok(Box::new(HistogramBinned { dtype, absolute, levels, binning, counts }))
+    }
+}
+
+impl HistogramJob {
+    /// Both halves count all the data. They share level `at`, and each gives the bins on its own side of it.
+    pub(crate) fn split(&self, at: usize, plans: [&Plan; 2], sketch: &mut Sketch) -> Result<Tensor> {
+        let (count, dtype) = (self.levels.len(), self.levels.dtype());
+        if at == 0 || at >= count.saturating_sub(1) {
+            return unsuitable(format!("a `Split` must leave some of the {count} levels on each side"));
+        }
+        let half = |range: std::ops::Range<usize>| -> Result<Self> {
+            let bytes = &self.level_values.bytes()[range.start * dtype.bytes()..range.end * dtype.bytes()];
+            Ok(Self {
+                input: self.input.clone(),
+                level_values: HostTensor::build(dtype, &[range.len()], |out| out.copy_from_slice(bytes))?,
+                last_level_inclusive: self.last_level_inclusive && range.end == count,
+                levels: self.levels.range(range)?,
+                ..*self
+            })
+        };
+        let [first, rest] = build_halves([half(0..at + 1)?, half(at..count)?], plans, sketch)?;
+        Ok(Tensor::concat(&[first.range(0..at + 1)?, rest.range(1..rest.len())?], 0)?)
+    }
+}
+
+/// A tree of splits that does `plan` on each of `slices` even slices of some `levels`.
+pub(crate) fn in_slices(plan: &Plan, levels: usize, slices: usize) -> Plan {
+    if slices == 1 {
+        return plan.clone();
+    }
+    let at = levels / 2;
+    let [first, rest] = [at + 1, levels - at].map(|levels| Box::new(in_slices(plan, levels, slices / 2)));
+    Plan::Split { at, first, rest }
+}

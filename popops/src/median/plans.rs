@@ -1,0 +1,270 @@
+//! Median plans. They select rather than sort, and take as long on sorted or tied data as on any other.
+
+use codelets::keys::{elements_each, words_each};
+use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
+use sim::{DType, Graph, Series, Tensor, TileRanges};
+
+use super::MedianJob;
+use super::rounds::Shape;
+use crate::parts::halves::build_halves;
+use crate::parts::overlap::Overlap;
+use crate::parts::placement::Placement;
+use crate::parts::sum_tree::SumTree;
+use crate::parts::table::{Picked, Picks, Table};
+use crate::parts::{check_fan_in, check_tiles, compares_floats};
+use crate::planner::{Buildable, Sketch, spread, unsuitable};
+use crate::views::{ConnectViews, Views};
+use crate::{Layout, Plan, Result, Select};
+
+/// No target's repeat body holds a network for a longer row.
+pub(super) const LONGEST_NETWORK: usize = 64;
+/// Ranking takes time in the square of the row's length, so it is refused past this.
+const LONGEST_RANKED: usize = 4096;
+/// Across tiles it is refused past this.
+pub(super) const LONGEST_RANKED_ACROSS: usize = 1 << 15;
+
+impl Buildable for MedianJob {
+    type Placement = Placement;
+
+    fn placement(&self, graph: &Graph) -> Result<Placement> {
+        Placement::of(graph, &self.rows)
+    }
+
+    fn settings(&self) -> String {
+        let Self { rows: _, ranks, arithmetic } = self;
+        format!("{ranks:?} {arithmetic:?}")
+    }
+
+    fn row_len(&self) -> usize {
+        self.rows.shape()[1]
+    }
+
+    fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Picked> {
+        match *plan {
+            Plan::Median { tiles, select } => {
+                check_tiles(sketch.graph, tiles)?;
+                if let Some((selection, overlap)) = selection(select).zip(Overlap::of(&self.rows)) {
+                    self.check_select(select)?;
+                    return self.on_patches(&overlap, tiles, selection, sketch);
+                }
+                let layout = Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) };
+                self.within_tiles(&placement.parts(&self.rows, layout, sketch.graph)?, select, sketch)
+            }
+            Plan::MedianInPlace { select, joined } => {
+                let held = placement.parts(&self.rows, Layout::InPlace, sketch.graph)?;
+                self.within_tiles(&whole_rows(&held, self.row_len(), joined), select, sketch)
+            }
+            Plan::Split { at, ref first, ref rest } => self.split(at, [first, rest], sketch),
+            Plan::MedianRounds { layout, bits, fan_in } => {
+                self.in_rounds(placement, Shape { layout, bits, fan_in }, sketch)
+            }
+            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(tiles, fan_in, sketch),
+            _ => unsuitable(
+                "a median takes a `Median`, `MedianInPlace`, `MedianRanks`, `MedianRounds` or `Split` plan",
+            ),
+        }
+    }
+}
+
+/// How one worker selects, unless all share each row.
+fn selection(select: Select) -> Option<Selection> {
+    match select {
+        Select::Network => Some(Selection::Network),
+        Select::Ranks => Some(Selection::Ranks),
+        Select::Bisection => Some(Selection::Bisection),
+        Select::SharedRanks | Select::SharedBisection => None,
+    }
+}
+
+/// Gives each row of `len` elements to the tile that has `held` its middle. Unless they are `joined`, the rows that a
+/// tile holds whole are a part of their own.
+fn whole_rows(held: &TileRanges, len: usize, joined: bool) -> TileRanges {
+    let mut parts = TileRanges::new();
+    for (range, tile) in held {
+        let [first, last] = [range.start, range.end].map(|edge| (edge + len - 1 - len / 2) / len * len);
+        let inside =
+            [range.start.next_multiple_of(len), range.end / len * len].map(|edge| edge.clamp(first, last));
+        let cuts = if joined || inside[0] >= inside[1] {
+            [first, last, last, last]
+        } else {
+            [first, inside[0], inside[1], last]
+        };
+        parts.extend(cuts.windows(2).filter(|pair| pair[0] < pair[1]).map(|pair| (pair[0]..pair[1], *tile)));
+    }
+    parts
+}
+
+impl MedianJob {
+    pub(super) fn order(&self) -> Order {
+        Order { dtype: self.rows.dtype(), on_floats: compares_floats(&self.rows, self.arithmetic) }
+    }
+
+    fn by_ranks(&self, tiles: usize, fan_in: usize, sketch: &mut Sketch) -> Result<Picked> {
+        let (order, rows, len) = (self.order(), self.rows.shape()[0], self.row_len());
+        check_tiles(sketch.graph, tiles)?;
+        check_fan_in(fan_in)?;
+        if tiles < rows || len > LONGEST_RANKED_ACROSS {
+            return unsuitable(format!(
+                "`MedianRanks` needs a tile for each row, and rows of at most {LONGEST_RANKED_ACROSS} elements"
+            ));
+        }
+        let (parts, workers) = (spread(rows, len, 1, tiles), sketch.graph.target().workers);
+        let mut tree =
+            SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
+        let shares = Table::on_each(
+            sketch.graph,
+            "shares",
+            DType::U32,
+            self.ranks.len() * (1 + words_each(order.dtype)),
+            tree.leaves(),
+        )?;
+        let vertices = parts.iter().map(|(range, tile)| {
+            let first = range.start % len;
+            (
+                *tile,
+                MedianRanks {
+                    order,
+                    candidates: first..first + range.len(),
+                    ranks: self.ranks.clone(),
+                    workers,
+                },
+            )
+        });
+        let (set, data) = (sketch.stage("rank"), Table { all: self.rows.clone(), width: len });
+        sketch
+            .graph
+            .add_each(set, vertices)
+            .connect_each("data", &data.all, data.each_row_repeated(parts.len() / rows))
+            .connect_each("share", &shares.all, shares.each_row());
+        self.unpack(sketch, &mut tree, shares)
+    }
+
+    /// The results, from `shares` that add up to an index and a value for each rank of each row.
+    pub(super) fn unpack(&self, sketch: &mut Sketch, tree: &mut SumTree, shares: Table) -> Result<Picked> {
+        let (dtype, width, types) = (self.rows.dtype(), shares.width, vec![DType::U32; tree.levels.len()]);
+        let totals = tree.sum(sketch, shares, width, types)?.pop().expect("the leaves, at least");
+        let totals = Table { width: width / self.ranks.len(), ..totals };
+        let tiles =
+            (0..totals.all.len()).step_by(totals.width).map(|at| sketch.graph.tile_of(&totals.all, at));
+        let tiles: Series = tiles.collect::<sim::Result<_>>()?;
+        let results = Picks::new(sketch.graph, dtype, tiles.iter().map(|tile| (1, tile)))?;
+        let set = sketch.stage("unpack");
+        let array = sketch.graph.add_array(set, tiles, MedianUnpack(dtype));
+        results.connect(array).connect_each("data", &totals.all, totals.each_row());
+        results.picked()
+    }
+
+    fn check_select(&self, select: Select) -> Result<()> {
+        let (order, len) = (self.order(), self.row_len());
+        if select == Select::Network && (order.key_words() > 1 || len > LONGEST_NETWORK) {
+            return unsuitable(format!(
+                "a `Network` takes rows of at most {LONGEST_NETWORK} elements of at most 32 bits"
+            ));
+        } else if matches!(select, Select::Ranks | Select::SharedRanks) && len > LONGEST_RANKED {
+            return unsuitable(format!("`{select:?}` takes rows of at most {LONGEST_RANKED} elements"));
+        }
+        Ok(())
+    }
+
+    /// Selects with a vertex for each of `parts`, which are whole rows.
+    fn within_tiles(&self, parts: &TileRanges, select: Select, sketch: &mut Sketch) -> Result<Picked> {
+        let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
+        self.check_select(select)?;
+        let selection = selection(select);
+        let shares = || parts.iter().map(|(range, tile)| (range.len() / len, *tile));
+        let results = Picks::new(
+            sketch.graph,
+            order.dtype,
+            shares().map(|(rows, tile)| (rows * self.ranks.len(), tile)),
+        )?;
+        let (set, by_rank, ranks) =
+            (sketch.stage("select"), select == Select::SharedRanks, || self.ranks.clone());
+        let array = match selection {
+            Some(selection) => {
+                let vertex =
+                    |rows| MedianRows { order, selection, rows, len, ranks: ranks(), windows: None, workers };
+                sketch.graph.add_each(set, shares().map(|(rows, tile)| (tile, vertex(rows))))
+            }
+            None => {
+                let vertex = |rows| MedianShared { order, by_rank, rows, len, ranks: ranks(), workers };
+                sketch.graph.add_each(set, shares().map(|(rows, tile)| (tile, vertex(rows))))
+            }
+        };
+        results.connect(array).connect_each(
+            "data",
+            &self.rows,
+            parts.iter().map(|(range, _)| range.clone()).collect(),
+        );
+        results.picked()
+    }
+
+    /// Gives each tile a box of windows, and the patch of the input that they cover.
+    fn on_patches(
+        &self,
+        overlap: &Overlap,
+        tiles: usize,
+        selection: Selection,
+        sketch: &mut Sketch,
+    ) -> Result<Picked> {
+        let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
+        let mut results = |name, dtype, width| -> Result<_> {
+            let all = sketch.graph.add_variable(
+                name,
+                dtype,
+                &[&overlap.row_shape()[..], &[self.ranks.len(), width]].concat(),
+            )?;
+            Ok((Views::like(&all)?, all))
+        };
+        let mut outputs =
+            [results("values", order.dtype, elements_each(order.dtype))?, results("indices", DType::I32, 1)?];
+        let (mut patches, mut vertices) = (Views::like(&self.rows)?, Vec::new());
+        for (tile, rows_in) in overlap.boxes(tiles).enumerate() {
+            let (patch, windows) = overlap.patch(&rows_in)?;
+            patches.push([(&patch, 0..patch.len())])?;
+            for (views, all) in &mut outputs {
+                let own = rows_in
+                    .iter()
+                    .enumerate()
+                    .try_fold(all.clone(), |own, (axis, range)| own.slice(axis, range.clone()))?;
+                sketch.graph.set_tile_mapping(&own, tile)?;
+                views.push([(&own, 0..own.len())])?;
+            }
+            let (rows, ranks) = (rows_in.iter().map(ExactSizeIterator::len).product(), self.ranks.clone());
+            vertices.push((
+                tile,
+                MedianRows { order, selection, rows, len, ranks, windows: Some(windows), workers },
+            ));
+        }
+        let (set, [(value_views, values), (index_views, indices)]) = (sketch.stage("select"), outputs);
+        let array = sketch.graph.add_each(set, vertices).connect_views("data", &patches);
+        array.connect_views("values", &value_views).connect_views("indices", &index_views);
+        Ok(Picked {
+            values: Some(values.index(values.shape().len() - 1, 0)?.flatten()),
+            indices: indices.flatten(),
+        })
+    }
+}
+
+impl MedianJob {
+    /// The rows before `at`, and the others.
+    pub(crate) fn halves(&self, at: usize) -> Result<[Self; 2]> {
+        let count = self.rows.shape()[0];
+        if !(1..count).contains(&at) {
+            return unsuitable(format!("a `Split` must leave some of the {count} rows on each side"));
+        }
+        Ok([self.rows.slice(0, 0..at)?, self.rows.slice(0, at..count)?].map(|rows| Self {
+            rows,
+            ranks: self.ranks.clone(),
+            ..*self
+        }))
+    }
+
+    pub(crate) fn split(&self, at: usize, plans: [&Plan; 2], sketch: &mut Sketch) -> Result<Picked> {
+        let [first, rest] = build_halves(self.halves(at)?, plans, sketch)?;
+        let values = first.values.zip(rest.values).map(|(first, rest)| Tensor::concat(&[first, rest], 0));
+        Ok(Picked {
+            values: values.transpose()?,
+            indices: Tensor::concat(&[first.indices, rest.indices], 0)?,
+        })
+    }
+}
