@@ -2,6 +2,7 @@
 
 pub mod argmax;
 pub mod basic;
+pub mod below;
 pub mod benchmarks;
 mod entry;
 pub mod histogram;
