@@ -2,20 +2,31 @@
 
 mod argmax_gather;
 mod argmax_sparse;
+mod columns;
+mod layout;
+mod nan;
+mod packed;
 mod rows;
 mod scan;
 mod search;
+mod task;
 mod tiny;
+mod vectors;
 
 pub use argmax_gather::{ArgmaxGather, LEAST_WORKER_SHARE};
 pub use argmax_sparse::ArgmaxSparse;
-pub use rows::{ArgmaxRows, Rows, Sharing};
+pub use columns::ArgmaxColumns;
+pub use layout::{Rows, Sharing};
+pub use rows::ArgmaxRows;
 pub use scan::{Goal, Scan};
 pub use search::Search;
+pub use task::Task;
+pub use vectors::best_block;
 
 #[rustfmt::skip]
 pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
     rows::ENTRY,
+    columns::ENTRY,
     argmax_gather::ENTRY,
     argmax_sparse::ENTRY,
 ];

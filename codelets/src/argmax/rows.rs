@@ -3,105 +3,66 @@
 use std::ops::Range;
 
 use sim::prelude::*;
-use sim::{BenchRun, HostTensor};
+use sim::{BenchRun, HostTensor, Parameter};
 
-use super::scan::{Goal, SHORTEST_IN_VECTORS, Scan};
-use super::tiny;
+use super::layout::{Extents, Rows, Sharing};
+use super::scan::{Goal, Scan};
+use super::task::{Piece, Sink, Task};
+use super::{nan, tiny};
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
 
-/// Four pointers, the length, the layout of the rows, and the exit. With the instructions that are spelled
-/// out, a worker's fixed cost is then no less than in PopLibs' argmax vertices.
-const STATE_SLOTS: usize = 8;
-/// Fetching the two ends of a worker's part, its first row and its count of rows from the work list, and making a
-/// pointer and a length.
-const WORK_LIST_SLOTS: usize = 7;
-/// Fetching the first and the last worker of a row from the work list, and making two pointers and a length.
-const ROW_WORKERS_SLOTS: usize = 5;
-/// Where a further row starts, how long it is, and where its results go.
-const ROW_SLOTS: usize = 4;
+/// Fetching the address of a piece, its length and the address of its winner, and going to the code that suits the length.
+/// They are in the work list or, if workers take whole rows, in the vertex's state.
+const PIECE_SLOTS: usize = 5;
+/// Stepping on to a further whole row, and to the place of its winner.
+const NEXT_ROW_SLOTS: usize = 2;
+/// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and waits.
+const WAIT_SLOTS: usize = 2;
+/// A worker that meets a NaN will be late, and says so in a word that the first clears, loads and branches on. Where
+/// the first tests its own invalid flag, that stands for these.
+const LATENESS_SLOTS: usize = 3;
+/// The first worker combines up to this many rows alone. More are worth a meeting.
+const MOST_JOINED_ROWS: usize = 2;
+/// The words of a piece in the work list: those of [`PIECE_SLOTS`], and its first index.
+const PIECE_WORDS: usize = 5;
 
-/// How rows lie in the data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rows {
-    /// One after another. The first and the last may be parts of rows.
-    Consecutive {
-        /// Elements of the first row.
-        first: usize,
-        /// Elements of a whole row.
-        len: usize,
-    },
-    /// Each row is a column of a row-major matrix. The data holds some of every one.
-    Interleaved {
-        /// The number of rows.
-        count: usize,
-        /// The row that the first element is in.
-        skew: usize,
-    },
-}
-
-impl Rows {
-    /// How many rows `elements` elements touch.
-    pub fn count(self, elements: usize) -> usize {
-        match self {
-            Self::Consecutive { first, len } => 1 + elements.saturating_sub(first).div_ceil(len),
-            Self::Interleaved { count, .. } => count,
-        }
-    }
-
-    /// Where consecutive row `row` starts.
-    fn start(first: usize, len: usize, row: usize) -> usize {
-        if row == 0 { 0 } else { first + (row - 1) * len }
-    }
-}
-
-/// How a tile's workers share its rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sharing {
-    /// One worker does them all.
-    Alone,
-    /// Each worker takes some whole rows.
-    ByRow,
-    /// Each worker takes an even part of the elements, and they then combine what they found.
-    ByElement,
-}
-
-/// Writes the value and the index of each row's extreme.
+/// Finds the winner of each row, or part of a row, in `data`.
 ///
-/// `values` has [`words_each`] words for each row. `first_index` is the index in its row of the first
-/// element of `data`. With `partials`, `data` is instead the `values` of earlier vertices, and
-/// `data_indices` their indices.
+/// For each `finished` row it writes one of `indices` and, if the task keeps them, [`words_each`] words of `values`. For
+/// each other row it writes one of `partials`. `first_index` is the index in its row of the first element of `data`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ArgmaxRows {
-    /// What to look for.
-    pub goal: Goal,
-    /// How to compare. Only consecutive rows that are not partials can use vectors.
-    pub scan: Scan,
+    /// What to look for, and how. Only consecutive rows can use vectors.
+    pub task: Task,
     /// How the rows lie.
     pub rows: Rows,
     /// Elements, or partials, in `data`.
     pub elements: usize,
+    /// The rows of which no other vertex has a part.
+    pub finished: Range<usize>,
     /// Only consecutive rows can be shared by element.
     pub sharing: Sharing,
     /// The target's workers.
     pub workers: usize,
-    /// Whether this combines the results of earlier vertices.
-    pub partials: bool,
+    /// Whether `data` is the `partials` of earlier vertices. There is then no `first_index`.
+    pub combines: bool,
 }
 
-/// Where results go: a row's value, in whole words, and its index.
 #[derive(Clone, Copy)]
-struct Results {
-    values: Span<u32, Unclaimed>,
+enum Data {
+    Elements(Bits, Parameter),
+    Partials(Span<u32>),
+}
+
+/// A running vertex, with its fields.
+struct Run<'v> {
+    vertex: &'v ArgmaxRows,
+    data: Data,
+    partials: Span<u32, Unclaimed>,
     indices: Span<u32, Unclaimed>,
-}
-
-/// What gives a position in the data its index.
-#[derive(Clone, Copy)]
-enum Indices {
-    From(Reg<u32>),
-    Table(Span<u32>),
+    values: Option<Span<u32, Unclaimed>>,
 }
 
 impl Vertex for ArgmaxRows {
@@ -110,25 +71,24 @@ impl Vertex for ArgmaxRows {
     }
 
     fn fields(&self) -> Vec<Field> {
-        let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
-        let per_result = elements_each(dtype);
+        let (dtype, words) = (self.task.goal.dtype, self.task.partial_words());
+        let (rows, finished) = (self.rows.count(self.elements), self.finished.len());
         let mut fields = Vec::with_capacity(6);
-        fields.extend([
-            Field::input("data", dtype)
-                .len(self.elements * if self.partials { per_result } else { 1 })
-                .random(),
-            if self.partials {
-                Field::input("data_indices", DType::I32).len(self.elements)
-            } else {
-                Field::parameter("first_index")
-            },
-            Field::output("values", dtype).len(rows * per_result),
-            Field::output("indices", DType::I32).len(rows),
-        ]);
+        if self.combines {
+            fields.push(Field::input("data", DType::U32).len(self.elements * words));
+        } else {
+            fields.extend([
+                Field::input("data", dtype).len(self.elements).random(),
+                Field::parameter("first_index"),
+            ]);
+        }
+        fields.push(Field::output("partials", DType::U32).len((rows - finished) * words));
+        fields.push(Field::output("indices", DType::I32).len(finished));
+        if self.task.keeps_values {
+            fields.push(Field::output("values", dtype).len(finished * elements_each(dtype)));
+        }
         if self.sharing == Sharing::ByElement {
-            let slots = rows + self.workers;
-            fields.push(Field::scratch("worker_values", DType::U32, slots * words_each(dtype)));
-            fields.push(Field::scratch("worker_indices", DType::U32, slots));
+            fields.push(Field::scratch("worker_partials", DType::U32, (rows + self.workers) * words));
         }
         fields
     }
@@ -137,163 +97,204 @@ impl Vertex for ArgmaxRows {
         if self.sharing == Sharing::Alone { Workers::One } else { Workers::All }
     }
 
-    /// The work list has four words for each worker, and two halves for each row.
+    /// The work list has a piece for each worker and each further row, and one to combine each row that is cut.
     fn table_bytes(&self) -> usize {
-        if self.sharing == Sharing::ByElement {
-            16 * self.workers + 4 * self.rows.count(self.elements)
-        } else {
-            0
-        }
+        let rows = self.rows.count(self.elements);
+        let pieces = self.workers + rows - 1 + rows.min(self.workers - 1);
+        if self.sharing == Sharing::ByElement { 4 * PIECE_WORDS * pieces } else { 0 }
     }
 
     fn run(&self, tile: &mut Tile) {
-        let (dtype, rows) = (self.goal.dtype, self.rows.count(self.elements));
-        let mut data = Bits::input(tile, "data", dtype);
-        if self.partials && dtype == DType::F16 {
-            data = data.column(0, 2);
-        }
-        let table = self.partials.then(|| tile.input::<i32>("data_indices").cast::<u32>());
-        let first_index = (!self.partials).then(|| tile.parameter("first_index"));
-        let results = Results {
-            values: result_words(tile, "values", dtype),
+        let dtype = self.task.goal.dtype;
+        let run = Run {
+            vertex: self,
+            data: match self.combines {
+                true => Data::Partials(tile.input("data")),
+                false => Data::Elements(Bits::input(tile, "data", dtype), tile.parameter("first_index")),
+            },
+            partials: tile.output("partials"),
             indices: tile.output::<i32>("indices").cast(),
+            values: self.task.keeps_values.then(|| result_words(tile, "values", dtype)),
         };
-        // The indices of `range` of the data. `skipped` elements of its row come before it here, and
-        // more on other tiles if the row `continues` from them.
-        let indices =
-            |w: &mut Worker, range: Range<usize>, skipped: usize, continues: bool| match (table, first_index)
-            {
-                (Some(table), _) => Indices::Table(table.slice(range)),
-                (_, Some(first)) if continues => {
-                    let (first, skipped) = (w.parameter(first), w.constant(skipped as u32));
-                    Indices::From(w.iadd(first, skipped))
-                }
-                _ => Indices::From(w.constant(skipped as u32)),
-            };
-
-        let (Rows::Consecutive { first, len }, Sharing::ByElement) = (self.rows, self.sharing) else {
-            return tile.each_worker(|w| {
-                w.add_slots("load the vertex state and exit", STATE_SLOTS);
-                let mine = if w.count() == 1 { 0..rows } else { w.my_part(rows, 1) };
-                let done = self.tiny_rows(w, data, results, mine.clone());
-                w.each((mine.start..done.start).chain(done.end..mine.end), |w, row| {
-                    let (part, indices) = match self.rows {
-                        Rows::Consecutive { first, len } => {
-                            let range = Rows::start(first, len, row)
-                                ..self.elements.min(Rows::start(first, len, row + 1));
-                            (data.slice(range.clone()), indices(w, range, 0, row == 0))
-                        }
-                        Rows::Interleaved { count, skew } => {
-                            let column = (row + count - skew) % count;
-                            let own = table.map(|table| Indices::Table(table.slice(column..).step_by(count)));
-                            (
-                                data.column(column, count),
-                                own.unwrap_or_else(|| indices(w, 0..0, usize::from(row < skew), true)),
-                            )
-                        }
-                    };
-                    self.pick(w, self.scan, part, indices, results, row);
-                });
-            });
-        };
-
-        // Worker `w` leaves what it found in row `r` in slot `r + w`, which no other pair shares.
-        let scratch =
-            Results { values: tile.output("worker_values"), indices: tile.output("worker_indices") };
-        let cuts = self.cuts(first, len, tile.target().lanes(dtype));
-        let worker_of = |element: usize| cuts.partition_point(|&cut| cut <= element) - 1;
-        let row_of = |element: usize| self.rows.count(element + 1) - 1;
-        let extent =
-            |row: usize| Rows::start(first, len, row)..self.elements.min(Rows::start(first, len, row + 1));
-        tile.each_worker(|w| {
-            w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            w.add_slots("read the work list", WORK_LIST_SLOTS);
-            let mine = cuts[w.id()]..cuts[w.id() + 1];
-            let touched = if mine.is_empty() { 0..0 } else { row_of(mine.start)..row_of(mine.end - 1) + 1 };
-            w.each(touched, |w, row| {
-                let range = extent(row).start.max(mine.start)..extent(row).end.min(mine.end);
-                let indices = indices(w, range.clone(), range.start - extent(row).start, row == 0);
-                self.pick(w, self.scan, data.slice(range), indices, scratch, row + w.id());
-            });
-        });
-        let scan = if self.scan == Scan::Keys { Scan::Keys } else { Scan::Floats };
-        tile.each_worker(|w| {
-            w.each((w.id()..rows).step_by(w.count()), |w, row| {
-                w.add_slots("read the work list", ROW_WORKERS_SLOTS);
-                let slots = row + worker_of(extent(row).start)..row + worker_of(extent(row).end - 1) + 1;
-                let words = words_each(dtype);
-                let values = w.share(scratch.values.slice(slots.start * words..slots.end * words));
-                let table = w.share(scratch.indices.slice(slots));
-                self.pick(w, scan, Bits::in_words(values, dtype), Indices::Table(table), results, row);
-            });
-        });
+        match (self.rows, self.sharing) {
+            (Rows::Consecutive { first, len }, Sharing::ByElement) => {
+                run.by_element(tile, Extents { first, len, elements: self.elements });
+            }
+            _ => tile.each_worker(|w| run.by_row(w)),
+        }
     }
 }
 
-impl ArgmaxRows {
-    /// Does the whole ones of `rows` a row to a trip, if they are tiny. Returns those that it finished.
-    fn tiny_rows(&self, w: &mut Worker, data: Bits, results: Results, rows: Range<usize>) -> Range<usize> {
-        let none = rows.start..rows.start;
-        let Rows::Consecutive { first, len } = self.rows else { return none };
-        // The first row may continue from another tile, and the last on one.
-        let whole = rows.start.max(1)..rows.end.min(1 + self.elements.saturating_sub(first) / len);
-        if self.partials || whole.len() < 2 || !tiny::suits(w.target(), self.goal, self.scan, len) {
+impl Run<'_> {
+    /// Every `pitch`th element in `range`. The first has the index `origin`, and more if its row `continues` from
+    /// another tile.
+    fn piece(&self, range: Range<usize>, pitch: usize, origin: usize, continues: bool) -> Piece {
+        match self.data {
+            Data::Elements(data, first) => Piece::Elements {
+                data: data.slice(range).column(0, pitch),
+                origin: origin as u32,
+                more: continues.then_some(first),
+            },
+            Data::Partials(words) => Piece::Partials { words: self.some_partials(words, range), pitch },
+        }
+    }
+
+    fn some_partials<A>(&self, all: Span<u32, A>, range: Range<usize>) -> Span<u32, A> {
+        let words = self.vertex.task.partial_words();
+        all.slice(range.start * words..range.end * words)
+    }
+
+    /// Whether the first row may have started on another tile.
+    fn continues(&self, row: usize) -> bool {
+        row == 0 && !self.vertex.finished.contains(&0)
+    }
+
+    fn sink(&self, row: usize) -> Sink {
+        let ArgmaxRows { task, finished, .. } = self.vertex;
+        if !finished.contains(&row) {
+            let partial = if row < finished.start { row } else { row - finished.len() };
+            return Sink::Partial(self.partials.row(partial, task.partial_words()));
+        }
+        let result = row - finished.start;
+        let value = self.values.map(|values| values.row(result, words_each(task.goal.dtype)));
+        Sink::Result { index: self.indices.row(result, 1), value }
+    }
+
+    fn by_row(&self, w: &mut Worker) {
+        let &ArgmaxRows { task, rows, elements, combines, .. } = self.vertex;
+        let count = rows.count(elements);
+        let mine = if w.count() == 1 { 0..count } else { w.my_part(count, 1) };
+        let job = |_: &mut Worker, row: usize| match rows {
+            Rows::Consecutive { first, len } => (
+                self.piece(Extents { first, len, elements }.of(row), 1, 0, self.continues(row)),
+                self.sink(row),
+            ),
+            Rows::Interleaved { count, skew } => {
+                let column = (row + count - skew) % count;
+                (self.piece(column..elements, count, usize::from(row < skew), true), self.sink(row))
+            }
+        };
+        let done = self.tiny_rows(w, mine.clone());
+        let left = (mine.start..done.start).chain(done.end..mine.end);
+        // Only the first and the last row of the tile are unlike the others.
+        let is_new = |row: usize| row == mine.start || row < 2 || row + 1 == count;
+        w.each(left, |w, row| {
+            w.add_slots("find the piece", if is_new(row) { PIECE_SLOTS } else { NEXT_ROW_SLOTS });
+            let (piece, sink) = job(w, row);
+            task.search(w, piece, sink);
+        });
+        self.mend(w, combines, mine, job);
+        w.add_slots("exit", 1);
+    }
+
+    /// Does the whole ones of `rows` a row to a trip, if they are tiny. Returns those that it did.
+    fn tiny_rows(&self, w: &mut Worker, rows: Range<usize>) -> Range<usize> {
+        let (&ArgmaxRows { task, elements, ref finished, .. }, none) = (self.vertex, rows.start..rows.start);
+        let (Rows::Consecutive { first, len }, Data::Elements(data, _)) = (self.vertex.rows, self.data)
+        else {
+            return none;
+        };
+        let whole = rows.start.max(finished.start)..rows.end.min(finished.end);
+        if whole.len() < 2 || !tiny::suits(w.target(), task.goal, task.scan, len) {
             return none;
         }
-        let data = data.slice(Rows::start(first, len, whole.start)..Rows::start(first, len, whole.end));
-        let [values, indices] =
-            [results.values, results.indices].map(|all| w.claim(all.slice(whole.clone())));
-        if tiny::extremes(w, self.goal, data, values, indices) { whole } else { none }
+        let extents = Extents { first, len, elements };
+        let mut results = |all: Span<u32, Unclaimed>| {
+            w.claim(all.slice(whole.start - finished.start..whole.end - finished.start))
+        };
+        let (indices, values) = (results(self.indices), self.values.map(results));
+        let data = data.slice(extents.start(whole.start)..extents.start(whole.end));
+        tiny::extremes(w, task.goal, data, values, indices);
+        whole
     }
 
-    /// The work list: where each worker's part starts, and where the last ends. Going on to another row
-    /// costs as much as some elements, so the parts are those that leave the busiest worker least to do.
-    fn cuts(&self, first: usize, len: usize, lanes: usize) -> Vec<usize> {
-        let per_row = match self.scan {
-            Scan::Vectors(block) if block * self.workers < self.elements => 30 * lanes + 3 * block / 2,
-            Scan::Vectors(block) if block > SHORTEST_IN_VECTORS => 14 * lanes,
-            _ => 8,
+    fn by_element(&self, tile: &mut Tile, extents: Extents) {
+        let &ArgmaxRows { task, workers, combines, .. } = self.vertex;
+        let lanes = tile.target().lanes(task.goal.dtype);
+        // About as many elements as take the time of starting on a piece and of locating its winner.
+        let (grain, per_row) = match task.scan {
+            Scan::Vectors(block) if block * workers < extents.elements => (lanes, 20 * lanes + 3 * block / 2),
+            Scan::Vectors(_) => (lanes, 10 * lanes),
+            _ => (1, 6),
         };
-        let end_from = |start: usize, budget: usize| {
-            let row_end = Rows::start(first, len, self.rows.count(start + 1));
-            let Some(left) = (start + budget).checked_sub(row_end) else {
-                return (start + budget) / lanes * lanes;
-            };
-            let (last_row, part) =
-                (row_end + left / (per_row + len) * len, (left % (per_row + len)).saturating_sub(per_row));
-            last_row.max((last_row + part) / lanes * lanes)
+        let cuts = extents.cuts(workers, grain, per_row);
+        let workers_of = |row: usize| {
+            let worker_of = |element: usize| cuts.partition_point(|&cut| cut <= element) - 1;
+            worker_of(extents.of(row).start)..worker_of(extents.of(row).end - 1) + 1
         };
-        let cuts = |budget: usize| {
-            std::iter::successors(Some(0), move |&start| Some(end_from(start, budget).min(self.elements)))
-        };
-        let least = self.elements.div_ceil(lanes * self.workers);
-        let (mut too_few, mut enough) =
-            (least - 1, least + 2 + (per_row * (self.rows.count(self.elements) - 1)).div_ceil(lanes));
-        while self.rows.count(self.elements) > 1 && too_few + 1 < enough {
-            let vectors = too_few.midpoint(enough);
-            *(if cuts(vectors * lanes).nth(self.workers) == Some(self.elements) {
-                &mut enough
+        // Worker `w` leaves what it found in row `r` in place `r + w`, which no other pair shares.
+        let scratch = tile.output::<u32>("worker_partials");
+        let cut_rows = Vec::from_iter((0..extents.count()).filter(|&row| workers_of(row).len() > 1));
+        tile.each_worker(|w| {
+            let (id, mine) = (w.id(), cuts[w.id()]..cuts[w.id() + 1]);
+            let rows = if mine.is_empty() {
+                0..0
             } else {
-                &mut too_few
-            }) = vectors;
+                extents.row_of(mine.start)..extents.row_of(mine.end - 1) + 1
+            };
+            self.work(w, combines, rows, |_, row| {
+                let whole = extents.of(row);
+                let range = whole.start.max(mine.start)..whole.end.min(mine.end);
+                let sink = match range == whole {
+                    true => self.sink(row),
+                    false => Sink::Partial(scratch.row(row + id, task.partial_words())),
+                };
+                (self.piece(range.clone(), 1, range.start - whole.start, self.continues(row)), sink)
+            });
+        });
+        let combine = |w: &mut Worker, nth: usize| {
+            let (row, Range { start, end }) = (cut_rows[nth], workers_of(cut_rows[nth]));
+            let words = w.share(self.some_partials(scratch, row + start..row + end));
+            (Piece::Partials { words, pitch: 1 }, self.sink(row))
+        };
+        if cut_rows.len() > MOST_JOINED_ROWS {
+            tile.each_worker(|w| {
+                let id = w.id();
+                self.work(w, true, id..cut_rows.len().min(id + 1), combine);
+            });
+        } else if !cut_rows.is_empty() {
+            tile.join(|w| {
+                let is_untested = task.may_meet_nan(combines) && !task.may_meet_nan(true);
+                w.add_slots("wait for the others", WAIT_SLOTS + if is_untested { LATENESS_SLOTS } else { 0 });
+                self.work(w, true, 0..cut_rows.len(), combine);
+            });
         }
-        let vectors = if self.rows.count(self.elements) > 1 { enough } else { least };
-        cuts(vectors * lanes).take(self.workers).chain([self.elements]).collect()
     }
 
-    fn pick(&self, w: &mut Worker, scan: Scan, part: Bits, indices: Indices, results: Results, slot: usize) {
-        w.add_slots("find the row", if self.rows.count(self.elements) > 1 { ROW_SLOTS } else { 0 });
-        let at = self.goal.find(w, scan, part);
-        let (value, index) = (
-            w.claim(results.values.row(slot, words_each(self.goal.dtype))),
-            w.claim(results.indices.row(slot, 1)),
-        );
-        part.copy(w, at, value);
-        let found = match indices {
-            Indices::From(first) => w.iadd(first, at),
-            Indices::Table(table) => w.load(table, at),
-        };
-        w.store(index, 0, found);
+    /// Does some pieces of the work list.
+    fn work(
+        &self,
+        w: &mut Worker,
+        are_partials: bool,
+        pieces: Range<usize>,
+        job: impl Fn(&mut Worker, usize) -> (Piece, Sink),
+    ) {
+        w.each(pieces.clone(), |w, at| {
+            w.add_slots("find the piece", PIECE_SLOTS);
+            let (piece, sink) = job(w, at);
+            self.vertex.task.search(w, piece, sink);
+        });
+        self.mend(w, are_partials, pieces, job);
+        w.add_slots("exit, or go on to combine", 1);
+    }
+
+    /// Goes over the pieces again if one of them had a NaN.
+    fn mend(
+        &self,
+        w: &mut Worker,
+        are_partials: bool,
+        pieces: Range<usize>,
+        job: impl Fn(&mut Worker, usize) -> (Piece, Sink),
+    ) {
+        let task = self.vertex.task;
+        if !pieces.is_empty() && task.may_meet_nan(are_partials) && nan::was_met(w) {
+            w.add_slots("say that it is late, or poll those that are", 2 * w.count());
+            w.each(pieces.clone(), |w, at| {
+                w.add_slots("find the piece", PIECE_SLOTS);
+                let (piece, sink) = job(w, at);
+                task.mend(w, piece, sink, pieces.len() == 1);
+            });
+        }
     }
 }
 
@@ -307,21 +308,29 @@ pub(crate) const ENTRY: Entry = Entry {
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (data, len) = (request.data()?, request.row_len()?);
+    let goal = Goal { dtype: request.dtype, smallest: false, last: false };
+    let (workers, lanes) = (request.target.workers, request.target.lanes(request.dtype));
+    let (sharing, each) = match request.regions < workers {
+        true => (Sharing::ByElement, request.elements.div_ceil(workers).min(len)),
+        false => (Sharing::ByRow, len),
+    };
+    let on_floats = request.dtype.is_float() && !request.uint;
+    let scan = if on_floats { Scan::Vectors(super::best_block(each, lanes)) } else { Scan::Keys };
     let vertex = ArgmaxRows {
-        goal: Goal { dtype: request.dtype, smallest: false, last: false },
-        scan: if request.uint { Scan::Keys } else { Scan::Vectors(256) },
+        task: Task::new(goal, scan, false, len),
         rows: Rows::Consecutive { first: len, len },
         elements: request.elements,
-        sharing: if request.regions < request.target.workers { Sharing::ByElement } else { Sharing::ByRow },
-        workers: request.target.workers,
-        partials: false,
+        finished: 0..request.regions,
+        sharing,
+        workers,
+        combines: false,
     };
-    let expected = expected_indices(vertex.goal, &data, len);
+    let expected = expected_indices(goal, &data, len);
     let run = request.bench(vertex, data).parameter("first_index", 0).run()?;
     expect(run, "indices", expected)
 }
 
-fn expected_indices(goal: Goal, data: &HostTensor, len: usize) -> HostTensor {
+pub(super) fn expected_indices(goal: Goal, data: &HostTensor, len: usize) -> HostTensor {
     model::indices((0..data.len()).step_by(len).map(|start| goal.on_host(data, start..start + len) - start))
 }
 
@@ -340,31 +349,28 @@ mod tests {
             crate::entry::ALL_BUT_F64.into_iter().flat_map(|dtype| (0..16).map(move |form| (dtype, form)))
         {
             let [smallest, last, with_nan, keys] = [1, 2, 4, 8].map(|bit| form & bit != 0);
-            for (len, count) in [(3, 40), (16, 20), (700, 6)] {
+            let goal = Goal { dtype, smallest, last };
+            let scan = if keys || !dtype.is_float() { Scan::Keys } else { Scan::Vectors(64) };
+            let shapes = [(3, 40), (16, 20), (701, 6), (5, 1), (45, 2), (301, 4)];
+            for ((len, count), sharing) in
+                shapes.into_iter().flat_map(|shape| [(shape, Sharing::ByRow), (shape, Sharing::ByElement)])
+            {
                 let data = model::awkward(dtype, len * count, with_nan);
-                let (goal, scan) = (
-                    Goal { dtype, smallest, last },
-                    if keys || !dtype.is_float() { Scan::Keys } else { Scan::Vectors(64) },
-                );
-                let (rows, elements) = (Rows::Consecutive { first: len, len }, data.len());
                 let vertex = ArgmaxRows {
-                    goal,
-                    scan,
-                    rows,
-                    elements,
-                    sharing: Sharing::ByRow,
+                    task: Task::new(goal, scan, count == 4, len),
+                    rows: Rows::Consecutive { first: len, len },
+                    elements: data.len(),
+                    finished: 0..count,
+                    sharing,
                     workers: 6,
-                    partials: false,
+                    combines: false,
                 };
-                let run = Bench::new(vertex)
-                    .tensor("data", data.clone())
-                    .parameter("first_index", 0)
-                    .run()
-                    .unwrap();
+                let bench = Bench::new(vertex).tensor("data", data.clone()).parameter("first_index", 0);
+                let indices = &bench.run().unwrap().outputs["indices"];
                 assert_eq!(
-                    run.outputs["indices"],
+                    *indices,
                     expected_indices(goal, &data, len),
-                    "{goal:?} {scan:?} {len}"
+                    "{goal:?} {scan:?} {len} {sharing:?}"
                 );
             }
         }

@@ -6,17 +6,16 @@ use std::ops::Range;
 use sim::HostTensor;
 use sim::prelude::*;
 
+use super::vectors;
 use crate::keys::{Bits, Keys, LOWEST_KEY};
 use crate::model;
 
-/// Halves count exactly to here, so no longer block can be searched with a vector of positions.
-const LONGEST_BLOCK: usize = 2048;
+/// Up to this many floats are quicker in straight-line code than in a repeat. They take a slot more each, and a repeat
+/// takes about this many to start and to drain.
+const MOST_UNROLLED: usize = 10;
 
-/// Up to this many elements are quicker compared one at a time than in two vector loops.
-pub(super) const SHORTEST_IN_VECTORS: usize = 12;
-
-/// A comparison of the length, and a branch.
-const CHOICE_SLOTS: usize = 2;
+/// Main registers that straight-line code needs besides one for each key.
+const SPARE_REGISTERS: usize = 5;
 
 /// Blocks of keys are at least this long.
 const SHORTEST_KEY_BLOCK: usize = 96;
@@ -28,7 +27,7 @@ pub enum Scan {
     Keys,
     /// One at a time, as floats.
     Floats,
-    /// A vector at a time: find the block of this many elements that holds the extreme, then search it.
+    /// A vector at a time: find the block of up to this many elements that holds the extreme, then search it.
     Vectors(usize),
 }
 
@@ -43,18 +42,46 @@ pub struct Goal {
     pub last: bool,
 }
 
+/// The winning value, if a search leaves it in a register. The sign of a zero may be another element's.
+#[derive(Clone, Copy)]
+pub(super) enum Best {
+    Half(Reg<f16>),
+    Single(Reg<f32>),
+    Word(Reg<u32>),
+    InMemory,
+}
+
+/// A type of float that a search can leave in a register.
+pub(super) trait Searched: Float {
+    fn best(value: Reg<Self>) -> Best;
+}
+
+impl Searched for f16 {
+    fn best(value: Reg<Self>) -> Best {
+        Best::Half(value)
+    }
+}
+
+impl Searched for f32 {
+    fn best(value: Reg<Self>) -> Best {
+        Best::Single(value)
+    }
+}
+
 impl Goal {
-    /// The position of the extreme in `data`, which is not empty.
-    pub(crate) fn find(self, w: &mut Worker, scan: Scan, data: Bits) -> Reg<u32> {
-        // One piece of code serves every length, so it tests for a lone element.
-        w.add_slots("choose the loop by the length", CHOICE_SLOTS);
+    /// The position of the extreme in `data`, which is not empty, counted from `origin`. If floats are compared as
+    /// floats and one is a NaN, the invalid flag is set, and the position may be one beyond either end.
+    pub(super) fn find(self, w: &mut Worker, scan: Scan, data: Bits, origin: u32) -> (Reg<u32>, Best) {
         match (scan, self.dtype) {
-            _ if data.len() == 1 => w.constant(0),
-            (Scan::Floats, DType::F16) => self.among_floats::<f16>(w, data),
-            (Scan::Floats, DType::F32) => self.among_floats::<f32>(w, data),
-            (Scan::Vectors(block), DType::F16) => self.among_vectors::<f16>(w, data, block),
-            (Scan::Vectors(block), DType::F32) => self.among_vectors::<f32>(w, data, block),
-            _ => self.among_keys(w, data),
+            (Scan::Keys, _) => {
+                let (at, best) = self.among_keys(w, data);
+                (
+                    counted_from(w, origin, at),
+                    if self.dtype == DType::I32 { Best::Word(best) } else { Best::InMemory },
+                )
+            }
+            (_, DType::F16) => self.among_floats::<f16>(w, scan, data, origin),
+            _ => self.among_floats::<f32>(w, scan, data, origin),
         }
     }
 
@@ -67,10 +94,6 @@ impl Goal {
         };
         let replaces = |best, at| if self.last { !beats(best, at) } else { beats(at, best) };
         among.reduce(|best, at| if replaces(best, at) { at } else { best }).expect("not empty")
-    }
-
-    fn worst<T: Float>(self, w: &mut Worker) -> Reg<T> {
-        w.constant(T::from_f32(if self.smallest { f32::INFINITY } else { f32::NEG_INFINITY }))
     }
 
     pub(super) fn better<T: Float>(self, op: &mut impl FloatOps, a: Reg<T>, b: Reg<T>) -> Reg<T> {
@@ -96,80 +119,49 @@ impl Goal {
         op.to_main(wins)
     }
 
-    fn among_floats<T: Float>(self, w: &mut Worker, data: Bits) -> Reg<u32> {
-        let start = (self.worst::<T>(w), w.constant(0));
-        let (_, at) = fold_positions(w, data, start, |op, state, piece| {
-            let (x, here) = (op.load(piece.floats::<T>()), op.index());
-            self.step(op, state, x, here)
-        });
-        self.unless_nan::<T>(w, data, at)
+    fn among_floats<T: Searched>(
+        self,
+        w: &mut Worker,
+        scan: Scan,
+        data: Bits,
+        origin: u32,
+    ) -> (Reg<u32>, Best) {
+        let span = data.floats::<T>();
+        let (at, best) = match scan {
+            Scan::Vectors(block) if vectors::suits(w.target(), span) => {
+                vectors::find(w, self, span, block, origin)
+            }
+            _ if span.len() <= MOST_UNROLLED => self.among_few_floats(w, span, origin),
+            _ => {
+                let start = (w.load(span, 0), w.constant(0));
+                let (best, at) = fold_positions(w, data, start, |op, state, piece| {
+                    let (x, here) = (op.load(piece.floats::<T>()), op.index());
+                    self.step(op, state, x, here)
+                });
+                (counted_from(w, origin, at), best)
+            }
+        };
+        (at, T::best(best))
     }
 
-    fn among_vectors<T: Float>(self, w: &mut Worker, data: Bits, block: usize) -> Reg<u32> {
-        w.add_slots(
-            "choose the loop by the length",
-            CHOICE_SLOTS * (1 + usize::from(data.len() > SHORTEST_IN_VECTORS)),
-        );
-        if data.len() <= SHORTEST_IN_VECTORS {
-            return self.among_floats::<T>(w, data);
+    fn among_few_floats<T: Float>(self, w: &mut Worker, span: Span<T>, origin: u32) -> (Reg<u32>, Reg<T>) {
+        let mut best = w.load(span, 0);
+        if span.len() == 1 {
+            // The comparison is for the flag.
+            return (w.bundle(|w| w.constant(origin), |w| w.equal(best, best)).0, best);
         }
-        let (span, worst) = (data.floats::<T>(), self.worst::<T>(w));
-        let block = block.min(LONGEST_BLOCK).min(w.target().max_repeat_count * w.target().lanes(self.dtype));
-        if span.len() <= block {
-            let best = w.fold_over(span, worst, |op, best, x| self.better(op, best, x));
-            let at = self.locate(w, span, best);
-            return self.unless_nan::<T>(w, data, at);
+        let mut at = w.constant(origin);
+        for position in 1..span.len() {
+            let x = w.load(span, position);
+            let (low, high) = if self.smallest { (x, best) } else { (best, x) };
+            let (here, wins) = w.bundle(
+                |w| w.constant(origin + position as u32),
+                |w| if self.last { w.less_equal(low, high) } else { w.less_than(low, high) },
+            );
+            let (wins, next) = w.bundle(|w| w.to_main(wins), |w| self.better(w, best, x));
+            (best, at) = (next, w.select(wins, here, at));
         }
-        let mut state = (worst, w.constant(0));
-        w.each(span.chunks(block).zip((0..).step_by(block)), |w, (piece, start)| {
-            let extreme = w.fold_over(piece, worst, |op, best, x| {
-                op.flag_nan(x);
-                self.better(op, best, x)
-            });
-            // A short last block is searched with the end of the one before, which cannot hold the answer.
-            let here = w.constant(start as u32);
-            let here = w.imin(here, (span.len() - block) as u32);
-            state = self.step(w, state, extreme, here);
-        });
-        let (best, start) = state;
-        let winner = w.slice_at(span, start, block);
-        let within = self.locate(w, winner, best);
-        let at = w.iadd(start, within);
-        self.unless_nan::<T>(w, data, at)
-    }
-
-    /// The position of the first or last element that equals `best`.
-    fn locate<T: Float>(self, w: &mut Worker, span: Span<T>, best: Reg<T>) -> Reg<u32> {
-        let zero = w.constant(T::from_f32(0.0));
-        let count = w.fold_over(span, zero, |op, most, x| {
-            if self.last { op.last_equal(most, x, best) } else { op.first_equal(most, x, best) }
-        });
-        let count = w.widen(count);
-        let count = w.round_to_uint(count);
-        let count = w.to_main(count);
-        if self.last {
-            return w.isub(count, 1);
-        }
-        let len = w.constant(span.len() as u32);
-        w.isub(len, count)
-    }
-
-    /// `at`, unless a comparison has met a NaN: then the position of the first or last NaN.
-    fn unless_nan<T: Float>(self, w: &mut Worker, data: Bits, at: Reg<u32>) -> Reg<u32> {
-        let invalid = w.invalid_flag();
-        if !w.branch(invalid) {
-            return at;
-        }
-        let start = (w.constant(0), w.constant(0));
-        let (_, at) = fold_positions(w, data, start, |op, (seen, at), piece| {
-            let (x, here) = (op.load(piece.floats::<T>()), op.index());
-            let is_nan = op.not_equal(x, x);
-            let is_nan = op.to_main(is_nan);
-            let wins = if self.last { is_nan } else { op.iand_not(is_nan, seen) };
-            (op.ior(seen, is_nan), op.select(wins, here, at))
-        });
-        w.clear_flags();
-        at
+        (at, best)
     }
 
     /// The better of two keys, and 1 if `key` wins over `best`.
@@ -186,11 +178,19 @@ impl Goal {
         (next, wins.unwrap_or_else(|| op.ieq(next, key)))
     }
 
-    fn among_keys(self, w: &mut Worker, data: Bits) -> Reg<u32> {
+    /// The position, and the best key or high word.
+    fn among_keys(self, w: &mut Worker, data: Bits) -> (Reg<u32>, Reg<u32>) {
         let keys = Keys::new(w, self.dtype).nan_last(w);
         // Floats are flipped, so that NaN stays on top. Integers just compare the other way.
         let flip = (self.smallest && self.dtype.is_float()).then(|| w.constant(u32::MAX));
         let smallest = self.smallest && flip.is_none();
+        let is_wide = matches!(data, Bits::Pairs { .. });
+        if !is_wide && (data.len() == 1 || data.len() + SPARE_REGISTERS <= w.target().main_registers) {
+            return self.among_few_keys(w, smallest, data.len(), |w, at| {
+                let bits = data.fetch(w, at);
+                keys.of(w, bits, flip)
+            });
+        }
         let worst = if smallest { !LOWEST_KEY } else { LOWEST_KEY };
         let step =
             |op: &mut Body, (best, at): (Reg<u32>, Reg<u32>), key: Reg<u32>, only_if: Option<Reg<u32>>| {
@@ -205,7 +205,7 @@ impl Goal {
         let start = (w.constant(worst), w.constant(0));
         // Keeping a position doubles a trip, so in a long row only the best block keeps one.
         let block = (3 * data.len()).isqrt().max(SHORTEST_KEY_BLOCK).min(w.target().max_repeat_count);
-        if data.len() >= 3 * block && !matches!(data, Bits::Pairs { .. }) {
+        if data.len() >= 3 * block && !is_wide {
             let better = |op: &mut Body, a, b: Reg<u32>| if smallest { op.imin(a, b) } else { op.imax(a, b) };
             let (mut best, mut first) = start;
             w.each((0..data.len()).step_by(block), |w, at| {
@@ -220,14 +220,14 @@ impl Goal {
                 (best, first) = (next, w.select(wins, here, first));
             });
             let winner = data.slice_at(w, first, block);
-            let within = self.among_keys(w, winner);
-            return w.iadd(first, within);
+            let (within, _) = self.among_keys(w, winner);
+            return (w.iadd(first, within), best);
         }
-        let (_, at) = fold_positions(w, data, start, |op, state, piece| {
+        let (best, at) = fold_positions(w, data, start, |op, state, piece| {
             let key = key_of(op, piece);
             step(op, state, key, None)
         });
-        let Bits::Pairs { low, high } = data else { return at };
+        let Bits::Pairs { low, high } = data else { return (at, best) };
         // The low words decide among the elements that have the best high word.
         let (best_high, first_low, sign) = (w.load(high, at), w.load(low, at), w.constant(LOWEST_KEY));
         let (start, worst) = ((w.ixor(first_low, sign), at), w.constant(worst));
@@ -238,12 +238,42 @@ impl Goal {
             let key = op.select(is_candidate, key, worst);
             step(op, state, key, Some(is_candidate))
         });
-        at
+        (at, best)
+    }
+
+    /// Keeps each running extreme in a register. Those that fall short of the final one come before the winner.
+    fn among_few_keys(
+        self,
+        w: &mut Worker,
+        smallest: bool,
+        len: usize,
+        key: impl Fn(&mut Worker, usize) -> Reg<u32>,
+    ) -> (Reg<u32>, Reg<u32>) {
+        let position = |nth: usize| if self.last { len - 1 - nth } else { nth };
+        let (mut best, mut earlier) = (key(w, position(0)), Vec::with_capacity(len));
+        for nth in 1..len {
+            earlier.push(best);
+            let key = key(w, position(nth));
+            best = if smallest { w.imin(best, key) } else { w.imax(best, key) };
+        }
+        let mut at = self.last.then(|| w.constant(position(0) as u32));
+        for running in earlier {
+            let is_short = w.ine(running, best);
+            at =
+                Some(at.map_or(is_short, |at| {
+                    if self.last { w.isub(at, is_short) } else { w.iadd(at, is_short) }
+                }));
+        }
+        (at.unwrap_or_else(|| w.constant(0)), best)
     }
 }
 
+pub(super) fn counted_from(w: &mut Worker, origin: u32, at: Reg<u32>) -> Reg<u32> {
+    if origin == 0 { at } else { w.iadd(at, origin) }
+}
+
 /// A fold whose state includes a position in `data`, in as many repeats as the target needs.
-fn fold_positions<T>(
+pub(super) fn fold_positions<T>(
     w: &mut Worker,
     data: Bits,
     mut state: (Reg<T>, Reg<u32>),

@@ -21,14 +21,14 @@ pub(super) fn suits(target: &Target, goal: Goal, scan: Scan, len: usize) -> bool
         && MAIN_REGISTERS <= target.main_registers
 }
 
-/// Writes each row's extreme and its index. Returns false if it met a NaN, so that they are wrong.
+/// Writes the index of each row's extreme, and perhaps its value. A row with a NaN sets the invalid flag, and is wrong.
 pub(super) fn extremes(
     w: &mut Worker,
     goal: Goal,
     data: Bits,
-    values: Span<u32, Write>,
+    values: Option<Span<u32, Write>>,
     indices: Span<u32, Write>,
-) -> bool {
+) {
     let (len, most) = (data.len() / indices.len(), w.target().max_repeat_count);
     w.add_slots("find the whole rows", 4);
     w.each((0..indices.len()).step_by(most), |w, first| {
@@ -49,14 +49,10 @@ pub(super) fn extremes(
                 });
             }
         }
-        rows.copy_from_rows(w, indices, values.slice(first..end));
+        if let Some(values) = values {
+            rows.copy_from_rows(w, indices, values.slice(first..end));
+        }
     });
-    if !goal.dtype.is_float() {
-        return true;
-    }
-    let invalid = w.invalid_flag();
-    w.clear_flags();
-    !w.branch(invalid)
 }
 
 fn among_floats<T: Float>(w: &mut Worker, goal: Goal, rows: Bits, indices: Span<u32, Write>) {

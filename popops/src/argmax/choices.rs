@@ -10,7 +10,9 @@ pub enum Search {
     Scalar,
     /// The vector extreme of each block, then a search of the best block. For floats.
     Vector {
-        /// Elements in a block.
+        /// The most elements in a block.
         block: usize,
     },
+    /// A row in each lane of a vector. For short rows of floats, which a tile receives side by side.
+    Columns,
 }

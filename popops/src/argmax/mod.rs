@@ -6,6 +6,7 @@ mod job;
 mod plans;
 mod search;
 mod step;
+mod tree;
 
 pub use choices::Search;
 pub(crate) use job::ExtremeJob;

@@ -2,53 +2,70 @@
 
 use std::ops::Range;
 
-use codelets::argmax::{ArgmaxRows, Rows, Scan, Sharing};
-use sim::{Graph, Part, Series, Tensor, TileRanges};
+use codelets::argmax::{ArgmaxColumns, ArgmaxRows, Rows, Scan, Sharing, Task};
+use codelets::keys::elements_each;
+use sim::{Connector, DType, Graph, Part, Series, Tensor};
 
 use super::ExtremeJob;
+use super::tree::{Node, Tree};
 use crate::parts::placement::Placement;
-use crate::parts::sum_tree::{Piece, SumTree, groups};
-use crate::parts::table::{Picked, Picks, Table};
-use crate::parts::{check_fan_in, compares_floats};
+use crate::parts::table::{Picked, Table};
+use crate::parts::{check_fan_in, check_tiles, compares_floats};
 use crate::planner::{Buildable, Sketch, unsuitable};
+use crate::split::split;
 use crate::{Layout, Plan, Result, Search};
 
-/// One worker combines up to this many partial results for each worker that it saves meeting.
-pub(super) const PARTIALS_ALONE: usize = 2;
-
-/// Some results of one stage: those of finished rows, or one row's partials.
-#[derive(Clone, Copy)]
-struct Slots {
-    stage: usize,
-    first: usize,
-    len: usize,
-    is_partial: bool,
+/// The results, with each row's on the tile that finishes it. A half fills a whole word of `values`.
+struct Outputs {
+    indices: Table,
+    values: Option<Table>,
 }
 
-/// What one stage found.
-struct Stage {
-    results: Picks,
-    /// Each vertex's first result, and its tile.
-    vertices: Vec<(usize, usize)>,
-}
-
-impl Stage {
-    /// Each vertex is given by its number of results and its tile.
-    fn new(results: Picks, vertices: impl Iterator<Item = (usize, usize)>) -> Self {
-        let firsts =
-            vertices.scan(0, |next, (count, tile)| Some((std::mem::replace(next, *next + count), tile)));
-        Self { results, vertices: firsts.collect() }
+impl Outputs {
+    fn new(graph: &mut Graph, job: &ExtremeJob, mut owners: Vec<(Range<usize>, usize)>) -> Result<Self> {
+        owners.sort_by_key(|(rows, _)| rows.start);
+        let mut table = |name, dtype, width: usize| {
+            Table::new(
+                graph,
+                name,
+                dtype,
+                width,
+                owners.iter().map(|(rows, tile)| (rows.len() * width, *tile)),
+            )
+        };
+        let dtype = job.rows.dtype();
+        let values = job.wants_values.then(|| table("values", dtype, elements_each(dtype))).transpose()?;
+        Ok(Self { indices: table("indices", DType::I32, 1)?, values })
     }
 
-    fn tile_of(&self, result: usize) -> usize {
-        self.vertices[self.vertices.partition_point(|&(first, _)| first <= result) - 1].1
+    /// Connects the array whose members finish these rows.
+    fn connect<'g>(
+        &self,
+        array: Connector<'g>,
+        rows: impl Iterator<Item = Range<usize>> + Clone,
+    ) -> Connector<'g> {
+        let fields = [("indices", Some(&self.indices)), ("values", self.values.as_ref())];
+        fields.into_iter().filter_map(|(name, table)| Some((name, table?))).fold(
+            array,
+            |array, (name, table)| {
+                array.connect_each(
+                    name,
+                    &table.all,
+                    rows.clone().map(|rows| table.rows(or_none(rows))).collect(),
+                )
+            },
+        )
+    }
+
+    fn picked(self) -> Result<Picked> {
+        let first_column = |Table { all, width }| all.reshape(&[all.len() / width, width])?.index(1, 0);
+        Ok(Picked { values: self.values.map(first_column).transpose()?, indices: self.indices.all })
     }
 }
 
-/// A vertex of the tree. Its partials are a block of the level below, with a column for each of its rows.
-struct Node {
-    tile: usize,
-    partials: (Range<usize>, Range<usize>),
+/// Empty ranges that are all alike make one run of a series.
+fn or_none(range: Range<usize>) -> Range<usize> {
+    if range.is_empty() { 0..0 } else { range }
 }
 
 impl Buildable for ExtremeJob {
@@ -72,61 +89,42 @@ impl Buildable for ExtremeJob {
             return unsuitable("an argmax or argmin takes an `Extreme` plan");
         };
         check_fan_in(fan_in)?;
+        let on_floats = self.scalar_scan() == Scan::Floats;
         let scan = match search {
             Search::Scalar => self.scalar_scan(),
-            Search::Vector { block }
-                if block > 0 && self.scalar_scan() == Scan::Floats && layout != Layout::Strided =>
-            {
-                Scan::Vectors(
-                    block
-                        .min(self.row_len().next_multiple_of(sketch.graph.target().lanes(self.rows.dtype()))),
-                )
+            Search::Vector { block } if block > 0 && on_floats && layout != Layout::Strided => {
+                let lanes = sketch.graph.target().lanes(self.rows.dtype());
+                Scan::Vectors(block.min(self.row_len().next_multiple_of(lanes)))
             }
             Search::Vector { .. } => {
                 return unsuitable(
                     "a `Vector` search needs floats compared as floats, consecutive rows and a `block` above 0",
                 );
             }
+            Search::Columns => {
+                return match layout {
+                    Layout::Spread { tiles } if by_row && self.suits_columns() => {
+                        self.in_columns(sketch, tiles)
+                    }
+                    _ => unsuitable(format!(
+                        "a `Columns` search needs `Spread`, `by_row`, and rows of at most {} floats compared as floats",
+                        ArgmaxColumns::TALLEST
+                    )),
+                };
+            }
         };
         if layout == Layout::Strided && !by_row {
             return unsuitable("a `Strided` layout needs `by_row`");
         }
         let parts = placement.parts(&self.rows, layout, sketch.graph)?;
-        let results = self.search_tiles(sketch, &parts, layout == Layout::Strided, scan, by_row)?;
-        if layout == Layout::Strided {
-            let Picked { values, indices } =
-                self.combine_strided(sketch, &parts, results, fan_in)?.picked()?;
-            return Ok(Picked { values: values.filter(|_| self.wants_values), indices });
-        }
-        let mut slots = self.slots(&parts);
-        let mut stages = vec![Stage::new(
-            results,
-            parts.iter().map(|(range, tile)| (self.consecutive(range).count(range.len()), *tile)),
-        )];
-        while slots.iter().any(|slots| slots.is_partial) {
-            let combined = self.combine(sketch, &stages, &mut slots, fan_in)?;
-            stages.push(combined);
-        }
-        slots.dedup_by(|next, run| {
-            let continues = (next.stage, next.first) == (run.stage, run.first + run.len);
-            run.len += if continues { next.len } else { 0 };
-            continues
-        });
-        let joined = |table: fn(&Picks) -> &Table| -> Result<Tensor> {
-            let mut joined = table(&stages[0].results).all.range(0..0)?;
-            for &Slots { stage, first, len, .. } in &slots {
-                let table = table(&stages[stage].results);
-                joined.append(&table.all, table.rows(first..first + len))?;
+        let tree = Tree { target: sketch.graph.target(), task: self.task(scan), by_row, fan_in };
+        let (levels, input) = match layout {
+            Layout::Strided => {
+                (tree.of_interleaved(&parts, self.rows.shape()[0]), self.rows.transpose(&[1, 0])?)
             }
-            Ok(joined)
+            _ => (tree.of_consecutive(&parts, self.row_len()), self.rows.clone()),
         };
-        let (indices, shape) =
-            (joined(|results| &results.indices)?, [self.rows.shape()[0], stages[0].results.values.width]);
-        let values = match self.wants_values {
-            true => Some(joined(|results| &results.values)?.reshape(&shape)?.index(1, 0)?),
-            false => None,
-        };
-        Ok(Picked { values, indices })
+        self.add_levels(sketch, input, &levels)
     }
 }
 
@@ -135,153 +133,82 @@ impl ExtremeJob {
         if compares_floats(&self.rows, self.arithmetic) { Scan::Floats } else { Scan::Keys }
     }
 
-    /// The rows in a range of the input.
-    fn consecutive(&self, range: &Range<usize>) -> Rows {
-        let len = self.row_len();
-        Rows::Consecutive { first: range.len().min(len - range.start % len), len }
+    pub(super) fn task(&self, scan: Scan) -> Task {
+        Task::new(self.goal(), scan, self.wants_values, self.row_len())
     }
 
-    /// The first stage, which has a result for each row that each part touches.
-    fn search_tiles(
-        &self,
-        sketch: &mut Sketch,
-        parts: &TileRanges,
-        is_strided: bool,
-        scan: Scan,
-        by_row: bool,
-    ) -> Result<Picks> {
-        let (count, workers) = (self.rows.shape()[0], sketch.graph.target().workers);
-        let rows_of = |range: &Range<usize>| match is_strided {
-            true => (Rows::Interleaved { count, skew: range.start % count }, range.start / count),
-            false => (self.consecutive(range), range.start % self.row_len()),
-        };
-        let touched =
-            Vec::from_iter(parts.iter().map(|(range, tile)| (rows_of(range).0.count(range.len()), *tile)));
-        let results = Picks::new(sketch.graph, self.rows.dtype(), touched.iter().copied())?;
-        let input = if is_strided { self.rows.transpose(&[1, 0])? } else { self.rows.clone() };
-        let (goal, mut first_indices) = (self.goal(), Series::default());
-        let vertices = parts.iter().zip(touched).map(|((range, tile), (touched, _))| {
-            let (rows, first_index) = rows_of(range);
-            first_indices.push(first_index);
-            let sharing = match by_row {
-                true if touched == 1 => Sharing::Alone,
-                true => Sharing::ByRow,
-                false => Sharing::ByElement,
-            };
-            (*tile, ArgmaxRows { goal, scan, rows, elements: range.len(), sharing, workers, partials: false })
-        });
-        let set = sketch.stage("search");
-        results
-            .connect(sketch.graph.add_each(set, vertices))
-            .connect_each("data", &input, parts.iter().map(|(range, _)| range.clone()).collect())
-            .parameter_each("first_index", first_indices);
-        Ok(results)
+    pub(super) fn suits_columns(&self) -> bool {
+        self.scalar_scan() == Scan::Floats && self.row_len() <= ArgmaxColumns::TALLEST
     }
 
-    /// Which results of the first stage belong to which consecutive rows, in row order.
-    fn slots(&self, parts: &TileRanges) -> Vec<Slots> {
-        let (len, mut slots, mut first) = (self.row_len(), Vec::with_capacity(2 * parts.len()), 0);
-        for (range, _) in parts {
-            let (touched, continues) =
-                (self.consecutive(range).count(range.len()), !range.start.is_multiple_of(len));
-            let opens = !range.end.is_multiple_of(len) && touched > usize::from(continues);
-            if let (true, Some(Slots { len, .. })) = (continues, slots.last_mut()) {
-                *len += 1;
+    /// Adds a compute set for each level. The first reads `data`, and each other the partials of the one before.
+    fn add_levels(&self, sketch: &mut Sketch, mut data: Tensor, levels: &[Vec<Node>]) -> Result<Picked> {
+        let owners = levels.iter().flatten().map(|node| (node.results(), node.tile));
+        let outputs =
+            Outputs::new(sketch.graph, self, owners.filter(|(rows, _)| !rows.is_empty()).collect())?;
+        let words = self.task(self.scalar_scan()).partial_words();
+        for (number, nodes) in levels.iter().enumerate() {
+            let (mut written, mut parts, mut end) = (Series::default(), Vec::new(), 0);
+            for node in nodes {
+                let len = node.partials() * words;
+                written.push(or_none(end..end + len));
+                parts.extend((len > 0).then_some((len, node.tile)));
+                end += len;
             }
-            let whole = first + usize::from(continues)..first + touched - usize::from(opens);
-            let run = |first, len, is_partial| Slots { stage: 0, first, len, is_partial };
-            slots.extend((!whole.is_empty()).then(|| run(whole.start, whole.len(), false)));
-            slots.extend(opens.then(|| run(whole.end, 1, true)));
-            first += touched;
-        }
-        slots
-    }
-
-    /// One level of the tree for consecutive rows. Replaces each row's partials in `slots` by fewer.
-    fn combine(
-        &self,
-        sketch: &mut Sketch,
-        stages: &[Stage],
-        slots: &mut [Slots],
-        fan_in: usize,
-    ) -> Result<Stage> {
-        let (below, mut nodes) = (&stages[stages.len() - 1], Vec::with_capacity(slots.len()));
-        for row in slots.iter_mut().filter(|slots| slots.is_partial) {
-            let (first, tile_of) = (nodes.len(), |partial: usize| below.tile_of(row.first + partial));
-            let mut add = |group: Range<usize>| {
-                let partials = row.first + group.start..row.first + group.end;
-                nodes.push(Node { tile: tile_of(group.start + group.len() / 2), partials: (partials, 0..1) });
-            };
-            match row.len <= fan_in {
-                true => add(0..row.len),
-                false => groups(sketch.graph.target(), row.len, fan_in, tile_of).into_iter().for_each(add),
+            let partials = Table::new(sketch.graph, "partials", DType::U32, words, parts.into_iter())?.all;
+            let set =
+                sketch.stage(if number == 0 { "search".to_owned() } else { format!("combine {number}") });
+            let array = sketch.graph.add_each(set, nodes.iter().map(|node| (node.tile, node.vertex.clone())));
+            let array = outputs
+                .connect(array, nodes.iter().map(Node::results))
+                .connect_each("data", &data, nodes.iter().map(|node| node.data).collect())
+                .connect_each("partials", &partials, written);
+            if number == 0 {
+                array.parameter_each("first_index", nodes.iter().map(|node| node.first_index).collect());
             }
-            let len = nodes.len() - first;
-            *row = Slots { stage: stages.len(), first, len, is_partial: len > 1 };
+            data = partials;
         }
-        let results = self.add_level(sketch, stages.len(), (&below.results, 1), &nodes)?;
-        Ok(Stage::new(results, nodes.iter().map(|node| (1, node.tile))))
+        outputs.picked()
     }
 
-    /// The tree for rows of which every part has a partial. The tiles under a node each take some of the rows.
-    fn combine_strided(
-        &self,
-        sketch: &mut Sketch,
-        parts: &TileRanges,
-        mut results: Picks,
-        fan_in: usize,
-    ) -> Result<Picks> {
-        let (target, count) = (sketch.graph.target(), self.rows.shape()[0]);
-        let (tree, workers) =
-            (SumTree::new(target, parts.iter().map(|&(_, tile)| tile).collect(), 1, fan_in), target.workers);
-        for (number, level) in tree.levels.iter().enumerate() {
-            let nodes =
-                tree.pieces(level, count, 1, workers).into_iter().map(|Piece { node, columns, tile }| Node {
-                    tile,
-                    partials: (level[node].children.clone(), columns),
-                });
-            results = self.add_level(sketch, number + 1, (&results, count), &Vec::from_iter(nodes))?;
-        }
-        Ok(results)
-    }
+    /// Gives each tile whole vectors of rows, side by side. The few rows that are left over go to one more vertex.
+    fn in_columns(&self, sketch: &mut Sketch, tiles: usize) -> Result<Picked> {
+        check_tiles(sketch.graph, tiles)?;
+        let (lanes, workers) =
+            (sketch.graph.target().lanes(self.rows.dtype()), sketch.graph.target().workers);
+        let (count, height) = (self.rows.shape()[0], self.row_len());
+        let left = count / lanes * lanes..count;
+        let most = (tiles - usize::from(!left.is_empty())).max(1);
+        let parts = Vec::from_iter(split(left.start, lanes, most, lanes).zip(0..));
+        let last = (!left.is_empty()).then(|| (left, parts.len().min(tiles - 1)));
+        let outputs = Outputs::new(sketch.graph, self, parts.iter().cloned().chain(last.clone()).collect())?;
+        let (data, set) = (self.rows.transpose(&[1, 0])?, sketch.stage("search"));
+        let block = |rows: &Range<usize>| Part::strided(rows.clone(), height, count);
 
-    /// Adds the vertices of a level. They see the results `below` as a matrix of so many columns.
-    fn add_level(
-        &self,
-        sketch: &mut Sketch,
-        number: usize,
-        (below, columns): (&Picks, usize),
-        nodes: &[Node],
-    ) -> Result<Picks> {
-        let results = Picks::new(
-            sketch.graph,
-            self.rows.dtype(),
-            nodes.iter().map(|node| (node.partials.1.len(), node.tile)),
-        )?;
-        let (goal, scan, workers) = (self.goal(), self.scalar_scan(), sketch.graph.target().workers);
-        let vertices = nodes.iter().map(|&Node { tile, ref partials }| {
-            let (len, count) = (partials.0.len(), partials.1.len());
-            let (rows, sharing) = match count {
-                1 if len <= PARTIALS_ALONE * workers => {
-                    (Rows::Consecutive { first: len, len }, Sharing::Alone)
-                }
-                1 => (Rows::Consecutive { first: len, len }, Sharing::ByElement),
-                _ => (Rows::Interleaved { count, skew: 0 }, Sharing::ByRow),
+        let (goal, keeps_values) = (self.goal(), self.wants_values);
+        let vertices = parts
+            .iter()
+            .map(|(rows, tile)| (*tile, ArgmaxColumns { goal, height, width: rows.len(), keeps_values }));
+        outputs
+            .connect(sketch.graph.add_each(set, vertices), parts.iter().map(|(rows, _)| rows.clone()))
+            .connect_each("data", &data, parts.iter().map(|(rows, _)| block(rows)).collect());
+        if let Some((rows, tile)) = last {
+            let vertex = ArgmaxRows {
+                task: self.task(Scan::Floats),
+                rows: Rows::Interleaved { count: rows.len(), skew: 0 },
+                elements: rows.len() * height,
+                finished: 0..rows.len(),
+                sharing: Sharing::ByRow,
+                workers,
+                combines: false,
             };
-            (tile, ArgmaxRows { goal, scan, rows, elements: count * len, sharing, workers, partials: true })
-        });
-        let partials = |Table { all, width }: &Table| -> Series<Part> {
-            let matrix = Table { all: all.clone(), width: width * columns };
-            let block = |Node { partials: (rows, columns), .. }: &Node| {
-                matrix.block(rows.clone(), columns.start * width..columns.end * width)
-            };
-            nodes.iter().map(block).collect()
-        };
-        let set = sketch.stage(format!("combine {number}"));
-        results
-            .connect(sketch.graph.add_each(set, vertices))
-            .connect_each("data", &below.values.all, partials(&below.values))
-            .connect_each("data_indices", &below.indices.all, partials(&below.indices));
-        Ok(results)
+            let no_partials = Table::new(sketch.graph, "partials", DType::U32, 1, std::iter::empty())?.all;
+            outputs
+                .connect(sketch.graph.add_alike(set, tile, vertex), std::iter::once(rows.clone()))
+                .connect_each("data", &data, Series::strided(block(&rows), 1, 0))
+                .connect("partials", &no_partials)
+                .parameter("first_index", 0);
+        }
+        outputs.picked()
     }
 }

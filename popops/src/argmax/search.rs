@@ -1,10 +1,10 @@
 //! Chooses where an argmax searches and how workers share the rows, then how they search, then its tree.
 
-use codelets::argmax::Scan;
+use codelets::argmax::{Scan, best_block};
 use sim::Target;
 
 use super::ExtremeJob;
-use super::plans::PARTIALS_ALONE;
+use super::tree::node_sharing;
 use crate::parts::placement::Placement;
 use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_ins};
 use crate::planner::{Plannable, Pricer, tile_counts};
@@ -21,12 +21,6 @@ const LEAST_STRIDED: usize = 6;
 const FEW_ROWS: usize = 256;
 /// With no more than this for each worker, one worker is about as quick as all, who have to meet.
 const FEW_ELEMENTS: usize = 16;
-/// Vectors never pay for fewer elements than the start of this range, and always do past its end.
-const VECTORS_IN_DOUBT: std::ops::Range<usize> = 13..32;
-/// Searching the best block takes this many times the slots of finding its extreme, overheads included.
-const SEARCH_RATIO: usize = 5;
-/// Up to this many vectors, one block can beat several.
-const ONE_BLOCK_VECTORS: usize = 48;
 
 /// A layout, and the most that it gives one vertex.
 #[derive(Clone, Copy)]
@@ -60,13 +54,10 @@ impl<'s> Site<'s> {
 
     /// About what a node of the tree spends on receiving and comparing `partials`.
     fn node_cycles(self, partials: usize) -> u64 {
-        let (dtype, workers) = (self.job.rows.dtype(), self.target.workers);
-        let is_one_compare =
-            self.job.scalar_scan() == Scan::Floats || (!dtype.is_float() && dtype.bytes() == 4);
-        let compares = partials.min(partials / workers + PARTIALS_ALONE * workers);
-        let bytes = partials * (dtype.bytes().max(4) + 4);
-        (compares * if is_one_compare { 4 } else { 11 }) as u64 * self.target.slot_cycles()
-            + bytes as u64 / self.target.exchange_bytes_per_cycle
+        let task = self.job.task(self.job.scalar_scan());
+        let (slots, bytes) =
+            (node_sharing(self.target, task, partials).1, 4 * task.partial_words() * partials);
+        slots as u64 * self.target.slot_cycles() + bytes as u64 / self.target.exchange_bytes_per_cycle
     }
 
     fn fan_ins(self) -> Vec<usize> {
@@ -82,31 +73,17 @@ impl<'s> Site<'s> {
         [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
     }
 
-    /// The searches that could win, the likeliest first.
-    fn searches(self, by_row: bool) -> Vec<Search> {
-        let each = self.row_len().min(self.share.div_ceil(if by_row { 1 } else { self.target.workers }));
-        if self.job.scalar_scan() != Scan::Floats
-            || self.layout == Layout::Strided
-            || each < VECTORS_IN_DOUBT.start
-        {
-            return vec![Search::Scalar];
+    /// A vertex takes short pieces an element at a time even under a `Vector` search, so that suits all floats.
+    fn search(self, by_row: bool) -> Search {
+        if self.job.scalar_scan() != Scan::Floats || self.layout == Layout::Strided {
+            return Search::Scalar;
         }
-        let lanes = self.target.lanes(self.job.rows.dtype());
-        let vectors = each.div_ceil(lanes);
-        let in_blocks = |blocks: usize| Search::Vector { block: vectors.div_ceil(blocks) * lanes };
-        let mut searches = vec![in_blocks((vectors / SEARCH_RATIO).isqrt().max(1))];
-        searches.extend((vectors < ONE_BLOCK_VECTORS).then(|| in_blocks(1)));
-        searches.extend(VECTORS_IN_DOUBT.contains(&each).then_some(Search::Scalar));
-        searches
+        let each = self.row_len().min(self.share.div_ceil(if by_row { 1 } else { self.target.workers }));
+        Search::Vector { block: best_block(each, self.target.lanes(self.job.rows.dtype())) }
     }
 
     fn likeliest(self, by_row: bool) -> Plan {
-        Plan::Extreme {
-            layout: self.layout,
-            search: self.searches(by_row)[0],
-            by_row,
-            fan_in: self.fan_ins()[0],
-        }
+        Plan::Extreme { layout: self.layout, search: self.search(by_row), by_row, fan_in: self.fan_ins()[0] }
     }
 }
 
@@ -138,13 +115,12 @@ impl Plannable for ExtremeJob {
         if let Some((Plan::Extreme { layout, .. }, _)) = pricer.best() {
             pricer.offer_all(plans(layout));
         }
-        if let Some((Plan::Extreme { layout, by_row, fan_in, .. }, _)) = pricer.best() {
-            let searches = site(layout).searches(by_row).into_iter();
-            pricer.offer_all(searches.map(|search| Plan::Extreme { layout, search, by_row, fan_in }));
-        }
         if let Some((Plan::Extreme { layout, search, by_row, .. }, _)) = pricer.best() {
             let fan_ins = site(layout).fan_ins().into_iter();
             pricer.offer_all(fan_ins.map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
+        }
+        if is_misplaced {
+            pricer.offer_all(self.columns(&target));
         }
         if self.rows.len() <= SMALL_INPUT {
             pricer.offer(Plan::Poplibs);
@@ -166,6 +142,7 @@ impl Plannable for ExtremeJob {
             rivals.push(Plan::Extreme { layout, search: Search::Scalar, by_row, fan_in });
             rivals.extend(fan_ins.into_iter().map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
         }
+        rivals.extend(self.columns(target));
         rivals
     }
 }
@@ -186,6 +163,16 @@ impl ExtremeJob {
         let rows = self.rows.shape()[0];
         tile_counts(most_tiles(target, self.rows.len())).map(move |tiles| Layout::Spread {
             tiles: if tiles > rows { tiles / rows * rows } else { tiles },
+        })
+    }
+
+    fn columns(&self, target: &Target) -> Option<Plan> {
+        let layout = Layout::Spread { tiles: target.total_tiles() };
+        self.suits_columns().then_some(Plan::Extreme {
+            layout,
+            search: Search::Columns,
+            by_row: true,
+            fan_in: 2,
         })
     }
 

@@ -1,0 +1,150 @@
+//! One worker's search for the extreme of consecutive floats, a vector at a time.
+
+use sim::Target;
+use sim::prelude::*;
+
+use super::scan::Goal;
+
+/// Halves count exactly to here, so no longer span can be searched with a vector of positions.
+const LONGEST_SEARCH: usize = 2048;
+
+/// Up to this many elements are quicker compared one at a time than in two vector loops.
+const MOST_SCALAR: usize = 9;
+
+/// About what it takes to start a block's loop, to fold its lanes and to note whether it leads.
+const BLOCK_SLOTS: usize = 13;
+/// What a vector takes in the search for a position.
+const SEARCH_SLOTS: usize = 3;
+
+/// The block that suits a worker with `elements` of one row. More blocks leave less to search, but each has its cost.
+pub fn best_block(elements: usize, lanes: usize) -> usize {
+    let vectors = elements.div_ceil(lanes).max(1);
+    // A lone block is searched whole, so it needs no half slot a vector to look for NaN.
+    let slots = |blocks: usize| {
+        blocks * BLOCK_SLOTS + SEARCH_SLOTS * vectors.div_ceil(blocks) + usize::from(blocks > 1) * vectors / 2
+    };
+    let about = (SEARCH_SLOTS * vectors / BLOCK_SLOTS).isqrt().max(1);
+    let blocks = [1, about, about + 1].into_iter().min_by_key(|&blocks| slots(blocks));
+    vectors.div_ceil(blocks.unwrap_or(1)) * lanes
+}
+
+pub(super) fn suits<T>(target: &Target, span: Span<T>) -> bool {
+    span.len() > MOST_SCALAR && target.data_path_bytes > size_of::<T>()
+}
+
+/// Some floats, cut at vector boundaries into even blocks.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks<T> {
+    span: Span<T>,
+    lanes: usize,
+    /// The elements before the first boundary, which the first block has besides its own.
+    head: usize,
+    len: usize,
+    pub(super) count: usize,
+}
+
+impl<T: Float> Blocks<T> {
+    /// Each has at most `most` elements, to the nearest vector.
+    pub(super) fn new(target: &Target, span: Span<T>, most: usize) -> Self {
+        let lanes = target.data_path_bytes / size_of::<T>();
+        let head = span.head(lanes);
+        let longest = (LONGEST_SEARCH / lanes - 1).min(target.max_repeat_count).max(1);
+        let vectors = (span.len() - head).div_ceil(lanes).max(1);
+        let mut each = vectors.div_ceil(vectors.div_ceil(most.div_ceil(lanes).min(longest)));
+        // The loop that looks for NaN takes two vectors a trip, and an odd one is dear.
+        each += usize::from(each % 2 == 1 && each < longest);
+        Self { span, lanes, head, len: each * lanes, count: vectors.div_ceil(each) }
+    }
+
+    /// Code for whole vectors tests for no head and no tail.
+    fn promised(self, span: Span<T>, is_whole: bool) -> Span<T> {
+        if is_whole && span.len().is_multiple_of(self.lanes) { span.whole_vectors() } else { span }
+    }
+
+    pub(super) fn block(self, block: usize) -> Span<T> {
+        let end = self.span.len().min(self.head + (block + 1) * self.len);
+        let start = if block == 0 { 0 } else { self.head + block * self.len };
+        self.promised(self.span.slice(start..end), block > 0 || self.head == 0)
+    }
+
+    /// The blocks, from the one that wins a tie.
+    pub(super) fn in_order(self, goal: Goal) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |nth| if goal.last { self.count - 1 - nth } else { nth })
+    }
+
+    /// A block is searched in a window, which is as long for them all. What else it covers cannot win.
+    fn window_len(self) -> usize {
+        self.span.len().min(self.head + self.len)
+    }
+
+    pub(super) fn window_start(self, block: usize) -> u32 {
+        (block * self.len).min(self.span.len() - self.window_len()) as u32
+    }
+
+    pub(super) fn window(self, w: &mut Worker, start: Reg<u32>) -> Span<T> {
+        let window = w.slice_at(self.span, start, self.window_len());
+        self.promised(window, self.head == 0 && self.span.len().is_multiple_of(self.lanes))
+    }
+}
+
+/// The position of the extreme, counted from `origin`, and its value.
+pub(super) fn find<T: Float>(
+    w: &mut Worker,
+    goal: Goal,
+    span: Span<T>,
+    block: usize,
+    origin: u32,
+) -> (Reg<u32>, Reg<T>) {
+    let blocks = Blocks::new(w.target(), span, block);
+    let mut best = w.load(span, if goal.last { span.len() - 1 } else { 0 });
+    if blocks.count == 1 {
+        let best = w.fold_over(blocks.block(0), best, |op, best, x| goal.better(op, best, x));
+        return (position_of(w, goal, blocks.block(0), origin, best, |_, x| x), best);
+    }
+    let mut start = None;
+    w.each(blocks.in_order(goal), |w, block| {
+        let before = best;
+        best = w.fold_over(blocks.block(block), before, |op, best, x| {
+            op.flag_nan(x);
+            goal.better(op, best, x)
+        });
+        let here = |w: &mut Worker| w.constant(blocks.window_start(block));
+        start = Some(match start {
+            None => here(w),
+            Some(start) => {
+                let (here, leads) = w.bundle(here, |w| w.not_equal(before, best));
+                let leads = w.to_main(leads);
+                w.select(leads, here, start)
+            }
+        });
+    });
+    let start = start.expect("there are blocks");
+    let window = blocks.window(w, start);
+    let within = position_of(w, goal, window, origin, best, |_, x| x);
+    (w.iadd(start, within), best)
+}
+
+/// The position, counted from `origin`, of the first or last element of which `seen` gives `wanted`.
+pub(super) fn position_of<T: Float>(
+    w: &mut Worker,
+    goal: Goal,
+    span: Span<T>,
+    origin: u32,
+    wanted: Reg<T>,
+    seen: impl Fn(&mut VectorBody<T>, Reg<T>) -> Reg<T> + Sync,
+) -> Reg<u32> {
+    let zero = w.constant(T::from_f32(0.0));
+    let count = w.fold_over(span, zero, |op, count, x| {
+        let x = seen(op, x);
+        if goal.last { op.last_equal(count, x, wanted) } else { op.first_equal(count, x, wanted) }
+    });
+    let count = w.widen(count);
+    if goal.last {
+        let count = w.round_to_uint(count);
+        let count = w.to_main(count);
+        return w.iadd(count, origin.wrapping_sub(1));
+    }
+    let (end, count) = w.bundle(|w| w.constant(origin + span.len() as u32), |w| w.round_to_uint(count));
+    let count = w.to_main(count);
+    w.isub(end, count)
+}
