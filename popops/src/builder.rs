@@ -26,6 +26,8 @@ pub struct Builder {
     planner: Planner,
     /// For some operations by name, the bytes of a tile that the planner must leave free.
     pub(crate) reserves: BTreeMap<String, u64>,
+    /// The bytes of a tile that plans so far may have put in interleaved memory.
+    pub(crate) interleaved_bytes: u64,
     /// How often the steps now being added will run.
     runs: u64,
 }
@@ -65,6 +67,7 @@ impl Builder {
             constants,
             planner: Planner::default(),
             reserves: BTreeMap::new(),
+            interleaved_bytes: 0,
             runs: 1,
         })
     }

@@ -86,6 +86,7 @@ impl Error {
         use sim::Fault::{Endless, Registers, RepeatBody, RepeatCount};
         match self {
             Self::UnsuitablePlan(_) | Self::TooMany { .. } | Self::FarOversize { .. } => true,
+            Self::Sim(sim::Error::OutOfInterleavedMemory { .. }) => true,
             Self::Sim(sim::Error::Vertex(error)) => {
                 matches!(
                     error.fault,

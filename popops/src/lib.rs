@@ -35,7 +35,7 @@ pub mod workload;
 pub use argmax::{ArgOptions, Extremes, Search};
 pub use builder::{Builder, Executable, Outcome};
 pub use error::{Error, Result};
-pub use histogram::{Count, Fill, HistogramOptions, PoplibsHistogramFlags};
+pub use histogram::{Count, Fill, HistogramOptions, PoplibsHistogramFlags, Screen};
 pub use machine::{Machine, MachineError};
 pub use mapping::{Mapping, Region};
 pub use median::{MedianOptions, Medians, Select};

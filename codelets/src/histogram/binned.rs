@@ -3,87 +3,21 @@
 use sim::BenchRun;
 use sim::prelude::*;
 
+use super::binning::{Binning, EXPONENT_SHIFT, Guess};
+use super::counter::Counting;
 use super::model::{check_padded, even_levels};
 use super::tile_counts::{CountTypes, TileCounts};
 use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, Keys};
+use crate::number::Number;
 
 /// Pointers and lengths of the fields, and the exit.
 const STATE_SLOTS: usize = 10;
-/// Loading the outermost levels, and a subtraction, a division and a multiply for the scale and offset.
-const DERIVE_SLOTS: usize = 12;
-/// The position of a single's exponent.
-const EXPONENT_SHIFT: u16 = 23;
-
-/// How an element's bin is found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Binning {
-    /// A binary search of the levels, on floats.
-    Search,
-    /// A binary search on integer keys.
-    SearchKeys,
-    /// The levels are nearly even: scale to the nearest, then compare with it.
-    Even(Guess),
-    /// The levels are consecutive powers of two, so the exponent is the bin.
-    Exponent(Guess),
-    /// The same, but for a last level that is a little higher: compare with the level too.
-    ExponentChecked(Guess),
-}
-
-/// Two floats that follow from the levels, as bits: a scale and an offset, or the bounds of a clamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Guess([u32; 2]);
-
-impl Binning {
-    /// The way for nearly even `levels`, if it is exact for every value of their type.
-    pub fn even(levels: &[f32], dtype: DType) -> Option<Self> {
-        let (first, top) = (levels[0], (levels.len() - 1) as f32);
-        let scale = top / (levels[levels.len() - 1] - first);
-        let offset = -first * scale;
-        let nearest = |x: f32| (x * scale + offset).min(top).max(0.0).round_ties_even() as usize;
-        let holds = scale.is_normal() && offset.is_finite() && is_a_neighbour(levels, dtype, nearest);
-        holds.then_some(Self::Even(Guess([scale, offset].map(f32::to_bits))))
-    }
-
-    /// The way for `levels` that are consecutive powers of two, or would be but for the last.
-    pub fn exponent(levels: &[f32], dtype: DType) -> Option<Self> {
-        let power = |bits: u32| f32::from_bits(bits >> EXPONENT_SHIFT << EXPONENT_SHIFT);
-        let (first, top) = (levels[0], power(levels[levels.len() - 1].to_bits()));
-        let doubles = |levels: &[f32]| levels.windows(2).all(|pair| pair[1] == 2.0 * pair[0]);
-        if !first.is_normal() || first < 0.0 || first != power(first.to_bits()) || !top.is_finite() {
-            return None;
-        }
-        if doubles(levels) {
-            return Some(Self::Exponent(Guess([first / 2.0, top].map(f32::to_bits))));
-        }
-        let nearest =
-            |x: f32| ((x.min(top).max(first).to_bits() - first.to_bits()) >> EXPONENT_SHIFT) as usize;
-        is_a_neighbour(levels, dtype, nearest)
-            .then_some(Self::ExponentChecked(Guess([first, top].map(f32::to_bits))))
-    }
-}
-
-/// Whether `nearest`, which never falls as `x` rises, always names a level at one edge of the bin of `x`.
-/// It is enough to try the two ends of each bin.
-fn is_a_neighbour(levels: &[f32], dtype: DType, nearest: impl Fn(f32) -> usize) -> bool {
-    let just_below = |level: f32| match (dtype, f16::from_f32(level).to_bits()) {
-        (DType::F32, _) => level.next_down(),
-        (_, 0 | 0x8000) => -f16::MIN_POSITIVE_SUBNORMAL.to_f32(),
-        (_, bits) => f16::from_bits(if level > 0.0 { bits - 1 } else { bits + 1 }).to_f32(),
-    };
-    levels.iter().all(|level| level.is_finite())
-        && levels.is_sorted_by(|a, b| a < b)
-        && nearest(f32::INFINITY) == levels.len() - 1
-        && levels
-            .iter()
-            .enumerate()
-            .all(|(index, &level)| nearest(level) >= index && nearest(just_below(level)) <= index)
-}
 
 /// Counts `data` into one more bin than there are `levels`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramBinned {
-    /// `f16` or `f32`.
+    /// `f16` or `f32`; or any integer type, for [`Binning::SearchKeys`].
     pub dtype: DType,
     /// Whether to compare magnitudes.
     pub absolute: bool,
@@ -102,13 +36,11 @@ impl Vertex for HistogramBinned {
 
     fn fields(&self) -> Vec<Field> {
         let [counts, rows] = self.counts.fields();
-        let mut fields = vec![
-            Field::input("data", self.dtype),
-            Field::input("levels", self.dtype).len(self.levels),
-            counts,
-            rows,
-        ];
-        if self.binning == Binning::SearchKeys {
+        let mut fields = vec![Field::input("data", self.dtype), counts, rows];
+        if self.binning.reads_levels() {
+            fields.push(Field::input("levels", self.level_type()).len(self.levels));
+        }
+        if self.binning == Binning::SearchKeys && self.dtype.is_float() {
             fields.push(Field::scratch("keys", DType::U32, self.levels));
         }
         fields
@@ -116,6 +48,7 @@ impl Vertex for HistogramBinned {
 
     fn run(&self, tile: &mut Tile) {
         match (self.binning, self.dtype) {
+            (_, dtype) if !dtype.is_float() => self.on_integers(tile),
             (Binning::SearchKeys, _) => self.on_keys(tile),
             (_, DType::F16) => self.on_floats::<f16>(tile),
             _ => self.on_floats::<f32>(tile),
@@ -124,6 +57,11 @@ impl Vertex for HistogramBinned {
 }
 
 impl HistogramBinned {
+    fn level_type(&self) -> DType {
+        let Self { dtype, absolute, .. } = *self;
+        Counting { dtype, absolute, uint: true, last_level_inclusive: false }.level_type()
+    }
+
     /// Runs `bin_of` on this worker's part of the data.
     fn tally(
         &self,
@@ -143,91 +81,84 @@ impl HistogramBinned {
         });
     }
 
-    /// A search with no branch. `step` gives `half` if the element is at or above the level at an index, else 0.
+    /// A search with no branch, down from the last bin, which is in `last`. `is_below` gives something other than 0 if
+    /// the element is below the level at an index. So a NaN, which is below nothing, stays in the last bin.
     fn search(
         &self,
         op: &mut Body,
-        zero: Reg<u32>,
-        step: impl Fn(&mut Body, Reg<u32>, u16) -> Reg<u32>,
+        last: Reg<u32>,
+        is_below: impl Fn(&mut Body, Reg<u32>) -> Reg<u32>,
     ) -> Reg<u32> {
-        let (mut bin, mut choices) = (zero, self.levels + 1);
+        let (mut bin, mut choices) = (last, self.levels + 1);
         while choices > 1 {
-            let half = (choices / 2) as u16;
-            let index = op.iadd(bin, half - 1);
-            let step = step(op, index, half);
-            bin = op.iadd(bin, step);
-            choices -= usize::from(half);
+            let half = choices / 2;
+            let lower = op.isub(bin, half as u16);
+            let is_below = is_below(op, lower);
+            bin = op.select(is_below, lower, bin);
+            choices -= half;
         }
         bin
     }
 
     fn on_floats<T: Float>(&self, tile: &mut Tile) {
-        let (data, levels) = (Bits::input(tile, "data", self.dtype), tile.input::<T>("levels"));
+        let data = Bits::input(tile, "data", self.dtype);
+        let levels = self.binning.reads_levels().then(|| tile.input::<T>("levels"));
         let load = |op: &mut Body, piece: Bits| {
             let x = op.load(piece.floats::<T>());
             if self.absolute { op.abs(x) } else { x }
         };
-        // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
-        let quieted = |op: &mut Body, x: Reg<T>| if self.absolute { x } else { op.max(x, x) };
-        // `min` comes first, which puts NaN in the last bin.
-        let clamp = |op: &mut Body, x: Reg<f32>, low, high| {
-            let x = op.min(x, high);
-            op.max(x, low)
+        // All ones or all zeros.
+        let is_below = |op: &mut Body, x: Reg<T>, index: Reg<u32>| {
+            let level = op.load_at(levels.expect("this way reads the levels"), index);
+            let is_below = op.less_than(x, level);
+            op.to_main(is_below)
+        };
+        let beside = |op: &mut Body, x: Reg<T>, nearest: Reg<u32>| {
+            let minus_one = is_below(op, x, nearest);
+            let before = op.iadd(nearest, minus_one);
+            op.iadd(before, 1)
         };
         let exponent = |op: &mut Body, x: Reg<T>, [low, high]: [Reg<f32>; 2], Guess([lowest, _])| {
-            let x = if T::DTYPE == DType::F32 { quieted(op, x) } else { x };
+            // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
+            let x = if T::DTYPE == DType::F32 && !self.absolute { op.max(x, x) } else { x };
             let x = op.widen(x);
-            let x = clamp(op, x, low, high);
+            // `min` comes first, which puts NaN in the last bin.
+            let x = op.min(x, high);
+            let x = op.max(x, low);
             let bits = op.to_main(x);
             let exponent = op.shr(bits, EXPONENT_SHIFT);
             op.isub(exponent, (lowest >> EXPONENT_SHIFT) as u16)
         };
-        let beside = |op: &mut Body, x: Reg<T>, nearest: Reg<u32>| {
-            let level = op.load_at(levels, nearest);
-            let below = op.less_than(x, level);
-            let minus_one = op.to_main(below);
-            let before = op.iadd(nearest, minus_one);
-            op.iadd(before, 1)
-        };
-        let derive = |w: &mut Worker, Guess(bits)| {
-            w.add_slots("derive constants from the levels", DERIVE_SLOTS);
-            bits.map(|bits| w.constant(f32::from_bits(bits)))
-        };
+        let constants = |w: &mut Worker, Guess(bits)| bits.map(|bits| w.constant(f32::from_bits(bits)));
         self.counts.run(tile, |w, bins| match self.binning {
             Binning::Even(guess) => {
-                let ([scale, offset], zero, top) =
-                    (derive(w, guess), w.constant(0.0), w.constant((self.levels - 1) as f32));
+                let ([scale, offset], top) = (constants(w, guess), w.constant((self.levels - 1) as f32));
+                w.add_slots("make invalid conversions harmless", 1);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
                     let place = op.widen(x);
                     let place = op.mul(place, scale);
                     let place = op.add(place, offset);
-                    let place = clamp(op, place, zero, top);
+                    // `min` drops a NaN, and a place below 0 converts to 0.
+                    let place = op.min(place, top);
                     let nearest = op.round_to_uint(place);
                     let nearest = op.to_main(nearest);
                     beside(op, x, nearest)
                 });
             }
             Binning::Exponent(guess) | Binning::ExponentChecked(guess) => {
-                let bounds = derive(w, guess);
+                let bounds = constants(w, guess);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
                     let found = exponent(op, x, bounds, guess);
                     if self.binning == Binning::Exponent(guess) { found } else { beside(op, x, found) }
                 });
             }
-            _ => {
-                let (zero, infinity) = (w.constant(0), w.constant(T::from_f32(f32::INFINITY)));
+            Binning::Search | Binning::SearchKeys => {
+                let last = w.constant(self.levels as u32);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
-                    let x = quieted(op, x);
-                    let x = op.min(x, infinity);
-                    self.search(op, zero, |op, index, half| {
-                        let level = op.load_at(levels, index);
-                        let reached = op.less_equal(level, x);
-                        let reached = op.to_main(reached);
-                        op.iand(reached, half)
-                    })
+                    self.search(op, last, |op, index| is_below(op, x, index))
                 });
             }
         });
@@ -236,7 +167,6 @@ impl HistogramBinned {
     fn on_keys(&self, tile: &mut Tile) {
         let [data, levels] = ["data", "levels"].map(|name| Bits::input(tile, name, self.dtype));
         let table = tile.output::<u32>("keys");
-        // There is no "less or equal", so the table holds each level's key less one.
         tile.each_worker(|w| {
             let (keys, mine) = (Keys::new(w, self.dtype), w.my_part(self.levels, 1));
             let out = w.claim(table.slice(mine.clone()));
@@ -244,22 +174,37 @@ impl HistogramBinned {
                 w.repeat(piece.len(), |op| {
                     let bits = piece.load(op);
                     let key = keys.of(op, bits);
-                    let key = op.isub(key, 1);
                     op.store(out, key);
                 });
             }
         });
         self.counts.run(tile, |w, bins| {
-            let (table, zero, keys) = (w.share(table), w.constant(0), Keys::new(w, self.dtype));
+            let (table, last, keys) =
+                (w.share(table), w.constant(self.levels as u32), Keys::new(w, self.dtype));
             let nan_last = (!self.absolute).then(|| keys.nan_last(w));
             self.tally(w, data, bins, |op, piece| {
                 let bits = piece.load(op);
                 let key =
                     nan_last.map(|keys| keys.of(op, bits, None)).unwrap_or_else(|| keys.magnitude(op, bits));
-                self.search(op, zero, |op, index, half| {
+                self.search(op, last, |op, index| {
                     let level = op.load_at(table, index);
-                    let reached = op.ilt(level, key);
-                    op.imul(reached, half)
+                    op.ilt(key, level)
+                })
+            });
+        });
+    }
+
+    fn on_integers(&self, tile: &mut Tile) {
+        let (data, levels) =
+            (Bits::input(tile, "data", self.dtype), Bits::input(tile, "levels", self.level_type()));
+        self.counts.run(tile, |w, bins| {
+            let last = w.constant(self.levels as u32);
+            self.tally(w, data, bins, |op, piece| {
+                let x = Number::next(op, piece);
+                let x = if self.absolute && !self.dtype.is_unsigned() { x.magnitude(op) } else { x };
+                self.search(op, last, |op, index| {
+                    let level = Number::next_at(op, levels, index);
+                    x.is_below(op, level, self.level_type().is_unsigned())
                 })
             });
         });
@@ -289,7 +234,7 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
         binning,
         counts,
     };
-    check_padded(request, vertex, &levels, counts.width)
+    check_padded(request, vertex, (request.data()?, &levels), counts.width)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use super::Counting;
+use super::{Counting, FewLevels};
 use crate::entry::{CheckError, Request, expect};
 
 pub(super) fn counting(request: &Request) -> Counting {
@@ -43,14 +43,36 @@ pub(super) fn even_levels(request: &Request, first: f32) -> Result<Vec<f32>, Che
 pub(super) fn check_padded<V: Vertex + Clone + 'static>(
     request: &Request,
     vertex: V,
-    levels: &[f32],
+    (data, levels): (HostTensor, &[f32]),
     width: usize,
 ) -> Result<BenchRun, CheckError> {
-    let (data, levels) = (request.data()?, floats(request.dtype, levels.iter().copied()));
+    let levels = floats(request.dtype, levels.iter().copied());
     let expected = counts(Counting { uint: true, ..counting(request) }, &data, &levels);
     let mut padded = expected.values::<u32>().unwrap_or_default().to_vec();
     padded.resize(width, 0);
-    expect(request.bench(vertex, data).tensor("levels", levels).run()?, "counts", HostTensor::vector(&padded))
+    expect(
+        with_levels(request.bench(vertex.clone(), data), &vertex, levels).run()?,
+        "counts",
+        HostTensor::vector(&padded),
+    )
+}
+
+/// Gives the levels to a vertex that does not hold them itself.
+fn with_levels<V: Vertex + Clone + 'static>(bench: Bench<V>, vertex: &V, levels: HostTensor) -> Bench<V> {
+    let reads_levels = vertex.fields().iter().any(|field| field.name() == "levels");
+    if reads_levels { bench.tensor("levels", levels) } else { bench }
+}
+
+/// For `u32` counts of every bin, padded to whole vectors.
+pub(super) fn few_levels(request: &Request, levels: &[f32]) -> FewLevels {
+    FewLevels {
+        dtype: request.dtype,
+        absolute: request.absolute,
+        levels: levels.iter().map(|level| level.to_bits()).collect(),
+        output: DType::U32,
+        width: (levels.len() + 1).next_multiple_of(request.target.lanes(DType::F32)),
+        workers: request.target.workers,
+    }
 }
 
 /// The last region takes the remainder.
@@ -114,6 +136,37 @@ pub(super) fn sweep<V: Vertex + Clone + 'static>(
                 },
             )
             .unwrap();
+        }
+    }
+}
+
+/// Checks a vertex that holds its levels on zeros with awkward values among them, from none to nothing else.
+#[cfg(test)]
+pub(super) fn sweep_few_levels<V: Vertex + Clone + 'static>(vertex: impl Fn(FewLevels) -> Option<V>) {
+    const INFINITY: f32 = f32::INFINITY;
+    let values = [1.0, -0.0, f32::NAN, -1.0, INFINITY, 6e-8, -INFINITY, 2.5, -6e-8, -7.0, 0.9995, 65504.0];
+    let level_sets: [&[f32]; 4] =
+        [&[1.0], &[6e-8, 2.5, 2.5, 65504.0], &[-1.0, 0.0], &[-INFINITY, -65504.0, -0.0, INFINITY]];
+    let odd = sim::Target { workers: 4, data_path_bytes: 16, max_repeat_count: 15, ..sim::Target::mk2() };
+    for (target, len) in [(sim::Target::mk2(), 3), (sim::Target::mk2(), 3301), (odd, 9003)] {
+        for (form, levels) in (0..4).flat_map(|form| level_sets.map(|levels| (form, levels))) {
+            let dtype = if form & 1 == 0 { DType::F16 } else { DType::F32 };
+            let request =
+                Request { target: target.clone(), absolute: form & 2 != 0, ..Request::new(dtype, len) };
+            let levels = floats(dtype, levels.iter().copied());
+            let few = few_levels(&request, &levels.floats());
+            let Some(vertex) = vertex(few.clone()) else { continue };
+            for spacing in [1, 7, 211, 997, 10_000] {
+                let value = |at: usize| match (len - at) % spacing {
+                    0 => values[at / spacing % values.len()],
+                    _ => 0.0,
+                };
+                let data = floats(dtype, (0..len).map(value));
+                let expected = counts(Counting { uint: true, ..counting(&request) }, &data, &levels);
+                let run = request.bench(vertex.clone(), data).run().unwrap();
+                let found = &run.output::<u32>("counts")[..=levels.len()];
+                assert_eq!(Some(found), expected.values::<u32>(), "{few:?} {len} {spacing}");
+            }
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use sim::prelude::*;
 
+/// The size of a bank of memory that is not interleaved. Interleaved banks take turns by the vector.
+const BANK_BYTES: usize = 16 << 10;
+
 /// How counts are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CountTypes {
@@ -58,18 +61,30 @@ pub struct TileCounts {
     pub width: usize,
     /// The target's workers.
     pub workers: usize,
+    /// If a row can be loaded with the one that is half the workers on: the padding before the second half.
+    pairing: Option<usize>,
 }
 
 impl TileCounts {
     /// For `bins` bins on `target`.
     pub fn new(target: &sim::Target, bins: usize, types: CountTypes) -> Self {
-        Self { types, width: bins.next_multiple_of(target.lanes(DType::F32)), workers: target.workers }
+        let (lanes, workers) = (target.lanes(DType::F32), target.workers);
+        let width = bins.next_multiple_of(lanes);
+        // Two addresses are in different banks, wherever they lie, if a bank and an odd number of vectors apart.
+        let apart = workers / 2 * width;
+        let pairs =
+            types.inside == DType::F32 && workers.is_multiple_of(2) && apart * size_of::<f32>() >= BANK_BYTES;
+        Self { types, width, workers, pairing: pairs.then_some((1 - apart / lanes % 2) * lanes) }
+    }
+
+    fn start_of_row(self, worker: usize) -> usize {
+        worker * self.width + self.pairing.filter(|_| worker >= self.workers / 2).unwrap_or(0)
     }
 
     pub(crate) fn fields(self) -> [Field; 2] {
         [
             Field::output("counts", self.types.output).len(self.width).aligned(),
-            Field::scratch("rows", DType::U32, self.workers * self.width),
+            Field::scratch("rows", DType::U32, self.start_of_row(self.workers)),
         ]
     }
 
@@ -80,7 +95,8 @@ impl TileCounts {
         let lanes = tile.target().lanes(DType::F32);
         let most = tile.target().max_repeat_count;
         tile.each_worker(|w| {
-            let (row, zero) = (w.claim(rows.row(w.id(), self.width)), w.constant(0f32));
+            let (row, zero) =
+                (w.claim(rows.slice(self.start_of_row(w.id())..).slice(..self.width)), w.constant(0f32));
             row.cast().chunks(most * lanes).for_each(|piece| w.fill(piece, zero));
             count(w, row);
         });
@@ -98,13 +114,16 @@ impl TileCounts {
 
     /// Sums the workers' rows in one repeat, with a load for each.
     fn add_rows(self, w: &mut Worker, rows: Span<u32>, sums: Span<u32, Write>) {
-        let row = |worker: usize| rows.slice(worker * self.width..worker * self.width + sums.len());
+        let row = |worker: usize| rows.slice(self.start_of_row(worker)..).slice(..sums.len());
         if self.types.inside == DType::F32 {
-            w.repeat_over(row(0).cast::<f32>(), |op, first| {
-                let sum = (1..self.workers).fold(first, |sum, worker| {
-                    let term = op.load(row(worker).cast::<f32>());
-                    op.add(sum, term)
-                });
+            let together = if self.pairing.is_some() { 2 } else { 1 };
+            let loads = self.workers / together;
+            w.repeat_over(row(0).cast::<f32>(), |op, mut sum| {
+                for worker in 0..loads {
+                    let term = (worker > 0).then(|| op.load(row(worker).cast::<f32>()));
+                    let paired = self.pairing.map(|_| op.load_paired(row(loads + worker).cast::<f32>()));
+                    sum = term.into_iter().chain(paired).fold(sum, |sum, term| op.add(sum, term));
+                }
                 op.store(sums.cast(), sum);
             });
         } else {

@@ -18,4 +18,14 @@ pub(crate) struct HistogramJob {
     pub(crate) arithmetic: Arithmetic,
     /// `f32` or `u32`.
     pub(crate) counts: DType,
+    /// Whether earlier operations have left room for the input in interleaved memory.
+    pub(crate) may_interleave: bool,
+}
+
+impl HistogramJob {
+    /// The first level, if the input is compared as floats.
+    pub(super) fn first_level(&self) -> Option<f32> {
+        let first = || self.level_values.floats()[0];
+        (self.arithmetic != Arithmetic::Uint && !self.last_level_inclusive).then(first)
+    }
 }

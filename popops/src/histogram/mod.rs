@@ -8,7 +8,7 @@ mod plans;
 mod search;
 mod step;
 
-pub use choices::Count;
+pub use choices::{Count, Screen};
 use codelets::basic::AddCounts;
 pub use flags::PoplibsHistogramFlags;
 use job::HistogramJob;
@@ -140,8 +140,12 @@ impl Builder {
             last_level_inclusive,
             arithmetic,
             counts,
+            may_interleave: self.may_interleave(input),
         };
         let mut all = self.planned(name, what, &job, &options.plan)?;
+        if job.may_interleave && job.first_level().is_some_and(|level| level > 0.0) {
+            self.interleaved_bytes += self.interleaved_share(input);
+        }
         if let beyond @ 1.. = levels_given + 1 + skipped - all.len() {
             all =
                 Tensor::concat(&[all.range(skipped..all.len())?, self.no_counts(name, counts, beyond)?], 0)?;
@@ -151,6 +155,20 @@ impl Builder {
             self.warn_of_rounding(name, &wanted);
         }
         Ok(wanted)
+    }
+
+    /// Whether `input` fits in interleaved memory beside all that may be there. What is kept for that is lost to other
+    /// tensors, so a program that has been short of memory keeps none.
+    fn may_interleave(&self, input: &Tensor) -> bool {
+        self.reserves.is_empty()
+            && self.interleaved_bytes + self.interleaved_share(input) <= self.graph.target().interleaved_bytes
+    }
+
+    /// What `input` would take of a tile's interleaved memory. One that is not mapped yet is taken to be spread evenly.
+    fn interleaved_share(&self, input: &Tensor) -> u64 {
+        let target = self.graph.target();
+        let even = (input.len() * input.dtype().bytes()).div_ceil(target.total_tiles()) as u64;
+        self.graph.largest_share(input).unwrap_or(even).next_multiple_of(2 * target.data_path_bytes as u64)
     }
 
     /// The histogram of nothing.

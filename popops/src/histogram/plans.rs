@@ -1,7 +1,8 @@
 //! Histogram plans: each tile counts its whole share in one vertex, and a tree adds up the counts.
 
 use codelets::histogram::{
-    Binning, CountTypes, Counting, HistogramBinned, HistogramByData, HistogramSettled, TileCounts,
+    Binning, BlockTest, CountTypes, Counting, FewLevels, HistogramBinned, HistogramByData, HistogramPasses,
+    HistogramScreened, HistogramTopByte, Powers, TileCounts,
 };
 use sim::{DType, Graph, HostTensor, Series, Target, Tensor, TileRanges, Vertex};
 
@@ -14,7 +15,7 @@ use crate::parts::table::Table;
 use crate::parts::{check_fan_in, check_tiles};
 use crate::planner::{Buildable, Sketch, spread, unsuitable};
 use crate::views::{ConnectViews, Views};
-use crate::{Count, Layout, Plan, Result};
+use crate::{Count, Layout, Plan, Result, Screen};
 
 pub(crate) struct Placement {
     /// The tiles that hold some of the input, and what each holds.
@@ -23,9 +24,9 @@ pub(crate) struct Placement {
     /// In tile order, if some tile holds more than one range and none holds many.
     pub(super) pieces: Option<TileRanges>,
     pub(super) largest_share: usize,
-    pub(super) first_level: f32,
     pub(super) even: Option<Binning>,
     pub(super) exponent: Option<Binning>,
+    pub(super) powers: Option<Powers>,
 }
 
 impl Buildable for HistogramJob {
@@ -42,19 +43,12 @@ impl Buildable for HistogramJob {
         };
         pieces.iter_mut().for_each(|pieces| pieces.sort_by_key(|&(_, tile)| tile));
         let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
-        let (first_level, even, exponent) = match levels.first() {
-            Some(&first) => (first, Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
-            None => (0.0, None, None),
+        let (even, exponent) = match self.first_level() {
+            Some(_) => (Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
+            None => (None, None),
         };
-        Ok(Placement {
-            tiles: tiles.iter().collect(),
-            shares,
-            pieces,
-            largest_share,
-            first_level,
-            even,
-            exponent,
-        })
+        let powers = exponent.filter(|_| dtype == DType::F16).and_then(|_| Powers::of(&levels));
+        Ok(Placement { tiles: tiles.iter().collect(), shares, pieces, largest_share, even, exponent, powers })
     }
 
     fn operands(&self) -> Vec<Tensor> {
@@ -62,9 +56,18 @@ impl Buildable for HistogramJob {
     }
 
     fn settings(&self) -> String {
-        let Self { input: _, levels: _, level_values: _, absolute, last_level_inclusive, arithmetic, counts } =
-            self;
-        format!("{:?}", (absolute, last_level_inclusive, arithmetic, counts))
+        // The levels are an operand, and like jobs agree in the values of their constants.
+        let Self {
+            input: _,
+            levels: _,
+            level_values: _,
+            absolute,
+            last_level_inclusive,
+            arithmetic,
+            counts,
+            may_interleave,
+        } = self;
+        format!("{:?}", (absolute, last_level_inclusive, arithmetic, counts, may_interleave))
     }
 
     fn row_len(&self) -> usize {
@@ -116,27 +119,48 @@ impl Buildable for HistogramJob {
         };
         let mut counts =
             TileCounts::new(&target, bins, CountTypes { inside: type_for(1), output: input_of(&tree, 0) });
-        if count == Count::Passes {
-            if counts.types.inside != counts.types.output {
-                tree.at_least_one_level();
+        let compares_vectors = self.first_level().is_some() && counts.types.inside == DType::F32;
+        match count {
+            Count::Passes if !compares_vectors => {
+                if counts.types.inside != counts.types.output {
+                    tree.at_least_one_level();
+                }
+                // This vertex cannot convert its counts, so it counts in the type that the tree starts with.
+                let dtype = input_of(&tree, 0);
+                if dtype != counts.types.inside {
+                    return unsuitable("with this `fan_in`, the first float sums of `Passes` could round");
+                }
+                (counts.width, counts.types.output) = (bins, dtype);
             }
-            // This vertex cannot convert its counts, so it counts in the type that the tree starts with.
-            let dtype = input_of(&tree, 0);
-            if dtype != counts.types.inside {
-                return unsuitable("with this `fan_in`, the first float sums of `Passes` could round");
+            // Of two bins, the tree need add only one. The other is the rest, unless a sum may have rounded.
+            Count::Passes | Count::Screen { .. } | Count::Settle { .. }
+                if bins == 2 && !tree.levels.is_empty() =>
+            {
+                let is_exact =
+                    self.input.len() <= EXACT_FLOAT_COUNT || type_for(tree.leaves().len()) == DType::U32;
+                tree.total = u32::try_from(self.input.len()).ok().filter(|_| is_exact);
+                counts.width = if tree.total.is_some() { 1 } else { counts.width };
             }
-            (counts.width, counts.types.output) = (bins, dtype);
+            _ => {}
         }
-        let vertex = self.vertex(placement, count, counts, &target)?;
+        let vertex = match count {
+            Count::Passes | Count::Screen { .. } | Count::Settle { .. } if compares_vectors => {
+                self.by_passes(count, counts)?
+            }
+            _ => self.by_elements(placement, count, counts, (&target, largest))?,
+        };
+        let reads_levels = vertex.fields().iter().any(|field| field.name() == "levels");
         let partials =
             Table::on_each(sketch.graph, "partial counts", counts.types.output, counts.width, tree.leaves())?;
         let set = sketch.stage("count");
-        sketch
+        let array = sketch
             .graph
             .add_array(set, Series::from_iter(tree.leaves().iter().copied()), vertex)
             .connect_views("data", &shares)
-            .connect("levels", &self.levels)
             .connect_each("counts", &partials.all, partials.each_row());
+        if reads_levels {
+            array.connect("levels", &self.levels);
+        }
         let types = (1..=tree.levels.len()).map(|level| input_of(&tree, level)).collect();
         let sums = tree.sum(sketch, partials, counts.width, types)?;
         Ok(sums[tree.levels.len()].all.range(0..bins)?)
@@ -144,12 +168,35 @@ impl Buildable for HistogramJob {
 }
 
 impl HistogramJob {
-    fn vertex(
+    /// A vertex that holds its levels, and compares vectors of floats.
+    fn by_passes(&self, count: Count, counts: TileCounts) -> Result<Box<dyn Vertex>> {
+        let few = FewLevels {
+            dtype: self.input.dtype(),
+            absolute: self.absolute,
+            levels: self.level_values.floats().iter().map(|level| level.to_bits()).collect(),
+            output: counts.types.output,
+            width: counts.width,
+            workers: counts.workers,
+        };
+        let test = match count {
+            Count::Screen { by: Screen::Largest } | Count::Settle { .. } => BlockTest::Largest,
+            Count::Screen { .. } if self.first_level().is_some_and(|level| level <= 0.0) => {
+                return unsuitable("a sum of squares can screen only for levels above 0");
+            }
+            Count::Screen { by: Screen::Squares } => BlockTest::Squares,
+            Count::Screen { by: Screen::WideSquares } => BlockTest::WideSquares,
+            _ => return Ok(Box::new(HistogramPasses(few))),
+        };
+        Ok(Box::new(HistogramScreened { few, test }))
+    }
+
+    /// Any other vertex.
+    fn by_elements(
         &self,
         placement: &Placement,
         count: Count,
         counts: TileCounts,
-        target: &Target,
+        (target, largest_share): (&Target, usize),
     ) -> Result<Box<dyn Vertex>> {
         let (dtype, levels, &Self { absolute, last_level_inclusive, .. }) =
             (self.input.dtype(), self.levels.len(), self);
@@ -160,19 +207,25 @@ impl HistogramJob {
                 return Ok(Box::new(HistogramByData::new(counting, levels, target)));
             }
             _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
-            _ if !dtype.has_float_instructions() => return unsuitable("only `Passes` counts this type"),
             Count::Search if self.arithmetic == Arithmetic::Uint => Some(Binning::SearchKeys),
             Count::Search => Some(Binning::Search),
             _ if self.arithmetic == Arithmetic::Uint => {
-                return unsuitable("in uint arithmetic, `count` must be `Passes` or `Search`");
+                return unsuitable(
+                    "for integers, and in uint arithmetic, `count` must be `Passes` or `Search`",
+                );
             }
-            Count::Settle { .. } if uint => {
-                return unsuitable("`Settle` counts in floats, which could round on a tile this large");
+            Count::TopByte if !uint => {
+                let Some(powers) = placement.powers else {
+                    return unsuitable(
+                        "`TopByte` takes halves, and levels that are consecutive powers of two",
+                    );
+                };
+                return Ok(Box::new(HistogramTopByte::new(target, absolute, powers, counts, largest_share)));
             }
-            Count::Settle { first_block: 0 } => return unsuitable("`first_block` must be at least 1"),
-            Count::Settle { first_block } => {
-                let first_block = first_block.min(target.max_repeat_count);
-                return Ok(Box::new(HistogramSettled { dtype, absolute, levels, first_block, counts }));
+            Count::Screen { .. } | Count::Settle { .. } | Count::TopByte => {
+                return unsuitable(format!(
+                    "`{count:?}` counts in floats, which could round on a tile this large"
+                ));
             }
             Count::Even => placement.even,
             Count::Exponent => placement.exponent,

@@ -1,23 +1,20 @@
-//! Chooses how a histogram counts, then where, then its tree, and last whether to skip blocks.
+//! Chooses how a histogram counts, then where, then its tree, and last whether to screen blocks.
 
-use sim::{DType, Graph, HostTensor, Target, f16};
+use codelets::histogram::HistogramScreened;
+use sim::{DType, Target};
 
 use super::HistogramJob;
 use super::plans::{Placement, in_slices};
-use crate::options::Arithmetic;
+use crate::parts::sum_tree::EXACT_FLOAT_COUNT;
 use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_ins, sum_cycles};
 use crate::planner::{Plannable, Pricer, tile_counts};
-use crate::{Count, Layout, Plan, Result};
+use crate::{Count, Layout, Plan, Screen};
 
-/// Skipping blocks may cost this much, on data that straddles the levels, over not trying to.
-const SETTLE_RISK: f64 = 0.015;
-/// Or it may cost one part in this many of what it gains on normal data.
-const SETTLE_ODDS: u64 = 4;
-/// Vectors in the first block, and how many such blocks a worker needs to gain much on one level.
-const FIRST_BLOCK: usize = 8;
-const LEAST_SETTLED: usize = 8;
-/// Normal data reaches a level in this range too rarely for an estimate's sample to show which blocks fail.
-const UNSAMPLED_TAIL: std::ops::Range<f32> = 3.0..7.0;
+/// Prices are for normal values. No tile's block of those reaches this level, and below it an estimate's sample is too
+/// small to show how many do.
+const BEYOND_NORMAL: f32 = 7.0;
+/// Comparing an element with a level takes this many slots, and adding one to its bin takes about as many.
+const PROBE_SLOTS: usize = 4;
 /// Up to this many elements, fixed costs could favour PopLibs' plan.
 const SMALL_INPUT: usize = 4096;
 /// Up to this many elements on a tile take less time to count than a stage of the tree does.
@@ -32,7 +29,7 @@ const FEW_TILES: usize = 16;
 impl Plannable for HistogramJob {
     fn search(&self, pricer: &mut Pricer<Self>) {
         let (target, placement) = (pricer.graph.target().clone(), pricer.placement);
-        let fan_ins = |layout| likely_fan_ins(&target, leaves(placement, layout), sum_cycles(&target));
+        let fan_ins = |layout| self.likely_fan_ins(&target, leaves(placement, layout));
         let plan = |layout, count| Plan::Histogram { layout, count, fan_in: fan_ins(layout)[0] };
         let counts = self.likely_counts(&target, placement);
         let leader = |pricer: &Pricer<Self>| match pricer.best() {
@@ -52,8 +49,11 @@ impl Plannable for HistogramJob {
         }
         let (layout, count) = leader(pricer);
         pricer.offer_all(fan_ins(layout).into_iter().map(|fan_in| Plan::Histogram { layout, count, fan_in }));
-        if count == Count::Passes {
-            self.offer_settling(pricer);
+        if let Some((Plan::Histogram { layout, fan_in, .. }, _)) = pricer.best() {
+            let screens = self.likely_screens(&target, placement);
+            _ = screens
+                .into_iter()
+                .any(|by| pricer.offer(Plan::Histogram { layout, count: Count::Screen { by }, fan_in }));
         }
         // PopLibs makes passes too, and can give each worker a level, which suits a short share.
         let suits_poplibs = placement.tiles.len() <= FEW_TILES
@@ -83,7 +83,7 @@ impl Plannable for HistogramJob {
         let fan_ins = |layout| rival_fan_ins(target, leaves(placement, layout), sum_cycles(target));
         let mut rivals = Vec::new();
         for layout in self.spreads(target).take(2).chain([Layout::InPlace]) {
-            for count in [Count::Exponent, Count::Even, Count::Search, Count::Passes] {
+            for count in [Count::TopByte, Count::Exponent, Count::Even, Count::Search, Count::Passes] {
                 if count == Count::Passes && !self.poplibs_could_win(pricer) {
                     continue;
                 }
@@ -104,23 +104,51 @@ fn leaves(placement: &Placement, layout: Layout) -> usize {
 }
 
 impl HistogramJob {
-    /// The quickest way to find each element's bin, and passes unless they take twice its slots.
+    /// The quickest way to find each element's bin, and passes unless their loads alone would take longer.
     fn likely_counts(&self, target: &Target, placement: &Placement) -> Vec<Count> {
-        let (levels, in_floats) = (self.levels.len(), self.arithmetic != Arithmetic::Uint);
-        if levels == 1 || self.last_level_inclusive || !self.input.dtype().has_float_instructions() {
+        let levels = self.levels.len();
+        if levels == 1 || self.last_level_inclusive {
             return vec![Count::Passes];
         }
-        let search = (Count::Search, 5 + 4 * (levels + 1).next_power_of_two().ilog2() as usize);
-        let (binned, binned_slots) = match (placement.exponent, placement.even) {
-            (Some(_), _) if in_floats => (Count::Exponent, 8),
-            (_, Some(_)) if in_floats => (Count::Even, 12),
-            _ => search,
+        let (binned, probes) = match (placement.exponent, placement.even) {
+            (Some(_), _) => (Count::Exponent, 1),
+            (_, Some(_)) => (Count::Even, 1),
+            _ => (Count::Search, 1 + levels.ilog2() as usize),
         };
-        let pass_slots = 3 * levels / if in_floats { target.lanes(self.input.dtype()) } else { 1 };
-        let also_search = binned != Count::Search && levels < 4;
-        let others =
-            [also_search.then_some(Count::Search), (pass_slots <= 2 * binned_slots).then_some(Count::Passes)];
-        [binned].into_iter().chain(others.into_iter().flatten()).collect()
+        let lanes = if self.first_level().is_some() { target.lanes(self.input.dtype()) } else { 1 };
+        let passes = (levels <= lanes * PROBE_SLOTS * (probes + 1)).then_some(Count::Passes);
+        placement.powers.map(|_| Count::TopByte).into_iter().chain(passes).chain([binned]).collect()
+    }
+
+    /// The tests that normal values would pass, the quickest first.
+    fn likely_screens(&self, target: &Target, placement: &Placement) -> Vec<Screen> {
+        let block = HistogramScreened::block_len(target, self.input.dtype(), placement.largest_share) as f32;
+        match self.first_level().filter(|&level| level >= BEYOND_NORMAL && self.levels.len() <= MANY_LEVELS) {
+            None => vec![],
+            // The sum of their squares has a mean of `block`, and a variance of twice that.
+            Some(level)
+                if level * level < block + BEYOND_NORMAL * (2.0 * block).sqrt() + BEYOND_NORMAL.powi(2) =>
+            {
+                vec![Screen::Largest]
+            }
+            Some(_) if self.may_interleave => vec![Screen::WideSquares, Screen::Squares],
+            Some(_) => vec![Screen::Squares],
+        }
+    }
+
+    /// The fan-ins of the trees that could be quickest.
+    fn likely_fan_ins(&self, target: &Target, leaves: usize) -> Vec<usize> {
+        if self.levels.len() > 1 || self.first_level().is_none() {
+            return likely_fan_ins(target, leaves, sum_cycles(target));
+        }
+        // A node of one column takes a vector of its children at a time.
+        let (lanes, each_vector) = (target.lanes(DType::F32), sum_cycles(target));
+        let fan_ins = likely_fan_ins(target, leaves, |children| each_vector(children.div_ceil(lanes)));
+        // A root that adds integers takes longer over each child, so it is given half as many.
+        let widening = if self.input.len() > EXACT_FLOAT_COUNT { 2 } else { 1 };
+        let widened =
+            |fan_in: usize| if fan_in.saturating_pow(2) >= leaves { fan_in * widening } else { fan_in };
+        fan_ins.into_iter().map(|fan_in| widened(fan_in).next_multiple_of(lanes)).collect()
     }
 
     /// Whether the input is on too few tiles, or so thin that the tree costs more than the counting.
@@ -132,42 +160,5 @@ impl HistogramJob {
 
     fn spreads(&self, target: &Target) -> impl Iterator<Item = Layout> + use<> {
         tile_counts(most_tiles(target, self.input.len())).map(|tiles| Layout::Spread { tiles })
-    }
-
-    /// Offers to skip blocks, and takes that back if data that straddles the levels would pay for it.
-    fn offer_settling(&self, pricer: &mut Pricer<Self>) {
-        let Some((Plan::Histogram { layout, fan_in, .. }, safe)) = pricer.best() else { return };
-        let plan = Plan::Histogram { layout, count: Count::Settle { first_block: FIRST_BLOCK }, fan_in };
-        let is_too_short = self.levels.len() == 1
-            && pricer.placement.largest_share
-                < LEAST_SETTLED
-                    * FIRST_BLOCK
-                    * pricer.graph.target().workers
-                    * pricer.graph.target().lanes(self.input.dtype());
-        if is_too_short
-            || UNSAMPLED_TAIL.contains(&pricer.placement.first_level)
-            || !pricer.offer(plan.clone())
-        {
-            return;
-        }
-        let gain = safe.saturating_sub(pricer.best().map_or(safe, |(_, cycles)| cycles));
-        let risk = ((SETTLE_RISK * safe as f64) as u64).max(gain / SETTLE_ODDS);
-        // Nothing is below levels of minus infinity, so no block is skipped.
-        let worst = self.with_lowest_levels(pricer.graph).and_then(|job| pricer.probe(&job, &plan));
-        match worst.ok().and_then(|price| price.cycles) {
-            Some(worst) if worst <= safe.saturating_add(risk) => {}
-            Some(worst) => pricer.bar_leader(format!("{worst} cycles on data that straddles the levels")),
-            None => pricer.bar_leader("it could not be timed on data that straddles the levels".to_owned()),
-        }
-    }
-
-    fn with_lowest_levels(&self, graph: &mut Graph) -> Result<Self> {
-        let level_values = match self.input.dtype() {
-            DType::F16 => HostTensor::vector(&vec![f16::NEG_INFINITY; self.levels.len()]),
-            _ => HostTensor::vector(&vec![f32::NEG_INFINITY; self.levels.len()]),
-        };
-        let levels = graph.add_constant("lowest levels", level_values.clone())?;
-        graph.set_tile_mapping(&levels, graph.tile_of(&self.levels, 0)?)?;
-        Ok(Self { input: self.input.clone(), levels, level_values, ..*self })
     }
 }

@@ -51,6 +51,8 @@ pub(crate) struct SumTree {
     pub(crate) levels: Vec<Vec<Node>>,
     /// The sums so far, which a later one of the same form repeats.
     sums: Vec<Sum>,
+    /// What a lone column is a part of, if the root is to give the rest of that too, before the sum.
+    pub(crate) total: Option<u32>,
 }
 
 struct Sum {
@@ -77,7 +79,7 @@ impl SumTree {
             below = level.iter().map(|node| node.leaves.clone()).collect();
             levels.push(level);
         }
-        Self { tiles, levels, sums: Vec::new() }
+        Self { tiles, levels, sums: Vec::new(), total: None }
     }
 
     /// Adds a level that only converts, if there is none.
@@ -149,17 +151,19 @@ impl SumTree {
             let types = CountTypes { inside: below.all.dtype(), output };
             let grain = if types.inside == DType::F32 { sketch.graph.target().lanes(DType::F32) } else { 1 };
             let pieces = self.pieces(level, width, grain, sketch.graph.target().workers);
-            let parts = pieces.iter().map(|piece| (piece.columns.len(), piece.tile));
-            let sums = Table::new(sketch.graph, "sums", output, width, parts)?;
+            let total = self.total.filter(|_| number + 1 == self.levels.len());
+            let rest = usize::from(total.is_some());
+            let parts = pieces.iter().map(|piece| (piece.columns.len() + rest, piece.tile));
+            let sums = Table::new(sketch.graph, "sums", output, width + rest, parts)?;
             let vertices = pieces.iter().map(|Piece { node, columns, tile }| {
                 let workers = if columns.len() > grain { Workers::All } else { Workers::One };
-                (*tile, CountSums { rows: level[*node].children.len(), types, workers })
+                (*tile, CountSums { rows: level[*node].children.len(), types, workers, total })
             });
             let (mut data, mut own) = (Series::default(), Series::default());
             for &Piece { node, ref columns, .. } in &pieces {
                 let children = &level[node].children;
                 data.push(below.block(children.clone(), columns.clone()));
-                own.push(sums.block(node..node + 1, columns.clone()));
+                own.push(sums.block(node..node + 1, columns.start..columns.end + rest));
             }
             let set = sketch.stage(format!("sum {}", number + 1));
             sketch
@@ -180,10 +184,13 @@ impl SumTree {
             let most = if width <= grain * workers { 1 } else { width.div_ceil(narrowest) };
             let cuts = split(width, grain, most, grain);
             let count = cuts.len();
+            // A lone piece goes in the middle, where its farthest child is nearest.
+            let offset =
+                |piece: usize| if count == 1 { leaves.len() / 2 } else { piece * leaves.len() / count };
             pieces.extend(cuts.enumerate().map(|(piece, columns)| Piece {
                 node,
                 columns,
-                tile: self.tiles[leaves.start + piece * leaves.len() / count],
+                tile: self.tiles[leaves.start + offset(piece)],
             }));
         }
         pieces

@@ -111,14 +111,6 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         Self { graph, job, placement, room, entries, kept, precision: Precision::Probe, refusal, fault }
     }
 
-    /// A probe of `plan` on `job`, which may differ from the pricer's own in its constants.
-    pub(crate) fn probe(&mut self, job: &J, plan: &Plan) -> Result<Price> {
-        let built = Built::new(self.graph, |sketch| build(job, self.placement, plan, sketch))?;
-        let price = self.quote(&built, Precision::Probe);
-        built.discard(self.graph);
-        price
-    }
-
     fn quote(&self, built: &Built<J::Output>, precision: Precision) -> Result<Price> {
         // The input is in memory before anything else, as it will be in the run.
         let hold = |tensor| Program::to_host("live", tensor);
@@ -225,13 +217,6 @@ impl<'p, J: Plannable> Pricer<'p, J> {
             if last.replace(entry.price.standing()).is_some_and(|last| last < entry.price.standing()) {
                 break;
             }
-        }
-    }
-
-    /// Rules out the leading candidate.
-    pub(crate) fn bar_leader(&mut self, why: String) {
-        if let Some(at) = self.leader() {
-            self.entries[at].barred = Some(why);
         }
     }
 

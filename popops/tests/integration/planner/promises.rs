@@ -143,7 +143,7 @@ fn the_planner_keeps_its_promises() {
 fn the_planner_keeps_its_promises_at_length() {
     let wins = keeps_its_promises(1000..1400, 400_000);
     // A choice that never wins should be dropped.
-    let choices = "InPlace Strided Spread Passes Settle Search Even Exponent Scalar Vector Network Ranks Bisection \
+    let choices = "InPlace Strided Spread Passes Screen Search Even Exponent Scalar Vector Network Ranks Bisection \
                    SharedRanks SharedBisection MedianRanks MedianRounds";
     choices.split(' ').for_each(|choice| assert!(wins.contains_key(choice), "{choice} never won"));
 }

@@ -1,6 +1,6 @@
 //! The plans of a histogram.
 
-use popops::{Count, HistogramOptions, Layout, Plan};
+use popops::{Count, HistogramOptions, Layout, Plan, Screen};
 use proptest::prelude::*;
 use proptest::sample::select;
 use sim::DType;
@@ -12,12 +12,15 @@ use crate::selection::properties::mapping;
 fn check_plans(count: u32) {
     let dtypes = select(vec![DType::F16, DType::F32]);
     let inputs = (dtypes, 1..60usize, 1..60usize, 0..8usize, 0..1000usize, any::<bool>());
-    let strategy = (histogram::targets(), histogram::level_sets(), histogram::modes(), inputs)
+    // One level has a tree of its own, and `TopByte` needs powers of two that halves can hold.
+    let narrow = select(&["1.5", "pow2:-24:14", "pow2:-6:2"][..]).prop_map(|text| text.parse().unwrap());
+    let levels = prop_oneof![histogram::level_sets(), narrow];
+    let strategy = (histogram::targets(), levels, histogram::modes(), inputs)
         .prop_filter("closed bins need two levels", |(_, levels, mode, _)| mode.bin_count(levels).is_ok());
     force(
         count,
         strategy,
-        15,
+        27,
         |(target, levels, mode, (dtype, rows, columns, kind, seed, is_low)), sizes| {
             let (shape, mut suits) = ([rows, columns], Vec::new());
             let mut data = histogram::data(dtype, &shape, &levels, seed as u64);
@@ -31,9 +34,12 @@ fn check_plans(count: u32) {
             let mapping = mapping(kind, seed, &shape, target.total_tiles());
             let expected = histogram::model(&data, &levels, &mode);
             let settle = Count::Settle { first_block: sizes.block };
+            let screens =
+                [Screen::Largest, Screen::Squares, Screen::WideSquares].map(|by| Count::Screen { by });
+            let counts = [Count::Passes, settle, Count::Search, Count::Even, Count::Exponent, Count::TopByte];
             // No histogram is `Strided`, so a split of the levels takes that turn.
             for layout in sizes.layouts(&target) {
-                for count in [Count::Passes, settle, Count::Search, Count::Even, Count::Exponent] {
+                for count in counts.into_iter().chain(screens) {
                     let whole = |layout| Plan::Histogram { layout, count, fan_in: sizes.fan_in };
                     let plan = match layout {
                         Layout::Strided => split(1 + seed % 3, whole(Layout::InPlace), whole(Layout::Pieces)),
@@ -54,7 +60,7 @@ fn check_plans(count: u32) {
 
 #[test]
 fn every_plan_matches_the_model() {
-    check_plans(30);
+    check_plans(40);
 }
 
 #[test]

@@ -1,0 +1,80 @@
+//! The ways to find an element's bin, and which levels each is exact for.
+
+use sim::{DType, f16};
+
+/// The position of a single's exponent.
+pub(super) const EXPONENT_SHIFT: u16 = 23;
+
+/// How an element's bin is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binning {
+    /// A binary search of the levels, on floats.
+    Search,
+    /// A binary search with integer instructions: of integers, or of the keys of floats.
+    SearchKeys,
+    /// The levels are nearly even: scale to the nearest, then compare with it.
+    Even(Guess),
+    /// The levels are consecutive powers of two, so the exponent is the bin.
+    Exponent(Guess),
+    /// The same, but for a last level that is a little higher: compare with the level too.
+    ExponentChecked(Guess),
+}
+
+/// Two floats that follow from the levels, as bits: a scale and an offset, or the bounds of a clamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guess(pub(super) [u32; 2]);
+
+impl Binning {
+    /// Whether the vertex has a field for the levels.
+    pub fn reads_levels(self) -> bool {
+        !matches!(self, Self::Exponent(_))
+    }
+
+    /// The way for nearly even `levels`, if it is exact for every value of their type.
+    pub fn even(levels: &[f32], dtype: DType) -> Option<Self> {
+        let (first, top) = (levels[0], (levels.len() - 1) as f32);
+        let scale = top / (levels[levels.len() - 1] - first);
+        let offset = -first * scale;
+        let nearest = |x: f32| (x * scale + offset).min(top).max(0.0).round_ties_even() as usize;
+        let holds = scale.is_normal() && offset.is_finite() && is_a_neighbour(levels, dtype, nearest);
+        holds.then_some(Self::Even(Guess([scale, offset].map(f32::to_bits))))
+    }
+
+    /// The way for `levels` that are consecutive powers of two, or would be but for the last.
+    pub fn exponent(levels: &[f32], dtype: DType) -> Option<Self> {
+        let power = |bits: u32| f32::from_bits(bits >> EXPONENT_SHIFT << EXPONENT_SHIFT);
+        let (first, top) = (levels[0], power(levels[levels.len() - 1].to_bits()));
+        let doubles = |levels: &[f32]| levels.windows(2).all(|pair| pair[1] == 2.0 * pair[0]);
+        if !first.is_normal() || first < 0.0 || first != power(first.to_bits()) || !top.is_finite() {
+            return None;
+        }
+        if doubles(levels) {
+            return Some(Self::Exponent(Guess([first / 2.0, top].map(f32::to_bits))));
+        }
+        let nearest =
+            |x: f32| ((x.min(top).max(first).to_bits() - first.to_bits()) >> EXPONENT_SHIFT) as usize;
+        is_a_neighbour(levels, dtype, nearest)
+            .then_some(Self::ExponentChecked(Guess([first, top].map(f32::to_bits))))
+    }
+}
+
+/// Whether `nearest`, which never falls as `x` rises, always names a level at one edge of the bin of `x`.
+/// It is enough to try the two ends of each bin.
+fn is_a_neighbour(levels: &[f32], dtype: DType, nearest: impl Fn(f32) -> usize) -> bool {
+    levels.iter().all(|level| level.is_finite())
+        && levels.is_sorted_by(|a, b| a < b)
+        && nearest(f32::INFINITY) == levels.len() - 1
+        && levels
+            .iter()
+            .enumerate()
+            .all(|(index, &level)| nearest(level) >= index && nearest(just_below(level, dtype)) <= index)
+}
+
+/// The greatest value of `dtype` that is below `level`, which is one too.
+pub(super) fn just_below(level: f32, dtype: DType) -> f32 {
+    match (dtype, f16::from_f32(level).to_bits()) {
+        (DType::F32, _) => level.next_down(),
+        (_, 0 | 0x8000) => -f16::MIN_POSITIVE_SUBNORMAL.to_f32(),
+        (_, bits) => f16::from_bits(if level > 0.0 { bits - 1 } else { bits + 1 }).to_f32(),
+    }
+}
