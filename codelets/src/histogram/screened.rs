@@ -282,7 +282,9 @@ mod tests {
     fn counts_awkward_values() {
         for test in [BlockTest::Largest, BlockTest::Squares, BlockTest::WideSquares] {
             let suits = |few: &FewLevels| test == BlockTest::Largest || few.level(0) > 0.0;
-            super::super::model::sweep_few_levels(|few| suits(&few).then(|| HistogramScreened { few, test }));
+            super::super::model::sweep_few_levels(|few| {
+                suits(&few).then_some(HistogramScreened { few, test })
+            });
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The vertices against reference figures.
 
 mod histogram_tables;
+mod histogram_twin;
 #[path = "../../../tests/reference/mod.rs"]
 mod reference;
 mod registry;
