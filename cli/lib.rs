@@ -2,6 +2,7 @@
 
 mod budget;
 mod commands;
+mod heap;
 mod machine;
 mod output;
 mod run;
@@ -20,11 +21,14 @@ use commands::{Cli, Outcome};
 ///
 /// It must be all that the process does, since it sets up logging and signals, and exits on a misused flag.
 pub fn command(arguments: Vec<OsString>) -> u8 {
+    heap::use_huge_pages();
     let cli = Cli::parse_from(arguments);
     formats::map_large_files();
     allow_many_files();
     start_logging(cli.verbose);
-    match cli.command.run() {
+    let outcome = cli.command.run();
+    sim::threads::finish();
+    match outcome {
         Ok(Outcome::Success) => 0,
         Ok(Outcome::FailedCheck) => 1,
         Err(error) => {

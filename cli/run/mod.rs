@@ -20,6 +20,9 @@ use crate::output::{self, Outputs};
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<Outcome> {
+    if args.settings().threads != 1 {
+        sim::threads::in_background(crate::heap::use_huge_pages);
+    }
     // An estimate has no results to write.
     job.is_estimate &= args.out.is_none();
     job.apply(&args.overrides())?;

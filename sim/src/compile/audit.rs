@@ -288,7 +288,7 @@ fn what_is_read_is_sent_and_nothing_overlaps() {
     let outcome =
         runner(200).run(&(targets(), prop_oneof![stages(1..4), stages(4..300)]), |(target, stages)| {
             let (graph, program) = build(&target, &stages, true);
-            let found = check(&target, &stages, &compile(&graph, &program, Scope::Whole)?)
+            let found = check(&target, &stages, &compile(&graph, &program, Scope::Whole, 0)?)
                 .map_err(TestCaseError::fail)?;
             seen.set([0, 1].map(|at| seen.get()[at] + found[at]));
             Ok(())
@@ -305,7 +305,7 @@ fn an_array_costs_what_its_members_do_one_by_one() {
             let (graph, program) = build(&target, &stages, as_arrays);
             let options = RunOptions { allow_oversize: true, ..RunOptions::default() };
             let execution = Engine::with_options(&graph, &program, options).unwrap().estimate().unwrap();
-            let (sets, mut shapes) = (compile(&graph, &program, Scope::Whole).unwrap().sets, Vec::new());
+            let (sets, mut shapes) = (compile(&graph, &program, Scope::Whole, 0).unwrap().sets, Vec::new());
             for wiring in sets.iter().map(|set| &set.wiring) {
                 let fields = wiring.members(|_| true).flat_map(|member| wiring.fields(member.class).1);
                 shapes.extend(fields.map(|shape| (shape.len, shape.misalignment)));

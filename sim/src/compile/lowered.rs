@@ -7,6 +7,7 @@ use super::wiring::Member;
 use crate::compute_set::Given;
 use crate::host::simd::LINE_BYTES;
 use crate::series::Cursor;
+use crate::tensor::block::Block;
 use crate::tensor::{List, Piece};
 use crate::vertex::field::{Field, Shape};
 use crate::vertex::launch::Launch;
@@ -23,6 +24,8 @@ pub(crate) struct Class<'g> {
 /// What one vertex's field is connected to.
 #[derive(Clone)]
 pub(crate) enum Bound {
+    /// A variable, and a range of its elements.
+    Run(usize, Range<usize>),
     Pieces(Range<usize>),
     Parameter(u32),
 }
@@ -61,23 +64,46 @@ impl<'g> Lowered<'g> {
         self.calls.clear();
         self.bounds.clear();
         self.pieces.clear();
+        let (mut in_hand, mut given) = (None, Vec::new());
         for member in members {
             self.calls.push(Call { tile: member.tile, class: member.class, first_bound: self.bounds.len() });
             let (declared, shapes) = set.wiring.fields(member.class);
-            for ((field, shape), cursor) in declared.iter().zip(shapes).zip(&mut cursors) {
-                if let Some(Given::Parameter(values)) = set.given(member, field) {
-                    self.bounds.push(Bound::Parameter(values.run_from(member.index, cursor).first as u32));
+            if in_hand.replace((member.array, declared.as_ptr())) != Some((member.array, declared.as_ptr())) {
+                given.splice(.., declared.iter().map(|field| set.given(member, field)));
+            }
+            for (((field, shape), given), cursor) in declared.iter().zip(shapes).zip(&given).zip(&mut cursors)
+            {
+                let size = field.dtype.bytes();
+                self.bytes += shape.len * size;
+                let plain = match given {
+                    Some(Given::Parameter(values)) => {
+                        Some(Bound::Parameter(values.run_from(member.index, cursor).first as u32))
+                    }
+                    Some(Given::Parts(view, parts)) => {
+                        let run = view.run_of(parts.run_from(member.index, cursor).first);
+                        run.map(|(slot, run)| Bound::Run(set.vertices.variables[slot], run))
+                    }
+                    _ => Some(Bound::Pieces(0..0)),
+                };
+                if let Some(bound) = plain {
+                    self.bounds.push(bound);
                     continue;
                 }
                 set.pieces(member, field, cursor, &mut list);
-                let size = field.dtype.bytes();
-                self.bytes += shape.len * size;
                 for Piece { block, .. } in list.iter().filter(|piece| piece.block.as_range().is_none()) {
                     self.scattered_bytes +=
                         if block.width() * size < LINE_BYTES { block.len() * size } else { 0 };
                 }
-                self.bounds.push(Bound::Pieces(self.pieces.len()..self.pieces.len() + list.len()));
-                self.pieces.extend_from_slice(&list);
+                self.bounds.push(match &*list {
+                    [Piece { variable, block, .. }] if let Some(run) = block.as_range() => {
+                        Bound::Run(*variable, run)
+                    }
+                    _ => {
+                        let start = self.pieces.len();
+                        self.pieces.extend(list.drain(..));
+                        Bound::Pieces(start..self.pieces.len())
+                    }
+                });
             }
         }
     }
@@ -99,10 +125,13 @@ impl<'g> Lowered<'g> {
     }
 
     #[inline]
-    pub(crate) fn pieces(&self, bound: &Bound) -> &[Piece] {
+    pub(crate) fn with_pieces<T>(&self, bound: &Bound, work: impl FnOnce(&[Piece]) -> T) -> T {
         match bound {
-            Bound::Pieces(pieces) => &self.pieces[pieces.clone()],
-            Bound::Parameter(_) => &[],
+            Bound::Run(variable, run) => {
+                work(&[Piece { variable: *variable, block: Block::range(run.clone()), end: run.len() }])
+            }
+            Bound::Pieces(pieces) => work(&self.pieces[pieces.clone()]),
+            Bound::Parameter(_) => work(&[]),
         }
     }
 

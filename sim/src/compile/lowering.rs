@@ -45,12 +45,19 @@ struct Touched {
 impl Touched {
     #[inline]
     fn add(&mut self, block: &Block, role: Role) {
+        self.is_unordered |= role.writes() && !block.ascends();
+        self.add_range(role, block.len(), block.offset..block.last() + 1);
+    }
+
+    /// Adds `len` ascending elements that lie within `bounds`.
+    #[inline]
+    fn add_range(&mut self, role: Role, len: usize, bounds: Range<usize>) {
         self.is_read |= role.reads();
         self.is_in_an_input |= !role.writes();
         if role.writes() {
-            self.written += block.len();
-            self.is_unordered |= block.offset < self.writes_end || !block.ascends();
-            self.writes_end = block.last() + 1;
+            self.written += len;
+            self.is_unordered |= bounds.start < self.writes_end;
+            self.writes_end = bounds.end;
         }
     }
 
@@ -287,6 +294,9 @@ impl<'g> Lowering<'g> {
             if let (Some(Given::Parts(view, parts)), field) = (*given, *field) {
                 let part = parts.run_from(proxy.index, cursor).first;
                 shape.len = part.len();
+                if self.place_plainly(proxy, at, view.run_of(part)) {
+                    continue;
+                }
                 pieces.clear();
                 view.list_part(part, &mut pieces);
                 let in_place = self.place(proxy, at, &pieces).map_err(|fault| (Some(field.name), fault))?;
@@ -341,6 +351,31 @@ impl<'g> Lowering<'g> {
             }
             Operand { layout: Some(layout), .. } => Ok(layout),
         }
+    }
+
+    /// [`place`](Self::place) for most fields, which are one run that is where it is needed. Returns whether this is.
+    #[inline]
+    fn place_plainly(&mut self, proxy: Proxy, at: usize, run: Option<(usize, Range<usize>)>) -> bool {
+        let (field, vector) = (&self.fields[at].field, self.graph.target().data_path_bytes);
+        let Some((slot, run)) = run.filter(|_| proxy.leads == Some(1) && !field.interleaved) else {
+            return false;
+        };
+        let Some((tile, start)) = self.layout(slot, field).ok().and_then(|layout| layout.range_address(&run))
+        else {
+            return false;
+        };
+        let misalignment = (start * field.dtype.bytes()) & (vector - 1);
+        let splits_words = field.role.writes() && field.dtype == DType::F16 && (start | run.len()) % 2 == 1;
+        if tile != proxy.tile
+            || field.role == Role::Regions
+            || splits_words
+            || (field.aligned && misalignment > 0)
+        {
+            return false;
+        }
+        self.touched[slot].add_range(field.role, run.len(), run);
+        self.shapes[at].misalignment = misalignment;
+        true
     }
 
     /// Finds where a connected field is in tile memory. If it needs a buffer, routes it and returns false.

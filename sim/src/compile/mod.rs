@@ -15,31 +15,29 @@ mod space;
 mod step;
 mod strides;
 mod wiring;
+mod wirings;
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use copies::PendingCopies;
 use memory::{Allocation, Resident};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use segments::telling_tiles;
 pub(crate) use set::{CompiledSet, Key};
 use step::join;
 pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
+use wiring::Run;
 pub(crate) use wiring::{Member, Wiring};
-use wiring::{Operand, Run};
+use wirings::Wirings;
 
-use crate::compute_set::{Arrays, Vertices};
+use crate::compute_set::Arrays;
 use crate::error::StepProblem;
 use crate::timing::exchange::{Alike, Held, Phase, Traffic};
 use crate::{
     ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
 };
-
-/// A set is compared with at most this many earlier ones that have the same arrays but other variables or vertices.
-const LIKE_SETS_TRIED: usize = 16;
 
 /// How much of a program a [`Quote`](crate::Quote) takes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,8 +68,7 @@ struct Compiler<'g> {
     steps: Vec<CompiledStep>,
     flow: Vec<Flow>,
     sets: Vec<CompiledSet<'g>>,
-    /// The wirings so far and what they were made from, by a hash of the arrays.
-    wirings: FxHashMap<u64, Vec<(&'g Arrays, Arc<Wiring>)>>,
+    wirings: Wirings<'g>,
     scope: Scope,
     /// The tiles that were looked at in steps that left others out.
     probed: BTreeSet<usize>,
@@ -85,7 +82,12 @@ struct Compiler<'g> {
     has_all_code: FxHashSet<*const Arrays>,
 }
 
-pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, scope: Scope) -> Result<Compiled<'g>> {
+pub(crate) fn compile<'g>(
+    graph: &'g Graph,
+    program: &Program,
+    scope: Scope,
+    threads: usize,
+) -> Result<Compiled<'g>> {
     graph.check_size()?;
     let mut compiler = Compiler {
         graph,
@@ -95,7 +97,7 @@ pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, scope: Scope) -> 
         steps: Vec::new(),
         flow: Vec::new(),
         sets: Vec::new(),
-        wirings: FxHashMap::default(),
+        wirings: Wirings::new(graph, program, scope, threads),
         scope,
         probed: BTreeSet::new(),
         loops: Vec::new(),
@@ -262,7 +264,7 @@ impl<'g> Compiler<'g> {
         }
         crate::interrupt::check()?;
         let path = self.path(&vertices.name);
-        let wiring = self.wiring(vertices, &path)?;
+        let wiring = self.wirings.of(set.index, &path)?;
         self.probed.extend(wiring.probed.into_iter().flatten());
         let compiled = CompiledSet::new(vertices, Arc::clone(&wiring), path);
         let (first, number) = (self.steps.len(), self.sets.len());
@@ -309,32 +311,6 @@ impl<'g> Compiler<'g> {
         }
         self.sets.push(compiled);
         Ok(())
-    }
-
-    /// Lowers a compute set, unless it or one like it has been lowered already.
-    fn wiring(&mut self, vertices: &'g Vertices, path: &str) -> Result<Arc<Wiring>> {
-        let (arrays, operands) = (&*vertices.arrays, Operand::all(self.graph, vertices));
-        if let Some(wiring) = arrays.wiring.get().filter(|wiring| wiring.operands == operands) {
-            return Ok(Arc::clone(wiring));
-        }
-        let others = self.wirings.entry(FxBuildHasher.hash_one(&arrays.all)).or_default();
-        let is_like = |(other, wiring): &&(&Arrays, Arc<Wiring>)| {
-            wiring.operands == operands && other.all == arrays.all && wiring.suits_kinds(arrays)
-        };
-        let wiring = match others.iter().rev().take(LIKE_SETS_TRIED).find(is_like) {
-            Some((_, wiring)) => Arc::clone(wiring),
-            None => {
-                let tiles = self.graph.target().total_tiles();
-                let probed = if self.scope == Scope::Probe { telling_tiles(arrays, tiles) } else { None };
-                let wiring = lowering::lower(self.graph, vertices, operands, probed, path)?;
-                others.push((arrays, Arc::clone(&wiring)));
-                wiring
-            }
-        };
-        if wiring.probed.is_none() {
-            arrays.wiring.get_or_init(|| Arc::clone(&wiring));
-        }
-        Ok(wiring)
     }
 
     /// Gives each tile the code of a set's vertices. Those of one name share theirs, which is as large as the largest

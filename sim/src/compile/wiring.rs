@@ -6,14 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Uses;
-use crate::compute_set::{Arrays, Vertices};
+use crate::compute_set::Vertices;
 use crate::tensor::mapping::Layout;
 use crate::timing::exchange::Phase;
 use crate::vertex::field::{Field, Shape};
 use crate::{Graph, PerTile, Workers};
 
 /// All that the compiler needs to know of the variable in a slot.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Operand {
     /// `None` if it is badly mapped.
     pub(super) layout: Option<Arc<Layout>>,
@@ -113,15 +113,6 @@ impl Wiring {
                 (self.first_member(run), &self.cycles[run.cycle as usize..][..run.period as usize]);
             let members = (first.index..first.index + run.count as usize).zip(classes.iter().cycle());
             members.map(move |(index, &class)| Member { class: class as usize, index, ..first })
-        })
-    }
-
-    /// Whether the kinds of `arrays` declare what those did that this was made from.
-    pub(super) fn suits_kinds(&self, arrays: &Arrays) -> bool {
-        self.classes.iter().all(|class| {
-            let vertex = &arrays.kinds[class.kind];
-            (vertex.workers(), vertex.table_bytes()) == (class.workers, class.table_bytes)
-                && vertex.fields() == self.declared[class.declared.clone()]
         })
     }
 }

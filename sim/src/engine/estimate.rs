@@ -107,8 +107,10 @@ impl<'e> Estimate<'e> {
     fn time(&self, whole: &CompiledSet, set: &Lowered) -> Result<Timing> {
         let (call, mut key) = (&set.calls[0], whole.key(set.calls[0].class));
         for (field, bound) in set.bounds(call).iter().enumerate() {
-            let constants = set.pieces(bound).iter().filter(|piece| self.is_constant(piece.variable));
-            constants.for_each(|piece| (field, piece).hash(&mut key));
+            set.with_pieces(bound, |pieces| {
+                let constants = pieces.iter().filter(|piece| self.is_constant(piece.variable));
+                constants.for_each(|piece| (field, piece).hash(&mut key));
+            });
         }
         let known = || self.graph.known.timings.lock().expect("no panic holds the lock");
         if let Some(&timing) = known().get(&key) {

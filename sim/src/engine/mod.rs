@@ -110,7 +110,9 @@ impl Engine {
 
     fn in_scope(graph: &Graph, program: &Program, options: RunOptions, scope: Scope) -> Result<Self> {
         interrupt::check()?;
-        let program = GraphAndProgram::try_new(graph.snapshot(), |graph| compile(graph, program, scope))?;
+        let program = GraphAndProgram::try_new(graph.snapshot(), |graph| {
+            compile(graph, program, scope, options.threads)
+        })?;
         let compiled = program.borrow_dependent();
         let Memory { peak_tile, peak_step, peak_tile_bytes, excess_bytes, largest, .. } = &compiled.memory;
         tracing::debug!(steps = compiled.steps.len(), peak_tile_bytes, "compiled");

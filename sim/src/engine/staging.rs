@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::read_ahead::ReadAhead;
 use super::store::{Lent, scaled};
-use crate::compile::lowered::{Call, Lowered};
+use crate::compile::lowered::{Bound, Call, Lowered};
 use crate::dtype::WORD;
 use crate::host::memory::{Bytes, FieldMemory};
 use crate::host::simd::{Column, LINE_BYTES};
@@ -47,11 +47,10 @@ pub(super) struct Staging {
 
 impl<'l> Loan<'l> {
     /// Each field, with what it is connected to in each vertex.
-    fn fields(self) -> impl Iterator<Item = (&'l Field, &'l Shape, impl Iterator<Item = &'l [Piece]>)> {
+    fn fields(self) -> impl Iterator<Item = (&'l Field, &'l Shape, impl Iterator<Item = &'l Bound>)> {
         let (declared, shapes) = self.set.fields(self.set.class(self.calls[0]));
-        let pieces =
-            move |at: usize| self.calls.iter().map(move |call| self.set.pieces(&self.set.bounds(call)[at]));
-        declared.iter().zip(shapes).enumerate().map(move |(at, (field, shape))| (field, shape, pieces(at)))
+        let bounds = move |at: usize| self.calls.iter().map(move |call| &self.set.bounds(call)[at]);
+        declared.iter().zip(shapes).enumerate().map(move |(at, (field, shape))| (field, shape, bounds(at)))
     }
 
     /// The bytes that the first vertex needs in buffers.
@@ -64,14 +63,13 @@ impl<'l> Loan<'l> {
     }
 
     #[inline]
-    fn place(self, field: &Field, shape: &Shape, pieces: &[Piece]) -> Home {
-        let ([piece], Source::Variables(_)) = (pieces, self.source) else { return None };
-        let bytes = scaled(&piece.block.as_range()?, field.dtype.bytes());
+    fn place(self, field: &Field, shape: &Shape, bound: &Bound) -> Home {
+        let (Bound::Run(variable, run), Source::Variables(_)) = (bound, self.source) else { return None };
+        let bytes = scaled(run, field.dtype.bytes());
         // Halves that start on a word in tile memory may be loaded as words, so they must on the host too.
         let is_aligned = bytes.start.is_multiple_of(WORD) || !shape.misalignment.is_multiple_of(WORD);
         // A batch may have to start again, so what it reads must last.
-        (is_aligned && (field.role != Role::InOut || self.calls.len() == 1))
-            .then_some((piece.variable, bytes))
+        (is_aligned && (field.role != Role::InOut || self.calls.len() == 1)).then_some((*variable, bytes))
     }
 }
 
@@ -92,8 +90,8 @@ impl Staging {
         let mut needed = 0;
         self.places.clear();
         for (field, shape, each) in loan.fields() {
-            for pieces in each {
-                let place = loan.place(field, shape, pieces);
+            for bound in each {
+                let place = loan.place(field, shape, bound);
                 needed += if place.is_none() { room_for(field, shape) } else { 0 };
                 self.places.push(place);
             }
@@ -109,7 +107,7 @@ impl Staging {
             let starts_empty = matches!(field.role, Role::Output | Role::Scratch);
             let is_writable = starts_empty || field.role == Role::InOut;
             let mut all = Bytes::with_capacity(is_writable, loan.calls.len());
-            for pieces in each {
+            for bound in each {
                 match (places.next().expect("a place for each"), loan.source, &mut all) {
                     // SAFETY: lowering the set checked that no other field holds what this one writes, and
                     // that no field writes what this one only reads.
@@ -125,10 +123,12 @@ impl Staging {
                             .expect("sized above")[..bytes_in(field, shape)];
                         match source {
                             _ if !field.role.reads() => {}
-                            Source::Variables(lent) => {
+                            Source::Variables(lent) => loan.set.with_pieces(bound, |pieces| {
                                 gather(lent, &mut self.read_ahead, field, pieces, buffer)
+                            }),
+                            Source::Synthetic(fill) => {
+                                loan.set.with_pieces(bound, |pieces| fill(field, pieces, buffer))
                             }
-                            Source::Synthetic(fill) => fill(field, pieces, buffer),
                         }
                         all.push(buffer);
                     }
@@ -156,17 +156,10 @@ impl Staging {
         let Source::Variables(lent) = loan.source else { return };
         let (mut buffers, mut places) = (self.buffers.get::<u8>(), self.places.iter());
         for (field, shape, each) in loan.fields() {
-            for pieces in each.filter(|_| places.next().is_some_and(Option::is_none)) {
-                let mut results = buffers.split_off(..room_for(field, shape)).expect("lent");
-                for piece in pieces.iter().filter(|_| field.role.writes()) {
-                    piece.block.for_each_run(|run| {
-                        // SAFETY: as in `lend`; and the fields that it returned, which borrow `self`, are gone.
-                        let place =
-                            unsafe { lent.exclusive(piece.variable, scaled(&run, field.dtype.bytes())) };
-                        place.copy_from_slice(
-                            results.split_off(..place.len()).expect("a result for each element"),
-                        );
-                    });
+            for bound in each.filter(|_| places.next().is_some_and(Option::is_none)) {
+                let results = buffers.split_off(..room_for(field, shape)).expect("lent");
+                if field.role.writes() {
+                    loan.set.with_pieces(bound, |pieces| scatter(lent, field, pieces, results));
                 }
             }
             _ = buffers.split_off(..buffers.len() % LINE_BYTES);
@@ -188,5 +181,16 @@ fn gather(lent: &Lent, read_ahead: &mut ReadAhead, field: &Field, pieces: &[Piec
                 next(run.len()).copy_from_slice(unsafe { lent.shared(piece.variable, scaled(&run, size)) })
             }),
         }
+    }
+}
+
+#[allow(unsafe_code)]
+fn scatter(lent: &Lent, field: &Field, pieces: &[Piece], mut results: &[u8]) {
+    for piece in pieces {
+        piece.block.for_each_run(|run| {
+            // SAFETY: as in `lend`; and the fields that it returned, which borrow the staging, are gone.
+            let place = unsafe { lent.exclusive(piece.variable, scaled(&run, field.dtype.bytes())) };
+            place.copy_from_slice(results.split_off(..place.len()).expect("a result for each element"));
+        });
     }
 }

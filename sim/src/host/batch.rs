@@ -1,10 +1,10 @@
 //! Like vertices that run together, and their instructions outside loops.
 
 use super::kernel::Kernel;
-use super::memory::{FieldMemory, Place, read, write};
+use super::memory::{FieldMemory, Place};
 use super::registers::{Held, Registers, Values};
 use super::simd::{Column, Simd};
-use crate::isa::INVALID;
+use crate::isa::{Flags, INVALID};
 
 /// The vertices of a batch, which are numbered from 0.
 pub(crate) struct Members {
@@ -63,6 +63,32 @@ impl FloatUnits {
     pub(super) fn set_invalid(&mut self, members: &Members, member: usize) {
         self.invalid.resize(members.len, false);
         self.invalid[member] = true;
+    }
+
+    #[inline]
+    pub(super) fn note(&mut self, members: &Members, member: usize, flags: Flags) {
+        if flags & INVALID != 0 {
+            self.set_invalid(members, member);
+        }
+    }
+
+    /// Applies an instruction in every member, and notes the flags of those that are active.
+    #[inline(always)]
+    pub(super) fn compute(
+        &mut self,
+        members: &Members,
+        simd: Simd,
+        kernel: &Kernel,
+        inputs: [&[u32]; 3],
+        out: &mut [u32],
+    ) {
+        if members.len == 1 || (kernel.words.map)(simd, out, inputs) & INVALID != 0 {
+            for &member in &members.active {
+                let (bits, flags) = (kernel.lane)([inputs[0][member], inputs[1][member], inputs[2][member]]);
+                out[member] = bits;
+                self.note(members, member, flags);
+            }
+        }
     }
 }
 
@@ -128,71 +154,27 @@ impl<'a> Batch<'a> {
             let column = |repeated, held| Repeated::column(repeated, registers.get(held), out.len());
             let inputs =
                 [column(first, operands[0]), column(second, operands[1]), column(third, operands[2])];
-            if (kernel.words.map)(*simd, out, inputs) & INVALID != 0 {
-                let sets = |member: &&usize| (kernel.lane)(inputs.map(|all| all[**member])).1 & INVALID != 0;
-                members
-                    .active
-                    .iter()
-                    .filter(sets)
-                    .for_each(|&member| units[*worker].set_invalid(members, member));
-            }
+            units[*worker].compute(members, *simd, kernel, inputs, out);
         })
     }
 
     /// Loads element `index` of a place, or that which a register picks.
     pub(crate) fn load(&mut self, place: &Place, index: Result<usize, Held>) -> Held {
-        let (field, members, size) = (&self.fields[place.field], &self.members, place.size);
+        let (field, members) = (&self.fields[place.field], &self.members);
         self.room.registers.make(|registers, out| {
-            let (strips, picks) = (place.strips(registers), index.map_err(|held| registers.get(held)));
-            let element =
-                |member| strips.of(member).part(picks.unwrap_or_else(|all| all.of(member) as usize), 1);
-            let is_common = place.is_common() && !matches!(picks, Err(Values::Each(_)));
-            field
-                .checked(members, is_common)
-                .iter()
-                .for_each(|&member| field.check_written(member, element(member)));
-            match members.active.first().filter(|_| is_common).map(|&first| element(first).at) {
-                // Members that are not running have the element too.
-                Some(at) => field.read_all(at, size, out),
-                None => members
-                    .active
-                    .iter()
-                    .for_each(|&member| out[member] = read(field.bytes(member), element(member).at, size)),
-            }
+            field.load(members, (place, registers), index.map_err(|held| registers.get(held)), out)
         })
     }
 
     pub(crate) fn store(&mut self, place: &Place, index: Result<usize, Held>, value: Held) {
-        let (field, members, registers) =
-            (&mut self.fields[place.field], &self.members, &self.room.registers);
-        let (strips, picks, values) =
-            (place.strips(registers), index.map_err(|held| registers.get(held)), registers.get(value));
-        let element = |member| strips.of(member).part(picks.unwrap_or_else(|all| all.of(member) as usize), 1);
-        let is_common = place.is_common() && !matches!(picks, Err(Values::Each(_)));
-        field
-            .marked(members, is_common)
-            .iter()
-            .for_each(|&member| field.mark_written(member, element(member)));
-        let common = members.active.first().filter(|_| is_common).map(|&first| element(first).at);
-        for &member in &members.active {
-            write(
-                field.bytes_mut(member),
-                common.unwrap_or_else(|| element(member).at),
-                place.size,
-                values.of(member),
-            );
-        }
+        let registers = &self.room.registers;
+        let index = index.map_err(|held| registers.get(held));
+        self.fields[place.field].store(&self.members, (place, registers), index, registers.get(value));
     }
 
     pub(crate) fn claim(&mut self, place: &Place, writes: bool) {
         let strips = (place.strips(&self.room.registers), place.is_common());
         self.fields[place.field].claim(&self.members, strips, self.worker, writes);
-    }
-
-    /// The same value in a new column.
-    pub(super) fn copy(&mut self, held: Held) -> Held {
-        held.common()
-            .map_or_else(|| self.make(|registers, member| registers.get(held).of(member)), Held::same)
     }
 
     /// `new` in the active members, and `old` in the others.
@@ -202,7 +184,7 @@ impl<'a> Batch<'a> {
             _ if new == old || self.members.are_all_active() => new,
             active => self.room.registers.make(|registers, out| {
                 let (new, old) = (registers.get(new), registers.get(old));
-                out.iter_mut().enumerate().for_each(|(member, out)| *out = old.of(member));
+                old.copy_to(out);
                 active.iter().for_each(|&member| out[member] = new.of(member));
             }),
         }

@@ -10,9 +10,12 @@ use super::kernel::Lane;
 use super::memory::{FieldMemory, Strip, Strips, read, write};
 use super::passes::Passes;
 use super::simd::{Column, Simd};
-use super::sums::{ROUNDER, is_count};
+use super::sums::{from_integers, to_integers};
 use crate::dtype::WORD;
 use crate::isa::{FloatBits, INVALID, float, integer};
+
+/// A table of counts is worth converting for a piece if it has no more than this many for each trip.
+const SPARSEST: usize = 3;
 
 /// Consecutive trips of one member.
 #[derive(Clone, Copy)]
@@ -225,6 +228,7 @@ impl Block<'_, '_> {
     /// Folds a value into the element of a table that each trip picks.
     pub(super) fn update(
         &mut self,
+        simd: Simd,
         [load, fold, input, store]: [usize; 4],
         mut set_invalid: impl FnMut(usize),
     ) {
@@ -266,13 +270,18 @@ impl Block<'_, '_> {
                     && self.nodes[input].action == Action::Outer
                     && values[0].to_f32() == 1.0;
                 if adds_ones
-                    && strip.len <= piece.len
-                    && table.iter().fold(true, |all, count| all & is_count(count.to_f32()))
+                    && strip.len <= SPARSEST * piece.len
+                    && simd.run(
+                        #[inline(always)]
+                        || to_integers(table),
+                    )
                 {
                     // Trips then often wait for the same count, which is quicker as an integer.
-                    table.iter_mut().for_each(|count| *count = (count.to_f32() + ROUNDER).to_bits());
                     done = counts(table, indices, values, |count, _| Some(count + 1));
-                    table.iter_mut().for_each(|count| *count = (count.to_f32() - ROUNDER).to_bits());
+                    simd.run(
+                        #[inline(always)]
+                        || from_integers(table),
+                    );
                 } else if kernel.is::<integer::Add>() {
                     done = counts(table, indices, values, |count, value| Some(count.wrapping_add(value)));
                 } else if kernel.is::<float::Add<u32>>() {

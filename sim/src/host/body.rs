@@ -123,6 +123,11 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    /// The span that a load or a store reaches.
+    pub(crate) fn stream(&self, node: &Node) -> Stream {
+        self.streams[usize::from(node.source)]
+    }
+
     /// The nodes that carry state, each with that which gives its next value.
     pub(crate) fn carried(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
         let nodes = self.nodes.iter().enumerate().skip(1);

@@ -119,17 +119,13 @@ impl Interpreter<'_, '_> {
                 Pass::Scan { carried, next } => self.scan(carried, next),
                 Pass::Update { load, fold, input, store } => {
                     let (members, unit) = (self.members, &mut *self.unit);
-                    self.block.update([load, fold, input, store], |member| unit.set_invalid(members, member));
+                    self.block.update(self.simd, [load, fold, input, store], |member| {
+                        unit.set_invalid(members, member)
+                    });
                 }
             }
         }
         self.block.pieces.clear();
-    }
-
-    fn note(&mut self, piece: Piece, flags: Flags) {
-        if flags & INVALID != 0 {
-            self.unit.set_invalid(self.members, piece.member);
-        }
     }
 
     /// Has `work` bring a carried node's state up to date for each piece, and notes the flags that it gives.
@@ -140,7 +136,7 @@ impl Interpreter<'_, '_> {
             let state = &mut self.states[((carried - 1) * self.members.len + piece.member) * self.width..]
                 [..self.width];
             let flags = work(&self.block, piece, state);
-            self.note(piece, flags);
+            self.unit.note(self.members, piece.member, flags);
         }
     }
 
@@ -170,7 +166,7 @@ impl Interpreter<'_, '_> {
                     let piece = self.block.pieces[at];
                     let has_nan =
                         self.block.piece::<L>(a, piece).iter().fold(false, |any, x| any | is_nan(x));
-                    self.note(piece, INVALID * Flags::from(has_nan));
+                    self.unit.note(self.members, piece.member, INVALID * Flags::from(has_nan));
                 }
             }
             Action::Accumulate(terms, vectors) => {
@@ -183,7 +179,7 @@ impl Interpreter<'_, '_> {
                         Kind::Half => accumulate(simd, sums, terms, &self.block.halves::<L>(a, piece)),
                         _ => accumulate(simd, sums, terms, self.block.piece::<u32>(a, piece)),
                     };
-                    self.note(piece, flags);
+                    self.unit.note(self.members, piece.member, flags);
                 }
             }
         }

@@ -3,7 +3,8 @@
 use std::any::TypeId;
 use std::hash::{Hash, Hasher};
 
-use super::simd::Simd;
+use super::ordinary;
+use super::simd::{LINE_BYTES, Simd};
 use crate::isa::{Flags, FloatBits, INVALID, Lanewise, Mode, Row};
 
 /// How `state = instruction(state, x)` can be worked out for many `x`.
@@ -46,9 +47,10 @@ pub struct Kernel {
     pub(crate) scan: Scan,
 }
 
+/// Each is a static.
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        std::ptr::eq(self, other)
     }
 }
 
@@ -56,7 +58,7 @@ impl Eq for Kernel {}
 
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.id.hash(state);
+        std::ptr::hash(self, state);
     }
 }
 
@@ -117,21 +119,62 @@ const fn loops<I: Lanewise, L: FloatBits>(folding: Folding) -> Loops<L> {
     }
 }
 
-fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], [a, b, c]: [&[L]; 3]) -> Flags {
-    // Slices that are arguments are known not to overlap.
+fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], inputs: [&[L]; 3]) -> Flags {
     #[inline(always)]
-    fn each<I: Lanewise, L: FloatBits>(out: &mut [L], a: &[L], b: &[L], c: &[L]) -> Flags {
-        let mut all = L::truncate(0);
-        for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
-            let (bits, flags) = I::apply(Mode::RUST, [a.extend(), b.extend(), c.extend()]);
-            (*out, all) = (L::truncate(bits), all | L::truncate(flags & INVALID));
-        }
-        all.extend()
+    fn exact<I: Lanewise>(operands: [u32; 3]) -> (u32, bool) {
+        let (bits, flags) = I::apply(Mode::RUST, operands);
+        (bits, flags & INVALID != 0)
     }
-    simd.run(
+    #[inline(always)]
+    fn first_try<I: Lanewise>(operands: [u32; 3]) -> (u32, bool) {
+        match ordinary::apply::<I>(operands) {
+            Some(outcome) => outcome,
+            None => exact::<I>(operands),
+        }
+    }
+    let mut is_invalid = simd.run(
         #[inline(always)]
-        || each::<I, L>(out, a, b, c),
-    )
+        || in_lines(out, inputs, first_try::<I>),
+    );
+    if is_invalid && ordinary::apply::<I>([0; 3]).is_some() {
+        is_invalid = each(out, inputs[0], inputs[1], inputs[2], exact::<I>);
+    }
+    INVALID * Flags::from(is_invalid)
+}
+
+/// [`each`], with no scalar remainder: the last line overlaps the one before it.
+#[inline(always)]
+fn in_lines<L: FloatBits>(
+    out: &mut [L],
+    [a, b, c]: [&[L]; 3],
+    apply: impl Fn([u32; 3]) -> (u32, bool) + Copy,
+) -> bool {
+    let (len, line, mut any) = (out.len(), LINE_BYTES / size_of::<L>(), false);
+    let (mut start, mut end) = (0, if len < line { len } else { len - len % line });
+    loop {
+        any |= each(&mut out[start..end], &a[start..end], &b[start..end], &c[start..end], apply);
+        if end == len {
+            return any;
+        }
+        (start, end) = (len - line, len);
+    }
+}
+
+/// Slices that are arguments are known not to overlap. Returns whether `apply` ever gave true.
+#[inline(always)]
+fn each<L: FloatBits>(
+    out: &mut [L],
+    a: &[L],
+    b: &[L],
+    c: &[L],
+    apply: impl Fn([u32; 3]) -> (u32, bool),
+) -> bool {
+    let mut any = false;
+    for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
+        let (bits, is_so) = apply([a.extend(), b.extend(), c.extend()]);
+        (*out, any) = (L::truncate(bits), any | is_so);
+    }
+    any
 }
 
 fn fold<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L]) -> Flags {

@@ -13,6 +13,29 @@ const AHEAD_BYTES: usize = 1024;
 const UNCLAIMED: u8 = 0;
 const SHARED: u8 = u8::MAX;
 
+/// Runs `$body` with a size that the compiler knows.
+macro_rules! by_size {
+    ($size:expr, $name:ident => $body:expr) => {
+        match $size {
+            WORD => {
+                const $name: usize = WORD;
+                $body
+            }
+            HALF => {
+                const $name: usize = HALF;
+                $body
+            }
+            _ => {
+                const $name: usize = 1;
+                $body
+            }
+        }
+    };
+}
+
+/// An index that the code steps through, or one in a register.
+pub(super) type Pick<'r> = Result<usize, Values<'r>>;
+
 /// Evenly spaced elements of a field. `start` and `stride` count elements of `size` bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Place {
@@ -32,6 +55,19 @@ impl Place {
     /// Whether it is plainly the same for all members.
     pub(crate) fn is_common(&self) -> bool {
         self.shift.common().is_some() && self.count.is_none_or(|count| count.common().is_some())
+    }
+
+    /// Each member's element at `index`, and whether that is plainly the same for all.
+    #[inline(always)]
+    fn pick<'r>(
+        &self,
+        registers: &'r Registers,
+        index: Pick<'r>,
+    ) -> (impl Fn(usize) -> Strip + use<'r>, bool) {
+        let strips = self.strips(registers);
+        let element =
+            move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1);
+        (element, self.is_common() && !matches!(index, Err(Values::Each(_))))
     }
 
     #[inline]
@@ -219,22 +255,47 @@ impl<'a> FieldMemory<'a> {
         }
     }
 
-    /// The element of `size` bytes at byte `at` in every member.
+    /// Gives each active member the element of `place` that `index` picks.
     #[inline(always)]
-    pub(super) fn read_all(&self, at: usize, size: usize, out: &mut [u32]) {
-        #[inline(always)]
-        fn each(all: &[impl AsRef<[u8]>], at: usize, size: usize, out: &mut [u32]) {
-            let pairs = out.iter_mut().zip(all);
-            match size {
-                WORD => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, WORD)),
-                HALF => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, HALF)),
-                _ => pairs.for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, 1)),
+    pub(super) fn load(
+        &self,
+        members: &Members,
+        (place, registers): (&Place, &Registers),
+        index: Pick,
+        out: &mut [u32],
+    ) {
+        let (element, is_common) = place.pick(registers, index);
+        self.checked(members, is_common)
+            .iter()
+            .for_each(|&member| self.check_written(member, element(member)));
+        by_size!(place.size, SIZE => match (members.active.first(), &self.bytes) {
+            // Members that are not running have a common element too.
+            (Some(&first), Bytes::Shared(all)) if is_common => read_each::<SIZE>(all, element(first).at, out),
+            (Some(&first), Bytes::Exclusive(all)) if is_common => read_each::<SIZE>(all, element(first).at, out),
+            _ => members.active.iter().for_each(|&at| out[at] = read(self.bytes(at), element(at).at, SIZE)),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn store(
+        &mut self,
+        members: &Members,
+        (place, registers): (&Place, &Registers),
+        index: Pick,
+        values: Values,
+    ) {
+        let (element, is_common) = place.pick(registers, index);
+        self.marked(members, is_common).iter().for_each(|&member| self.mark_written(member, element(member)));
+        let Bytes::Exclusive(all) = &mut self.bytes else { unreachable!("only a writable field is claimed") };
+        let common = members.active.first().filter(|_| is_common).map(|&first| element(first).at);
+        by_size!(place.size, SIZE => match (common, values) {
+            (Some(at), Values::Each(values)) if members.are_all_active() => {
+                all.iter_mut().zip(values).for_each(|(bytes, &bits)| write(bytes, at, SIZE, bits))
             }
-        }
-        match &self.bytes {
-            Bytes::Shared(all) => each(all, at, size, out),
-            Bytes::Exclusive(all) => each(all, at, size, out),
-        }
+            _ => members.active.iter().for_each(|&member| {
+                write(all[member], common.unwrap_or_else(|| element(member).at), SIZE, values.of(member))
+            }),
+        })
     }
 
     /// The first byte of `strip` that has not been written.
@@ -340,4 +401,9 @@ pub(super) fn write(bytes: &mut [u8], at: usize, size: usize, bits: u32) {
         HALF => bytes[at..at + HALF].copy_from_slice(&(bits as u16).to_ne_bytes()),
         _ => bytes[at..at + WORD].copy_from_slice(&bits.to_ne_bytes()),
     }
+}
+
+#[inline(always)]
+fn read_each<const SIZE: usize>(all: &[impl AsRef<[u8]>], at: usize, out: &mut [u32]) {
+    out.iter_mut().zip(all).for_each(|(out, bytes)| *out = read(bytes.as_ref(), at, SIZE));
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::body::{Action, Body, Kind, Node};
 use super::kernel::{Folding, Kernel};
+use super::run::Effort;
 
 /// What the columns of a block should take, to stay in the first-level cache.
 const BLOCK_BYTES: usize = 24 << 10;
@@ -30,8 +31,7 @@ pub(super) enum Pass {
 /// The passes of a loop, and their columns.
 pub(super) struct Passes {
     pub(super) passes: Vec<Pass>,
-    /// Whether any is a scan, which has no SIMD.
-    pub(super) has_scan: bool,
+    pub(super) effort: Effort,
     pub(super) is_in_halves: bool,
     /// The column of each node, how many there are, and how many trips each holds.
     pub(super) column_of: Vec<usize>,
@@ -178,7 +178,7 @@ impl Passes {
         let lane_bytes = if is_in_halves { 2 } else { 4 };
 
         let can_stay = |node: &Node| {
-            let stream = &body.streams[usize::from(node.source)];
+            let stream = body.stream(node);
             let is_changed = nodes.iter().any(|other| other.stores() && other.source == node.source);
             stream.is_contiguous && usize::from(stream.size) == lane_bytes && !is_changed
         };
@@ -209,6 +209,16 @@ impl Passes {
         }
         let block = (BLOCK_BYTES / columns).min(MOST_COLUMN_BYTES) / lane_bytes / BLOCK_GRAIN;
         let block = block.max(2) * BLOCK_GRAIN;
-        Some(Self { passes, has_scan, is_in_halves, column_of, columns, block, reads: body.reads(), stays })
+        let is_whole = |pass: &&Pass| matches!(**pass, Pass::Node(node) if matches!(nodes[node].action, Action::Compute(_) | Action::Outer));
+        let singles = |pass: &Pass| match *pass {
+            Pass::Scan { .. } | Pass::Update { .. } => 2,
+            Pass::Node(node) if nodes[node].span().is_some() => {
+                usize::from(nodes[node].is_indexed() || !body.stream(&nodes[node]).is_contiguous)
+            }
+            _ => 0,
+        };
+        let starts = 2 * (passes.len() - passes.iter().filter(is_whole).count());
+        let effort = Effort { starts, singles: passes.iter().map(singles).sum() };
+        Some(Self { passes, effort, is_in_halves, column_of, columns, block, reads: body.reads(), stays })
     }
 }

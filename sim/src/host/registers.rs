@@ -40,6 +40,14 @@ pub(crate) enum Values<'r> {
 }
 
 impl Values<'_> {
+    #[inline]
+    pub(super) fn copy_to(self, out: &mut [u32]) {
+        match self {
+            Self::Same(bits) => out.fill(bits),
+            Self::Each(all) => out.copy_from_slice(all),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn of(self, member: usize) -> u32 {
         match self {

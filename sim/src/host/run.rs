@@ -12,17 +12,28 @@ use super::memory::Place;
 use super::passes::Passes;
 use super::registers::Held;
 use super::sweeps::Sweep;
+use super::trips::Trips;
 use crate::isa::{Flags, INVALID};
 
-/// Passes pay for each member, so a large batch does a loop of this many trips or fewer a trip at a time.
-const FEW_TRIPS: usize = 12;
+/// What the host spends on a node, in about the time of one element of a SIMD loop: on starting it for a piece or for
+/// a trip, and on an element that it has to take singly.
+const START: usize = 100;
+const SINGLY: usize = 12;
 
 /// The last value of each carried node.
 pub(crate) type Last = SmallVec<[Held; 4]>;
 
-/// The short cuts that a body allows. The default has none.
-#[derive(Default)]
+/// What a way of running a body takes besides its SIMD loops: how many of its nodes are started for each piece or trip,
+/// and how many take their elements singly.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub(super) starts: usize,
+    pub(super) singles: usize,
+}
+
+/// The ways in which a body can be run.
 pub(crate) struct Plan {
+    trips: Trips,
     sweep: Option<Sweep>,
     passes: Option<Passes>,
 }
@@ -40,7 +51,11 @@ impl Plan {
     }
 
     pub(crate) fn new(body: &Body) -> Self {
-        Self { sweep: Sweep::of(body), passes: Passes::of(body) }
+        Self { trips: Trips::of(body), sweep: Sweep::of(body), passes: Passes::of(body) }
+    }
+
+    pub(crate) fn without_short_cuts(self) -> Self {
+        Self { sweep: None, passes: None, ..self }
     }
 }
 
@@ -71,43 +86,36 @@ impl Entry<'_> {
 }
 
 /// What the other lanes of a carried sum start as. Adding -0 changes nothing, so the first value counts once.
-pub(super) fn no_term(kind: Kind) -> u32 {
+fn no_term(kind: Kind) -> u32 {
     if kind == Kind::Half { 1 << 15 } else { 1 << 31 }
 }
 
 impl Batch<'_> {
     pub(crate) fn run_loop(&mut self, entry: &Entry, plan: &Plan) -> Last {
-        let Some(sweep) = &plan.sweep else { return self.run_unswept(entry, plan) };
         self.start_states(entry);
-        let left = self.sweep(entry, sweep);
-        let swept = self.last_states(entry);
-        if left.is_empty() {
-            return swept;
+        match plan.sweep.as_ref().map(|sweep| self.sweep(entry, sweep)) {
+            None => self.run_unswept(entry, plan),
+            Some(left) if left.is_empty() => {}
+            Some(left) => {
+                let all = std::mem::replace(&mut self.members.active, left);
+                self.run_unswept(entry, plan);
+                self.members.active = all;
+            }
         }
-        let all = std::mem::replace(&mut self.members.active, left);
-        let others = self.run_unswept(entry, plan);
-        let last = others.into_iter().zip(swept).map(|(other, swept)| self.merge(other, swept)).collect();
-        self.members.active = all;
-        last
+        self.last_states(entry)
     }
 
-    fn run_unswept(&mut self, entry: &Entry, plan: &Plan) -> Last {
-        // A trip at a time, each instruction is one SIMD loop over the members.
-        let (trips, members) = (entry.over.len, self.members.active.len());
-        let is_short = |passes: &Passes| {
-            if passes.has_scan { trips <= members } else { trips <= FEW_TRIPS.min(members / 2) }
+    fn run_unswept(&mut self, entry: &Entry, plan: &Plan) {
+        let (trips, members, active) = (entry.over.len, self.members.len, self.members.active.len());
+        let is_quicker = |passes: &&Passes| {
+            let (by_piece, by_trip) = (passes.effort, plan.trips.effort);
+            let in_passes = active * (START * by_piece.starts + trips * SINGLY * by_piece.singles);
+            let in_trips = trips * (START * by_trip.starts + active * SINGLY * by_trip.singles);
+            !entry.over.is_common() || in_passes <= in_trips + trips * (members - active) * by_trip.starts
         };
-        match plan
-            .passes
-            .as_ref()
-            .filter(|passes| !entry.over.is_common() || members < FEW_TRIPS || !is_short(passes))
-        {
-            Some(passes) => {
-                self.start_states(entry);
-                self.run_passes(entry, passes);
-                self.last_states(entry)
-            }
-            None => self.run_by_trip(entry),
+        match plan.passes.as_ref().filter(is_quicker) {
+            Some(passes) => self.run_passes(entry, passes),
+            None => self.run_by_trip(entry, &plan.trips),
         }
     }
 
@@ -119,10 +127,12 @@ impl Batch<'_> {
             let Node { kind, source, .. } = entry.body.nodes[carried];
             let (first, start) = (self.room.registers.get(entry.outers[usize::from(source)]), states.len());
             states.resize(start + self.members.len * width, no_term(kind));
-            states[start..]
-                .chunks_exact_mut(width)
-                .enumerate()
-                .for_each(|(member, state)| state[0] = first.of(member));
+            match &mut states[start..] {
+                states if width == 1 => first.copy_to(states),
+                states => {
+                    states.chunks_exact_mut(width).enumerate().for_each(|(at, state)| state[0] = first.of(at))
+                }
+            }
         }
     }
 
@@ -136,8 +146,9 @@ impl Batch<'_> {
                     }
                 }
             }
-            self.room.registers.make(|_, out| {
-                out.iter_mut().zip(states.chunks_exact(width)).for_each(|(out, state)| *out = state[0])
+            self.room.registers.make(|_, out| match width {
+                1 => out.copy_from_slice(states),
+                _ => out.iter_mut().zip(states.chunks_exact(width)).for_each(|(out, state)| *out = state[0]),
             })
         };
         entry.body.carried().zip(self.room.states.chunks_exact_mut(members.len * width)).map(last).collect()

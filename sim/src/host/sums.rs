@@ -7,12 +7,28 @@ use crate::isa::sums::{Terms, accumulated};
 use crate::isa::{Flags, FloatBits, INVALID, Mode};
 
 /// From here to twice this, singles are the whole numbers, and their bits count them.
-pub(super) const ROUNDER: f32 = (1 << 23) as f32;
+const ROUNDER: f32 = (1 << 23) as f32;
 
 /// Whether `x` is a whole number to which a loop can add ones exactly.
 #[inline(always)]
 pub(super) fn is_count(x: f32) -> bool {
     (x.to_bits() < (ROUNDER / 2.0).to_bits()) & (x + ROUNDER - ROUNDER == x)
+}
+
+/// Changes singles so that adding 1 to their bits adds 1 to them, if all are counts.
+#[inline(always)]
+pub(super) fn to_integers(table: &mut [u32]) -> bool {
+    let are_counts = table.iter().fold(true, |all, count| all & is_count(count.to_f32()));
+    if are_counts {
+        table.iter_mut().for_each(|count| *count = (count.to_f32() + ROUNDER).to_bits());
+    }
+    are_counts
+}
+
+/// Undoes [`to_integers`].
+#[inline(always)]
+pub(super) fn from_integers(table: &mut [u32]) {
+    table.iter_mut().for_each(|count| *count = (count.to_f32() - ROUNDER).to_bits());
 }
 
 /// Adds floats to `sums` in turn.

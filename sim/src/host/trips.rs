@@ -1,13 +1,17 @@
-//! Runs a loop a trip at a time, with the instructions that serve outside loops. It takes no short cut.
+//! Runs a loop a trip at a time. Each node has a column with its value in every member, so each instruction is one
+//! SIMD loop over those. It suits any loop, and for a batch of one it defines the result.
 
-use smallvec::{SmallVec, smallvec};
+use std::mem::take;
 
-use super::batch::Batch;
-use super::body::{Action, Kind, Node};
-use super::registers::Held;
-use super::run::{Entry, Last, no_term};
+use super::batch::{Batch, Members, Room};
+use super::body::{Action, Body, Kind, Node};
+use super::registers::Values;
+use super::run::{Effort, Entry};
+use super::simd::Column;
+use super::squares::{self, SIDE};
+use crate::dtype::WORD;
 use crate::isa::float::{CmpEq, Max};
-use crate::isa::sums::{Terms, accumulated};
+use crate::isa::sums::accumulated;
 use crate::isa::{Flags, FloatBits, INVALID, Lanewise, Mode};
 
 fn equal(kind: Kind, x: u32, y: u32) -> (u32, Flags) {
@@ -24,139 +28,195 @@ pub(super) fn with_match(kind: Kind, found: u32, count: usize) -> (u32, Flags) {
     }
 }
 
+/// Where a body's values are kept.
+pub(super) struct Trips {
+    column_of: Vec<usize>,
+    columns: usize,
+    /// For each node, whether it loads consecutive elements that the loop does not change.
+    can_read_ahead: Vec<bool>,
+    pub(super) effort: Effort,
+}
+
+impl Trips {
+    pub(super) fn of(body: &Body) -> Self {
+        let nodes = &body.nodes;
+        let mut last_read = Vec::from_iter(0..nodes.len());
+        nodes.iter().enumerate().for_each(|(at, node)| node.inputs().for_each(|input| last_read[input] = at));
+        body.carried().for_each(|(_, next)| last_read[next] = usize::MAX);
+        let is_changed = |field| nodes.iter().any(|node| node.stores() && body.stream(node).field == field);
+        let can_read_ahead = Vec::from_iter(nodes.iter().map(|node| {
+            node.action == Action::Load
+                && body.stream(node).is_contiguous
+                && !is_changed(body.stream(node).field)
+        }));
+        let lasts = |at: usize| {
+            can_read_ahead[at]
+                || matches!(nodes[at].action, Action::Nothing | Action::Carried | Action::Outer)
+        };
+        let (mut column_of, mut columns, mut free) = (Vec::new(), 0, Vec::new());
+        for (at, node) in nodes.iter().enumerate() {
+            column_of.push(free.pop_if(|_| !lasts(at)).unwrap_or(columns));
+            columns = columns.max(column_of[at] + 1);
+            for done in node.inputs().chain([at]).filter(|&done| last_read[done] == at && !lasts(done)) {
+                free.extend(Some(column_of[done]).filter(|column| !free.contains(column)));
+            }
+        }
+        let singles = |(at, node): (usize, &Node)| match node.action {
+            Action::Load => usize::from(!can_read_ahead[at]),
+            Action::Store | Action::FlagNan => 1,
+            Action::LoadAt | Action::StoreAt => 2,
+            Action::Accumulate(..) | Action::Find { .. } => 5,
+            _ => 0,
+        };
+        let starts =
+            nodes.iter().filter(|node| !matches!(node.action, Action::Nothing | Action::Outer)).count();
+        let effort = Effort { starts, singles: nodes.iter().enumerate().map(singles).sum() };
+        Self { column_of, columns, can_read_ahead, effort }
+    }
+}
+
+/// The columns of one entry to a loop.
+struct Columns<'c> {
+    all: Vec<Column>,
+    plan: &'c Trips,
+    members: usize,
+    /// Whether the loads that can do so fetch [`SIDE`] trips at once, each to a row of their column.
+    reads_ahead: bool,
+    trip: usize,
+}
+
+impl Columns<'_> {
+    /// Rows start on cache lines.
+    fn pitch(&self) -> usize {
+        self.members.next_multiple_of(SIDE)
+    }
+
+    #[inline(always)]
+    fn is_ahead(&self, node: usize) -> bool {
+        self.reads_ahead && self.plan.can_read_ahead[node]
+    }
+
+    #[inline(always)]
+    fn get(&self, node: usize) -> &[u32] {
+        let start = if self.is_ahead(node) { self.trip % SIDE * self.pitch() } else { 0 };
+        &self.all[self.plan.column_of[node]].get()[start..start + self.members]
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, node: usize) -> &mut [u32] {
+        &mut self.all[self.plan.column_of[node]].get_mut()[..self.members]
+    }
+}
+
 impl Batch<'_> {
-    pub(super) fn run_by_trip(&mut self, entry: &Entry) -> Last {
-        let (body, all, strips) =
-            (entry.body, self.members.active.clone(), entry.over.strips(&self.room.registers));
-        let mut lens = vec![0; self.members.len];
-        all.iter().for_each(|&member| lens[member] = strips.of(member).len);
-        let (least, most) = all.iter().fold((usize::MAX, 0), |(least, most), &member| {
-            (least.min(lens[member]), most.max(lens[member]))
-        });
-        let start = |node: &Node| {
-            if matches!(node.action, Action::Outer | Action::Carried) {
-                entry.outers[usize::from(node.source)]
-            } else {
-                Held::same(0)
+    /// Brings the states up to date.
+    pub(super) fn run_by_trip(&mut self, entry: &Entry, plan: &Trips) {
+        let (body, strips, len) = (entry.body, entry.over.strips(&self.room.registers), self.members.len);
+        let lens = self.members.active.iter().map(|&member| strips.of(member).len);
+        let (least, most) = lens.fold((usize::MAX, 0), |(least, most), len| (least.min(len), most.max(len)));
+        let reads_ahead = least == most && most > SIDE / 4 && self.members.active.len() >= SIDE;
+        let mut columns =
+            Columns { all: take(&mut self.room.columns), plan, members: len, reads_ahead, trip: 0 };
+        columns.all.resize(columns.all.len().max(plan.columns), Column::default());
+        for (at, node) in body.nodes.iter().enumerate() {
+            let words = columns.pitch() * if columns.is_ahead(at) { SIDE } else { 1 };
+            columns.all[plan.column_of[at]].reserve(WORD * words);
+            if node.action == Action::Outer {
+                self.room.registers.get(entry.outers[usize::from(node.source)]).copy_to(columns.get_mut(at));
             }
-        };
-        let mut values = SmallVec::<[Held; 16]>::from_iter(body.nodes.iter().map(start));
-        let lanes_of = |(carried, next): (usize, usize)| {
-            let mut lanes: SmallVec<[Held; 4]> =
-                smallvec![Held::same(no_term(body.nodes[carried].kind)); entry.lanes_of(next)];
-            lanes[0] = values[carried];
-            lanes
-        };
-        let mut states = SmallVec::<[_; 2]>::from_iter(body.carried().map(lanes_of));
-
-        self.room.registers.depth += 1;
+        }
+        let (all, width) = ((least < most).then(|| self.members.active.clone()), entry.width());
         for trip in 0..most {
+            columns.trip = trip;
             if trip >= least {
-                self.members.active.retain(|&member| trip < lens[member]);
+                let strips = entry.over.strips(&self.room.registers);
+                self.members.active.retain(|&member| trip < strips.of(member).len);
             }
-            values[1..].iter_mut().zip(&states).for_each(|(value, lanes)| *value = lanes[trip % lanes.len()]);
-            for (at, node) in body
-                .nodes
-                .iter()
-                .enumerate()
-                .skip(1 + states.len())
-                .filter(|(_, node)| node.action != Action::Outer)
-            {
-                let [a, b, c] = node.operands;
-                self.node = at;
-                values[at] = self.act(
-                    entry,
-                    node,
-                    [values[usize::from(a)], values[usize::from(b)], values[usize::from(c)]],
-                    (trip, &lens),
-                );
-            }
-            for ((_, next), lanes) in body.carried().zip(&mut states) {
-                let lane = trip % lanes.len();
-                lanes[lane] = self.merge(values[next], lanes[lane]);
-            }
-        }
-        self.members.active = all;
-        for ((_, next), lanes) in body.carried().zip(&mut states) {
-            while let (half @ 1.., Action::Compute(kernel)) = (lanes.len() / 2, body.nodes[next].action) {
-                *lanes = (0..half)
-                    .map(|low| self.compute(kernel, [lanes[low], lanes[low + half], Held::same(0)]))
-                    .collect();
-            }
-        }
-        self.room.registers.depth -= 1;
-        // They outlive the loop, so they move to the columns of the code round it.
-        states.iter().map(|lanes| self.copy(lanes[0])).collect()
-    }
-
-    #[inline]
-    fn act(
-        &mut self,
-        entry: &Entry,
-        node: &Node,
-        operands: [Held; 3],
-        (trip, lens): (usize, &[usize]),
-    ) -> Held {
-        let (place, [a, b, _], kind) = (|| &entry.places[usize::from(node.source)], operands, node.kind);
-        match node.action {
-            Action::Compute(kernel) => return self.compute(kernel, operands),
-            Action::Load => return self.load(place(), Ok(trip)),
-            Action::LoadAt => return self.load(place(), Err(a)),
-            Action::Index => return Held::same(trip as u32),
-            Action::Find { last } => {
-                return self.in_each(operands, |member, [found, x, wanted]| {
-                    let (mask, flags) = equal(kind, x, wanted);
-                    let (found, more) = with_match(
-                        kind,
-                        found,
-                        if mask == 0 {
-                            0
-                        } else if last {
-                            trip + 1
-                        } else {
-                            lens[member] - trip
-                        },
-                    );
-                    (found, flags | more)
-                });
-            }
-            Action::Store => self.store(place(), Ok(trip), a),
-            Action::StoreAt => self.store(place(), Err(b), a),
-            Action::FlagNan => _ = self.in_each(operands, |_, [x, ..]| equal(kind, x, x)),
-            Action::Accumulate(terms, vectors) => {
-                self.accumulate(terms, kind, trip % (entry.lanes * usize::from(vectors)), a)
-            }
-            Action::Nothing | Action::Carried | Action::Outer => {}
-        }
-        Held::same(0)
-    }
-
-    fn in_each(&mut self, operands: [Held; 3], meaning: impl Fn(usize, [u32; 3]) -> (u32, Flags)) -> Held {
-        let (members, unit) = (&self.members, &mut self.units[self.worker]);
-        self.room.registers.make(|registers, out| {
-            for &member in &members.active {
-                let (bits, flags) = meaning(member, operands.map(|held| registers.get(held).of(member)));
-                out[member] = bits;
-                if flags & INVALID != 0 {
-                    unit.set_invalid(members, member);
+            for ((carried, next), states) in body.carried().zip(self.room.states.chunks(len * width)) {
+                let (states, out) = (&states[trip & (entry.lanes_of(next) - 1)..], columns.get_mut(carried));
+                match width {
+                    1 => out.copy_from_slice(states),
+                    _ => out.iter_mut().zip(states.iter().step_by(width)).for_each(|(out, x)| *out = *x),
                 }
             }
-        })
+            for (at, node) in body.nodes.iter().enumerate() {
+                if !matches!(node.action, Action::Nothing | Action::Carried | Action::Outer) {
+                    self.node = at;
+                    let mut out = take(&mut columns.all[plan.column_of[at]]);
+                    self.act(entry, node, &columns, out.get_mut());
+                    columns.all[plan.column_of[at]] = out;
+                }
+            }
+            for ((_, next), states) in body.carried().zip(self.room.states.chunks_mut(len * width)) {
+                let (states, new) = (&mut states[trip & (entry.lanes_of(next) - 1)..], columns.get(next));
+                match width == 1 && self.members.are_all_active() {
+                    true => states.copy_from_slice(new),
+                    false => self.members.active.iter().for_each(|&at| states[at * width] = new[at]),
+                }
+            }
+        }
+        self.room.columns = columns.all;
+        all.into_iter().for_each(|all| self.members.active = all);
     }
 
-    fn accumulate(&mut self, terms: Terms, kind: Kind, lane: usize, value: Held) {
-        let (unit, values) = (&mut self.units[self.worker], self.room.registers.get(value));
-        unit.sums.resize(self.members.len * self.accumulators, 0.0);
-        for &member in &self.members.active {
-            let (sum, x) = (&mut unit.sums[member * self.accumulators + lane], values.of(member));
-            let (bits, flags) = match kind {
-                Kind::Half => accumulated(Mode::RUST, terms, sum.to_bits(), x as u16),
-                _ => accumulated(Mode::RUST, terms, sum.to_bits(), x),
-            };
-            *sum = f32::from_bits(bits);
-            if flags & INVALID != 0 {
-                unit.set_invalid(&self.members, member);
+    #[inline(always)]
+    fn act(&mut self, entry: &Entry, node: &Node, columns: &Columns, out: &mut [u32]) {
+        let Self { members, fields, room: Room { simd, registers, .. }, units, .. } = self;
+        let (unit, trip, kind) = (&mut units[self.worker], columns.trip, node.kind);
+        let [a, b, c] = node.operands.map(usize::from);
+        let operands @ [a, b, c] = [columns.get(a), columns.get(b), columns.get(c)];
+        let place = || &entry.places[usize::from(node.source)];
+        let index = |picks| if node.is_indexed() { Err(Values::Each(picks)) } else { Ok(trip) };
+        let Members { len, active } = &*members;
+        match node.action {
+            Action::Compute(kernel) => unit.compute(members, *simd, kernel, operands, &mut out[..*len]),
+            Action::Load if columns.is_ahead(self.node) => {
+                if trip.is_multiple_of(SIDE) {
+                    let (field, strips) = (&fields[place().field], place().strips(registers));
+                    let count = SIDE.min(entry.over.strips(registers).of(active[0]).len - trip);
+                    let strip = |member: usize| strips.of(member).part(trip, count);
+                    let checked = field.checked(members, place().is_common());
+                    checked.iter().for_each(|&member| field.check_written(member, strip(member)));
+                    let bytes = |member: usize| &field.bytes(member)[strip(member).at..];
+                    squares::read(*simd, members, place().size, bytes, out);
+                }
             }
+            Action::Load | Action::LoadAt => {
+                fields[place().field].load(members, (place(), registers), index(a), &mut out[..*len])
+            }
+            Action::Store | Action::StoreAt => {
+                fields[place().field].store(members, (place(), registers), index(b), Values::Each(a))
+            }
+            Action::Index => out[..*len].fill(trip as u32),
+            Action::Find { last } => {
+                let strips = entry.over.strips(registers);
+                for &member in active {
+                    let (mask, flags) = equal(kind, b[member], c[member]);
+                    let count = if last { trip + 1 } else { strips.of(member).len - trip };
+                    let (found, more) = with_match(kind, a[member], if mask == 0 { 0 } else { count });
+                    out[member] = found;
+                    unit.note(members, member, flags | more);
+                }
+            }
+            Action::FlagNan => active.iter().for_each(|&member| {
+                let is_nan =
+                    if kind == Kind::Half { (a[member] as u16).is_nan() } else { a[member].is_nan() };
+                unit.note(members, member, INVALID * Flags::from(is_nan))
+            }),
+            Action::Accumulate(terms, vectors) => {
+                let lane = trip % (entry.lanes * usize::from(vectors));
+                unit.sums.resize(len * self.accumulators, 0.0);
+                for &member in active {
+                    let sum = &mut unit.sums[member * self.accumulators + lane];
+                    let (bits, flags) = match kind {
+                        Kind::Half => accumulated(Mode::RUST, terms, sum.to_bits(), a[member] as u16),
+                        _ => accumulated(Mode::RUST, terms, sum.to_bits(), a[member]),
+                    };
+                    *sum = f32::from_bits(bits);
+                    unit.note(members, member, flags);
+                }
+            }
+            Action::Nothing | Action::Carried | Action::Outer => {}
         }
     }
 }

@@ -259,8 +259,12 @@ impl Layout {
     /// The [`address`](Self::address) of `elements`, if it is plain that they are one run in one tile's memory.
     #[inline]
     pub(crate) fn run_address(&self, elements: &Block) -> Option<(usize, usize)> {
-        let range = elements.as_range().filter(|_| self.order.is_none())?;
-        let Stretch { positions, tile, packed } = self.stretch(range.start);
+        self.range_address(&elements.as_range()?)
+    }
+
+    #[inline]
+    pub(crate) fn range_address(&self, range: &Range<usize>) -> Option<(usize, usize)> {
+        let Stretch { positions, tile, packed } = self.order.is_none().then(|| self.stretch(range.start))?;
         (range.end <= positions.end).then(|| (*tile, packed + range.start - positions.start))
     }
 

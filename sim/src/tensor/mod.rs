@@ -272,16 +272,20 @@ impl Tensor {
         pieces::push(self.pieces.list_mut(), variable, block);
     }
 
+    /// The variable and the elements that `part` is, if it is plain that they are one run.
+    #[inline]
+    pub(crate) fn run_of(&self, part: Part) -> Option<(usize, Range<usize>)> {
+        let (range, [Piece { variable, block, .. }]) = (part.as_range()?, &*self.pieces) else { return None };
+        let start = block.as_range().filter(|_| !range.is_empty())?.start;
+        Some((*variable, start + range.start..start + range.end))
+    }
+
     /// Appends the elements of `part`, which must be in this tensor, to `list`.
     #[inline]
     pub(crate) fn list_part(&self, part: Part, list: &mut List) {
-        match (part.as_range(), &*self.pieces) {
+        match (part.as_range(), self.run_of(part)) {
             _ if part.is_empty() => {}
-            (Some(range), [Piece { variable, block, .. }]) if block.as_range().is_some() => pieces::push(
-                list,
-                *variable,
-                Block::range(block.offset + range.start..block.offset + range.end),
-            ),
+            (_, Some((variable, run))) => pieces::push(list, variable, Block::range(run)),
             (Some(range), _) => self
                 .pieces
                 .select_range(range, &mut |variable, block| pieces::push(list, variable, block.clone())),

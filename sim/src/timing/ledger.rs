@@ -18,10 +18,10 @@ impl Ledger {
         Self { owed: Charge::default(), slots: vec![[0; 3]; vertices], mix: InstructionMix::default() }
     }
 
+    /// Charges one vertex's worker. The caller adds the instructions to the mix.
     #[inline]
-    pub(crate) fn charge(&mut self, vertices: impl ExactSizeIterator<Item = usize>, charge: Charge) {
-        self.mix += charge.mix * vertices.len() as u64;
-        vertices.for_each(|vertex| self.slots[vertex][0] += charge.slots);
+    pub(crate) fn add_slots(&mut self, vertex: usize, slots: u64) {
+        self.slots[vertex][0] += slots;
     }
 
     /// Charges a vertex for a whole run, whose slots are those of its slowest worker.
@@ -33,7 +33,8 @@ impl Ledger {
     /// Charges what is owed to the vertices that have been running.
     pub(crate) fn settle(&mut self, vertices: &[usize]) {
         let owed = std::mem::take(&mut self.owed);
-        self.charge(vertices.iter().copied(), owed);
+        self.mix += owed.mix * vertices.len() as u64;
+        vertices.iter().for_each(|&vertex| self.add_slots(vertex, owed.slots));
     }
 
     pub(crate) fn end_worker(&mut self) {

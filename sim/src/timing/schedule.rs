@@ -111,7 +111,7 @@ impl Schedule {
                 most_copies: most_bundles / interval,
                 times: vec![0; body.len()],
                 taken: vec![[false; 2]; interval],
-                live: vec![[0; 2]; interval],
+                live: [vec![0; interval], vec![0; interval]],
                 tries: TRIES_EACH * body.len().min(32) + body.len(),
             };
             if let Some(found) = search.place(body.len()) {
@@ -179,7 +179,7 @@ struct Search<'s> {
     times: Vec<i64>,
     /// For each bundle: whether each pipe is taken, and the registers that placed values hold.
     taken: Vec<[bool; 2]>,
-    live: Vec<Files>,
+    live: [Vec<i32>; 2],
     tries: usize,
 }
 
@@ -226,11 +226,20 @@ impl Search<'_> {
     }
 
     /// Takes or frees registers over `life`. Returns whether there are enough.
-    fn hold(&mut self, life: std::ops::Range<i64>, result: Files, sign: isize) -> bool {
-        life.fold(true, |fits, time| {
-            let live = &mut self.live[time.rem_euclid(self.interval) as usize];
-            *live = [0, 1].map(|file| live[file].wrapping_add_signed(sign * result[file] as isize));
-            fits && live[0] <= self.registers[0] && live[1] <= self.registers[1]
-        })
+    fn hold(&mut self, life: std::ops::Range<i64>, result: Files, sign: i32) -> bool {
+        let mut fits = true;
+        for file in (0..2).filter(|&file| result[file] > 0) {
+            let (mut start, mut left) = (life.start.rem_euclid(self.interval), life.end - life.start);
+            while left > 0 {
+                let len = left.min(self.interval - start);
+                let change = |most: i32, live: &mut i32| {
+                    *live += sign * result[file] as i32;
+                    most.max(*live)
+                };
+                let most = self.live[file][start as usize..][..len as usize].iter_mut().fold(0, change);
+                (start, left, fits) = (0, left - len, fits && most as usize <= self.registers[file]);
+            }
+        }
+        fits
     }
 }

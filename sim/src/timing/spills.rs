@@ -130,15 +130,12 @@ impl Allocator {
 /// Of the registers that have been free since `time`, the one that was in use last.
 #[inline]
 fn latest_freed(busy_until: &[u32], time: u32) -> Option<usize> {
-    let (mut latest, mut found) = (0, None);
-    for (register, &until) in busy_until.iter().enumerate() {
-        if until == time {
-            return Some(register);
-        } else if until < time && (found.is_none() || until > latest) {
-            (latest, found) = (until, Some(register));
-        }
-    }
-    found
+    // One maximum, with no branch for the host to guess.
+    let key = |(register, &until): (usize, &u32)| {
+        if until <= time { u64::from(until) << 32 | u64::from(!(register as u32)) } else { 0 }
+    };
+    let best = busy_until.iter().enumerate().map(key).fold(0, u64::max);
+    (best > 0).then_some(!(best as u32) as usize)
 }
 
 /// `body` with stores and loads that keep it within `free` registers. The value that is needed last goes first.

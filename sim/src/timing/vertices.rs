@@ -35,6 +35,9 @@ pub(crate) struct Link {
     after: Option<usize>,
 }
 
+/// When a worker is free, how much of that went on launches, and its last link.
+type Free = (u64, u64, Option<usize>);
+
 /// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
 pub(crate) struct Queue<'q> {
     target: &'q Target,
@@ -43,9 +46,10 @@ pub(crate) struct Queue<'q> {
     /// Where each class that has been met is counted in `whole`.
     entries: Vec<Option<usize>>,
     slowest: u64,
-    /// The tile in hand; when each of its workers is free, how much of that went on launches, and its last link.
     tile: Option<usize>,
-    workers: Vec<(u64, u64, Option<usize>)>,
+    /// When that tile's last vertex of all the workers ended, and when each that has had one of its own since is free.
+    together: Free,
+    workers: Vec<Free>,
     /// That tile's vertices, if listings are wanted.
     links: Option<Vec<Link>>,
     has_started_workers: bool,
@@ -53,7 +57,7 @@ pub(crate) struct Queue<'q> {
 
 impl<'q> Queue<'q> {
     pub(crate) fn new(target: &'q Target, set: &'q CompiledSet<'q>, lists: bool) -> Self {
-        let (entries, workers) = (vec![None; set.wiring.classes.len()], vec![(0, 0, None); target.workers]);
+        let (entries, workers) = (vec![None; set.wiring.classes.len()], Vec::new());
         let whole = SetTiming::default();
         Self {
             target,
@@ -62,6 +66,7 @@ impl<'q> Queue<'q> {
             entries,
             slowest: 0,
             tile: None,
+            together: Free::default(),
             workers,
             links: lists.then(Vec::new),
             has_started_workers: false,
@@ -104,8 +109,11 @@ impl<'q> Queue<'q> {
         };
         match workers {
             Workers::All => {
-                let last = self.workers.iter().copied().max().unwrap_or_default();
-                self.workers.fill(after(last, self.target.all_worker_launch_cycles));
+                let last = self.workers.drain(..).fold(self.together, Free::max);
+                self.together = after(last, self.target.all_worker_launch_cycles);
+            }
+            Workers::One if self.workers.len() < self.target.workers => {
+                self.workers.push(after(self.together, self.target.one_worker_launch_cycles))
             }
             Workers::One => {
                 let first = self.workers.iter_mut().min().expect("a target has workers");
@@ -119,8 +127,8 @@ impl<'q> Queue<'q> {
         let join =
             if std::mem::take(&mut self.has_started_workers) { self.target.worker_join_cycles } else { 0 };
         let fixed = self.target.compute_set_cycles + join;
-        let (busy, launches, last) = self.workers.iter().copied().max().unwrap_or_default();
-        self.workers.fill((0, 0, None));
+        let (busy, launches, last) =
+            self.workers.drain(..).fold(std::mem::take(&mut self.together), Free::max);
         self.whole.tile_cycles.push((tile, fixed + busy));
         if fixed + busy > self.slowest {
             (self.slowest, self.whole.launch_cycles) = (fixed + busy, fixed + launches);

@@ -117,7 +117,7 @@ impl Machine<'_> {
         let analysis = Rc::new(Analysis {
             timed: schedule(body, target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
             work: plan.work(body),
-            plan: if self.launch.is_plain { Plan::default() } else { plan },
+            plan: if self.launch.is_plain { plan.without_short_cuts() } else { plan },
             purposes: [adds(false), adds(true)],
             accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
             uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),

@@ -21,6 +21,9 @@ use crate::timing::vectors::{Entries, Runs, Vectors};
 /// Whole numbers up to here are exact halves.
 const LARGEST_HALF_COUNT: usize = 2048;
 
+/// A member is compared with this many others for the cost of a loop.
+const FEW_GROUPS: usize = 16;
+
 /// What a loop runs over.
 #[derive(Clone, Copy)]
 pub(super) enum Over {
@@ -62,27 +65,43 @@ impl Machine<'_> {
         }
         self.use_accumulators(&analysis, lanes);
         match self.batch.members.active.first() {
-            Some(&first) if is_common => self.charge_loop(
-                &analysis,
-                lanes,
-                None,
-                self.entries(&analysis, (over, &place), lanes, first),
-            ),
-            Some(_) => {
-                for at in 0..self.batch.members.active.len() {
-                    let member = self.batch.members.active[at];
-                    self.charge_loop(
-                        &analysis,
-                        lanes,
-                        Some(member),
-                        self.entries(&analysis, (over, &place), lanes, member),
-                    );
-                }
+            Some(&first) if is_common => {
+                self.charge_loop(&analysis, lanes, self.entries(&analysis, (over, &place), lanes, first))
             }
-            None => self.charge_loop(&analysis, lanes, None, Entries::default()),
+            Some(_) => self.charge_each(&analysis, (over, &place), lanes),
+            None => self.charge_loop(&analysis, lanes, Entries::default()),
         }
         self.hold_registers(&analysis);
         self.perform(&analysis, &place, lanes)
+    }
+
+    /// Charges members whose spans differ. Those that agree in length and alignments pay the same.
+    fn charge_each(&mut self, analysis: &Rc<Analysis>, (over, place): (Over, &Place), lanes: usize) {
+        let (registers, wide) = (&self.batch.room.registers, 2 * self.launch.target.data_path_bytes);
+        let all_spans = SmallVec::<[_; 4]>::from_iter(
+            self.recording.spans.iter().map(|span| span.place.strips(registers)),
+        );
+        let (trips, spans) = (place.strips(registers), if lanes > 1 { &all_spans[..] } else { &[] });
+        let are_alike = |a: usize, b: usize| {
+            trips.of(a).len == trips.of(b).len
+                && spans.iter().all(|span| (span.of(a).at ^ span.of(b).at) & (wide - 1) == 0)
+        };
+        let mut groups = SmallVec::<[(usize, Entries, u64); FEW_GROUPS]>::new();
+        for &member in &self.batch.members.active {
+            let recent = groups.len().saturating_sub(FEW_GROUPS)..groups.len();
+            let group =
+                recent.into_iter().find(|&group| are_alike(groups[group].0, member)).unwrap_or_else(|| {
+                    groups.push((member, self.entries(analysis, (over, place), lanes, member), 0));
+                    groups.len() - 1
+                });
+            groups[group].2 += 1;
+            self.ledger.add_slots(member, groups[group].1.charge.slots);
+        }
+        drop(all_spans);
+        for (_, entries, count) in groups {
+            self.ledger.mix += entries.charge.mix * count;
+            self.note_loop(analysis, lanes, entries);
+        }
     }
 
     /// The elements that a loop runs over, as the host sees them.
@@ -210,22 +229,18 @@ impl Machine<'_> {
         element(lead) % lanes
     }
 
-    /// Charges one member, or all that are running, for entries to the recorded loop.
-    pub(super) fn charge_loop(
-        &mut self,
-        analysis: &Rc<Analysis>,
-        lanes: usize,
-        member: Option<usize>,
-        entries: Entries,
-    ) {
+    /// Charges all the members that are running for entries to the recorded loop.
+    pub(super) fn charge_loop(&mut self, analysis: &Rc<Analysis>, lanes: usize, entries: Entries) {
+        self.ledger.owed.add(entries.charge, 1);
+        self.note_loop(analysis, lanes, entries);
+    }
+
+    /// Checks entries against the target, and adds them to any listing or measure of code.
+    fn note_loop(&mut self, analysis: &Rc<Analysis>, lanes: usize, entries: Entries) {
         let (limit, line) = (self.launch.target.max_repeat_count, self.recording.lines[0]);
         let trips = entries.longest / analysis.timed.trips as usize;
         if trips > limit && !self.recording.body.is_long {
             raise(None, Fault::RepeatCount { trips, limit });
-        }
-        match member {
-            Some(member) => self.ledger.charge(std::iter::once(member), entries.charge),
-            None => self.ledger.owed.add(entries.charge, 1),
         }
         if let Some(lister) = self.lister.as_mut().filter(|_| !self.batch.members.active.is_empty()) {
             lister.note_loop((analysis, self.recording), self.launch.declared, lanes, &entries);

@@ -71,7 +71,7 @@ impl Worker<'_, '_> {
             1,
         );
         entries.add(each, repeats, rows, 0);
-        self.machine.charge_loop(&analysis, lanes, None, entries);
+        self.machine.charge_loop(&analysis, lanes, entries);
 
         let (ours, theirs) = (sums.bounds(), matrix.bounds());
         let overlaps = sums.place.field == matrix.place.field && ours.0 < theirs.1 && theirs.0 < ours.1;

@@ -15,7 +15,8 @@ const BYTES_FOR_A_THREAD: usize = 128 << 10;
 /// unless that is 0. Asking the system takes time, so small runs never do.
 pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
-    match (bytes / BYTES_FOR_A_THREAD).min(if allowed == 0 { usize::MAX } else { allowed }) {
+    let limits = [allowed, THREADS.get()].into_iter().filter(|&limit| limit > 0);
+    match limits.fold(bytes / BYTES_FOR_A_THREAD, usize::min) {
         0 | 1 => 1,
         wanted => {
             wanted.min(*CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)))
@@ -24,11 +25,11 @@ pub(crate) fn useful(allowed: usize, bytes: usize) -> usize {
 }
 
 thread_local! {
-    /// The most threads that [`for_each_chunk`] may use when this thread calls it; 0 for all.
+    /// The most threads that this one may share its work between; 0 for all.
     static THREADS: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Runs `work`, with [`random::tensor`](crate::random::tensor) and [`for_each_chunk`] kept to `threads` host threads; 0 takes all.
+/// Runs `work`, with all that it has this crate do kept to `threads` host threads; 0 takes all.
 pub fn at_most<T>(threads: usize, work: impl FnOnce() -> T) -> T {
     let before = THREADS.replace(threads);
     let outcome = catch_unwind(AssertUnwindSafe(work));
@@ -41,7 +42,7 @@ pub fn at_most<T>(threads: usize, work: impl FnOnce() -> T) -> T {
 /// # Panics
 /// If `chunk_len` is 0.
 pub fn for_each_chunk<T: Send>(items: &mut [T], chunk_len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let threads = useful(THREADS.get(), size_of_val(items)).min(items.len().div_ceil(chunk_len));
+    let threads = useful(0, size_of_val(items)).min(items.len().div_ceil(chunk_len));
     share(threads, items.chunks_mut(chunk_len).enumerate(), |(index, chunk)| work(index, chunk));
 }
 

@@ -87,8 +87,10 @@ pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase
         waiting.retain(|queue| !queue.is_empty());
     }
 
-    let ports =
-        || scheduler.ports.iter().enumerate().filter(|(_, port)| port.streams_sent + port.streams_heard > 0);
+    let used = Vec::from_iter(
+        scheduler.ports.iter().enumerate().filter(|(_, port)| port.streams_sent + port.streams_heard > 0),
+    );
+    let ports = || used.iter().copied();
     let end = |port: &Port| {
         (port.heard_until + port.nearest.unwrap_or(0)).max(port.slowest_alone).max(port.sent_until)
     };
