@@ -2,9 +2,9 @@
 
 mod budget;
 mod commands;
-mod heap;
 mod machine;
 mod output;
+mod paging;
 mod run;
 
 use std::ffi::OsString;
@@ -21,7 +21,7 @@ use commands::{Cli, Outcome};
 ///
 /// It must be all that the process does, since it sets up logging and signals, and exits on a misused flag.
 pub fn command(arguments: Vec<OsString>) -> u8 {
-    heap::use_huge_pages();
+    paging::use_huge_pages();
     let cli = Cli::parse_from(arguments);
     formats::map_large_files();
     allow_many_files();

@@ -20,13 +20,14 @@ use crate::output::{self, Outputs};
 
 /// Runs or estimates `job` as the flags say.
 pub fn execute(mut job: Job, args: &RunArgs) -> Result<Outcome> {
-    if args.settings().threads != 1 {
-        sim::threads::in_background(crate::heap::use_huge_pages);
-    }
     // An estimate has no results to write.
     job.is_estimate &= args.out.is_none();
     job.apply(&args.overrides())?;
     let prepared = job.prepare()?;
+    if args.settings().threads != 1 && prepared.has_large_input() {
+        let mapped = prepared.mapped_input().filter(|_| !args.settings().estimate && !job.is_estimate);
+        sim::threads::in_background(move || crate::paging::warm_up(mapped));
+    }
     let result_paths = checked_outputs(&job, &prepared, args)?;
     let finished = prepared
         .run(args.settings(), &mut progress(if prepared.workload.stream { "tensors" } else { "steps" }))?;

@@ -13,6 +13,8 @@ use sim::HostTensor;
 use crate::files::npy;
 use crate::{Error, Job, checkpoint, narrow};
 
+const LARGE_ELEMENTS: usize = 1 << 16;
+
 /// A job whose steps are all known. Nothing has been planned.
 pub struct Prepared<'j> {
     job: &'j Job,
@@ -91,6 +93,18 @@ impl Prepared<'_> {
         } else {
             self.workload.outputs.clone()
         }
+    }
+
+    /// Whether the first input has enough elements to be worth a second thread.
+    pub fn has_large_input(&self) -> bool {
+        let described =
+            self.workload.inputs.first().and_then(|input| self.job.loader.describe(input).ok()?);
+        described.is_some_and(|input| sim::element_count(&input.shape).is_ok_and(|len| len >= LARGE_ELEMENTS))
+    }
+
+    /// The first input, if a run uses it where it lies in a mapped file. None of it has been read.
+    pub fn mapped_input(&self) -> Option<HostTensor> {
+        self.job.loader.map(self.workload.inputs.first()?)
     }
 
     /// Plans, compiles and runs, calling `progress` with the steps done so far and the steps expected.

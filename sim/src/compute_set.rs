@@ -35,7 +35,8 @@ pub(crate) struct Arrays {
     /// The distinct vertices.
     pub(crate) kinds: Vec<Arc<dyn Vertex>>,
     kinds_by_hash: FxHashMap<u64, usize>,
-    /// What the compiler first made of them.
+    /// The tiles that a probe looks at, and what the compiler first made of them.
+    pub(crate) telling_tiles: OnceLock<Option<[usize; 3]>>,
     pub(crate) wiring: OnceLock<Arc<Wiring>>,
 }
 
@@ -149,7 +150,7 @@ impl Graph {
     fn arrays(&mut self, set: ComputeSet) -> &mut Arrays {
         assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
         let arrays = &mut *self.compute_sets[set.index].arrays;
-        arrays.wiring.take();
+        (arrays.telling_tiles, arrays.wiring) = Default::default();
         arrays
     }
 

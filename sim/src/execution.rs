@@ -210,16 +210,17 @@ impl InstructionMix {
         }
     }
 
-    /// The count that an instruction belongs to when it issues on `pipe`.
-    #[inline]
-    pub(crate) fn count_of(&mut self, row: &Row, pipe: Pipe) -> &mut u64 {
-        match row.meaning {
-            _ if pipe == Pipe::Aux => &mut self.float,
-            Meaning::Memory(_) | Meaning::Transfers(_) => &mut self.memory,
-            Meaning::Control(Control::Get(_) | Control::Put(_)) => &mut self.integer,
-            Meaning::Control(_) => &mut self.branch,
-            _ => &mut self.integer,
-        }
+    /// One instruction that issues on `pipe`.
+    #[inline(always)]
+    pub(crate) fn one(row: &Row, pipe: Pipe) -> Self {
+        let [memory, integer, branch, float] = match row.meaning {
+            _ if pipe == Pipe::Aux => [0, 0, 0, 1],
+            Meaning::Memory(_) | Meaning::Transfers(_) => [1, 0, 0, 0],
+            Meaning::Control(Control::Get(_) | Control::Put(_)) => [0, 1, 0, 0],
+            Meaning::Control(_) => [0, 0, 1, 0],
+            _ => [0, 1, 0, 0],
+        };
+        Self { memory, integer, branch, float, added: 0 }
     }
 }
 

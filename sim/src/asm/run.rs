@@ -84,7 +84,7 @@ impl Assembly {
         let (mut mix, mut moves_floats) = (InstructionMix::default(), false);
         for (step, &runs) in program.steps.iter().zip(&all.runs).filter(|(_, runs)| **runs > 0) {
             for one in step.instructions().filter(|one| !one.is_idle) {
-                *mix.count_of(one.row, one.pipe) += runs;
+                mix += InstructionMix::one(one.row, one.pipe) * runs;
                 moves_floats |= *one.row == integer::Atom::ROWS[0];
             }
         }

@@ -43,7 +43,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// Three telling tiles of each step. That is quick, and gives about the least that the program could cost: it
-    /// does not see tiles compete for a sender or a link, nor the memory of other tiles.
+    /// does not see tiles compete for a sender or a link, nor the memory of other tiles or of vertices' code.
     Probe,
     /// Every tile.
     Whole,
@@ -306,7 +306,7 @@ impl<'g> Compiler<'g> {
             self.resident[tile].code += target.step_code_bytes;
             self.resident[tile].vertex_state += if is_new { state } else { 0 };
         }
-        if self.has_all_code.insert(&*vertices.arrays) {
+        if wiring.probed.is_none() && self.has_all_code.insert(&*vertices.arrays) {
             self.add_code(&compiled);
         }
         self.sets.push(compiled);

@@ -17,6 +17,23 @@ impl Members {
     pub(crate) fn are_all_active(&self) -> bool {
         self.active.len() == self.len
     }
+
+    /// The active ones for which `condition` is not zero.
+    pub(crate) fn where_set(&self, condition: Values) -> Vec<usize> {
+        match condition {
+            Values::Same(0) => Vec::new(),
+            Values::Same(_) => self.active.clone(),
+            Values::Each(all) => {
+                // The host could not guess a branch on each.
+                let (mut set, mut len) = (self.active.clone(), 0);
+                for &member in &self.active {
+                    (set[len], len) = (member, len + usize::from(all[member] != 0));
+                }
+                set.truncate(len);
+                set
+            }
+        }
+    }
 }
 
 /// What a host thread reuses from batch to batch.
@@ -36,13 +53,16 @@ struct Repeated(Vec<u32>);
 
 impl Repeated {
     #[inline(always)]
-    fn column<'c>(&'c mut self, values: Values<'c>, len: usize) -> &'c [u32] {
+    fn column<'c>(&'c mut self, simd: Simd, values: Values<'c>, len: usize) -> &'c [u32] {
         match values {
             Values::Each(all) => return all,
-            Values::Same(bits) if self.0.len() >= len && self.0[0] == bits => {}
+            Values::Same(bits) if self.0.len() == len && self.0[0] == bits => {}
             Values::Same(bits) => {
                 self.0.clear();
-                self.0.resize(len, bits);
+                simd.run(
+                    #[inline(always)]
+                    || self.0.resize(len, bits),
+                );
             }
         }
         &self.0
@@ -84,7 +104,7 @@ impl FloatUnits {
     ) {
         if members.len == 1 || (kernel.words.map)(simd, out, inputs) & INVALID != 0 {
             for &member in &members.active {
-                let (bits, flags) = (kernel.lane)([inputs[0][member], inputs[1][member], inputs[2][member]]);
+                let (bits, flags) = kernel.apply([inputs[0][member], inputs[1][member], inputs[2][member]]);
                 out[member] = bits;
                 self.note(members, member, flags);
             }
@@ -138,34 +158,44 @@ impl<'a> Batch<'a> {
             .make(|registers, out| active.iter().for_each(|&member| out[member] = of(registers, member)))
     }
 
+    #[inline(always)]
     pub(crate) fn compute(&mut self, kernel: &Kernel, operands: [Held; 3]) -> Held {
-        let Self { members, room: Room { simd, registers, repeated, .. }, units, worker, .. } = self;
+        let Self { members, units, worker, .. } = self;
         if let (Some(a), Some(b), Some(c)) =
             (operands[0].common(), operands[1].common(), operands[2].common())
         {
-            let (bits, flags) = (kernel.lane)([a, b, c]);
+            let (bits, flags) = kernel.apply([a, b, c]);
             if flags & INVALID != 0 {
                 members.active.iter().for_each(|&member| units[*worker].set_invalid(members, member));
             }
             return Held::same(bits);
         }
+        self.compute_each(kernel, operands[0], operands[1], operands[2])
+    }
+
+    fn compute_each(&mut self, kernel: &Kernel, a: Held, b: Held, c: Held) -> Held {
+        let Self { members, room: Room { simd, registers, repeated, .. }, units, worker, .. } = self;
         registers.make(|registers, out| {
             let [first, second, third] = repeated;
-            let column = |repeated, held| Repeated::column(repeated, registers.get(held), out.len());
-            let inputs =
-                [column(first, operands[0]), column(second, operands[1]), column(third, operands[2])];
+            let column = |repeated, held| Repeated::column(repeated, *simd, registers.get(held), out.len());
+            let inputs = [column(first, a), column(second, b), column(third, c)];
             units[*worker].compute(members, *simd, kernel, inputs, out);
         })
     }
 
     /// Loads element `index` of a place, or that which a register picks.
+    #[inline(always)]
     pub(crate) fn load(&mut self, place: &Place, index: Result<usize, Held>) -> Held {
         let (field, members) = (&self.fields[place.field], &self.members);
-        self.room.registers.make(|registers, out| {
-            field.load(members, (place, registers), index.map_err(|held| registers.get(held)), out)
-        })
+        self.room.registers.make(
+            #[inline(always)]
+            |registers, out| {
+                field.load(members, (place, registers), index.map_err(|held| registers.get(held)), out)
+            },
+        )
     }
 
+    #[inline(always)]
     pub(crate) fn store(&mut self, place: &Place, index: Result<usize, Held>, value: Held) {
         let registers = &self.room.registers;
         let index = index.map_err(|held| registers.get(held));

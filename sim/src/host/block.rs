@@ -294,7 +294,7 @@ impl Block<'_, '_> {
             for trip in done..piece.len {
                 let at = element(indices[trip]).at;
                 old[trip] = read(bytes, at, strip.size);
-                let (bits, flags) = (kernel.lane)(if is_loaded_first {
+                let (bits, flags) = kernel.apply(if is_loaded_first {
                     [old[trip], values[trip], 0]
                 } else {
                     [values[trip], old[trip], 0]

@@ -41,7 +41,7 @@ pub struct Kernel {
     /// Instructions that come first, for each two lanes, where the chip has no one that does it all.
     pub(crate) lead_up: &'static [&'static Row],
     pub(crate) folding: Folding,
-    pub(crate) lane: fn([u32; 3]) -> (u32, Flags),
+    lane: fn(u32, u32, u32) -> (u32, Flags),
     pub(crate) words: Loops<u32>,
     pub(crate) halves: Option<Loops<u16>>,
     pub(crate) scan: Scan,
@@ -70,7 +70,7 @@ impl Kernel {
             vector_row: None,
             lead_up: &[],
             folding,
-            lane: |operands| I::apply(Mode::RUST, operands),
+            lane: |a, b, c| I::apply(Mode::RUST, [a, b, c]),
             words: loops::<I, u32>(folding),
             halves: None,
             scan: scan::<I>,
@@ -88,6 +88,12 @@ impl Kernel {
 
     pub(crate) const fn after(self, lead_up: &'static [&'static Row]) -> Self {
         Self { lead_up, ..self }
+    }
+
+    /// Its meaning for one element.
+    #[inline(always)]
+    pub(crate) fn apply(&self, [a, b, c]: [u32; 3]) -> (u32, Flags) {
+        (self.lane)(a, b, c)
     }
 
     pub(crate) fn is<I: Lanewise>(&self) -> bool {

@@ -57,17 +57,27 @@ impl Place {
         self.shift.common().is_some() && self.count.is_none_or(|count| count.common().is_some())
     }
 
-    /// Each member's element at `index`, and whether that is plainly the same for all.
+    /// The element at `index`, if that is plainly the same for all members.
     #[inline(always)]
-    fn pick<'r>(
-        &self,
-        registers: &'r Registers,
-        index: Pick<'r>,
-    ) -> (impl Fn(usize) -> Strip + use<'r>, bool) {
+    fn common_element(&self, index: Pick) -> Option<Strip> {
+        let (Ok(index) | Err(index)) =
+            index.map_err(|all| all.common().map_or(usize::MAX, |bits| bits as usize));
+        let len = self.count.map_or(Some(self.len), |count| Some(count.common()? as usize))?;
+        let (Self { field, size, start, stride, .. }, shift) = (*self, self.shift.common()? as usize);
+        (index < len).then(|| Strip {
+            field,
+            size,
+            at: (start + index * stride) * size + shift,
+            pitch: size,
+            len: 1,
+        })
+    }
+
+    /// Each member's element at `index`.
+    #[inline(always)]
+    fn elements<'r>(&self, registers: &'r Registers, index: Pick<'r>) -> impl Fn(usize) -> Strip + use<'r> {
         let strips = self.strips(registers);
-        let element =
-            move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1);
-        (element, self.is_common() && !matches!(index, Err(Values::Each(_))))
+        move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1)
     }
 
     #[inline]
@@ -264,16 +274,21 @@ impl<'a> FieldMemory<'a> {
         index: Pick,
         out: &mut [u32],
     ) {
-        let (element, is_common) = place.pick(registers, index);
-        self.checked(members, is_common)
-            .iter()
-            .for_each(|&member| self.check_written(member, element(member)));
-        by_size!(place.size, SIZE => match (members.active.first(), &self.bytes) {
-            // Members that are not running have a common element too.
-            (Some(&first), Bytes::Shared(all)) if is_common => read_each::<SIZE>(all, element(first).at, out),
-            (Some(&first), Bytes::Exclusive(all)) if is_common => read_each::<SIZE>(all, element(first).at, out),
-            _ => members.active.iter().for_each(|&at| out[at] = read(self.bytes(at), element(at).at, SIZE)),
+        let Some(element) = place.common_element(index).filter(|_| !members.active.is_empty()) else {
+            return self.gather(members, place.size, place.elements(registers, index), out);
+        };
+        self.checked(members, true).iter().for_each(|&member| self.check_written(member, element));
+        // Members that are not running have the element too.
+        by_size!(place.size, SIZE => match &self.bytes {
+            Bytes::Shared(all) => read_each::<SIZE>(all, element.at, out),
+            Bytes::Exclusive(all) => read_each::<SIZE>(all, element.at, out),
         })
+    }
+
+    #[inline(never)]
+    fn gather(&self, members: &Members, size: usize, element: impl Fn(usize) -> Strip, out: &mut [u32]) {
+        self.checked(members, false).iter().for_each(|&member| self.check_written(member, element(member)));
+        by_size!(size, SIZE => members.active.iter().for_each(|&at| out[at] = read(self.bytes(at), element(at).at, SIZE)))
     }
 
     #[inline(always)]
@@ -284,18 +299,23 @@ impl<'a> FieldMemory<'a> {
         index: Pick,
         values: Values,
     ) {
-        let (element, is_common) = place.pick(registers, index);
-        self.marked(members, is_common).iter().for_each(|&member| self.mark_written(member, element(member)));
+        let Some(element) = place.common_element(index) else {
+            return self.scatter(members, place.size, place.elements(registers, index), values);
+        };
+        self.marked(members, true).iter().for_each(|&member| self.mark_written(member, element));
         let Bytes::Exclusive(all) = &mut self.bytes else { unreachable!("only a writable field is claimed") };
-        let common = members.active.first().filter(|_| is_common).map(|&first| element(first).at);
-        by_size!(place.size, SIZE => match (common, values) {
-            (Some(at), Values::Each(values)) if members.are_all_active() => {
-                all.iter_mut().zip(values).for_each(|(bytes, &bits)| write(bytes, at, SIZE, bits))
+        by_size!(place.size, SIZE => match values {
+            Values::Each(values) if members.are_all_active() => {
+                all.iter_mut().zip(values).for_each(|(bytes, &bits)| write(bytes, element.at, SIZE, bits))
             }
-            _ => members.active.iter().for_each(|&member| {
-                write(all[member], common.unwrap_or_else(|| element(member).at), SIZE, values.of(member))
-            }),
+            _ => members.active.iter().for_each(|&member| write(all[member], element.at, SIZE, values.of(member))),
         })
+    }
+
+    #[inline(never)]
+    fn scatter(&mut self, members: &Members, size: usize, element: impl Fn(usize) -> Strip, values: Values) {
+        self.marked(members, false).iter().for_each(|&member| self.mark_written(member, element(member)));
+        by_size!(size, SIZE => members.active.iter().for_each(|&at| write(self.bytes_mut(at), element(at).at, SIZE, values.of(at))))
     }
 
     /// The first byte of `strip` that has not been written.

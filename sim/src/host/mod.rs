@@ -7,6 +7,7 @@ mod batch;
 mod block;
 pub(crate) mod body;
 pub(crate) mod buffer;
+mod counts;
 mod interpreter;
 pub(crate) mod kernel;
 mod lines;

@@ -13,22 +13,24 @@ const DEPTHS: usize = 4;
 /// Stops a batch that wants a value whose column has been reused.
 pub(crate) struct Evicted;
 
-/// A value for each member.
+/// A value for each member. The low word is the value if that is the same for all, and else the stamp of its column.
+/// Above that is one more than the column's number, or 0.
+///
+/// Like other small values that every instruction passes on, it is whole words, which the host copies with no stall.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Held {
-    /// The value if it is the same for all, and else the stamp of its column.
-    bits: u32,
-    column: Option<u16>,
-}
+pub(crate) struct Held(pub(crate) u64);
 
 impl Held {
+    pub(crate) const BITS: u32 = 48;
+
     pub(crate) const fn same(bits: u32) -> Self {
-        Self { bits, column: None }
+        Self(bits as u64)
     }
 
     /// The value, if it is plainly the same for all.
+    #[inline]
     pub(crate) fn common(self) -> Option<u32> {
-        self.column.is_none().then_some(self.bits)
+        self.0.try_into().ok()
     }
 }
 
@@ -40,6 +42,11 @@ pub(crate) enum Values<'r> {
 }
 
 impl Values<'_> {
+    #[inline]
+    pub(super) fn common(self) -> Option<u32> {
+        if let Self::Same(bits) = self { Some(bits) } else { None }
+    }
+
     #[inline]
     pub(super) fn copy_to(self, out: &mut [u32]) {
         match self {
@@ -88,10 +95,11 @@ impl Registers {
 
     #[inline]
     pub(crate) fn get(&self, held: Held) -> Values<'_> {
-        let Some(slot) = held.column.map(|at| &self.slots[usize::from(at)]) else {
-            return Values::Same(held.bits);
-        };
-        if slot.stamp != held.bits {
+        if let Some(bits) = held.common() {
+            return Values::Same(bits);
+        }
+        let slot = &self.slots[(held.0 >> u32::BITS) as usize - 1];
+        if slot.stamp != held.0 as u32 {
             std::panic::resume_unwind(Box::new(Evicted));
         }
         slot.last_read.set(self.stamps);
@@ -99,7 +107,7 @@ impl Registers {
     }
 
     /// A new value, which `fill` writes for each member that matters.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make(&mut self, fill: impl FnOnce(&Self, &mut [u32])) -> Held {
         if self.members == 1 {
             let mut only = [0];
@@ -112,6 +120,7 @@ impl Registers {
         self.keep(column)
     }
 
+    #[inline(always)]
     fn keep(&mut self, column: Column) -> Held {
         let (first, next) =
             (self.depth.min(DEPTHS - 1) * self.each_depth, &mut self.next[self.depth.min(DEPTHS - 1)]);
@@ -126,6 +135,6 @@ impl Registers {
         let slot = &mut self.slots[at];
         (slot.stamp, slot.last_read) = (self.stamps, Cell::new(self.stamps));
         self.spare = std::mem::replace(&mut slot.column, column);
-        Held { bits: self.stamps, column: Some(at as u16) }
+        Held(u64::from(self.stamps) | (at as u64 + 1) << u32::BITS)
     }
 }

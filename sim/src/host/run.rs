@@ -160,7 +160,7 @@ fn fold_lanes(kernel: &Kernel, mut lanes: &mut [u32]) -> Flags {
     let mut all = 0;
     while let (low @ [_, ..], high) = lanes.split_at_mut(lanes.len() / 2) {
         for (low, high) in low.iter_mut().zip(high) {
-            let (bits, flags) = (kernel.lane)([*low, *high, 0]);
+            let (bits, flags) = kernel.apply([*low, *high, 0]);
             (*low, all) = (bits, all | flags);
         }
         lanes = low;

@@ -63,21 +63,21 @@ unsafe impl Pod for Line {}
 
 /// Memory that starts on a cache line.
 #[derive(Clone, Default)]
-pub(crate) struct Column(Vec<Line>);
+pub(crate) struct Column(Box<[Line]>);
 
 impl Column {
     /// Makes room for at least `bytes`. What it holds is then unspecified.
     #[inline]
     pub(crate) fn reserve(&mut self, bytes: usize) {
         if self.0.len() * LINE_BYTES < bytes {
-            self.0 = bytemuck::zeroed_vec(bytes.div_ceil(LINE_BYTES));
+            self.0 = bytemuck::zeroed_slice_box(bytes.div_ceil(LINE_BYTES));
         }
     }
 
     /// [`reserve`](Self::reserve), if the host has room.
     pub(crate) fn try_reserve(&mut self, bytes: usize) -> Option<()> {
         if self.0.len() * LINE_BYTES < bytes {
-            self.0 = bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(LINE_BYTES)).ok()?;
+            self.0 = bytemuck::allocation::try_zeroed_slice_box(bytes.div_ceil(LINE_BYTES)).ok()?;
         }
         Some(())
     }

@@ -8,22 +8,18 @@ use smallvec::SmallVec;
 
 use super::batch::{Batch, Room};
 use super::body::{Action, Body, Kind, Node};
+use super::counts::Count;
 use super::kernel::{Folding, Kernel};
 use super::lines::Lines;
 use super::memory::Strip;
 use super::registers::Values;
 use super::run::Entry;
-use super::sums::is_count;
 use super::trips::with_match;
-use crate::isa::float::{AbsMax, Add, CmpEq, CmpLe, CmpLt};
-use crate::isa::integer;
+use crate::isa::float::Add;
 use crate::isa::sums::Terms;
 
 /// A sweep fetches for the member that is about this many bytes of work after the one in hand.
 const BYTES_AHEAD: usize = 4096;
-
-/// The counts of a lane must not pass this, to fit in a half's bits and be exact as singles.
-const MOST_COUNTED: usize = 1 << 16;
 
 /// What a whole loop comes to.
 pub(super) enum Sweep {
@@ -35,18 +31,6 @@ pub(super) enum Sweep {
         wanted: usize,
         last: bool,
     },
-}
-
-/// Adds an outer value for each element, or magnitude, that passes a comparison with another.
-pub(super) struct Count {
-    is_absolute: bool,
-    /// Whether elements that are below, equal to and above the pivot pass.
-    passes: [bool; 3],
-    /// The outer values that are the pivot and the term.
-    pivot: usize,
-    term: usize,
-    /// The carried node that it adds to, or else how many vectors of accumulators it does.
-    into: Result<usize, usize>,
 }
 
 impl Sweep {
@@ -93,7 +77,7 @@ impl Sweep {
             _ => return None,
         };
         let count = Count::of(&body.nodes, load, term, into)?;
-        (work == 3 + usize::from(count.is_absolute) && body.vectors == Some(body.nodes[load].kind))
+        (work == count.instructions() && body.vectors == Some(body.nodes[load].kind))
             .then_some(Self::Count(count))
     }
 }
@@ -146,7 +130,7 @@ impl Batch<'_> {
                         let state = &mut states[state(carried)];
                         *state = ends
                             .into_iter()
-                            .fold(*state, |state, end| (kernel.lane)([state, end.extend(), 0]).0);
+                            .fold(*state, |state, end| kernel.apply([state, end.extend(), 0]).0);
                     }
                 }),
                 Sweep::Find { .. } if is_nan(1) => None,
@@ -164,7 +148,10 @@ impl Batch<'_> {
                     count.add(
                         simd,
                         (values, len),
-                        [outers[count.pivot].of(member), outers[count.term].of(member)].map(F::truncate),
+                        [
+                            F::truncate(outers[count.outers[0]].of(member)),
+                            F::truncate(outers[count.outers[1]].of(member)),
+                        ],
                         sums,
                     )
                 }
@@ -174,105 +161,5 @@ impl Batch<'_> {
             }
         }
         left
-    }
-}
-
-impl Count {
-    fn of(nodes: &[Node], load: usize, term: usize, into: Result<usize, usize>) -> Option<Self> {
-        // An instruction on one outer value and one other: the two, and whether the outer one is first.
-        let with_outer = |node: usize| {
-            let Node { action: Action::Compute(kernel), operands, .. } = nodes[node] else { return None };
-            let outer = operands[..2]
-                .iter()
-                .position(|&operand| nodes[usize::from(operand)].action == Action::Outer)?;
-            Some((
-                kernel,
-                usize::from(nodes[usize::from(operands[outer])].source),
-                usize::from(operands[1 - outer]),
-                outer == 0,
-            ))
-        };
-        let (and, term, mask, _) = with_outer(term)?;
-        let (compare, pivot, x, is_pivot_first) = with_outer(mask)?;
-        let is_comparison = [
-            Kernel::is::<CmpLt<u16>>,
-            Kernel::is::<CmpLe<u16>>,
-            Kernel::is::<CmpEq<u16>>,
-            Kernel::is::<CmpLt<u32>>,
-            Kernel::is::<CmpLe<u32>>,
-            Kernel::is::<CmpEq<u32>>,
-        ];
-        let is_absolute = matches!(nodes[x].action, Action::Compute(kernel) if kernel.is::<AbsMax<u16>>() || kernel.is::<AbsMax<u32>>())
-            && nodes[x].inputs().all(|input| input == load);
-        // The instruction's own meaning says which pass. As floats of either size, these bits are in order.
-        let passes =
-            [1, 2, 3].map(|x| (compare.lane)(if is_pivot_first { [2, x, 0] } else { [x, 2, 0] }).0 != 0);
-        (and.is::<integer::And>() && is_comparison.iter().any(|is| is(compare)) && (x == load || is_absolute))
-            .then_some(Self { is_absolute, passes, pivot, term, into })
-    }
-
-    /// Adds to `sums` in turn for the first `len` of `values`, if the term is 1, the sums are whole and nothing is NaN.
-    #[inline(always)]
-    fn add<S: Simd, F: Lines>(
-        &self,
-        simd: S,
-        (values, len): (&[F], usize),
-        [pivot, term]: [F; 2],
-        sums: &mut [f32],
-    ) -> Option<()> {
-        let mut are_whole = true;
-        each_sum(sums, |_, sum| are_whole &= is_count(sum.abs()));
-        let words = sums.len() * size_of::<F>() / size_of::<u64>();
-        (term.to_f32() == 1.0
-            && !pivot.is_nan()
-            && len < MOST_COUNTED
-            && (1..=8).contains(&words)
-            && are_whole)
-            .then_some(())?;
-
-        // The keys that pass are an interval. The two zeros have neighbouring keys.
-        let (key, all) = (|x: F| x.total_key().into(), !F::truncate(0));
-        let [lowest, highest] = if pivot.magnitude().extend() == 0 { [-1, 0] } else { [key(pivot); 2] };
-        let least = if self.passes[0] {
-            key(all)
-        } else if self.passes[1] {
-            lowest
-        } else {
-            highest + 1
-        };
-        let greatest = if self.passes[2] {
-            key(all.magnitude())
-        } else if self.passes[1] {
-            highest
-        } else {
-            lowest - 1
-        };
-        let mut counts = F::count(
-            simd,
-            values,
-            len,
-            if self.is_absolute { all.magnitude() } else { all },
-            [least, greatest],
-        )?;
-
-        // Lanes that share an accumulator are added, several in a word.
-        for half in [4, 2, 1] {
-            (0..half).filter(|_| half >= words).for_each(|at| counts[at] += counts[at + half]);
-        }
-        let counts = cast_slice::<u64, F>(&counts);
-        each_sum(sums, |lane, sum| {
-            *sum = if lane < len { *sum + counts[lane].extend() as i32 as f32 } else { *sum }
-        });
-        Some(())
-    }
-}
-
-/// The chip's own widths are unrolled.
-#[inline(always)]
-fn each_sum(sums: &mut [f32], mut visit: impl FnMut(usize, &mut f32)) {
-    match sums.len() {
-        2 => (0..2).for_each(|lane| visit(lane, &mut sums[lane])),
-        4 => (0..4).for_each(|lane| visit(lane, &mut sums[lane])),
-        lanes => (0..lanes).for_each(|lane| visit(lane, &mut sums[lane])),
     }
 }

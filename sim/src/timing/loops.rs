@@ -69,7 +69,7 @@ pub(crate) struct Loop {
 
 fn mix_of(instructions: &[Instruction]) -> InstructionMix {
     let mut mix = InstructionMix::default();
-    instructions.iter().for_each(|instruction| *mix.count_of(instruction.row, instruction.pipe) += 1);
+    instructions.iter().for_each(|instruction| mix += InstructionMix::one(instruction.row, instruction.pipe));
     mix
 }
 

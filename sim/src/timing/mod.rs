@@ -35,9 +35,7 @@ impl Charge {
     /// One instruction.
     #[inline]
     pub(crate) fn one(row: &Row, pipe: Pipe) -> Self {
-        let mut mix = InstructionMix::default();
-        *mix.count_of(row, pipe) = 1;
-        Self { slots: row.slots.into(), mix }
+        Self { slots: row.slots.into(), mix: InstructionMix::one(row, pipe) }
     }
 
     #[inline]

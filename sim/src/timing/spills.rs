@@ -68,9 +68,30 @@ impl Allocator {
     /// Notes that the value which was made at time `name`, never 0, is used at time `now`.
     #[inline]
     pub(crate) fn read(&mut self, file: usize, name: u32, now: u32) -> Found {
-        let before = (self.arms > 0).then(|| *Self::remembered(&mut self.values, name));
-        let found = self.find(file, name, now);
-        self.undone.extend(before.filter(|_| found != Found::InRegister));
+        let value = Self::remembered(&mut self.values, name);
+        let Remembered { last_use: since, register, is_stored, is_overwritten, .. } = *value;
+        let (registers, peak) = (&mut self.busy_until[file], &mut self.peak[file]);
+        value.last_use = now;
+        let is_kept = registers.get(usize::from(register)) == Some(&since);
+        let found = match if is_kept { Some(register.into()) } else { latest_freed(registers, *peak, since) }
+        {
+            _ if since == now => return Found::InRegister,
+            Some(register) => {
+                (registers[register], *peak) = (now, (register + 1).max(*peak));
+                (value.register, value.is_overwritten) = (register as u8, false);
+                if !is_overwritten {
+                    return Found::InRegister;
+                }
+                Found::Copied
+            }
+            None if is_stored => Found::OnStack,
+            None => {
+                value.is_stored = true;
+                Found::Displaced
+            }
+        };
+        let before = Remembered { name, last_use: since, register, is_stored, is_overwritten };
+        self.undone.extend((self.arms > 0).then_some(before));
         found
     }
 
@@ -88,27 +109,6 @@ impl Allocator {
         }
     }
 
-    #[inline]
-    fn find(&mut self, file: usize, name: u32, now: u32) -> Found {
-        let value = Self::remembered(&mut self.values, name);
-        let (since, registers) = (std::mem::replace(&mut value.last_use, now), &mut self.busy_until[file]);
-        if since == now {
-            return Found::InRegister;
-        } else if registers.get(usize::from(value.register)) != Some(&since) {
-            let Some(register) = latest_freed(registers, since) else {
-                return if std::mem::replace(&mut value.is_stored, true) {
-                    Found::OnStack
-                } else {
-                    Found::Displaced
-                };
-            };
-            value.register = register as u8;
-        }
-        registers[usize::from(value.register)] = now;
-        self.peak[file] = self.peak[file].max(usize::from(value.register) + 1);
-        if std::mem::take(&mut value.is_overwritten) { Found::Copied } else { Found::InRegister }
-    }
-
     /// Notes that an instruction puts its result where a value that it has read was.
     pub(crate) fn overwrite(&mut self, name: u32) {
         Self::remembered(&mut self.values, name).is_overwritten = true;
@@ -120,22 +120,21 @@ impl Allocator {
             // Registers that have been idle for longest are left for values that live across the loop.
             let all = &mut self.busy_until[file];
             for _ in 0..count {
-                let Some(register) = latest_freed(all, now) else { break };
+                let Some(register) = latest_freed(all, self.peak[file], now) else { break };
                 (all[register], self.peak[file]) = (now + 1, self.peak[file].max(register + 1));
             }
         }
     }
 }
 
-/// Of the registers that have been free since `time`, the one that was in use last.
-#[inline]
-fn latest_freed(busy_until: &[u32], time: u32) -> Option<usize> {
-    // One maximum, with no branch for the host to guess.
-    let key = |(register, &until): (usize, &u32)| {
-        if until <= time { u64::from(until) << 32 | u64::from(!(register as u32)) } else { 0 }
-    };
-    let best = busy_until.iter().enumerate().map(key).fold(0, u64::max);
-    (best > 0).then_some(!(best as u32) as usize)
+/// Of the registers that have been free since `time`, the one that was in use last. Only the first `used` ever were.
+#[inline(always)]
+fn latest_freed(busy_until: &[u32], used: usize, time: u32) -> Option<usize> {
+    // One minimum, with no branch for the host to guess. A register that is still busy wraps round to a long wait.
+    let wait =
+        |(register, &until): (usize, &u32)| u64::from(time.wrapping_sub(until)) << 32 | register as u64;
+    let least = busy_until.iter().take(used + 1).enumerate().map(wait).min()?;
+    (least >> 32 <= time.into()).then_some(least as u32 as usize)
 }
 
 /// `body` with stores and loads that keep it within `free` registers. The value that is needed last goes first.

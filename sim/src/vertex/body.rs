@@ -34,12 +34,12 @@ impl Recording {
 
     #[track_caller]
     fn store(&mut self, span: RawSpan, value: Raw) {
-        self.access(Action::Store, value.kind, span, [value, Raw::NONE]);
+        self.access(Action::Store, value.kind(), span, [value, Raw::NONE]);
     }
 
     #[track_caller]
     fn consume(&mut self, action: Action, value: Raw) {
-        self.record(action, value.kind, [value, Raw::NONE, Raw::NONE]);
+        self.record(action, value.kind(), [value, Raw::NONE, Raw::NONE]);
     }
 
     fn newest(&self) -> u16 {

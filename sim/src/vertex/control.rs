@@ -21,8 +21,7 @@ impl Machine<'_> {
     fn test(&mut self, condition: Raw) -> Vec<usize> {
         self.begin_plain([0, 0, 1, 0]);
         let condition = self.read(condition);
-        let values = self.batch.get(condition);
-        self.batch.members.active.iter().copied().filter(|&member| values.of(member) != 0).collect()
+        self.batch.members.where_set(self.batch.get(condition))
     }
 
     #[track_caller]
@@ -42,16 +41,17 @@ impl Machine<'_> {
     /// Lets `members` run again. The state is `new` for those that have run meanwhile, and `old` for the others.
     fn widen_to(&mut self, members: Vec<usize>, new: &[Raw], old: &[Raw]) -> Flat {
         self.now = self.now.wrapping_add(1).max(1);
-        let mut merged = Flat::from(old);
+        let mut merged = Flat::from_slice(old);
         for (merged, &new) in merged.iter_mut().zip(new) {
-            self.check_scope(merged.scope);
+            self.check_scope(merged.scope());
             let new = self.read(new);
-            merged.held = self.batch.merge(new, merged.held);
+            *merged = Raw::new(self.batch.merge(new, merged.held()), merged.kind(), 0, 0);
         }
         self.settle();
         self.scopes.pop();
         self.batch.members.active = members;
-        merged.into_iter().map(|merged| self.further_result(merged.kind, merged.held)).collect()
+        merged.iter_mut().for_each(|merged| *merged = self.further_result(merged.kind(), merged.held()));
+        merged
     }
 }
 
@@ -113,15 +113,8 @@ impl Worker<'_, '_> {
         otherwise: impl Fn(&mut Self, S) -> S + Sync,
     ) -> S {
         let taken = self.machine.test(condition.raw);
-        let others = self
-            .machine
-            .batch
-            .members
-            .active
-            .iter()
-            .copied()
-            .filter(|member| taken.binary_search(member).is_err())
-            .collect();
+        let (mut others, mut ahead) = (self.machine.batch.members.active.clone(), taken.iter().peekable());
+        others.retain(|member| ahead.next_if_eq(&member).is_none());
         let before = *self.machine.prepared();
         let so_far = self.only_in(taken, state, state, |w, state| {
             let state = then(w, state);

@@ -282,20 +282,23 @@ impl Machine<'_> {
 
         let (body, mut last) = (
             &self.recording.body,
-            Flat::from(&self.recording.outers[..self.recording.body.carried().count()]),
+            Flat::from_slice(&self.recording.outers[..self.recording.body.carried().count()]),
         );
         if has_members {
             let places =
                 SmallVec::<[Place; 4]>::from_iter(self.recording.spans.iter().map(|span| span.place));
             let outers =
-                SmallVec::<[Held; 8]>::from_iter(self.recording.outers.iter().map(|outer| outer.held));
+                SmallVec::<[Held; 8]>::from_iter(self.recording.outers.iter().map(|outer| outer.held()));
             self.is_in_repeat = true;
             let values = self
                 .batch
                 .run_loop(&Entry { body, over, lanes, places: &places, outers: &outers }, &analysis.plan);
             self.is_in_repeat = false;
-            last.iter_mut().zip(values).for_each(|(last, held)| last.held = held);
+            for (last, held) in last.iter_mut().zip(values) {
+                *last = Raw::new(held, last.kind(), 0, 0);
+            }
         }
-        last.into_iter().map(|last| self.further_result(last.kind, last.held)).collect()
+        last.iter_mut().for_each(|last| *last = self.further_result(last.kind(), last.held()));
+        last
     }
 }

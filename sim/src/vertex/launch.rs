@@ -50,6 +50,8 @@ pub(crate) struct Room {
     pub(crate) host: host::Room,
     recording: Recording,
     numbers: Scopes,
+    /// How many the last batch to finish issued outside loops.
+    pub(crate) instructions: usize,
 }
 
 /// Why a batch did not finish.
@@ -79,6 +81,7 @@ impl<'a> Launch<'a> {
             ),
             recording: &mut room.recording,
             numbers: &mut room.numbers,
+            instructions: &mut room.instructions,
             scopes: Vec::new(),
             ledger: Ledger::new(crew.len),
             allocator: Allocator::new([target.main_registers, target.aux_registers]),
@@ -111,6 +114,7 @@ impl<'a> Launch<'a> {
         let Tile { machine, has_started_workers, own_listing } = tile;
         ended.map_err(|payload| stop(payload, &machine))?;
         self.check_outputs(&machine.batch).map_err(Stop::Faulted)?;
+        *machine.instructions = machine.now as usize;
         let mut mix = machine.ledger.mix;
         if let Some(listing) = listing {
             let recorded =

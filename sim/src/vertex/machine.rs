@@ -7,7 +7,7 @@ use super::code_size::CodeTally;
 use super::launch::Launch;
 use super::listing::{Lister, Part};
 use super::recording::Recording;
-use super::register::{Raw, Scope};
+use super::register::{Raw, SCOPE_BITS, Scope};
 use super::span::RawSpan;
 use crate::fault::{Fault, Site, raise};
 use crate::host::body::Kind;
@@ -42,19 +42,19 @@ impl Prepared {
 }
 
 /// Numbers closures so that no two have the same, on any thread.
+#[derive(Default)]
 pub(crate) struct Scopes(Scope);
 
-impl Default for Scopes {
-    fn default() -> Self {
-        static BLOCKS: AtomicU64 = AtomicU64::new(1);
-        Self(BLOCKS.fetch_add(1, Ordering::Relaxed) << 36)
-    }
-}
-
 impl Scopes {
+    #[inline]
     pub(super) fn next(&mut self) -> Scope {
+        const BLOCK: u64 = 1 << 16;
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
+        if self.0.is_multiple_of(BLOCK) {
+            self.0 = TAKEN.fetch_add(BLOCK, Ordering::Relaxed) % (1 << SCOPE_BITS) + 1;
+        }
         self.0 += 1;
-        self.0
+        self.0 - 1
     }
 }
 
@@ -66,6 +66,8 @@ pub(crate) struct Machine<'a> {
     pub(super) batch: Batch<'a>,
     pub(super) recording: &'a mut Recording,
     pub(super) numbers: &'a mut Scopes,
+    /// Where `now` is left at the end.
+    pub(super) instructions: &'a mut usize,
     /// The closures that are running, outermost first.
     pub(super) scopes: Vec<Scope>,
     pub(super) ledger: Ledger,
@@ -109,7 +111,7 @@ impl Machine<'_> {
     }
 
     /// Charges instructions that the code issues.
-    #[inline]
+    #[inline(always)]
     pub(super) fn issue(&mut self, mut charge: Charge) {
         let aux = charge.mix.float;
         self.issued = [self.issued[0] + charge.mix.total() - aux, self.issued[1] + aux];
@@ -118,7 +120,7 @@ impl Machine<'_> {
     }
 
     /// Charges every running vertex for code outside repeats.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, part: Part, charge: Charge) {
         self.ledger.owed.add(charge, 1);
         if self.lister.is_some() || self.code.is_some() {
@@ -138,7 +140,7 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn check_scope(&self, scope: Scope) {
-        if scope != 0 && !self.scopes.contains(&scope) {
+        if scope != 0 && self.scopes.iter().all(|&running| running != scope) {
             raise(None, Fault::Escaped);
         }
     }
@@ -149,21 +151,28 @@ impl Machine<'_> {
     }
 
     /// An operand of the instruction in hand. One that cannot have stayed in a register is brought back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, register: Raw) -> Held {
-        self.check_scope(register.scope);
-        if register.scope != 0 && register.name != 0 {
-            let counts = match self.allocator.read(file_of(register.kind), register.name, self.now) {
-                Found::InRegister => return register.held,
+        if register.scope() != 0 {
+            self.fetch(register);
+        }
+        register.held()
+    }
+
+    fn fetch(&mut self, register: Raw) {
+        self.check_scope(register.scope());
+        if register.name() != 0 {
+            let counts = match self.allocator.read(file_of(register.kind()), register.name(), self.now) {
+                Found::InRegister => return,
                 Found::Copied => [0, 1, 0, 0],
                 Found::OnStack => [1, 0, 0, 0],
                 Found::Displaced => [2, 0, 0, 0],
             };
             self.charge(Part::Spills, Charge::plain(counts));
         }
-        register.held
     }
 
+    #[inline]
     pub(super) fn scope(&self) -> Scope {
         *self.scopes.last().expect("a worker is running")
     }
@@ -171,7 +180,7 @@ impl Machine<'_> {
     /// The result of the instruction in hand.
     #[inline]
     pub(super) fn result(&mut self, kind: Kind, held: Held) -> Raw {
-        Raw { held, kind, scope: self.scope(), name: self.now }
+        Raw::new(held, kind, self.scope(), self.now)
     }
 
     /// One of several results, each of which needs a name of its own.

@@ -48,13 +48,14 @@ impl Recording {
     }
 
     #[track_caller]
+    #[inline(always)]
     fn push(&mut self, action: Action, kind: Kind, operands: [u16; 3], source: usize) -> Raw {
         if self.body.nodes.len() == MOST_NODES {
             raise_here(None, Fault::Unsupported("a loop's body has too many instructions to record"));
         }
         self.lines.push(Location::caller());
         self.body.nodes.push(Node { action, kind, form: Form::Plain, operands, source: source as u16 });
-        Raw { held: Held::same(0), kind, scope: self.scope, name: self.body.nodes.len() as u32 - 1 }
+        Raw::new(Held::same(0), kind, self.scope, self.body.nodes.len() as u32 - 1)
     }
 
     /// Gives the newest node another form.
@@ -65,7 +66,7 @@ impl Recording {
     #[track_caller]
     pub(super) fn carried(&mut self, first: Raw) -> Raw {
         self.outers.push(first);
-        self.push(Action::Carried, first.kind, [0; 3], self.outers.len() - 1)
+        self.push(Action::Carried, first.kind(), [0; 3], self.outers.len() - 1)
     }
 
     /// Makes `next` what the carried node `at` holds on the next trip.
@@ -77,8 +78,8 @@ impl Recording {
     /// The node of a register. `fits` says whether a number can be part of the instruction that wants it.
     #[track_caller]
     fn node_of(&mut self, register: Raw, fits: impl Fn(u32) -> bool) -> u16 {
-        if register.scope == self.scope {
-            return register.name as u16;
+        if register.scope() == self.scope {
+            return register.name() as u16;
         } else if register.is_absent() {
             return 0;
         }
@@ -88,7 +89,7 @@ impl Recording {
             Some(number) => Form::Constant(constant_slots(number, false)),
             None => Form::Plain,
         };
-        let identity = |raw: Raw| (raw.scope, raw.name, raw.kind, raw.as_number());
+        let identity = |raw: Raw| (raw.scope(), raw.name(), raw.kind(), raw.as_number());
         let is_it = |node: &Node| {
             (node.action, node.form) == (Action::Outer, form)
                 && identity(self.outers[usize::from(node.source)]) == identity(register)
@@ -97,9 +98,9 @@ impl Recording {
             return known as u16;
         }
         self.outers.push(register);
-        let outer = self.push(Action::Outer, register.kind, [0; 3], self.outers.len() - 1);
+        let outer = self.push(Action::Outer, register.kind(), [0; 3], self.outers.len() - 1);
         self.reform(form);
-        outer.name as u16
+        outer.name() as u16
     }
 
     /// Records an action that reaches no memory.

@@ -22,7 +22,7 @@ use crate::host::body::Kind;
 /// ```
 /// nor read or printed,
 /// ```compile_fail,E0616
-/// fn cheat(a: sim::Reg<u32>) -> u32 { a.raw.name }
+/// fn cheat(a: sim::Reg<u32>) -> u32 { a.raw.low }
 /// ```
 /// ```compile_fail,E0277
 /// fn cheat(a: sim::Reg<u32>) -> String { format!("{a:?}") }
@@ -54,39 +54,76 @@ impl<T> Reg<T> {
 /// A closure of vertex code, while it runs. No two have the same number.
 pub(crate) type Scope = u64;
 
-/// A register with its type forgotten.
+/// Its numbers have no more bits than this.
+pub(crate) const SCOPE_BITS: u32 = 46;
+
+/// A register with its type forgotten, packed in two words so that the host passes it in its own registers.
 #[derive(Clone, Copy)]
 pub struct Raw {
-    pub(crate) held: Held,
-    pub(crate) kind: Kind,
-    /// The closure that made it. A number that was written in the code has none.
-    pub(crate) scope: Scope,
-    /// Tells it from others of its scope, whatever they hold: when it was made, or its node in a loop. What takes
-    /// no register has 0.
-    pub(crate) name: u32,
+    /// The value under the low half of the name.
+    low: u64,
+    /// The high half of the name, then the kind, then the scope.
+    high: u64,
 }
 
 impl Raw {
     /// An operand that an instruction does not have.
-    pub(crate) const NONE: Self = Self { name: 1, ..Self::number(0) };
+    pub(crate) const NONE: Self = Self::new(Held::same(0), Kind::Word, 0, 1);
 
-    pub(crate) const fn number(bits: u32) -> Self {
-        Self { held: Held::same(bits), kind: Kind::Word, scope: 0, name: 0 }
+    #[inline]
+    pub(crate) const fn new(held: Held, kind: Kind, scope: Scope, name: u32) -> Self {
+        Self {
+            low: held.0 | (name as u64) << Held::BITS,
+            high: (name >> 16) as u64 | (kind as u64) << 16 | scope << 18,
+        }
     }
 
+    #[inline]
+    pub(crate) const fn number(bits: u32) -> Self {
+        Self::new(Held::same(bits), Kind::Word, 0, 0)
+    }
+
+    #[inline]
+    pub(crate) fn held(self) -> Held {
+        Held(self.low & ((1 << Held::BITS) - 1))
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        match self.high >> 16 & 3 {
+            0 => Kind::Half,
+            1 => Kind::Single,
+            _ => Kind::Word,
+        }
+    }
+
+    /// The closure that made it. A number that was written in the code has none.
+    #[inline]
+    pub(crate) fn scope(self) -> Scope {
+        self.high >> 18
+    }
+
+    /// Tells it from others of its scope, whatever they hold: when it was made, or its node in a loop. What takes
+    /// no register has 0.
+    #[inline]
+    pub(crate) fn name(self) -> u32 {
+        (self.low >> Held::BITS) as u32 | (self.high as u32) << 16
+    }
+
+    #[inline]
     pub(crate) fn is_absent(self) -> bool {
-        (self.scope, self.name) == (Self::NONE.scope, Self::NONE.name)
+        (self.scope(), self.name()) == (0, Self::NONE.name())
     }
 
     /// Whether it is a 0 that was written in the code, for which the chip has registers of its own.
     pub(crate) fn is_zero(self) -> bool {
-        self.name == 0 && self.held == Held::same(0)
+        self.name() == 0 && self.held() == Held::same(0)
     }
 
     /// Its bits, if it is a number that was written in the code.
     #[inline]
     pub(crate) fn as_number(self) -> Option<u32> {
-        self.held.common().filter(|_| self.scope == 0)
+        self.held().common().filter(|_| self.scope() == 0)
     }
 }
 

@@ -149,7 +149,7 @@ impl Worker<'_, '_> {
         }
         let next = flatten_like(start, body(recording, unflatten(start, &state)));
         for (carried, next) in state.iter().zip(next) {
-            recording.carry(carried.name as usize, next);
+            recording.carry(carried.name() as usize, next);
         }
         recording.find_overlaps();
         outer

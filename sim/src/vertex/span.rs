@@ -102,6 +102,7 @@ impl RawSpan {
 
     /// The same span with other elements, of which the promise may not hold.
     #[track_caller]
+    #[inline]
     fn with(self, place: Place) -> Self {
         if self.place.count.is_some() {
             raise_here(
@@ -113,6 +114,7 @@ impl RawSpan {
     }
 
     #[track_caller]
+    #[inline]
     pub(crate) fn slice(self, Range { start, end }: Range<usize>) -> Self {
         let Place { field, len, stride, .. } = self.place;
         if start > end || end > len {
@@ -124,6 +126,7 @@ impl RawSpan {
     }
 
     #[track_caller]
+    #[inline]
     fn step_by(self, step: usize) -> Self {
         if step == 0 {
             raise_here(Some(self.place.field), Fault::Unsupported("`step_by` needs a step of at least 1"));
@@ -146,6 +149,7 @@ impl RawSpan {
     }
 
     #[track_caller]
+    #[inline]
     fn cast(self, new_size: usize) -> Self {
         let Place { field, size, start, len, stride, .. } = self.place;
         if new_size == size {

@@ -8,6 +8,7 @@ use super::span::{RawSpan, Readable, Span, Write};
 use super::worker::Worker;
 use crate::dtype::WORD;
 use crate::fault::{Fault, Line, raise_here};
+use crate::host::Held;
 use crate::host::body::{Action, Kind};
 use crate::timing::Charge;
 use crate::timing::vectors::Entries;
@@ -17,8 +18,8 @@ const ROWS_AT_ONCE: usize = 8;
 
 /// Adds this trip's element of `span` to `sum`.
 fn add(op: &mut Body, sum: Raw, span: RawSpan) -> Raw {
-    let term = op.0.access(Action::Load, sum.kind, span, [Raw::NONE; 2]);
-    match sum.kind {
+    let term = op.0.access(Action::Load, sum.kind(), span, [Raw::NONE; 2]);
+    match sum.kind() {
         Kind::Word => op.iadd(Reg::new(sum), Reg::new(term)).raw,
         _ => op.add::<f32>(Reg::new(sum), Reg::new(term)).raw,
     }
@@ -49,7 +50,7 @@ impl Worker<'_, '_> {
             );
         }
         let matrix = matrix.slice(..(rows - 1) * pitch + sums.len());
-        self.sum_columns(Raw { kind: T::Value::KIND, ..Raw::number(0) }, matrix.raw, (rows, pitch), sums.raw);
+        self.sum_columns(Raw::new(Held::same(0), T::Value::KIND, 0, 0), matrix.raw, (rows, pitch), sums.raw);
     }
 
     #[track_caller]
@@ -57,17 +58,17 @@ impl Worker<'_, '_> {
         let (vector, width) = (self.target().data_path_bytes / WORD, sums.place.len);
         let lane_of = |span: &RawSpan| (usize::from(span.misalignment) / WORD + span.place.start) % vector;
         let is_in_step = lane_of(&matrix) == lane_of(&sums) && (rows == 1 || pitch.is_multiple_of(vector));
-        let lanes = if zero.kind == Kind::Single && is_in_step { vector } else { 1 };
+        let lanes = if zero.kind() == Kind::Single && is_in_step { vector } else { 1 };
         let head = width.min(lane_of(&sums).wrapping_neg() % lanes);
         let repeats =
             (width - head) / lanes + (head.count_ones() + ((width - head) % lanes).count_ones()) as usize;
 
-        let outer = self.record_column((lanes > 1).then_some(zero.kind), zero, matrix, pitch);
+        let outer = self.record_column((lanes > 1).then_some(zero.kind()), zero, matrix, pitch);
         let analysis = self.machine.analyse();
         let (mut each, mut entries) =
             (analysis.timed.entry(Default::default(), rows as u64, 0), Entries::default());
         each.add(
-            Charge::plain([1, u64::from(zero.kind == Kind::Word), 1, u64::from(zero.kind != Kind::Word)]),
+            Charge::plain([1, u64::from(zero.kind() == Kind::Word), 1, u64::from(zero.kind() != Kind::Word)]),
             1,
         );
         entries.add(each, repeats, rows, 0);
@@ -107,7 +108,7 @@ impl Worker<'_, '_> {
             self.record_column(None, zero, matrix.slice(column..matrix.place.len), pitch);
             let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(rows))));
             let sum = self.machine.perform(&analysis, &over, 1)[0];
-            self.machine.batch.store(&sums.place, Ok(column), sum.held);
+            self.machine.batch.store(&sums.place, Ok(column), sum.held());
         }
     }
 
@@ -120,12 +121,12 @@ impl Worker<'_, '_> {
                 let so_far = if first == 0 {
                     zero
                 } else {
-                    recording.access(Action::Load, zero.kind, sums, [Raw::NONE; 2])
+                    recording.access(Action::Load, zero.kind(), sums, [Raw::NONE; 2])
                 };
                 let terms = (first..rows.min(first + ROWS_AT_ONCE))
                     .map(|row| matrix.slice(row * pitch..row * pitch + width));
                 let sum = terms.fold(so_far, |sum, row| add(&mut Body(recording), sum, row));
-                recording.access(Action::Store, zero.kind, sums, [sum, Raw::NONE]);
+                recording.access(Action::Store, zero.kind(), sums, [sum, Raw::NONE]);
                 recording.body.is_long = true;
                 let line = recording.lines[0];
                 recording.lines.fill(line);

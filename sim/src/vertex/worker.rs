@@ -41,8 +41,8 @@ impl Issue for Worker<'_, '_> {
         {
             charge.add(Charge::plain([0, constant_slots(number, false).into(), 0, 0]), 1);
         } else if operands[2].is_absent() {
-        } else if kernel.is::<integer::Movz>() && operands[2].name != 0 {
-            machine.allocator.overwrite(operands[2].name);
+        } else if kernel.is::<integer::Movz>() && operands[2].name() != 0 {
+            machine.allocator.overwrite(operands[2].name());
         } else if kernel.is::<float::Clamp<u16>>() {
             // The bounds are packed into one register.
             charge.add(Charge::plain([0, 0, 0, 1]), 1);
@@ -60,10 +60,9 @@ impl Machine<'_> {
     /// Starts an instruction, or a short run of them: so many loads and stores, integer instructions, branches and
     /// float instructions.
     #[track_caller]
-    #[inline]
-    pub(super) fn begin_plain(&mut self, counts: [u64; 4]) {
+    pub(super) fn begin_plain(&mut self, [memory, integer, branch, float]: [u16; 4]) {
         self.begin();
-        self.issue(Charge::plain(counts));
+        self.issue(Charge::plain([memory.into(), integer.into(), branch.into(), float.into()]));
     }
 
     #[inline]
@@ -187,8 +186,8 @@ impl<'a> Worker<'_, 'a> {
         let bits = value.register_bits();
         let slots = constant_slots(bits, T::KIND == Kind::Half).into();
         self.machine.begin_plain(if T::KIND == Kind::Word { [0, slots, 0, 0] } else { [0, 0, 0, slots] });
-        let register = self.machine.result(T::KIND, Held::same(bits));
-        Reg::new(Raw { name: if bits == 0 { 0 } else { register.name }, ..register })
+        let name = if bits == 0 { 0 } else { self.machine.now };
+        Reg::new(Raw::new(Held::same(bits), T::KIND, self.machine.scope(), name))
     }
 
     /// Loads one of the vertex's [parameters](crate::Field::parameter).
@@ -281,7 +280,7 @@ impl<'a> Worker<'_, 'a> {
         let machine = &mut *self.machine;
         let used = std::mem::take(&mut machine.prepared().sums).max(1);
         machine.prepared().purposes = [false; 2];
-        machine.begin_plain([0, 0, 0, used as u64]);
+        machine.begin_plain([0, 0, 0, used as u16]);
         // They come out in pairs, which are added as vectors.
         let batch = &mut machine.batch;
         let mut sums = [None; 2];
