@@ -5,7 +5,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use crate::host::simd::{LINE_BYTES, prefetch};
-use crate::host::squares;
 use crate::tensor::block::{Block, Dim};
 
 /// Runs shorter than this are quicker copied element by element than by a call.
@@ -132,7 +131,13 @@ fn in_squares<S: Simd, V: SimdBase<S>, const SIDE: usize>(
                 prefetch(source, next);
                 *vector = V::from_slice(simd, source);
             }
-            squares::transpose(&mut square);
+            for _ in 0..SIDE.ilog2() {
+                let before = square;
+                for pair in 0..SIDE / 2 {
+                    (square[2 * pair], square[2 * pair + 1]) =
+                        before[pair].interleave(before[pair + SIDE / 2]);
+                }
+            }
             for (row, vector) in square.iter().enumerate() {
                 vector.store_slice(&mut plane[(top + row) * columns.len + left..][..SIDE]);
             }

@@ -14,11 +14,6 @@ pub(super) const BATCH: usize = 256;
 /// A batch's fields should fit the last-level cache, and those that the host gathers or keeps for it the second-level.
 const BATCH_BYTES: usize = 8 << 20;
 const STAGED_BYTES: usize = 1 << 20;
-/// All its fields should fit the second-level if it reads them more than a few times, unless it has so many instructions
-/// outside loops that smaller batches would cost more than they save.
-const CACHED_BYTES: usize = 640 << 10;
-const FEW_PASSES: usize = 3;
-const BYTES_FOR_AN_INSTRUCTION: usize = 1024;
 /// A batch that issues more instructions than this may never end. One vertex finds that out sooner.
 const BATCH_INSTRUCTIONS: u64 = 1 << 23;
 /// How many values that differ between members a batch keeps: at first, and if that proves too few.
@@ -41,7 +36,6 @@ struct Lessons {
     class: Option<usize>,
     needs_many_columns: bool,
     runs_singly: bool,
-    outgrows_cache: bool,
 }
 
 /// What a thread reuses from vertex to vertex.
@@ -108,18 +102,15 @@ impl Workspace {
         let most = (BATCH_BYTES / bytes_of(context.set, calls[0]).max(1))
             .min(STAGED_BYTES / staged.max(1))
             .clamp(1, BATCH);
-        let (bytes, mut start) = (bytes_of(context.set, calls[0]).max(1), 0);
-        while start < calls.len() {
-            let (rest, most) = (
-                calls.len() - start,
-                if self.lessons.outgrows_cache { most } else { most.min(CACHED_BYTES.div_ceil(bytes)) },
+        let len = calls.len().div_ceil(calls.len().div_ceil(most));
+        for start in (0..calls.len()).step_by(len) {
+            let mut left = self.run_together(
+                context,
+                calls,
+                Vec::from_iter(start..calls.len().min(start + len)),
+                timings,
+                0,
             );
-            let batch = start..start + rest.div_ceil(rest.div_ceil(most));
-            let mut left = self.run_together(context, calls, batch.clone().collect(), timings, 0);
-            let loaded = timings[start].mix.memory as usize * context.target.data_path_bytes;
-            self.lessons.outgrows_cache |= loaded
-                < (FEW_PASSES * batch.len() * bytes).max(BYTES_FOR_AN_INSTRUCTION * self.room.instructions);
-            start = batch.end;
             left.sort_unstable();
             for at in left {
                 timings[at] = self.run(context, calls[at], None).map_err(|error| (at, error))?;

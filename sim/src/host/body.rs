@@ -1,5 +1,7 @@
 //! A loop's body as vertex code wrote it. Its cost and its results both come from this, so they cannot disagree.
 
+use std::hash::{Hash, Hasher};
+
 use super::kernel::{Folding, Kernel};
 use crate::isa::sums::Terms;
 
@@ -12,7 +14,7 @@ pub enum Kind {
 }
 
 /// Where a value or an effect comes from.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
     /// Node 0, which absent operands point at.
     Nothing,
@@ -42,7 +44,7 @@ pub(crate) enum Action {
 }
 
 /// How the chip does an action. It changes no result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Form {
     Plain,
     /// An outer value that is part of its instruction.
@@ -61,7 +63,7 @@ pub(crate) enum Form {
     Scaled,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Node {
     pub(crate) action: Action,
     pub(crate) kind: Kind,
@@ -69,6 +71,16 @@ pub(crate) struct Node {
     pub(crate) operands: [u16; 3],
     /// The span that it reaches, or the outer value that it is or starts as.
     pub(crate) source: u16,
+}
+
+/// Every entry to a loop hashes its nodes, so this takes only what mostly tells them apart.
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let kernel =
+            if let Action::Compute(kernel) = self.action { std::ptr::from_ref(kernel).addr() } else { 0 };
+        let [a, b, _] = self.operands.map(usize::from);
+        state.write_usize(kernel ^ a << 8 ^ b << 16 ^ usize::from(self.source) << 24 ^ self.kind as usize);
+    }
 }
 
 impl Node {

@@ -1,7 +1,6 @@
 //! An instruction's meaning, compiled into loops over many values.
 
 use std::any::TypeId;
-use std::hash::{Hash, Hasher};
 
 use super::ordinary;
 use super::simd::{LINE_BYTES, Simd};
@@ -55,12 +54,6 @@ impl PartialEq for Kernel {
 }
 
 impl Eq for Kernel {}
-
-impl Hash for Kernel {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
-}
 
 impl Kernel {
     pub(crate) const fn of<I: Lanewise>(folding: Folding) -> Self {
@@ -219,7 +212,10 @@ fn scan<I: Lanewise>(
         for ((((before, after), a), b), c) in before.iter_mut().zip(after).zip(a).zip(b).zip(c) {
             let mut operands = [*a, *b, *c];
             operands[OWN] = now;
-            let (next, flags) = I::apply(Mode::RUST, operands);
+            let (next, flags) = match ordinary::apply::<I>(operands) {
+                Some((next, false)) => (next, 0),
+                _ => I::apply(Mode::RUST, operands),
+            };
             (*before, *after, now, all) = (now, next, next, all | flags & INVALID);
         }
         *state = now;

@@ -17,7 +17,6 @@ mod passes;
 mod registers;
 mod run;
 pub(crate) mod simd;
-pub(crate) mod squares;
 mod sums;
 mod sweeps;
 pub mod threads;

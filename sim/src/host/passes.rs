@@ -211,13 +211,13 @@ impl Passes {
         let block = block.max(2) * BLOCK_GRAIN;
         let is_whole = |pass: &&Pass| matches!(**pass, Pass::Node(node) if matches!(nodes[node].action, Action::Compute(_) | Action::Outer));
         let singles = |pass: &Pass| match *pass {
-            Pass::Scan { .. } | Pass::Update { .. } => 2,
+            Pass::Scan { .. } | Pass::Update { .. } => 1,
             Pass::Node(node) if nodes[node].span().is_some() => {
                 usize::from(nodes[node].is_indexed() || !body.stream(&nodes[node]).is_contiguous)
             }
             _ => 0,
         };
-        let starts = 2 * (passes.len() - passes.iter().filter(is_whole).count());
+        let starts = passes.len() - passes.iter().filter(is_whole).count();
         let effort = Effort { starts, singles: passes.iter().map(singles).sum() };
         Some(Self { passes, effort, is_in_halves, column_of, columns, block, reads: body.reads(), stays })
     }

@@ -3,8 +3,6 @@
 //! [A trip at a time](super::trips) always works, and defines the result. [Passes](super::passes) over blocks of trips
 //! are quicker for all but short loops, and [a sweep](super::sweeps) is quicker still for one that only reduces a span.
 
-use smallvec::SmallVec;
-
 use super::batch::Batch;
 use super::body::{Action, Body, Kind, Node};
 use super::kernel::{Folding, Kernel};
@@ -17,11 +15,8 @@ use crate::isa::{Flags, INVALID};
 
 /// What the host spends on a node, in about the time of one element of a SIMD loop: on starting it for a piece or for
 /// a trip, and on an element that it has to take singly.
-const START: usize = 100;
-const SINGLY: usize = 12;
-
-/// The last value of each carried node.
-pub(crate) type Last = SmallVec<[Held; 4]>;
+const START: usize = 250;
+const SINGLY: usize = 8;
 
 /// What a way of running a body takes besides its SIMD loops: how many of its nodes are started for each piece or trip,
 /// and how many take their elements singly.
@@ -91,7 +86,9 @@ fn no_term(kind: Kind) -> u32 {
 }
 
 impl Batch<'_> {
-    pub(crate) fn run_loop(&mut self, entry: &Entry, plan: &Plan) -> Last {
+    /// Hands `keep` the last value of each carried node.
+    #[inline]
+    pub(crate) fn run_loop(&mut self, entry: &Entry, plan: &Plan, keep: impl FnMut(Held)) {
         self.start_states(entry);
         match plan.sweep.as_ref().map(|sweep| self.sweep(entry, sweep)) {
             None => self.run_unswept(entry, plan),
@@ -102,7 +99,7 @@ impl Batch<'_> {
                 self.members.active = all;
             }
         }
-        self.last_states(entry)
+        self.last_states(entry, keep)
     }
 
     fn run_unswept(&mut self, entry: &Entry, plan: &Plan) {
@@ -136,7 +133,7 @@ impl Batch<'_> {
         }
     }
 
-    fn last_states(&mut self, entry: &Entry) -> Last {
+    fn last_states(&mut self, entry: &Entry, mut keep: impl FnMut(Held)) {
         let (members, width) = (&self.members, entry.width());
         let last = |((_, next), states): ((usize, usize), &mut [u32])| {
             if let (2.., Action::Compute(kernel)) = (entry.lanes_of(next), entry.body.nodes[next].action) {
@@ -146,12 +143,12 @@ impl Batch<'_> {
                     }
                 }
             }
-            self.room.registers.make(|_, out| match width {
+            keep(self.room.registers.make(|_, out| match width {
                 1 => out.copy_from_slice(states),
                 _ => out.iter_mut().zip(states.chunks_exact(width)).for_each(|(out, state)| *out = state[0]),
-            })
+            }))
         };
-        entry.body.carried().zip(self.room.states.chunks_exact_mut(members.len * width)).map(last).collect()
+        entry.body.carried().zip(self.room.states.chunks_exact_mut(members.len * width)).for_each(last)
     }
 }
 

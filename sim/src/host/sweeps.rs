@@ -109,12 +109,17 @@ impl Batch<'_> {
         if let Sweep::Count(Count { into: Err(_), .. }) = sweep {
             sums.resize(members.len * self.accumulators, 0.0);
         }
-        let (mut left, ahead) =
-            (Vec::new(), (BYTES_AHEAD / (entry.over.len * place.size).max(1)).clamp(1, 16));
-        for (at, &member) in members.active.iter().enumerate() {
-            if let Some(&later) = members.active.get(at + ahead) {
-                field.fetch(later, Strip { len: trips.of(later).len, ..strips.of(later) });
-            }
+        let (mut left, active) = (Vec::new(), &members.active);
+        let ahead = (BYTES_AHEAD / (entry.over.len * place.size).max(1)).clamp(1, active.len().min(16));
+        for (at, &member) in active.iter().enumerate() {
+            // After the last member comes the first again, most likely for what follows its span.
+            let (round, later) = if at + ahead < active.len() {
+                (0, active[at + ahead])
+            } else {
+                (1, active[at + ahead - active.len()])
+            };
+            let (next, len) = (strips.of(later), trips.of(later).len);
+            field.fetch(later, Strip { at: next.at + round * len * next.pitch, len, ..next });
             let (strip, state) =
                 (strip_of(member), |carried: usize| ((carried - 1) * members.len + member) * width);
             if strip.len == 0 {

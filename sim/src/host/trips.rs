@@ -8,7 +8,6 @@ use super::body::{Action, Body, Kind, Node};
 use super::registers::Values;
 use super::run::{Effort, Entry};
 use super::simd::Column;
-use super::squares::{self, SIDE};
 use crate::dtype::WORD;
 use crate::isa::float::{CmpEq, Max};
 use crate::isa::sums::accumulated;
@@ -32,8 +31,6 @@ pub(super) fn with_match(kind: Kind, found: u32, count: usize) -> (u32, Flags) {
 pub(super) struct Trips {
     column_of: Vec<usize>,
     columns: usize,
-    /// For each node, whether it loads consecutive elements that the loop does not change.
-    can_read_ahead: Vec<bool>,
     pub(super) effort: Effort,
 }
 
@@ -43,16 +40,7 @@ impl Trips {
         let mut last_read = Vec::from_iter(0..nodes.len());
         nodes.iter().enumerate().for_each(|(at, node)| node.inputs().for_each(|input| last_read[input] = at));
         body.carried().for_each(|(_, next)| last_read[next] = usize::MAX);
-        let is_changed = |field| nodes.iter().any(|node| node.stores() && body.stream(node).field == field);
-        let can_read_ahead = Vec::from_iter(nodes.iter().map(|node| {
-            node.action == Action::Load
-                && body.stream(node).is_contiguous
-                && !is_changed(body.stream(node).field)
-        }));
-        let lasts = |at: usize| {
-            can_read_ahead[at]
-                || matches!(nodes[at].action, Action::Nothing | Action::Carried | Action::Outer)
-        };
+        let lasts = |at: usize| matches!(nodes[at].action, Action::Nothing | Action::Carried | Action::Outer);
         let (mut column_of, mut columns, mut free) = (Vec::new(), 0, Vec::new());
         for (at, node) in nodes.iter().enumerate() {
             column_of.push(free.pop_if(|_| !lasts(at)).unwrap_or(columns));
@@ -61,17 +49,16 @@ impl Trips {
                 free.extend(Some(column_of[done]).filter(|column| !free.contains(column)));
             }
         }
-        let singles = |(at, node): (usize, &Node)| match node.action {
-            Action::Load => usize::from(!can_read_ahead[at]),
-            Action::Store | Action::FlagNan => 1,
+        let singles = |node: &Node| match node.action {
+            Action::Load | Action::Store | Action::FlagNan => 1,
             Action::LoadAt | Action::StoreAt => 2,
             Action::Accumulate(..) | Action::Find { .. } => 5,
             _ => 0,
         };
         let starts =
             nodes.iter().filter(|node| !matches!(node.action, Action::Nothing | Action::Outer)).count();
-        let effort = Effort { starts, singles: nodes.iter().enumerate().map(singles).sum() };
-        Self { column_of, columns, can_read_ahead, effort }
+        let effort = Effort { starts, singles: nodes.iter().map(singles).sum() };
+        Self { column_of, columns, effort }
     }
 }
 
@@ -80,26 +67,13 @@ struct Columns<'c> {
     all: Vec<Column>,
     plan: &'c Trips,
     members: usize,
-    /// Whether the loads that can do so fetch [`SIDE`] trips at once, each to a row of their column.
-    reads_ahead: bool,
     trip: usize,
 }
 
 impl Columns<'_> {
-    /// Rows start on cache lines.
-    fn pitch(&self) -> usize {
-        self.members.next_multiple_of(SIDE)
-    }
-
-    #[inline(always)]
-    fn is_ahead(&self, node: usize) -> bool {
-        self.reads_ahead && self.plan.can_read_ahead[node]
-    }
-
     #[inline(always)]
     fn get(&self, node: usize) -> &[u32] {
-        let start = if self.is_ahead(node) { self.trip % SIDE * self.pitch() } else { 0 };
-        &self.all[self.plan.column_of[node]].get()[start..start + self.members]
+        &self.all[self.plan.column_of[node]].get()[..self.members]
     }
 
     #[inline(always)]
@@ -114,13 +88,10 @@ impl Batch<'_> {
         let (body, strips, len) = (entry.body, entry.over.strips(&self.room.registers), self.members.len);
         let lens = self.members.active.iter().map(|&member| strips.of(member).len);
         let (least, most) = lens.fold((usize::MAX, 0), |(least, most), len| (least.min(len), most.max(len)));
-        let reads_ahead = least == most && most > SIDE / 4 && self.members.active.len() >= SIDE;
-        let mut columns =
-            Columns { all: take(&mut self.room.columns), plan, members: len, reads_ahead, trip: 0 };
+        let mut columns = Columns { all: take(&mut self.room.columns), plan, members: len, trip: 0 };
         columns.all.resize(columns.all.len().max(plan.columns), Column::default());
         for (at, node) in body.nodes.iter().enumerate() {
-            let words = columns.pitch() * if columns.is_ahead(at) { SIDE } else { 1 };
-            columns.all[plan.column_of[at]].reserve(WORD * words);
+            columns.all[plan.column_of[at]].reserve(WORD * len);
             if node.action == Action::Outer {
                 self.room.registers.get(entry.outers[usize::from(node.source)]).copy_to(columns.get_mut(at));
             }
@@ -170,17 +141,6 @@ impl Batch<'_> {
         let Members { len, active } = &*members;
         match node.action {
             Action::Compute(kernel) => unit.compute(members, *simd, kernel, operands, &mut out[..*len]),
-            Action::Load if columns.is_ahead(self.node) => {
-                if trip.is_multiple_of(SIDE) {
-                    let (field, strips) = (&fields[place().field], place().strips(registers));
-                    let count = SIDE.min(entry.over.strips(registers).of(active[0]).len - trip);
-                    let strip = |member: usize| strips.of(member).part(trip, count);
-                    let checked = field.checked(members, place().is_common());
-                    checked.iter().for_each(|&member| field.check_written(member, strip(member)));
-                    let bytes = |member: usize| &field.bytes(member)[strip(member).at..];
-                    squares::read(*simd, members, place().size, bytes, out);
-                }
-            }
             Action::Load | Action::LoadAt => {
                 fields[place().field].load(members, (place(), registers), index(a), &mut out[..*len])
             }

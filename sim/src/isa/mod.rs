@@ -120,6 +120,7 @@ impl Row {
     }
 
     /// Whether `value` fits in it as its last operand.
+    #[inline]
     pub fn takes_immediate(&self, value: u32) -> bool {
         self.operands.last().is_some_and(|operand| operand.holds(value))
     }

@@ -108,6 +108,7 @@ impl Operand {
     }
 
     /// Whether `value` fits as an immediate.
+    #[inline]
     pub const fn holds(self, value: u32) -> bool {
         let (mut at, mut fits) = (0, self.allows(H12) && value << 12 == 0);
         while at < RANGES.len() {

@@ -1,5 +1,7 @@
 //! What it costs to have more live values than registers.
 
+use smallvec::SmallVec;
+
 use super::schedule::{Files, Instruction, Need};
 use crate::isa::{Pipe, memory};
 
@@ -12,21 +14,43 @@ const REMEMBERED: usize = 128;
 /// its last use, and takes the one that has been free for the shortest time. That spills as few values as can be.
 #[derive(Clone)]
 pub(crate) struct Allocator {
-    /// For each file, when each register was last in use.
-    busy_until: [Vec<u32>; 2],
+    files: [File; 2],
     values: [[Remembered; 2]; REMEMBERED],
     /// How values were before they were spilt or copied, in code that may be branched round.
     undone: Vec<Remembered>,
     arms: usize,
-    /// The most registers of each file that have been needed.
-    pub(crate) peak: Files,
+}
+
+/// One file of registers.
+#[derive(Clone)]
+struct File {
+    /// When each that has been needed was last in use, in order.
+    busy_until: SmallVec<[u32; 16]>,
+    registers: usize,
+}
+
+impl File {
+    /// Of the registers that have been free `since`, takes the one that was in use last.
+    #[inline(always)]
+    fn take(&mut self, since: u32, now: u32) -> bool {
+        let all = &mut self.busy_until[..];
+        let Some(latest) = all.iter().rposition(|&until| until <= since) else { return self.add(now) };
+        all[latest..].iter_mut().rfold(now, |later, until| std::mem::replace(until, later));
+        true
+    }
+
+    /// Takes a register that has not been needed yet.
+    fn add(&mut self, now: u32) -> bool {
+        let has_one = self.busy_until.len() < self.registers;
+        self.busy_until.extend(has_one.then_some(now));
+        has_one
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Remembered {
     name: u32,
     last_use: u32,
-    register: u8,
     is_stored: bool,
     is_overwritten: bool,
 }
@@ -46,11 +70,10 @@ pub(crate) enum Found {
 impl Allocator {
     pub(crate) fn new(registers: Files) -> Self {
         Self {
-            busy_until: registers.map(|count| vec![0; count]),
+            files: registers.map(|registers| File { busy_until: SmallVec::new(), registers }),
             values: [[Remembered::default(); 2]; _],
             undone: Vec::new(),
             arms: 0,
-            peak: [0; 2],
         }
     }
 
@@ -69,30 +92,30 @@ impl Allocator {
     #[inline]
     pub(crate) fn read(&mut self, file: usize, name: u32, now: u32) -> Found {
         let value = Self::remembered(&mut self.values, name);
-        let Remembered { last_use: since, register, is_stored, is_overwritten, .. } = *value;
-        let (registers, peak) = (&mut self.busy_until[file], &mut self.peak[file]);
+        let Remembered { last_use: since, is_stored, is_overwritten, .. } = *value;
         value.last_use = now;
-        let is_kept = registers.get(usize::from(register)) == Some(&since);
-        let found = match if is_kept { Some(register.into()) } else { latest_freed(registers, *peak, since) }
-        {
-            _ if since == now => return Found::InRegister,
-            Some(register) => {
-                (registers[register], *peak) = (now, (register + 1).max(*peak));
-                (value.register, value.is_overwritten) = (register as u8, false);
-                if !is_overwritten {
-                    return Found::InRegister;
-                }
-                Found::Copied
-            }
-            None if is_stored => Found::OnStack,
-            None => {
-                value.is_stored = true;
-                Found::Displaced
-            }
+        let found = if since == now {
+            return Found::InRegister;
+        } else if !self.files[file].take(since, now) {
+            value.is_stored = true;
+            if is_stored { Found::OnStack } else { Found::Displaced }
+        } else if std::mem::take(&mut value.is_overwritten) {
+            Found::Copied
+        } else {
+            return Found::InRegister;
         };
-        let before = Remembered { name, last_use: since, register, is_stored, is_overwritten };
-        self.undone.extend((self.arms > 0).then_some(before));
+        self.undone.extend((self.arms > 0).then_some(Remembered {
+            name,
+            last_use: since,
+            is_stored,
+            is_overwritten,
+        }));
         found
+    }
+
+    /// The most registers of each file that have been needed.
+    pub(crate) fn peak(&self) -> Files {
+        self.files.each_ref().map(|file| file.busy_until.len())
     }
 
     /// Starts code that may be branched round.
@@ -116,25 +139,13 @@ impl Allocator {
 
     /// Notes a loop that takes `registers` from time `now` to the next.
     pub(crate) fn occupy(&mut self, registers: Files, now: u32) {
-        for (file, count) in registers.into_iter().enumerate() {
+        for (file, count) in self.files.iter_mut().zip(registers) {
             // Registers that have been idle for longest are left for values that live across the loop.
-            let all = &mut self.busy_until[file];
-            for _ in 0..count {
-                let Some(register) = latest_freed(all, self.peak[file], now) else { break };
-                (all[register], self.peak[file]) = (now + 1, self.peak[file].max(register + 1));
-            }
+            let free = file.busy_until.iter().rposition(|&until| until <= now).map_or(0, |last| last + 1);
+            file.busy_until[free.saturating_sub(count)..free].fill(now + 1);
+            (free..count).for_each(|_| _ = file.add(now + 1));
         }
     }
-}
-
-/// Of the registers that have been free since `time`, the one that was in use last. Only the first `used` ever were.
-#[inline(always)]
-fn latest_freed(busy_until: &[u32], used: usize, time: u32) -> Option<usize> {
-    // One minimum, with no branch for the host to guess. A register that is still busy wraps round to a long wait.
-    let wait =
-        |(register, &until): (usize, &u32)| u64::from(time.wrapping_sub(until)) << 32 | register as u64;
-    let least = busy_until.iter().take(used + 1).enumerate().map(wait).min()?;
-    (least >> 32 <= time.into()).then_some(least as u32 as usize)
 }
 
 /// `body` with stores and loads that keep it within `free` registers. The value that is needed last goes first.

@@ -285,18 +285,13 @@ impl Machine<'_> {
             Flat::from_slice(&self.recording.outers[..self.recording.body.carried().count()]),
         );
         if has_members {
-            let places =
-                SmallVec::<[Place; 4]>::from_iter(self.recording.spans.iter().map(|span| span.place));
-            let outers =
-                SmallVec::<[Held; 8]>::from_iter(self.recording.outers.iter().map(|outer| outer.held()));
+            let (places, outers) = (&self.recording.places[..], &self.recording.held[..]);
             self.is_in_repeat = true;
-            let values = self
-                .batch
-                .run_loop(&Entry { body, over, lanes, places: &places, outers: &outers }, &analysis.plan);
+            let mut each = last.iter_mut();
+            self.batch.run_loop(&Entry { body, over, lanes, places, outers }, &analysis.plan, |held| {
+                each.next().into_iter().for_each(|last| *last = Raw::new(held, last.kind(), 0, 0))
+            });
             self.is_in_repeat = false;
-            for (last, held) in last.iter_mut().zip(values) {
-                *last = Raw::new(held, last.kind(), 0, 0);
-            }
         }
         last.iter_mut().for_each(|last| *last = self.further_result(last.kind(), last.held()));
         last

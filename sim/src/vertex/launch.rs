@@ -50,8 +50,6 @@ pub(crate) struct Room {
     pub(crate) host: host::Room,
     recording: Recording,
     numbers: Scopes,
-    /// How many the last batch to finish issued outside loops.
-    pub(crate) instructions: usize,
 }
 
 /// Why a batch did not finish.
@@ -81,7 +79,6 @@ impl<'a> Launch<'a> {
             ),
             recording: &mut room.recording,
             numbers: &mut room.numbers,
-            instructions: &mut room.instructions,
             scopes: Vec::new(),
             ledger: Ledger::new(crew.len),
             allocator: Allocator::new([target.main_registers, target.aux_registers]),
@@ -114,11 +111,10 @@ impl<'a> Launch<'a> {
         let Tile { machine, has_started_workers, own_listing } = tile;
         ended.map_err(|payload| stop(payload, &machine))?;
         self.check_outputs(&machine.batch).map_err(Stop::Faulted)?;
-        *machine.instructions = machine.now as usize;
         let mut mix = machine.ledger.mix;
         if let Some(listing) = listing {
             let recorded =
-                machine.lister.map(|lister| lister.finish(mix, machine.allocator.peak, self.code_bytes()));
+                machine.lister.map(|lister| lister.finish(mix, machine.allocator.peak(), self.code_bytes()));
             *listing = recorded.or(own_listing).unwrap_or_default();
         }
         let timing = |slots| Timing {

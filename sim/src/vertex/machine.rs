@@ -66,8 +66,6 @@ pub(crate) struct Machine<'a> {
     pub(super) batch: Batch<'a>,
     pub(super) recording: &'a mut Recording,
     pub(super) numbers: &'a mut Scopes,
-    /// Where `now` is left at the end.
-    pub(super) instructions: &'a mut usize,
     /// The closures that are running, outermost first.
     pub(super) scopes: Vec<Scope>,
     pub(super) ledger: Ledger,

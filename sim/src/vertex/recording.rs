@@ -8,6 +8,7 @@ use crate::fault::{Fault, Line, raise_here};
 use crate::host::Held;
 use crate::host::body::{Action, Body, Form, Kind, Node, Overlap, Stream};
 use crate::host::kernel::Kernel;
+use crate::host::memory::Place;
 use crate::timing::constant_slots;
 
 /// Far more than any target's repeat body holds.
@@ -27,6 +28,9 @@ pub(crate) struct Recording {
     pub(super) lines: Vec<Line>,
     pub(super) outers: Vec<Raw>,
     pub(super) spans: Vec<RawSpan>,
+    /// The same two, as the host takes them.
+    pub(super) held: Vec<Held>,
+    pub(super) places: Vec<Place>,
     /// For each span: how far it is from the one beside it before, and how many are evenly spaced up to it.
     spacing: Vec<(isize, usize)>,
     scope: Scope,
@@ -41,6 +45,8 @@ impl Recording {
         self.lines.clear();
         self.outers.clear();
         self.spans.clear();
+        self.held.clear();
+        self.places.clear();
         self.spacing.clear();
         (self.body.vectors, self.body.is_unbundled, self.body.is_long, self.scope) =
             (vectors, false, false, scope);
@@ -58,6 +64,13 @@ impl Recording {
         Raw::new(Held::same(0), kind, self.scope, self.body.nodes.len() as u32 - 1)
     }
 
+    #[track_caller]
+    fn push_outer(&mut self, action: Action, register: Raw) -> Raw {
+        self.outers.push(register);
+        self.held.push(register.held());
+        self.push(action, register.kind(), [0; 3], self.outers.len() - 1)
+    }
+
     /// Gives the newest node another form.
     pub(super) fn reform(&mut self, form: Form) {
         self.body.nodes.last_mut().expect("there is node 0").form = form;
@@ -65,8 +78,7 @@ impl Recording {
 
     #[track_caller]
     pub(super) fn carried(&mut self, first: Raw) -> Raw {
-        self.outers.push(first);
-        self.push(Action::Carried, first.kind(), [0; 3], self.outers.len() - 1)
+        self.push_outer(Action::Carried, first)
     }
 
     /// Makes `next` what the carried node `at` holds on the next trip.
@@ -97,8 +109,7 @@ impl Recording {
         if let Some(known) = self.body.nodes.iter().position(is_it) {
             return known as u16;
         }
-        self.outers.push(register);
-        let outer = self.push(Action::Outer, register.kind(), [0; 3], self.outers.len() - 1);
+        let outer = self.push_outer(Action::Outer, register);
         self.reform(form);
         outer.name() as u16
     }
@@ -156,6 +167,7 @@ impl Recording {
         });
         self.spacing.push((gap, evenly_spaced));
         self.spans.push(span);
+        self.places.push(place);
         self.spans.len() - 1
     }
 
