@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sim::{DType, Engine, Execution, Graph, HostTensor, Program, RunOptions, Target, Tensor};
 
+use crate::parts::overlap::Overlap;
 use crate::planner::{Plannable, Planner};
 use crate::profile::{self, Candidate, InputInfo, OperationInfo, Override, Profile};
 use crate::{Mapping, Plan, Result};
@@ -216,11 +217,13 @@ impl Builder {
         self.operations.push(OperationInfo { name: name.to_owned(), what, plan, floor_cycles, candidates });
     }
 
-    /// Cycles for every tile to load an even share of `input` once, a vector a slot on every worker.
+    /// Cycles for every tile to load an even share of `input` once, at the two vectors a slot of the widest load.
+    /// Windows overlap, so only the elements under them count.
     fn floor_cycles(&self, input: &Tensor) -> u64 {
-        let target = self.graph.target();
-        let vectors = (input.len() * input.dtype().bytes()).div_ceil(target.data_path_bytes);
-        vectors.div_ceil(target.total_tiles() * target.workers) as u64 * target.slot_cycles()
+        let (target, windows) = (self.graph.target(), Some(input).filter(|rows| rows.shape().len() == 2));
+        let elements = windows.and_then(Overlap::of).map_or(input.len(), |overlap| overlap.source.len());
+        let loads = (elements * input.dtype().bytes()).div_ceil(2 * target.data_path_bytes);
+        loads.div_ceil(target.total_tiles() * target.workers) as u64 * target.slot_cycles()
     }
 
     /// Checks the program and places it in tile memory. No data is needed yet.

@@ -73,8 +73,14 @@ impl PerTile {
 
 impl FromIterator<u64> for PerTile {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
-        let mut all = Vec::new();
-        values.into_iter().for_each(|value| push(&mut all, 1, value));
+        let (mut all, mut tiles, mut last) = (Vec::new(), 0, 0);
+        for value in values {
+            if value != last {
+                push(&mut all, std::mem::take(&mut tiles), std::mem::replace(&mut last, value));
+            }
+            tiles += 1;
+        }
+        push(&mut all, tiles, last);
         all.into()
     }
 }

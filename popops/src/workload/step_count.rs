@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use sim::{Engine, Graph, Program, RunOptions, limits};
+use sim::{Engine, Graph, Program, limits};
 
 use super::{Step, Workload};
 use crate::options::Arithmetic;
@@ -43,8 +43,7 @@ impl<'w> StepCount<'w> {
             let Some((part, times)) = self.uncounted.pop().filter(|_| self.counted <= limits::STEPS) else {
                 return Err(sim::Error::TooManySteps);
             };
-            let options = RunOptions { allow_oversize: true, ..RunOptions::default() };
-            self.counted += times * Engine::with_options(graph, &part, options)?.step_count();
+            self.counted += times * Engine::count_steps(graph, &part)?;
             self.bound -= times * most_steps(&part);
         }
         Ok(())

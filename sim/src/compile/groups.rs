@@ -1,5 +1,6 @@
 //! Sorts tiles into groups that hold the same at every step, so that each group is placed once.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -37,13 +38,19 @@ impl Groups {
                 }
             }
         }
-        let mut fullest = FxHashMap::default();
-        for (tile, &label) in labels.iter().enumerate() {
-            let known = fullest.entry(label).or_insert(tile);
-            *known = if fixed(tile) > fixed(*known) { tile } else { *known };
+        // Neighbours mostly share a label, so each run of them is looked up once.
+        let (mut fullest, mut start) = (FxHashMap::default(), 0);
+        for run in labels.chunk_by(|a, b| a == b) {
+            let known = fullest.entry(run[0]).or_insert(start);
+            let tiles = (start..start + run.len()).map(|tile| (fixed(tile), Reverse(tile)));
+            *known = tiles.fold((fixed(*known), Reverse(*known)), Ord::max).1.0;
+            start += run.len();
         }
-        let groups = Self::only(count, &fullest.values().copied().collect());
-        Self { of_tile: labels.iter().map(|label| groups.before[fullest[label]]).collect(), ..groups }
+        let mut groups = Self::only(count, &fullest.values().copied().collect());
+        for run in labels.chunk_by(|a, b| a == b) {
+            groups.of_tile.extend(std::iter::repeat_n(groups.before[fullest[&run[0]]], run.len()));
+        }
+        groups
     }
 
     /// A group for each of `tiles`, and none for the others.

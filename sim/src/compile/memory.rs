@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::CompiledStep;
 use super::groups::Groups;
+use super::resident::Resident;
 use super::space::Space;
 use crate::MemoryCategory::{Code, ExchangeBuffers, Gaps, Scratch, Stacks, Variables, VertexState};
 use crate::{Error, Graph, Memory, MemoryCategory, PerTile, Result, Target};
@@ -36,13 +37,6 @@ pub(crate) struct Placement {
     pub(crate) memory: Memory,
     #[cfg(test)]
     pub(crate) placed: Vec<super::audit::Placed>,
-}
-
-/// What each tile holds from start to end, besides its stacks.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Resident {
-    pub(crate) code: u64,
-    pub(crate) vertex_state: u64,
 }
 
 /// Ranges of steps, for the variables that a program uses. A graph may have many more.
@@ -255,28 +249,25 @@ pub(crate) fn place(
     );
     largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     let largest = largest.into_iter().take(NAMED).filter(|&(_, bytes)| bytes > 0);
-    let by_category = |category: usize| {
-        let each = groups.of_tile.iter().zip(resident).map(|(&group, &Resident { code, vertex_state })| {
-            let Tile { at_peak: [variables, buffers, scratch], end, .. } = tiles[group as usize];
-            [
-                variables,
-                buffers,
-                scratch,
-                vertex_state,
-                code,
-                target.stack_bytes,
-                end - variables - buffers - scratch,
-            ][category]
-        });
-        each.collect()
+    let by_category = |bytes: fn(&Tile) -> u64| {
+        PerTile::from_iter(groups.of_tile.iter().map(|&group| bytes(&tiles[group as usize])))
     };
-    let categories = [Variables, ExchangeBuffers, Scratch, VertexState, Code, Stacks, Gaps];
+    let of_each = |bytes: fn(&Resident) -> u64| PerTile::from_iter(resident[..groups.of_tile.len()].iter().map(bytes));
+    let categories = vec![
+        (Variables, by_category(|tile| tile.at_peak[0])),
+        (ExchangeBuffers, by_category(|tile| tile.at_peak[1])),
+        (Scratch, by_category(|tile| tile.at_peak[2])),
+        (VertexState, of_each(|tile| tile.vertex_state)),
+        (Code, of_each(|tile| tile.code)),
+        (Stacks, PerTile::sparse(groups.of_tile.len(), [], target.stack_bytes)),
+        (Gaps, by_category(|tile| tile.end - tile.at_peak.iter().sum::<u64>())),
+    ];
     let memory = Memory {
         peak_tile_bytes,
         peak_tile,
         peak_step: steps.get(peak_step).map(CompiledStep::path).unwrap_or_default(),
         excess_bytes: peak_tile_bytes.saturating_sub(target.tile_bytes),
-        categories: categories.into_iter().zip((0..).map(by_category)).collect(),
+        categories,
         largest: largest.map(|(allocation, bytes)| (allocation.name.clone(), bytes)).collect(),
     };
     Ok(Placement {

@@ -9,6 +9,7 @@ pub(crate) mod lowered;
 mod lowering;
 mod memory;
 mod races;
+mod resident;
 mod segments;
 mod set;
 mod space;
@@ -22,17 +23,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use copies::PendingCopies;
-use memory::{Allocation, Resident};
-use rustc_hash::{FxHashMap, FxHashSet};
+use memory::Allocation;
 pub(crate) use segments::telling_tiles;
 pub(crate) use set::{CompiledSet, Key};
 use step::join;
 pub(crate) use step::{CompiledStep, Effect, Flow, Uses};
-use wiring::Run;
 pub(crate) use wiring::{Member, Wiring};
 use wirings::Wirings;
 
-use crate::compute_set::Arrays;
 use crate::error::StepProblem;
 use crate::timing::exchange::{Alike, Held, Phase, Traffic};
 use crate::{
@@ -74,41 +72,15 @@ struct Compiler<'g> {
     probed: BTreeSet<usize>,
     loops: Vec<RangeInclusive<usize>>,
     allocations: Vec<Allocation>,
-    resident: Vec<Resident>,
-    /// The compute sets whose vertices already have their state, and each tile's bytes of each vertex's code.
-    counted_sets: FxHashSet<usize>,
-    code: FxHashMap<&'static str, Vec<u32>>,
-    /// The arrays whose tiles have all their code.
-    has_all_code: FxHashSet<*const Arrays>,
 }
 
-pub(crate) fn compile<'g>(
-    graph: &'g Graph,
-    program: &Program,
-    scope: Scope,
-    threads: usize,
-) -> Result<Compiled<'g>> {
-    graph.check_size()?;
-    let mut compiler = Compiler {
-        graph,
-        names: Vec::new(),
-        conditional: false,
-        pending: PendingCopies::default(),
-        steps: Vec::new(),
-        flow: Vec::new(),
-        sets: Vec::new(),
-        wirings: Wirings::new(graph, program, scope, threads),
-        scope,
-        probed: BTreeSet::new(),
-        loops: Vec::new(),
-        allocations: Vec::new(),
-        resident: vec![Resident::default(); graph.target().total_tiles()],
-        counted_sets: FxHashSet::default(),
-        code: FxHashMap::default(),
-        has_all_code: FxHashSet::default(),
-    };
-    let flow = compiler.block(program, 0, false)?;
-    let Compiler { mut steps, sets, loops, mut allocations, resident, probed, .. } = compiler;
+/// How many steps `program` compiles to.
+pub(crate) fn count_steps(graph: &Graph, program: &Program) -> Result<usize> {
+    Ok(Compiler::of(graph, program, Scope::Whole, 0)?.steps.len())
+}
+
+pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, scope: Scope, threads: usize) -> Result<Compiled<'g>> {
+    let Compiler { mut steps, flow, sets, loops, mut allocations, probed, .. } = Compiler::of(graph, program, scope, threads)?;
     let lives = memory::lifetimes(graph, &steps, &loops);
     for (&variable, life) in
         lives.iter().filter(|&(&variable, _)| graph.variables[variable].constant.is_none())
@@ -121,6 +93,7 @@ pub(crate) fn compile<'g>(
         .iter()
         .flat_map(|set| set.wiring.interleaved.slots.iter().map(|&slot| set.vertices.variables[slot]));
     allocations.extend(memory::of_variables(graph, &lives, &interleaved.collect())?);
+    let resident = resident::of(graph, &steps, &sets);
     let placement = memory::place(graph, allocations, &resident, &probed, &mut steps)?;
     Ok(Compiled {
         steps,
@@ -134,6 +107,16 @@ pub(crate) fn compile<'g>(
 }
 
 impl<'g> Compiler<'g> {
+    /// The steps of `program`, not yet placed in memory.
+    fn of(graph: &'g Graph, program: &Program, scope: Scope, threads: usize) -> Result<Self> {
+        graph.check_size()?;
+        let wirings = Wirings::new(graph, program, scope, threads);
+        let (names, conditional, pending, steps, flow, sets, probed, loops, allocations) = Default::default();
+        let mut compiler = Self { graph, names, conditional, pending, steps, flow, sets, wirings, scope, probed, loops, allocations };
+        compiler.flow = compiler.block(program, 0, false)?;
+        Ok(compiler)
+    }
+
     /// Compiles a program that control enters and leaves as a whole.
     fn block(&mut self, program: &Program, depth: usize, conditional: bool) -> Result<Vec<Flow>> {
         self.flush_copies()?;
@@ -230,7 +213,6 @@ impl<'g> Compiler<'g> {
 
     /// Appends the sync, the exchange and the on-tile copies that some traffic needs, if any.
     fn moves(&mut self, label: &str, phases: &[Arc<Phase>; 2]) -> Result<()> {
-        let target = self.graph.target();
         for (kind, phase) in [StepKind::Exchange, StepKind::Copy].into_iter().zip(phases) {
             if phase.tile_cycles.is_empty() {
                 continue;
@@ -240,21 +222,13 @@ impl<'g> Compiler<'g> {
                 sync.cycles = phase.sync_cycles;
                 sync.phase = Arc::new(Phase { crosses_chips: phase.crosses_chips, ..Phase::default() });
             }
-            phase
-                .tile_cycles
-                .iter()
-                .for_each(|&(tile, _)| self.resident[tile].code += target.step_code_bytes);
-            phase
-                .messages
-                .iter()
-                .for_each(|&(tile, count)| self.resident[tile].code += count * target.message_code_bytes);
             self.step(kind, label)?.phase = Arc::clone(phase);
         }
         Ok(())
     }
 
     fn execute(&mut self, set: ComputeSet) -> Result<()> {
-        let (graph, target) = (self.graph, self.graph.target());
+        let graph = self.graph;
         if set.graph != graph.id {
             return Err(Error::Foreign);
         }
@@ -301,33 +275,8 @@ impl<'g> Compiler<'g> {
                 is_interleaved,
             });
         }
-        let is_new = self.counted_sets.insert(set.index);
-        for &(tile, state) in &wiring.state {
-            self.resident[tile].code += target.step_code_bytes;
-            self.resident[tile].vertex_state += if is_new { state } else { 0 };
-        }
-        if wiring.probed.is_none() && self.has_all_code.insert(&*vertices.arrays) {
-            self.add_code(&compiled);
-        }
         self.sets.push(compiled);
         Ok(())
-    }
-
-    /// Gives each tile the code of a set's vertices. Those of one name share theirs, which is as large as the largest
-    /// of them needs.
-    fn add_code(&mut self, set: &CompiledSet) {
-        let (graph, wiring, mut measured) = (self.graph, &set.wiring, FxHashMap::default());
-        let names = Vec::from_iter((0..wiring.classes.len()).map(|class| set.vertex(class).name()));
-        let name = |run: &Run| names[wiring.first_member(run).class];
-        for runs in wiring.runs.chunk_by(|a, b| std::ptr::eq(name(a), name(b))) {
-            let name = name(&runs[0]);
-            let bytes = *measured.entry(name).or_insert_with(|| set.code_bytes(graph, name) as u32);
-            let held = self.code.entry(name).or_insert_with(|| vec![0; graph.target().total_tiles()]);
-            for tile in runs.iter().map(|run| run.tile as usize) {
-                self.resident[tile].code += u64::from(bytes.saturating_sub(held[tile]));
-                held[tile] = held[tile].max(bytes);
-            }
-        }
     }
 
     /// Appends a branch, which the caller puts in the flow.
@@ -335,7 +284,6 @@ impl<'g> Compiler<'g> {
         let target = self.graph.target();
         self.step(StepKind::Branch, label)?.cycles = target.branch_cycles;
         self.flow.pop();
-        self.resident.iter_mut().for_each(|tile| tile.code += target.step_code_bytes);
         Ok(self.steps.len() - 1)
     }
 

@@ -19,7 +19,7 @@ use estimate::Estimate;
 pub use quote::Quote;
 use with_data::WithData;
 
-use crate::compile::{Compiled, CompiledStep, Flow, Scope, compile};
+use crate::compile::{Compiled, CompiledStep, Flow, Scope, compile, count_steps};
 use crate::error::{OutOfMemory, StepProblem};
 use crate::timing::clock::Clock;
 use crate::timing::vertices::SetTiming;
@@ -146,9 +146,9 @@ impl Engine {
         &self.compiled().memory
     }
 
-    /// The compiled steps, of which [`limits::STEPS`] are allowed.
-    pub fn step_count(&self) -> usize {
-        self.compiled().steps.len()
+    /// The steps that `program` compiles to, of which [`limits::STEPS`] are allowed.
+    pub fn count_steps(graph: &Graph, program: &Program) -> Result<usize> {
+        count_steps(graph, program)
     }
 
     /// Runs the program on the named inputs.
