@@ -252,7 +252,8 @@ pub(crate) fn place(
     let by_category = |bytes: fn(&Tile) -> u64| {
         PerTile::from_iter(groups.of_tile.iter().map(|&group| bytes(&tiles[group as usize])))
     };
-    let of_each = |bytes: fn(&Resident) -> u64| PerTile::from_iter(resident[..groups.of_tile.len()].iter().map(bytes));
+    let of_each =
+        |bytes: fn(&Resident) -> u64| PerTile::from_iter(resident[..groups.of_tile.len()].iter().map(bytes));
     let categories = vec![
         (Variables, by_category(|tile| tile.at_peak[0])),
         (ExchangeBuffers, by_category(|tile| tile.at_peak[1])),

@@ -79,8 +79,14 @@ pub(crate) fn count_steps(graph: &Graph, program: &Program) -> Result<usize> {
     Ok(Compiler::of(graph, program, Scope::Whole, 0)?.steps.len())
 }
 
-pub(crate) fn compile<'g>(graph: &'g Graph, program: &Program, scope: Scope, threads: usize) -> Result<Compiled<'g>> {
-    let Compiler { mut steps, flow, sets, loops, mut allocations, probed, .. } = Compiler::of(graph, program, scope, threads)?;
+pub(crate) fn compile<'g>(
+    graph: &'g Graph,
+    program: &Program,
+    scope: Scope,
+    threads: usize,
+) -> Result<Compiled<'g>> {
+    let Compiler { mut steps, flow, sets, loops, mut allocations, probed, .. } =
+        Compiler::of(graph, program, scope, threads)?;
     let lives = memory::lifetimes(graph, &steps, &loops);
     for (&variable, life) in
         lives.iter().filter(|&(&variable, _)| graph.variables[variable].constant.is_none())
@@ -112,7 +118,20 @@ impl<'g> Compiler<'g> {
         graph.check_size()?;
         let wirings = Wirings::new(graph, program, scope, threads);
         let (names, conditional, pending, steps, flow, sets, probed, loops, allocations) = Default::default();
-        let mut compiler = Self { graph, names, conditional, pending, steps, flow, sets, wirings, scope, probed, loops, allocations };
+        let mut compiler = Self {
+            graph,
+            names,
+            conditional,
+            pending,
+            steps,
+            flow,
+            sets,
+            wirings,
+            scope,
+            probed,
+            loops,
+            allocations,
+        };
         compiler.flow = compiler.block(program, 0, false)?;
         Ok(compiler)
     }

@@ -26,9 +26,12 @@ where
 
 /// What each tile holds for these steps, which run these sets.
 pub(super) fn of(graph: &Graph, steps: &[CompiledStep], sets: &[CompiledSet]) -> Vec<Resident> {
-    let (target, branches) = (graph.target(), steps.iter().filter(|step| step.kind == StepKind::Branch).count());
-    let mut tiles =
-        vec![Resident { code: branches as u64 * target.step_code_bytes, vertex_state: 0 }; target.total_tiles()];
+    let (target, branches) =
+        (graph.target(), steps.iter().filter(|step| step.kind == StepKind::Branch).count());
+    let mut tiles = vec![
+        Resident { code: branches as u64 * target.step_code_bytes, vertex_state: 0 };
+        target.total_tiles()
+    ];
     let moves = steps.iter().filter(|step| matches!(step.kind, StepKind::Exchange | StepKind::Copy));
     for (phase, times) in tally(moves.map(|step| &step.phase)) {
         phase.tile_cycles.iter().for_each(|&(tile, _)| tiles[tile].code += times * target.step_code_bytes);
@@ -52,7 +55,9 @@ pub(super) fn of(graph: &Graph, steps: &[CompiledStep], sets: &[CompiledSet]) ->
 /// Vertices of one name share their code on a tile, which is as large as the largest of them needs.
 fn add_vertex_code(graph: &Graph, sets: &[&CompiledSet], tiles: &mut [Resident]) {
     let (mut seen, mut code) = (FxHashSet::default(), FxHashMap::default());
-    for set in sets.iter().filter(|set| set.wiring.probed.is_none() && seen.insert(&raw const *set.vertices.arrays)) {
+    for set in
+        sets.iter().filter(|set| set.wiring.probed.is_none() && seen.insert(&raw const *set.vertices.arrays))
+    {
         let (wiring, mut measured) = (&set.wiring, FxHashMap::default());
         let names = Vec::from_iter((0..wiring.classes.len()).map(|class| set.vertex(class).name()));
         let name = |run: &Run| names[wiring.first_member(run).class];

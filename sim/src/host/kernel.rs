@@ -136,7 +136,10 @@ fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], inputs: [&[L]; 3]) 
         || in_lines(out, inputs, first_try::<I>),
     );
     if is_invalid && ordinary::apply::<I>([0; 3]).is_some() {
-        is_invalid = each(out, inputs[0], inputs[1], inputs[2], exact::<I>);
+        is_invalid = simd.run(
+            #[inline(always)]
+            || each(out, inputs[0], inputs[1], inputs[2], exact::<I>),
+        );
     }
     INVALID * Flags::from(is_invalid)
 }

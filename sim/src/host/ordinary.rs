@@ -18,6 +18,7 @@ const REBIAS: f32 = (1u128 << (127 - 15)) as f32;
 pub(super) fn apply<I: Lanewise>([a, b, _]: [u32; 3]) -> Option<(u32, bool)> {
     let (id, x, y) = (TypeId::of::<I>(), a.to_f32(), b.to_f32());
     let unordered = x.is_nan() | y.is_nan();
+    let signals = a.is_signalling() | b.is_signalling();
     let number = |value: f32| (value.to_bits(), value.is_nan());
     let mask = |holds: bool| (u32::mask(holds), unordered);
     let whole = |least: f32| {
@@ -37,8 +38,8 @@ pub(super) fn apply<I: Lanewise>([a, b, _]: [u32; 3]) -> Option<(u32, bool)> {
         CmpLt<u32> => mask(x < y),
         CmpLe<u32> => mask(x <= y),
         // Equal numbers differ at most in the sign of a zero.
-        Min<u32> => (if x == y { a | b } else if x < y { a } else { b }, unordered),
-        Max<u32> => (if x == y { a & b } else if x > y { a } else { b }, unordered),
+        Min<u32> => (if x == y { a | b } else if (x < y) | y.is_nan() { a } else { b }, signals),
+        Max<u32> => (if x == y { a & b } else if (x > y) | y.is_nan() { a } else { b }, signals),
         AbsMax<u32> => (a.magnitude().max(b.magnitude()), unordered),
         ToUi32 => whole(0.0),
         ToI32 => whole(-ROUNDER / 4.0),
