@@ -35,7 +35,6 @@ AXES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "tiles": ("Tiles", operator.index),
     "chips": ("Chips", operator.index),
 }
-FIGURES = ["cycles", "compute", "exchange", "sync", "host", "microseconds", "peak_tile_bytes"]
 
 
 class Study:
@@ -52,21 +51,18 @@ class Study:
     @property
     def points(self) -> Rows:
         """A row for each point, with the columns of `results.csv`. `pandas.DataFrame` takes them."""
-        return self._rows("rows")
+        return self._rows(totals=False)
 
     @property
     def totals(self) -> Rows:
         """If `tensor` was swept, the sums over the tensors, for each combination of the other axes."""
-        return self._rows("totals")
+        return self._rows(totals=True)
 
-    def _rows(self, which: str) -> Rows:
-        fields = self._native.fields()
-        names = [axis["name"] for axis in fields["axes"]]
-        numbers = [numbers_by_label(axis) for axis in fields["axes"]]
+    def _rows(self, *, totals: bool) -> Rows:
+        axes = [(axis["name"], numbers_by_label(axis)) for axis in self._native.axes()]
         return [
-            {name: known.get(label, label) for name, known, label in zip(names, numbers, row["values"], strict=True)}
-            | measured(row["measurement"])
-            for row in fields[which]
+            {name: known.get(label, label) for (name, known), label in zip(axes, labels, strict=True)} | dict(columns)
+            for labels, columns in self._native.rows(totals)
         ]
 
     def html(self) -> str:
@@ -88,14 +84,6 @@ def numbers_by_label(axis: Mapping[str, Any]) -> dict[str, float]:
         label: int(size) if size.is_integer() else size
         for label, size in zip(axis["values"], axis["sizes"], strict=True)
     }
-
-
-def measured(measurement: Mapping[str, Any]) -> dict[str, Any]:
-    if "Failed" in measurement:
-        return dict.fromkeys(FIGURES) | {"status": "failed", "remark": measurement["Failed"]}
-    done = measurement["Done"]
-    figures = done | done["cycles"] | {"cycles": done["cycles"]["total"]}
-    return {name: figures[name] for name in FIGURES} | {"status": "ok", "remark": "; ".join(done["warnings"])}
 
 
 def is_list(value: object) -> bool:

@@ -92,8 +92,15 @@ impl Results {
         })
     }
 
-    fn fields<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        Ok(pythonize(py, &self.0)?)
+    fn axes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.axes)?)
+    }
+
+    /// The labels and the further columns of each point, or of each total.
+    fn rows<'py>(&self, py: Python<'py>, totals: bool) -> Result<Bound<'py, PyAny>> {
+        let rows = if totals { &self.0.totals } else { &self.0.rows };
+        let rows = rows.iter().map(|row| (&row.values, report::study::columns(&row.measurement)));
+        Ok(pythonize(py, &Vec::from_iter(rows))?)
     }
 
     fn text(&self, py: Python) -> Result<String> {

@@ -6,7 +6,7 @@ use sim::Tensor;
 
 use crate::options::Arithmetic;
 use crate::workload::steps::axes::{all_or_listed, reduced};
-use crate::workload::steps::{Operation, Site, wanted};
+use crate::workload::steps::{Operation, Site, Wanted};
 use crate::workload::{Loader, RunError, TensorType};
 use crate::{MedianOptions, StoredType};
 
@@ -41,7 +41,7 @@ impl<'s> Operation<'s> for &'s Median {
     }
 
     fn writes(&self) -> Vec<&'s String> {
-        self.values.iter().chain(&self.indices).collect()
+        Wanted(&self.values, &self.indices).names()
     }
 
     fn plan(&self) -> Option<&'s Option<String>> {
@@ -49,20 +49,19 @@ impl<'s> Operation<'s> for &'s Median {
     }
 
     fn misuse(&self) -> Option<&'static str> {
-        self.writes().is_empty().then_some("give `values`, `indices` or both")
+        Wanted(&self.values, &self.indices).misuse()
     }
 
     fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
         let shape = reduced(&inputs[0].shape, self.axes.as_deref(), self.keepdims)?;
-        let of = |dtype| TensorType { dtype, shape: shape.clone() };
-        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), of(StoredType::I32)))
+        Ok(Wanted(&self.values, &self.indices).types(shape, inputs[0].dtype, StoredType::I32))
     }
 
     fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
         let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
         let options = MedianOptions { axes: self.axes.clone(), keepdims: self.keepdims, arithmetic, plan };
         let medians = site.builder.median(site.name, &inputs[0], &options)?;
-        Ok(wanted([&self.values, &self.indices], medians.values, medians.indices))
+        Ok(Wanted(&self.values, &self.indices).of(medians.values, medians.indices))
     }
 }
 
@@ -98,7 +97,7 @@ impl<'s> Operation<'s> for &'s Quantile {
     }
 
     fn writes(&self) -> Vec<&'s String> {
-        self.values.iter().chain(&self.indices).collect()
+        Wanted(&self.values, &self.indices).names()
     }
 
     fn plan(&self) -> Option<&'s Option<String>> {
@@ -106,21 +105,20 @@ impl<'s> Operation<'s> for &'s Quantile {
     }
 
     fn misuse(&self) -> Option<&'static str> {
-        self.writes().is_empty().then_some("give `values`, `indices` or both")
+        Wanted(&self.values, &self.indices).misuse()
     }
 
     fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
         let mut shape = reduced(&inputs[0].shape, self.axes.as_deref(), self.keepdims)?;
         shape.splice(..0, (self.q.len() > 1).then_some(self.q.len()));
-        let of = |dtype| TensorType { dtype, shape: shape.clone() };
-        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), of(StoredType::I32)))
+        Ok(Wanted(&self.values, &self.indices).types(shape, inputs[0].dtype, StoredType::I32))
     }
 
     fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError> {
         let (plan, arithmetic) = site.settings(&self.plan, self.arithmetic)?;
         let options = MedianOptions { axes: self.axes.clone(), keepdims: self.keepdims, arithmetic, plan };
         let found = site.builder.quantile(site.name, &inputs[0], &self.q, &options)?;
-        Ok(wanted([&self.values, &self.indices], found.values, found.indices))
+        Ok(Wanted(&self.values, &self.indices).of(found.values, found.indices))
     }
 }
 

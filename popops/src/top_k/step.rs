@@ -6,7 +6,7 @@ use sim::Tensor;
 use super::{TopKOptions, result_shape};
 use crate::StoredType;
 use crate::options::Arithmetic;
-use crate::workload::steps::{Operation, Site, wanted};
+use crate::workload::steps::{Operation, Site, Wanted};
 use crate::workload::{Loader, RunError, TensorType};
 
 /// The `k` largest or smallest elements along `axis`, which is the last by default.
@@ -45,7 +45,7 @@ impl<'s> Operation<'s> for &'s TopK {
     }
 
     fn writes(&self) -> Vec<&'s String> {
-        self.values.iter().chain(&self.indices).collect()
+        Wanted(&self.values, &self.indices).names()
     }
 
     fn plan(&self) -> Option<&'s Option<String>> {
@@ -53,14 +53,13 @@ impl<'s> Operation<'s> for &'s TopK {
     }
 
     fn misuse(&self) -> Option<&'static str> {
-        self.writes().is_empty().then_some("give `values`, `indices` or both")
+        Wanted(&self.values, &self.indices).misuse()
     }
 
     fn results(&self, inputs: &[TensorType], _: &dyn Loader) -> Result<Vec<TensorType>, RunError> {
         let (_, shape) = result_shape(&inputs[0].shape, self.axis.unwrap_or(-1), self.k)?;
-        let of = |dtype| TensorType { dtype, shape: shape.clone() };
-        let indices = of(if self.wide_indices { StoredType::I64 } else { StoredType::I32 });
-        Ok(wanted([&self.values, &self.indices], of(inputs[0].dtype), indices))
+        let indices = if self.wide_indices { StoredType::I64 } else { StoredType::I32 };
+        Ok(Wanted(&self.values, &self.indices).types(shape, inputs[0].dtype, indices))
     }
 
     fn lower(&self, inputs: &[Tensor], mut site: Site) -> Result<Vec<Tensor>, RunError> {
@@ -69,6 +68,6 @@ impl<'s> Operation<'s> for &'s TopK {
             TopKOptions { axis: self.axis.unwrap_or(-1), smallest: self.smallest, arithmetic, plan };
         let kept = site.builder.top_k(site.name, &inputs[0], self.k, &options)?;
         let indices = site.indices(kept.indices, self.wide_indices && self.indices.is_some())?;
-        Ok(wanted([&self.values, &self.indices], kept.values, indices))
+        Ok(Wanted(&self.values, &self.indices).of(kept.values, indices))
     }
 }

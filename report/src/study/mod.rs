@@ -4,8 +4,10 @@ mod error;
 mod journal;
 mod plot;
 mod run;
+mod sheet;
 mod tables;
 
 pub use error::Error;
 pub use run::{Completed, Settings, job, run};
-pub use tables::{csv, page, pictures, summary};
+pub use sheet::{columns, csv};
+pub use tables::{page, pictures, summary};

@@ -1,4 +1,4 @@
-//! A study's results for the terminal, a spreadsheet and a browser.
+//! A study's results for the terminal and a browser.
 
 use askama::Template;
 use popops::study::{Axis, Figures, Measurement, Results, Row, Standing};
@@ -11,13 +11,6 @@ use crate::table::{Role, Table, grouped, lines};
 const TERMINAL_ROWS: usize = 40;
 const PAGE_ROWS: usize = 5000;
 const CLOCKS_DIFFER: &str = "The clocks differ, so compare microseconds and not cycles.";
-
-fn remark(row: &Row) -> String {
-    match &row.measurement {
-        Measurement::Done(figures) => figures.warnings.join("; "),
-        Measurement::Failed(reason) => reason.clone(),
-    }
-}
 
 fn axis_names(results: &Results) -> Vec<&str> {
     results.axes.iter().map(|axis| axis.name.as_str()).collect()
@@ -118,43 +111,6 @@ fn notes(results: &Results) -> Vec<String> {
 pub fn summary(results: &Results) -> String {
     let tables = String::from_iter(tables(results, TERMINAL_ROWS).iter().map(Table::to_string));
     format!("{}{tables}\n{}", lines("", &results.setup), lines("", &notes(results)))
-}
-
-/// A row for each point, then one for each total.
-pub fn csv(results: &Results) -> Vec<u8> {
-    write_csv(results).expect("writing to memory cannot fail")
-}
-
-fn write_csv(results: &Results) -> csv::Result<Vec<u8>> {
-    const FIGURES: [&str; 7] =
-        ["cycles", "compute", "exchange", "sync", "host", "microseconds", "peak_tile_bytes"];
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record([&axis_names(results)[..], &FIGURES, &["status", "remark"]].concat())?;
-    for row in results.rows.iter().chain(&results.totals) {
-        let mut cells = Vec::from_iter(row.values.iter().map(|value| inert(value)));
-        if let Some(figures) = row.measurement.figures() {
-            let cycles = figures.cycles;
-            cells.extend(
-                [cycles.total, cycles.compute, cycles.exchange, cycles.sync, cycles.host]
-                    .map(|n| n.to_string()),
-            );
-            cells.extend([
-                format!("{:.4}", figures.microseconds),
-                figures.peak_tile_bytes.to_string(),
-                "ok".into(),
-            ]);
-        } else {
-            cells.extend(FIGURES.map(|_| String::new()).into_iter().chain(["failed".into()]));
-        }
-        writer.write_record(cells.into_iter().chain([inert(&remark(row))]))?;
-    }
-    Ok(writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
-}
-
-/// Stops a spreadsheet from taking a name for a formula.
-fn inert(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
 #[derive(Template)]

@@ -20,7 +20,7 @@ use sim::{Graph, Target, Tensor};
 pub use assembly::Assembly;
 pub use axes::{Axes, Axis, BadAxes};
 pub use elementwise::{Abs, Cast};
-pub(crate) use operation::{Names, Operation, Site, wanted};
+pub(crate) use operation::{Names, Operation, Site, Wanted};
 
 pub use crate::argmax::ArgExtreme;
 pub use crate::histogram::Histogram;

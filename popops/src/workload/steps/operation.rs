@@ -8,7 +8,7 @@ use sim::Tensor;
 use crate::levels::RoundedLevels;
 use crate::options::{Arithmetic, Bins};
 use crate::workload::{Loader, RunError, TensorType, Workload};
-use crate::{Builder, Plan};
+use crate::{Builder, Plan, StoredType};
 
 /// A step that runs on the chip. `inputs` follow the order of `reads`, and results that of `writes`.
 pub(crate) trait Operation<'s> {
@@ -39,13 +39,27 @@ pub(crate) trait Operation<'s> {
     fn lower(&self, inputs: &[Tensor], site: Site) -> Result<Vec<Tensor>, RunError>;
 }
 
-/// Those of an operation's `values` and `indices` that have `names`.
-pub(crate) fn wanted<T>(names: [&Option<String>; 2], values: T, indices: T) -> Vec<T> {
-    names
-        .into_iter()
-        .zip([values, indices])
-        .filter_map(|(name, result)| name.as_ref().map(|_| result))
-        .collect()
+/// The names that an operation's `values` and `indices` were given. It has only the results that are named.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'s>(pub &'s Option<String>, pub &'s Option<String>);
+
+impl<'s> Wanted<'s> {
+    pub fn names(self) -> Vec<&'s String> {
+        self.0.iter().chain(self.1).collect()
+    }
+
+    pub fn misuse(self) -> Option<&'static str> {
+        self.names().is_empty().then_some("give `values`, `indices` or both")
+    }
+
+    pub fn of<T>(self, values: T, indices: T) -> Vec<T> {
+        self.0.as_ref().and(Some(values)).into_iter().chain(self.1.as_ref().and(Some(indices))).collect()
+    }
+
+    /// The types of results that both have `shape`.
+    pub fn types(self, shape: Vec<usize>, values: StoredType, indices: StoredType) -> Vec<TensorType> {
+        self.of(TensorType { dtype: values, shape: shape.clone() }, TensorType { dtype: indices, shape })
+    }
 }
 
 /// Where an operation is being added.
