@@ -6,6 +6,9 @@ use sim::prelude::*;
 /// A half is at most 2^11 times the gap to the one below it, so a sum of this many is exact in an `f32`.
 pub const LONGEST_CLAMPED: usize = 1 << 13;
 
+/// Wide sums save half a slot a vector, and have more accumulators to read and an odd trip to test for.
+const FEWEST_WIDE_VECTORS: usize = 20;
+
 /// A half is 2^10 to 2^11 times the gap below it, so this fraction of it rounds to one gap.
 const ABOUT_A_GAP: f32 = 5.0 / 8192.0;
 
@@ -83,12 +86,24 @@ pub fn compare_below<T: Float>(
     absolute: bool,
 ) -> Reg<f32> {
     let one = w.constant(T::from_f32(1.0));
+    sum_over(w, data, |op, x| {
+        let x = if absolute { op.abs(x) } else { x };
+        let is_below = op.less_than(x, pivot);
+        op.and(is_below, one)
+    })
+}
+
+/// The sum of what `term` gives for each element.
+pub(crate) fn sum_over<T: Float>(
+    w: &mut Worker,
+    data: Span<T, impl Readable>,
+    term: impl Fn(&mut VectorBody<T>, Reg<T>) -> Reg<T> + Sync,
+) -> Reg<f32> {
+    let is_wide = data.len() >= FEWEST_WIDE_VECTORS * w.target().lanes(T::DTYPE);
     let count = |w: &mut Worker, piece| {
         w.repeat_over::<T>(piece, |op, x| {
-            let x = if absolute { op.abs(x) } else { x };
-            let is_below = op.less_than(x, pivot);
-            let ones = op.and(is_below, one);
-            op.accumulate_wide(ones);
+            let term = term(op, x);
+            if is_wide { op.accumulate_wide(term) } else { op.accumulate(term) }
         })
     };
     match longest_repeat::<T>(w) {

@@ -7,7 +7,11 @@ use std::ops::Range;
 
 use sim::prelude::*;
 
+use crate::below::{Neighbours, compare_below, longest_repeat, sum_over};
 use crate::keys::{Bits, Keys, LOWEST_KEY, infinity_key, words_each};
+
+/// Clamping halves saves slots on each vector, and takes more before and after the loop. This many vectors repay that.
+const FEWEST_CLAMPED_VECTORS: usize = 24;
 
 /// What a selecting vertex works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,6 +78,11 @@ impl Column {
         Self { data: self.data.slice(range), ..self }
     }
 
+    /// The `len` elements from `start` on.
+    pub(crate) fn window(self, w: &mut Worker, start: Reg<u32>, len: usize) -> Self {
+        Self { data: self.data.slice_at(w, start, len), ..self }
+    }
+
     /// The column whose elements equal the one with these `keys` exactly when they equal the key returned.
     pub(crate) fn against(self, w: &mut Worker, keys: &[Reg<u32>]) -> (Self, Reg<u32>) {
         match *keys {
@@ -131,13 +140,48 @@ impl Column {
         Keys::new(w, self.order.dtype).of(w, bits)
     }
 
-    /// How many elements pass `test`.
+    /// How many elements pass `test`. If any is a NaN, the count below a key means nothing.
     pub(crate) fn count(self, w: &mut Worker, test: Test) -> Reg<u32> {
         match (self.order.on_floats, self.order.dtype, test) {
             (_, dtype, Test::Nan) if !dtype.is_float() => w.constant(0),
-            (true, DType::F16, _) => self.count_floats::<f16>(w, test),
-            (true, ..) => self.count_floats::<f32>(w, test),
-            (false, ..) => {
+            (true, DType::F16, Test::Below(key)) => self.halves_below(w, key),
+            (true, _, Test::Below(key)) => self.floats_below::<f32>(w, key),
+            _ => {
+                let test = self.prepare(w, test);
+                self.count_prepared(w, test)
+            }
+        }
+    }
+
+    /// [`count`](Self::count), and a word that is not zero if the column holds a NaN. The key must not be a NaN's.
+    pub(crate) fn count_noting_nan(self, w: &mut Worker, test: Test) -> [Reg<u32>; 2] {
+        if !self.order.on_floats {
+            return [self.count(w, test), self.has_nan(w)];
+        }
+        w.clear_flags();
+        [self.count(w, test), w.invalid_flag()]
+    }
+
+    /// Turns the test's key back into a float, if floats are compared.
+    pub(crate) fn prepare(self, w: &mut Worker, test: Test) -> Prepared {
+        let pivot = match test {
+            Test::Below(key) | Test::Equal(key) if self.order.on_floats => {
+                Some(Keys::new(w, self.order.dtype).bits_of(w, key))
+            }
+            _ => None,
+        };
+        match (self.order.on_floats, self.order.dtype) {
+            (true, DType::F16) => Prepared::Halves(FloatTest(test, pivot.map(|bits| w.to_aux(bits)))),
+            (true, _) => Prepared::Singles(FloatTest(test, pivot.map(|bits| w.to_aux(bits)))),
+            (false, _) => Prepared::Keys(test),
+        }
+    }
+
+    pub(crate) fn count_prepared(self, w: &mut Worker, test: Prepared) -> Reg<u32> {
+        match test {
+            Prepared::Halves(test) => test.count(w, self.data.floats()),
+            Prepared::Singles(test) => test.count(w, self.data.floats()),
+            Prepared::Keys(test) => {
                 let (passes, mut count) = (self.key_test(w, test), w.constant(0));
                 w.each(self.data.repeats(w), |w, piece| {
                     count = w.fold(piece.len(), count, |op, count| {
@@ -167,28 +211,31 @@ impl Column {
         }
     }
 
-    /// Turns the test's key back into a float, which gives the test's mask.
-    fn float_test<T: Float>(self, w: &mut Worker, test: Test) -> FloatTest<T> {
-        let (Test::Below(key) | Test::Equal(key)) = test else { return FloatTest(test, None) };
-
+    fn float_of<T: Float>(self, w: &mut Worker, key: Reg<u32>) -> Reg<T> {
         let bits = Keys::new(w, self.order.dtype).bits_of(w, key);
-        FloatTest(test, Some(w.to_aux(bits)))
+        w.to_aux(bits)
     }
 
-    fn count_floats<T: Float>(self, w: &mut Worker, test: Test) -> Reg<u32> {
-        let (mask, one) = (self.float_test::<T>(w, test), w.constant(T::from_f32(1.0)));
-        let longest = w.target().max_repeat_count * w.target().lanes(self.order.dtype);
-        w.each(self.data.floats::<T>().chunks(longest), |w, piece| {
-            w.repeat_over(piece, |op, x| {
-                let mask = mask.of(op, x);
-                let ones = op.and(mask, one);
-                op.accumulate(ones);
-            });
-        });
-        let count = w.take_sum();
-        let count = w.round_to_uint(count);
-        let count = w.to_main(count);
-        let Test::Below(key) = test else { return count };
+    fn halves_below(self, w: &mut Worker, key: Reg<u32>) -> Reg<u32> {
+        if self.data.len() < FEWEST_CLAMPED_VECTORS * w.target().lanes(DType::F16) {
+            return self.floats_below::<f16>(w, key);
+        }
+        // Clamping needs the pivot and the half below it to be finite.
+        let greatest = infinity_key(DType::F16) - 1;
+        let from_least = w.iadd(key, greatest - 1);
+        let are_finite = w.ult(from_least, 2 * greatest);
+        let by_clamping = |w: &mut Worker, key| {
+            let pivot = self.float_of(w, key);
+            let count = Neighbours::of(w, pivot).count(w, self.data.floats(), false);
+            whole(w, count)
+        };
+        w.either(are_finite, key, by_clamping, |w, key| self.floats_below::<f16>(w, key))
+    }
+
+    fn floats_below<T: Float>(self, w: &mut Worker, key: Reg<u32>) -> Reg<u32> {
+        let pivot = self.float_of::<T>(w, key);
+        let count = compare_below(w, self.data.floats(), pivot, false);
+        let count = whole(w, count);
         // Keys past infinity's are NaNs, which nothing is below. Every number is below such a key.
         let (infinity, all) =
             (w.constant(infinity_key(self.order.dtype)), w.constant(self.data.len() as u32));
@@ -198,11 +245,15 @@ impl Column {
 
     /// How many elements come before the one that is number `skip`, from 0, of those that pass `test`.
     /// That is none if `skip` is negative, and all if too few pass.
-    pub(crate) fn position(self, w: &mut Worker, test: Test, skip: Reg<u32>) -> Reg<u32> {
-        match (self.order.on_floats, self.order.dtype) {
-            (true, DType::F16) => self.position_among_floats::<f16>(w, test, skip),
-            (true, _) => self.position_among_floats::<f32>(w, test, skip),
-            (false, _) => {
+    pub(crate) fn position(self, w: &mut Worker, test: Prepared, skip: Reg<u32>) -> Reg<u32> {
+        match test {
+            Prepared::Halves(test) => {
+                self.count_down(w, skip, |op, left, piece| test.discount(op, left, piece))
+            }
+            Prepared::Singles(test) => {
+                self.count_down(w, skip, |op, left, piece| test.discount(op, left, piece))
+            }
+            Prepared::Keys(test) => {
                 let passes = self.key_test(w, test);
                 self.count_down(w, skip, |op, left, piece| {
                     let passes = passes(op, piece);
@@ -210,16 +261,6 @@ impl Column {
                 })
             }
         }
-    }
-
-    fn position_among_floats<T: Float>(self, w: &mut Worker, test: Test, skip: Reg<u32>) -> Reg<u32> {
-        let mask = self.float_test::<T>(w, test);
-        self.count_down(w, skip, |op, left, piece| {
-            let x = op.load(piece.floats::<T>());
-            let mask = mask.of(op, x);
-            let minus_one = op.to_main(mask);
-            op.iadd(left, minus_one)
-        })
     }
 
     /// The length, less one for each element after which `left` is negative.
@@ -243,7 +284,7 @@ impl Column {
     /// Not zero if the column holds a NaN. For floats that is one compare for two vectors, and the flag.
     pub(crate) fn has_nan(self, w: &mut Worker) -> Reg<u32> {
         fn compare<T: Float>(w: &mut Worker, data: Span<T>) {
-            w.each(data.chunks(w.target().max_repeat_count * w.target().lanes(T::DTYPE)), |w, piece| {
+            w.each(data.chunks(longest_repeat::<T>(w)), |w, piece| {
                 w.repeat_over(piece, |op, x| op.flag_nan(x))
             });
         }
@@ -260,8 +301,22 @@ impl Column {
     }
 }
 
+/// A count that is a float, as an integer. A NaN gives 0 and sets the invalid flag.
+fn whole(w: &mut Worker, count: Reg<f32>) -> Reg<u32> {
+    let count = w.round_to_uint(count);
+    w.to_main(count)
+}
+
+/// A test whose key is in the form that the column compares.
 #[derive(Clone, Copy)]
-struct FloatTest<T>(Test, Option<Reg<T>>);
+pub(crate) enum Prepared {
+    Halves(FloatTest<f16>),
+    Singles(FloatTest<f32>),
+    Keys(Test),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FloatTest<T>(Test, Option<Reg<T>>);
 
 impl<T: Float> FloatTest<T> {
     fn of(self, op: &mut impl FloatOps, x: Reg<T>) -> Reg<T> {
@@ -271,18 +326,42 @@ impl<T: Float> FloatTest<T> {
             Self(_, None) => op.not_equal(x, x),
         }
     }
+
+    fn count(self, w: &mut Worker, data: Span<T>) -> Reg<u32> {
+        let one = w.constant(T::from_f32(1.0));
+        let count = sum_over(w, data, |op, x| {
+            let mask = self.of(op, x);
+            op.and(mask, one)
+        });
+        whole(w, count)
+    }
+
+    /// `left`, less one if this trip's element passes.
+    fn discount(self, op: &mut Body, left: Reg<u32>, piece: Bits) -> Reg<u32> {
+        let x = op.load(piece.floats::<T>());
+        let mask = self.of(op, x);
+        let minus_one = op.to_main(mask);
+        op.iadd(left, minus_one)
+    }
 }
 
-/// The larger of `best` and `pivot` if no more than `rank` elements are `below` the pivot; else `best`.
-pub(crate) fn raise(
-    w: &mut Worker,
-    best: Reg<u32>,
-    pivot: Reg<u32>,
-    below: Reg<u32>,
-    rank: Reg<u32>,
-) -> Reg<u32> {
-    let (too_high, higher) = (w.ult(rank, below), w.imax(best, pivot));
-    w.select(too_high, best, higher)
+/// The greatest key so far that has no more than a rank's elements below it, and how many those are.
+#[derive(Clone, Copy)]
+pub(crate) struct Best {
+    pub(crate) key: Reg<u32>,
+    pub(crate) below: Reg<u32>,
+}
+
+impl Best {
+    pub(crate) fn lowest(w: &mut Worker, order: Order) -> Self {
+        Self { key: w.constant(order.lowest_key()), below: w.constant(0) }
+    }
+
+    /// Takes in `pivot`, if no more than `rank` elements are `below` it.
+    pub(crate) fn raised(self, w: &mut Worker, pivot: Reg<u32>, below: Reg<u32>, rank: Reg<u32>) -> Self {
+        let (too_high, key, below) = (w.ult(rank, below), w.imax(self.key, pivot), w.imax(self.below, below));
+        Self { key: w.select(too_high, self.key, key), below: w.select(too_high, self.below, below) }
+    }
 }
 
 /// The key that is tried to settle bit `bit`, when those above it are settled in `best`.

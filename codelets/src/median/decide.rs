@@ -4,15 +4,19 @@ use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
 use super::counting::Order;
-use super::digits::Digit;
+use super::digits::top_byte_counts;
+use super::radix::{Digit, Table, finish};
+use super::state::{State, settled_keys};
 use crate::entry::{CheckError, Entry, Request, expect};
+use crate::keys::LOWEST_KEY;
+use crate::model;
 
 /// Pointers of the fields, and the exit.
 const STATE_SLOTS: usize = 6;
 
-/// Finds the digit's value that holds element `rank`, from the summed `counts` of
-/// [`MedianDigits`](super::digits::MedianDigits), and writes `keys` with it as `new_keys`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// Finds the digit's value that holds element `rank`, from the summed `counts`, and writes `state` with it as
+/// `new_state`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MedianDecide {
     /// The type of the row.
     pub order: Order,
@@ -20,19 +24,31 @@ pub struct MedianDecide {
     pub digit: Digit,
     /// The median's position in sorted order.
     pub rank: u32,
+    /// The type of the counts of [`MedianDigits`](super::MedianDigits), or `None` for those of
+    /// [`MedianPivots`](super::MedianPivots).
+    pub table: Option<DType>,
+}
+
+impl MedianDecide {
+    /// How many `counts` it takes.
+    pub fn width(&self) -> usize {
+        self.digit.bins() - usize::from(self.table.is_none())
+    }
 }
 
 impl Vertex for MedianDecide {
     fn name(&self) -> &'static str {
-        "median_decide"
+        ENTRY.name
     }
 
     fn fields(&self) -> Vec<Field> {
-        let counts = Field::input("counts", DType::U32).len((1 << self.digit.bits) - 1);
-        [counts, Field::output("new_keys", DType::U32).len(self.order.key_words())]
-            .into_iter()
-            .chain(self.digit.state_field(self.order, 1))
-            .collect()
+        let counts = Field::input("counts", self.table.unwrap_or(DType::U32)).len(self.width());
+        let mut fields = vec![
+            if self.table == Some(DType::F32) { counts.aligned() } else { counts },
+            Field::output("new_state", DType::U32).len(self.order.state_words()),
+        ];
+        fields.extend(State::field_before(self.order, self.digit));
+        fields
     }
 
     fn workers(&self) -> Workers {
@@ -40,27 +56,30 @@ impl Vertex for MedianDecide {
     }
 
     fn run(&self, tile: &mut Tile) {
-        let (counts, new_keys) = (tile.input::<u32>("counts"), tile.output::<u32>("new_keys"));
-        let keys = (!self.digit.is_first(self.order)).then(|| tile.input::<u32>("keys"));
+        let (Self { order, digit, .. }, in_floats) = (*self, self.table == Some(DType::F32));
+        let bins = if in_floats { tile.input::<f32>("counts").cast() } else { tile.input("counts") };
+        let (state, new_state) = (State::before(tile, order, digit), tile.output::<u32>("new_state"));
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            // The digit is the highest value, less one for each lower value that the rank is within.
-            let mut state = (w.constant(self.rank), w.constant(counts.len() as u32));
-            for piece in counts.chunks(w.target().max_repeat_count) {
-                state = w.fold(piece.len(), state, |op, (left, digit)| {
-                    let count = op.load(piece);
-                    let left = op.isub(left, count);
-                    let is_within = op.sar(left, 31);
-                    (left, op.iadd(digit, is_within))
-                });
+            // Counts at pivots take in every element below them, and a table only those that match the state.
+            let rank = match state.filter(|_| self.table.is_some()) {
+                Some(state) => state.rank(w),
+                None => w.constant(self.rank),
+            };
+            let (keys, table) = (settled_keys(w, state), (Table { bins, in_floats }, self.table.is_none()));
+            let mut settled = digit.settle(w, (order, &keys), table, rank);
+            if self.table.is_some() && digit.shift == 0 {
+                settled = finish(w, order, settled);
+            } else if let Some(state) = state.filter(|_| self.table.is_none()) {
+                // The first count has more than the first value's elements, but that value changes no rank.
+                let (floor, unchanged) = (digit.floor(w, order, &keys), state.rank(w));
+                let is_first = w.ieq(settled[0], floor);
+                settled[1] = w.select(is_first, unchanged, settled[1]);
             }
-            let (digit, floor) =
-                (w.shl(state.1, self.digit.shift as u16), self.digit.floor(w, self.order, keys));
-            let (key, new_keys) = (w.iadd(floor, digit), w.claim(new_keys));
-            for word in 0..new_keys.len() {
-                let kept = keys.filter(|_| word < self.digit.word).map_or(key, |keys| w.load(keys, word));
-                w.store(new_keys, word, kept);
-            }
+            let new_state = w.claim(new_state);
+            let unsettled = std::iter::repeat_n(&settled[0], order.key_words() - digit.word);
+            let words = keys[..digit.word].iter().chain(unsettled).chain([&settled[1]]);
+            words.enumerate().for_each(|(at, &word)| w.store(new_state, at, word));
         });
     }
 }
@@ -68,28 +87,29 @@ impl Vertex for MedianDecide {
 pub(crate) const ENTRY: Entry = Entry {
     name: "median_decide",
     summary: "picks the value of an 8-bit digit that holds a row's median, from the row's counts",
-    dtypes: &[DType::I32],
-    has_uint_form: false,
+    dtypes: &[DType::F32, DType::I32, DType::U32],
+    has_uint_form: true,
     check,
 };
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
-    let (data, len) = (request.data()?, request.row_len()?);
-    let mut row = data.values::<i32>().unwrap_or_default()[..len].to_vec();
-    let mut counts = [0u32; 256];
-    row.iter().for_each(|&x| counts[((x >> 24) + 128) as usize] += 1);
-    row.sort_unstable();
-    let vertex = MedianDecide {
-        order: request.order(),
-        digit: Digit { word: 0, shift: 24, bits: 8 },
-        rank: (len as u32 - 1) / 2,
+    let (data, len) = (request.data()?, request.row_len()? * request.regions);
+    let top_of_key = |at: usize| {
+        let bits = u32::from_ne_bytes(data.bytes()[4 * at..][..4].try_into().expect("a word"));
+        let key = match request.dtype {
+            DType::U32 => bits ^ LOWEST_KEY,
+            DType::F32 if bits >= LOWEST_KEY => bits ^ !LOWEST_KEY,
+            _ => bits,
+        };
+        key as i32 >> 24 << 24
     };
-    let run = Bench::new(vertex)
-        .target(&request.target)
-        .input("counts", &counts[..255])
-        .offset("counts", request.offset)
-        .run()?;
-    expect(run, "new_keys", HostTensor::vector(&[(row[(len - 1) / 2] >> 24 << 24) as u32]))
+    let (rank, key) = ((len - 1) / 2, top_of_key(model::median(&data, 0..len)));
+    let within = rank - (0..len).filter(|&at| top_of_key(at) < key).count();
+    let (digit, counts) = (request.top_byte(), request.count_type());
+    let vertex = MedianDecide { order: request.order(), digit, rank: rank as u32, table: Some(counts) };
+    let run =
+        Bench::new(vertex).target(&request.target).tensor("counts", top_byte_counts(&data, counts)).run()?;
+    expect(run, "new_state", HostTensor::vector(&[key as u32, within as u32]))
 }
 
 #[cfg(test)]

@@ -3,87 +3,105 @@
 use sim::prelude::*;
 use sim::{BenchRun, HostTensor};
 
-use super::census::{CENSUS_WORDS, MedianCensus, zero_keys};
-use super::counting::{Column, Order};
+use super::board::{Board, sum};
+use super::census::{BELOW, CENSUS_WORDS, EQUAL, MedianCensus, NANS, zero_state};
+use super::counting::{Column, Order, Test};
+use super::earlier::Earlier;
+use super::find::{Sought, find_together};
+use super::radix::UNKNOWN_RANK;
 use super::rows::STATE_SLOTS;
-use super::shared::{Board, elements_before, my_column};
+use super::state::State;
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, words_each};
 
-/// Writes `share`: how many elements of `data` come before the median, then the median's words if it
-/// is one of them and zeros if not. Summed over a row's tiles, that is the index and the value.
+/// Writes `share`: the median's index and then its words if it is in `data`, and zeros if not. Summed over a row's
+/// tiles, that is the index and the value.
 ///
-/// `row_census` is the census of the whole row, `earlier` some that add up to that of the elements
-/// before `data`, and `worker_census` the one that [`MedianCensus`] left for `data`.
+/// `row_census` is the census of the whole row, and `worker_census` the one that [`MedianCensus`] left for `data`,
+/// whose first element has `first_index`. The [`LEVEL_FIELDS`](super::LEVEL_FIELDS) give those of earlier tiles.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MedianLocate {
     /// The type and the arithmetic.
     pub order: Order,
     /// The median's position in sorted order.
     pub rank: usize,
+    /// Levels in the tree that summed the censuses.
+    pub levels: usize,
     /// The target's workers.
     pub workers: usize,
 }
 
 impl Vertex for MedianLocate {
     fn name(&self) -> &'static str {
-        "median_locate"
+        ENTRY.name
     }
 
     fn fields(&self) -> Vec<Field> {
-        let [board, other_board] = Board::fields(self.workers);
-        vec![
+        let mut fields = vec![
             Field::input("data", self.order.dtype).random(),
-            Field::input("keys", DType::U32).len(self.order.key_words()),
+            State::field(self.order),
             Field::input("row_census", DType::U32).len(CENSUS_WORDS),
-            Field::input("earlier", DType::U32),
             Field::input("worker_census", DType::U32).len(CENSUS_WORDS * self.workers),
+            Field::parameter("first_index"),
             Field::output("share", DType::U32).len(1 + words_each(self.order.dtype)),
-            board,
-            other_board,
-        ]
+            Field::scratch("is_here", DType::U32, 1),
+        ];
+        fields.extend(Earlier::fields(self.levels).chain(Board::fields(self.workers)));
+        fields
     }
 
     fn run(&self, tile: &mut Tile) {
-        let row = Column::new(self.order, Bits::input(tile, "data", self.order.dtype));
-        let [keys, row_census, earlier, own] =
-            ["keys", "row_census", "earlier", "worker_census"].map(|name| tile.input::<u32>(name));
-        let (share, mut board) = (tile.output::<u32>("share"), Board::new(tile));
-        let add = |w: &mut Worker, mut sum: Reg<u32>, censuses: Span<u32>, word: usize| {
-            for piece in censuses
-                .slice(word.min(censuses.len())..)
-                .step_by(CENSUS_WORDS)
-                .chunks(w.target().max_repeat_count)
-            {
-                sum = w.fold(piece.len(), sum, |op, sum| {
-                    let count = op.load(piece);
-                    op.iadd(sum, count)
-                });
-            }
-            sum
+        let (row, state) =
+            (Column::new(self.order, Bits::input(tile, "data", self.order.dtype)), State::new(tile));
+        let [row_census, own] = ["row_census", "worker_census"].map(|name| tile.input::<u32>(name));
+        let [share, is_here] = ["share", "is_here"].map(|name| tile.output::<u32>(name));
+        let (levels, first_index) = (Earlier::of(tile, self.levels), tile.parameter("first_index"));
+        let (is_float, mut board) = (self.order.dtype.is_float(), Board::new(tile));
+        // The word of the census that counts what is sought. In a row that has a NaN, that is the first one.
+        let word = |w: &mut Worker| {
+            let nans = is_float.then(|| w.load(row_census, NANS));
+            if nans.is_some_and(|nans| w.branch(nans)) { NANS } else { EQUAL }
         };
         board.round(tile, |w, board| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            let keys: Vec<_> = (0..keys.len()).map(|word| w.load(keys, word)).collect();
-            let (column, totals) = (my_column(w, row), [0, 2].map(|word| w.load(row_census, word)));
-            let (before, skip) = elements_before(w, (column, &keys), self.rank, totals, |w, word| {
-                let none = w.constant(0);
-                let on_other_tiles = add(w, none, earlier, word);
-                add(w, on_other_tiles, own.slice(..w.id() * CENSUS_WORDS), word)
-            });
-            board.post(w, &[before, skip]);
+            let (word, none) = (word(w), w.constant(0));
+            let mine = levels.iter().skip(w.id()).step_by(w.count());
+            let earlier = mine.fold(none, |sum, level| level.add_to(w, sum, word));
+            board.post(w, &[earlier]);
         });
-        board.round(tile, |w, board| {
-            if w.id() > 0 {
-                return;
+        let sought = |w: &mut Worker| {
+            if word(w) == NANS {
+                return Sought { row, test: Test::Nan };
             }
-            let (share, before, skip) = (w.claim(share), board.sum(w, 0, w.count()), board.own(w, 1));
-            w.store(share, 0, before);
-            // The median is on an earlier tile if `skip` is negative, and on a later one if all come before it.
-            let (last, value) = (w.constant(row.data.len() as u32 - 1), share.slice(1..));
-            let (is_later, is_earlier, at) = (w.ult(last, before), w.shr(skip, 31), w.imin(before, last));
-            let (is_elsewhere, zero) = (w.ior(is_later, is_earlier), w.constant(0));
-            row.data.copy_through(w, at, value, |w, bits| w.select(is_elsewhere, zero, bits));
+            let keys = state.keys(w);
+            let (row, key) = row.against(w, &keys);
+            Sought { row, test: Test::Equal(key) }
+        };
+        let start = |w: &mut Worker, board: Board| {
+            let word = word(w);
+            let mut skip = if word == NANS { w.constant(0) } else { state.rank(w) };
+            if word == EQUAL {
+                let (rank, below) = (w.constant(self.rank as u32), w.load(row_census, BELOW));
+                let (is_unknown, counted) = (w.ieq(skip, UNKNOWN_RANK), w.isub(rank, below));
+                skip = w.select(is_unknown, counted, skip);
+            }
+            let (posted, counts) = (board.posted(w, 0), own.slice(word..).step_by(CENSUS_WORDS));
+            let earlier = sum(w, posted.slice(..self.levels.min(w.count())));
+            let skip = w.isub(skip, earlier);
+            if w.id() == 0 {
+                let (matches, out) = (sum(w, counts), w.claim(is_here));
+                let holds = w.ult(skip, matches);
+                w.store(out, 0, holds);
+            }
+            (counts, skip)
+        };
+        find_together(tile, &mut board, sought, start, |w, position| {
+            let (share, is_here, zero) = (w.claim(share), w.share(is_here), w.constant(0));
+            let (is_here, first) = (w.load(is_here, 0), w.parameter(first_index));
+            let index = w.iadd(first, position);
+            let index = w.select(is_here, index, zero);
+            w.store(share, 0, index);
+            row.data.copy_through(w, position, share.slice(1..), |w, bits| w.select(is_here, bits, zero));
         });
     }
 }
@@ -98,12 +116,14 @@ pub(crate) const ENTRY: Entry = Entry {
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (order, workers, len) = (request.order(), request.target.workers, request.row_len()?);
-    let (zeros, keys) = (HostTensor::build(request.dtype, &[len], |_| {})?, zero_keys(request.dtype));
-    let census = request.bench(MedianCensus { order, workers }, zeros.clone()).input("keys", &keys).run()?;
+    let zeros = HostTensor::build(request.dtype, &[len], |_| {})?;
+    let (state, census) =
+        (zero_state(request.dtype, len as u32 / 2), MedianCensus { order, needs_below: false, workers });
+    let census = request.bench(census, zeros.clone()).input("state", &state).run()?;
     let bench = request
-        .bench(MedianLocate { order, rank: len / 2, workers }, zeros)
-        .input("keys", &keys)
-        .input::<u32>("earlier", &[]);
+        .bench(MedianLocate { order, rank: len / 2, levels: 0, workers }, zeros)
+        .input("state", &state)
+        .parameter("first_index", 0);
     let run = bench
         .input("row_census", census.output::<u32>("census"))
         .input("worker_census", census.output::<u32>("worker_census"))
@@ -115,6 +135,6 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
 mod tests {
     #[test]
     fn finds_the_middle_of_equal_elements() {
-        super::ENTRY.sweep(&[(1, 1), (7, 1), (200, 1)]);
+        super::ENTRY.sweep(&[(1, 1), (7, 1), (200, 1), (5001, 1)]);
     }
 }

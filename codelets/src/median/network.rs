@@ -2,9 +2,13 @@
 
 use sim::prelude::*;
 
+use super::comparators::Network;
 use super::counting::Column;
 use super::rows::first_nan;
 use crate::keys::{Bits, Keys};
+
+/// Three loads, each with the making of a key, and then two comparisons and what counts them.
+const MOST_SLOTS_EACH: usize = 18;
 
 /// What a network compares: floats in the aux file, or keys in the main one.
 trait Compared: Copy + Sync {
@@ -111,14 +115,14 @@ fn find_indices<C: Compared>(
 ) {
     let len = data.len() / indices.len();
     let wanted = w.constant(rank as u32);
-    let spills =
-        rank.min(len - 1 - rank) + 2 + usize::from(len.is_multiple_of(2)) >= w.target().aux_registers;
+    let (registers, most_bundles) = (w.target().aux_registers, w.target().max_repeat_body);
+    let (network, spills) = (Network::new(len, rank, registers), Network::spills(len, rank, registers));
     w.repeat(indices.len(), |op| {
-        if spills {
+        if spills || network.instructions() + MOST_SLOTS_EACH * len > most_bundles {
             op.long();
         }
         let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));
-        let median = select::<C>(op, rank, len - 1 - rank, load);
+        let median = network.apply(op, load, [|op, a, b| C::min(op, a, b), |op, a, b| C::max(op, a, b)]);
         let mut left = (0..len).fold(wanted, |left, column| {
             let x = load(op, column);
             C::discount(op, left, x, median, false)
@@ -133,63 +137,4 @@ fn find_indices<C: Compared>(
         }
         op.store(indices, index);
     });
-}
-
-/// The element that has `below` before it in sorted order and `above` after it.
-///
-/// Of any `above + 2` elements, the least has too many above it to be that one, and of any `below + 2` the greatest
-/// has too many below. So only a window is kept in registers, and those go to make room for the next.
-fn select<C: Compared>(
-    op: &mut Body,
-    mut below: usize,
-    mut above: usize,
-    load: impl Fn(&mut Body, usize) -> C::Value,
-) -> C::Value {
-    let (len, mut window, mut next) = (below + above + 1, Vec::new(), 0);
-    loop {
-        // Near the middle, a pass drops one element at each end.
-        let is_lopsided = below > above || above > below + 1;
-        while next < len && window.len() < if is_lopsided { below.min(above) } else { above } + 2 {
-            window.push(load(op, next));
-            next += 1;
-        }
-        if is_lopsided {
-            let (mut worst, last) = (window.pop().expect("there are two"), window.len() - 1);
-            let [keep, drop] = if below > above { [C::max, C::min] } else { [C::min, C::max] };
-            for (at, kept) in window.iter_mut().enumerate() {
-                let other = std::mem::replace(kept, keep(op, *kept, worst));
-                if at < last {
-                    worst = drop(op, other, worst);
-                }
-            }
-            *if below > above { &mut below } else { &mut above } -= 1;
-            continue;
-        }
-        if above == 0 {
-            return window[0];
-        }
-        // After ordering pairs, the least is among the firsts and the greatest among the seconds.
-        let size = window.len();
-        let order = |op: &mut Body, window: &mut [C::Value], low: usize, high: usize, keep: [bool; 2]| {
-            let (a, b) = (window[low], window[high]);
-            if keep[0] {
-                window[low] = C::min(op, a, b);
-            }
-            if keep[1] {
-                window[high] = C::max(op, a, b);
-            }
-        };
-        (0..size / 2).for_each(|low| order(op, &mut window, low, size - 1 - low, [true, true]));
-        let (lows, highs) = (1..if below > 0 { size.div_ceil(2) } else { 0 }, size / 2..size - 1);
-        lows.clone().for_each(|other| order(op, &mut window, 0, other, [other + 1 < lows.end, true]));
-        highs
-            .clone()
-            .for_each(|other| order(op, &mut window, other, size - 1, [true, other + 1 < highs.end]));
-        window.pop();
-        above -= 1;
-        if below > 0 {
-            window.remove(0);
-            below -= 1;
-        }
-    }
 }

@@ -5,8 +5,11 @@ use std::ops::Range;
 use sim::BenchRun;
 use sim::prelude::*;
 
-use super::counting::{Column, Order, Test, Word, raise, with_bit};
-use super::{Windows, network};
+use super::census::below;
+use super::counting::{Best, Column, Order, Test, Word, with_bit};
+use super::find::find;
+use super::radix::{BITS_BEFORE_KEEPING, Digit, Table, UNKNOWN_RANK, finish};
+use super::{ROWS_IN_A_GROUP, Windows, lanes, network};
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
@@ -14,15 +17,24 @@ use crate::model;
 /// Pointers and lengths of the fields, and the exit.
 pub(crate) const STATE_SLOTS: usize = 10;
 
-/// How the median's key is found. None takes longer on any data than on other data without NaN.
+/// Bits in the first digit, which is the quickest to load.
+const TOP_BITS: u32 = 8;
+/// Bits in a digit of so few elements that clearing and searching a larger table would take longer than counting.
+const SHORT_BITS: u32 = 4;
+
+/// How the median's key is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
     /// A network of minimums and maximums in registers, a row a trip. For tiny rows of up to 32 bits.
     Network,
+    /// The same with a row in each of a vector's so many lanes. For halves that are compared as floats.
+    Lanes(usize),
     /// Count the elements below each element.
     Ranks,
     /// Settle a bit of the key at a time, by counting the elements below a trial key.
     Bisection,
+    /// Settle a digit at a time, in a table of counts of this type. For elements of 32 or 64 bits.
+    Digits(DType),
 }
 
 /// Writes each row's elements of `ranks`, in [`words_each`] words each, and their indices under a stable sort.
@@ -55,7 +67,22 @@ pub(crate) fn row_fields(dtype: DType, elements: usize, results: usize) -> Vec<F
 
 impl MedianRows {
     fn stores_keys(&self) -> bool {
-        self.order.stores_keys() && self.selection != Selection::Network
+        self.order.stores_keys() && matches!(self.selection, Selection::Ranks | Selection::Bisection)
+    }
+
+    /// Words that a worker needs for itself: for keys, for columns, or for a table and then a list of elements.
+    fn scratch_len(&self) -> Option<usize> {
+        match self.selection {
+            // Whole tables, so that each worker's is aligned.
+            Selection::Digits(_) => {
+                Some(((1 << TOP_BITS) + self.len * self.order.key_words()).next_multiple_of(1 << TOP_BITS))
+            }
+            Selection::Lanes(lanes) => {
+                let rows = self.windows.as_ref().map_or(self.rows.div_ceil(self.workers), Windows::batch);
+                Some(lanes::Columns::words(rows, self.len, lanes))
+            }
+            _ => self.stores_keys().then_some(self.len),
+        }
     }
 
     /// Hands `found` the number of each rank, and the index of its element.
@@ -77,38 +104,42 @@ impl MedianRows {
             }
             return;
         }
+        if let (Selection::Digits(counts), Some(scratch)) = (self.selection, scratch) {
+            return by_digits(w, row, &ranks, counts, scratch, found);
+        }
         let column = row.prepared(w, scratch);
-        for (number, (high, &rank)) in self.keys(w, column, &ranks).into_iter().zip(&ranks).enumerate() {
-            let (mut column, mut key) = (column, high);
+        for (number, (mut best, &rank)) in self.keys(w, column, &ranks).into_iter().zip(&ranks).enumerate() {
+            let mut column = column;
             if self.order.key_words() > 1 {
-                let lows = Column { word: Word::Low(high), ..row }.prepared(w, scratch);
-                let low = self.keys(w, lows, &[rank])[0];
-                (column, key) = row.against(w, &[high, low]);
+                let lows = Column { word: Word::Low(best.key), ..row }.prepared(w, scratch);
+                let keys = [best.key, self.keys(w, lows, &[rank])[0].key];
+                (column, best.key) = row.against(w, &keys);
+                best.below = below(w, row, &keys);
             }
-            let below = column.count(w, Test::Below(key));
-            let skip = w.isub(rank, below);
-            let index = column.position(w, Test::Equal(key), skip);
+            let skip = w.isub(rank, best.below);
+            let index = find(w, column, Test::Equal(best.key), skip);
             found(w, number, index);
         }
     }
 
     /// The key of each rank. Counting below an element serves every rank, but each has its own bits to settle.
-    fn keys(&self, w: &mut Worker, column: Column, ranks: &[Reg<u32>]) -> Vec<Reg<u32>> {
+    fn keys(&self, w: &mut Worker, column: Column, ranks: &[Reg<u32>]) -> Vec<Best> {
         let is_ranked = self.selection == Selection::Ranks;
         let (trials, together) =
             if is_ranked { (self.len, ranks.len()) } else { (self.order.key_bits() as usize, 1) };
-        let mut keys = vec![w.constant(self.order.lowest_key()); ranks.len()];
-        for (keys, ranks) in keys.chunks_mut(together).zip(ranks.chunks(together)) {
+        let mut all = vec![Best::lowest(w, self.order); ranks.len()];
+        for (bests, ranks) in all.chunks_mut(together).zip(ranks.chunks(together)) {
             w.each((0..trials).rev(), |w, trial| {
                 let pivot =
-                    if is_ranked { column.key_at(w, trial) } else { with_bit(w, keys[0], trial as u32) };
+                    if is_ranked { column.key_at(w, trial) } else { with_bit(w, bests[0].key, trial as u32) };
                 let below = column.count(w, Test::Below(pivot));
-                keys.iter_mut()
+                bests
+                    .iter_mut()
                     .zip(ranks)
-                    .for_each(|(best, &rank)| *best = raise(w, *best, pivot, below, rank));
+                    .for_each(|(best, &rank)| *best = best.raised(w, pivot, below, rank));
             });
         }
-        keys
+        all
     }
 
     /// Writes the results of some rows that lie end to end.
@@ -120,7 +151,9 @@ impl MedianRows {
         [values, indices]: [Span<u32, Write>; 2],
     ) {
         let (rows, len, each) = (Column::new(self.order, data), self.len, self.ranks.len());
-        if self.selection == Selection::Network {
+        if let (Selection::Lanes(_), Some(scratch)) = (self.selection, scratch) {
+            return lanes::medians(w, rows, &self.ranks, scratch, [values, indices]);
+        } else if self.selection == Selection::Network {
             for (number, &rank) in self.ranks.iter().enumerate() {
                 let [values, indices] =
                     [values, indices].map(|results| results.slice(number..).step_by(each));
@@ -142,6 +175,63 @@ impl MedianRows {
     fn unfolded_len(&self, windows: &Windows) -> usize {
         (windows.batch() * self.len).next_multiple_of(2)
     }
+}
+
+/// Counts the whole row by its first two digits, and by the others only the elements that match those two.
+fn by_digits(
+    w: &mut Worker,
+    row: Column,
+    ranks: &[Reg<u32>],
+    counts: DType,
+    scratch: Span<u32, Write>,
+    found: impl Fn(&mut Worker, usize, Reg<u32>),
+) {
+    let (order, len) = (row.order, row.data.len());
+    let list = Bits::in_words(scratch.slice(1 << TOP_BITS..).slice(..len * order.key_words()), order.dtype);
+    let cleared = |w: &mut Worker, digit: Digit| {
+        let table = Table { bins: scratch.slice(..digit.bins()), in_floats: counts == DType::F32 };
+        table.clear(w);
+        table
+    };
+    let first = Digit { word: 0, shift: 32 - TOP_BITS, bits: TOP_BITS };
+    let table = cleared(w, first);
+    first.tally(w, (order, &[]), (row.data, len), table);
+    let firsts = ranks.iter().map(|&rank| first.settle(w, (order, &[]), (table.read_only(), false), rank));
+    let firsts = Vec::from_iter(firsts);
+
+    let bits = if len >= 1 << TOP_BITS { BITS_BEFORE_KEEPING - TOP_BITS } else { SHORT_BITS };
+    let second = Digit { word: 0, shift: first.shift - bits, bits };
+    let digits = |word, top: u32| {
+        (0..top / SHORT_BITS).rev().map(move |place| Digit {
+            word,
+            shift: place * SHORT_BITS,
+            bits: SHORT_BITS,
+        })
+    };
+    let later = digits(0, second.shift).chain(digits(1, 32 * (order.key_words() as u32 - 1)));
+    w.each(firsts.into_iter().zip(ranks).enumerate(), |w, (number, ([key, mut skip], &rank))| {
+        let (mut keys, table) = (vec![key; order.key_words()], cleared(w, second));
+        second.tally(w, (order, &keys), (row.data, len), table);
+        [keys[0], skip] = second.settle(w, (order, &keys), (table.read_only(), false), skip);
+        let (next, none) = (later.clone().next().expect("there are more bits"), w.constant(0));
+        let kept = next.keeper(w, (order, &keys))(w, row.data, list, none);
+        w.each(later.clone(), |w, digit| {
+            let table = cleared(w, digit);
+            digit.tally(w, (order, &keys), (list, kept), table);
+            [keys[digit.word], skip] = digit.settle(w, (order, &keys), (table.read_only(), false), skip);
+        });
+        if order.dtype.is_float() {
+            [keys[0], skip] = finish(w, order, [keys[0], skip]);
+            let is_unknown = w.ieq(skip, UNKNOWN_RANK);
+            skip = w.when(is_unknown, skip, |w, _| {
+                let below = below(w, row, &keys);
+                w.isub(rank, below)
+            });
+        }
+        let (column, key) = row.against(w, &keys);
+        let index = find(w, column, Test::Equal(key), skip);
+        found(w, number, index);
+    });
 }
 
 /// The index of the 64-bit element that has `rank`. Comparing takes two words, so each pair is compared
@@ -181,7 +271,7 @@ pub(crate) fn first_nan(w: &mut Worker, row: Column) -> Option<Reg<u32>> {
     let has_nan = row.order.dtype.is_float().then(|| row.has_nan(w))?;
     w.branch(has_nan).then(|| {
         let none = w.constant(0);
-        row.position(w, Test::Nan, none)
+        find(w, row, Test::Nan, none)
     })
 }
 
@@ -193,16 +283,17 @@ impl Vertex for MedianRows {
     fn fields(&self) -> Vec<Field> {
         let elements = self.windows.as_ref().map_or(self.rows * self.len, Windows::elements);
         let mut fields = row_fields(self.order.dtype, elements, self.rows * self.ranks.len());
+        if matches!(self.selection, Selection::Lanes(_)) && self.windows.is_none() {
+            fields[0] = fields[0].aligned();
+        }
         let unfolded = |windows| self.workers.min(self.rows) * self.unfolded_len(windows);
         fields.extend(
             self.windows
                 .iter()
                 .map(|windows| Field::scratch("unfolded", self.order.dtype, unfolded(windows))),
         );
-        fields.extend(
-            self.stores_keys()
-                .then(|| Field::scratch("keys", DType::U32, self.workers.min(self.rows) * self.len)),
-        );
+        let scratch = |len| Field::scratch("own", DType::U32, self.workers.min(self.rows) * len);
+        fields.extend(self.scratch_len().map(scratch));
         fields
     }
 
@@ -213,15 +304,19 @@ impl Vertex for MedianRows {
             result_words(tile, "values", dtype),
             tile.output::<i32>("indices"),
         );
-        let (scratch, words) = (self.stores_keys().then(|| tile.output::<u32>("keys")), words_each(dtype));
+        let (scratch, words) =
+            (self.scratch_len().map(|len| (tile.output::<u32>("own"), len)), words_each(dtype));
         let windows = self.windows.as_ref().map(|windows| (windows, Bits::output(tile, "unfolded", dtype)));
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            let mine = w.my_part(self.rows, 1);
+            let mine = w.my_part(
+                self.rows,
+                if matches!(self.selection, Selection::Lanes(_)) { ROWS_IN_A_GROUP } else { 1 },
+            );
             if mine.is_empty() {
                 return;
             }
-            let scratch = scratch.map(|scratch| w.claim(scratch.row(w.id(), len)));
+            let scratch = scratch.map(|(all, len)| w.claim(all.row(w.id(), len)));
             let results = |w: &mut Worker, rows: Range<usize>| {
                 let Range { start, end } = rows.start * self.ranks.len()..rows.end * self.ranks.len();
                 [w.claim(values.slice(start * words..end * words)), w.claim(indices.slice(start..end)).cast()]
@@ -251,8 +346,12 @@ pub(crate) const ENTRY: Entry = Entry {
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (order, len) = (request.order(), request.row_len()?);
     let selection = match len {
+        ..=25 if order.on_floats && order.key_bits() == 16 && request.regions > 8 && request.offset == 0 => {
+            Selection::Lanes(request.target.lanes(DType::F16))
+        }
         ..=9 if order.key_words() == 1 => Selection::Network,
         ..=16 => Selection::Ranks,
+        64.. if order.key_bits() == 32 => Selection::Digits(request.count_type()),
         _ => Selection::Bisection,
     };
     check_rows(
@@ -290,6 +389,19 @@ impl Request {
 mod tests {
     #[test]
     fn agrees_with_a_stable_sort() {
-        super::ENTRY.sweep(&[(1, 3), (2, 7), (3, 7), (4, 7), (8, 20), (9, 20), (13, 7), (50, 7)]);
+        super::ENTRY.sweep(&[
+            (1, 3),
+            (2, 7),
+            (3, 7),
+            (4, 7),
+            (8, 20),
+            (9, 20),
+            (9, 999),
+            (13, 7),
+            (13, 30),
+            (50, 7),
+            (99, 7),
+            (301, 2),
+        ]);
     }
 }

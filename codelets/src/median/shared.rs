@@ -3,102 +3,21 @@
 use sim::BenchRun;
 use sim::prelude::*;
 
-use super::counting::{Column, Order, Test, Word, raise, with_bit};
+use super::board::{Board, Pieces, combine, my_piece, my_range};
+use super::census::{BELOW, EQUAL, NANS, below, equal_and_nans};
+use super::counting::{Best, Column, Order, Test, Word};
+use super::find::{Sought, find_together};
 use super::rows::{STATE_SLOTS, check_rows, row_fields};
 use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, result_words, words_each};
 
-/// Words that each worker posts for the others in one round.
-const POSTED: usize = 3;
-
-/// Where workers post words for each other. Rounds alternate between two boards, so that one meeting a
-/// round is enough. Registers last from round to round on the chip, but here go through memory too.
-#[derive(Clone, Copy)]
-pub(crate) struct Board {
-    current: Span<u32, Unclaimed>,
-    previous: Span<u32, Unclaimed>,
-}
-
-impl Board {
-    pub(crate) fn fields(workers: usize) -> [Field; 2] {
-        ["board", "other_board"].map(|name| Field::scratch(name, DType::U32, POSTED * workers))
-    }
-
-    pub(crate) fn new(tile: &Tile) -> Self {
-        Self { current: tile.output("board"), previous: tile.output("other_board") }
-    }
-
-    /// Runs a round. `body` can read what was posted in the round before.
-    pub(crate) fn round(&mut self, tile: &mut Tile, body: impl Fn(&mut Worker, Self) + Sync) {
-        std::mem::swap(&mut self.current, &mut self.previous);
-        tile.each_worker(|w| body(w, *self));
-    }
-
-    pub(crate) fn post(self, w: &mut Worker, words: &[Reg<u32>]) {
-        let mine = w.claim(self.current.row(w.id(), POSTED));
-        words.iter().enumerate().for_each(|(at, &word)| w.store(mine, at, word));
-    }
-
-    fn last_round(self, w: &mut Worker) -> Span<u32> {
-        w.share(self.previous)
-    }
-
-    pub(crate) fn own(self, w: &mut Worker, word: usize) -> Reg<u32> {
-        let posted = self.last_round(w);
-        w.load(posted, w.id() * POSTED + word)
-    }
-
-    /// Combines one word of the first `workers` workers.
-    fn fold(
-        self,
-        w: &mut Worker,
-        word: usize,
-        workers: usize,
-        with: impl Fn(&mut Worker, Reg<u32>, Reg<u32>) -> Reg<u32>,
-    ) -> Reg<u32> {
-        let posted = self.last_round(w);
-        let first = if workers == 0 { w.constant(0) } else { w.load(posted, word) };
-        (1..workers).fold(first, |all, worker| {
-            let next = w.load(posted, worker * POSTED + word);
-            with(w, all, next)
-        })
-    }
-
-    pub(crate) fn sum(self, w: &mut Worker, word: usize, workers: usize) -> Reg<u32> {
-        self.fold(w, word, workers, |w, a, b| w.iadd(a, b))
-    }
-}
-
-/// This worker's part of a row.
-pub(crate) fn my_column(w: &mut Worker, row: Column) -> Column {
-    row.slice(w.my_part(row.data.len(), w.target().lanes(row.order.dtype)))
-}
-
-/// How many of a column's elements are below the one with `keys`, how many equal it, and whether any is NaN.
-pub(crate) fn census(w: &mut Worker, column: Column, keys: &[Reg<u32>]) -> [Reg<u32>; POSTED] {
-    let (relative, key) = column.against(w, keys);
-    [relative.count(w, Test::Below(key)), relative.count(w, Test::Equal(key)), column.has_nan(w)]
-}
-
-/// How many of a worker's elements come before the median, given the row's census: its `below` and
-/// `nans`, and the equal elements and the NaNs that come `before` this worker's.
-pub(crate) fn elements_before(
-    w: &mut Worker,
-    (column, keys): (Column, &[Reg<u32>]),
-    rank: usize,
-    [below, nans]: [Reg<u32>; 2],
-    before: impl Fn(&mut Worker, usize) -> Reg<u32>,
-) -> (Reg<u32>, Reg<u32>) {
-    let (column, test, wanted, word) = if column.order.dtype.is_float() && w.branch(nans) {
-        (column, Test::Nan, w.constant(0), 2)
-    } else {
-        let ((relative, key), rank) = (column.against(w, keys), w.constant(rank as u32));
-        (relative, Test::Equal(key), w.isub(rank, below), 1)
-    };
-    let earlier = before(w, word);
-    let skip = w.isub(wanted, earlier);
-    (column.position(w, test, skip), skip)
-}
+/// What each worker notes for itself. First come its elements below the greatest pivot that was not too high, and
+/// below the least that was, so that a comparison picks the word. Then come whether it has a NaN, and the keys.
+const NOTES: usize = KEYS + 2;
+const BELOW_FLOOR: usize = 0;
+const BELOW_CEILING: usize = 1;
+const HAS_NAN: usize = 2;
+const KEYS: usize = 3;
 
 /// Writes each row's elements of `ranks`, in [`words_each`] words each, and their indices under a stable sort.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -125,7 +44,7 @@ impl Vertex for MedianShared {
     fn fields(&self) -> Vec<Field> {
         let mut fields = row_fields(self.order.dtype, self.rows * self.len, self.rows * self.ranks.len());
         fields.extend(Board::fields(self.workers));
-        fields.push(Field::scratch("found", DType::U32, 2 * self.workers));
+        fields.push(Field::scratch("notes", DType::U32, NOTES * self.workers));
         fields.extend(self.order.stores_keys().then(|| Field::scratch("keys", DType::U32, self.len)));
         fields
     }
@@ -137,108 +56,176 @@ impl Vertex for MedianShared {
             result_words(tile, "values", dtype),
             tile.output::<i32>("indices"),
         );
-        let (found, mut board) = (tile.output::<u32>("found"), Board::new(tile));
-        let keys = |w: &mut Worker, words: usize| {
-            let mine = w.claim(found.row(w.id(), 2));
-            (0..words).map(|word| w.load(mine, word)).collect::<Vec<_>>()
-        };
+        let mut board = Board::new(tile);
         let wanted =
             (0..self.rows).flat_map(|row| self.ranks.iter().map(move |&rank| (row * self.len, rank)));
         for (number, (start, rank)) in wanted.enumerate() {
-            let row = Column::new(self.order, data.slice(start..start + self.len));
+            let search = Search {
+                row: Column::new(self.order, data.slice(start..start + self.len)),
+                rank: rank as u32,
+                notes: tile.output("notes"),
+                stored: self.order.stores_keys().then(|| tile.output("keys")),
+                set_up_slots: if number == 0 { STATE_SLOTS } else { 2 },
+            };
             for word in 0..self.order.key_words() {
-                let column = |w: &mut Worker| Column {
-                    word: if word == 0 { Word::High } else { Word::Low(keys(w, 1)[0]) },
-                    ..row
-                };
-                self.select(tile, &mut board, rank as u32, column, |w, key| {
-                    let mine = w.claim(found.row(w.id(), 2));
-                    w.store(mine, word, key);
-                });
-            }
-            board.round(tile, |w, board| {
-                w.add_slots("load the vertex state and exit", if number == 0 { STATE_SLOTS } else { 2 });
-                let (column, keys) = (my_column(w, row), keys(w, self.order.key_words()));
-                let counts = census(w, column, &keys);
-                board.post(w, &counts);
-            });
-            board.round(tile, |w, board| {
-                let (column, keys) = (my_column(w, row), keys(w, self.order.key_words()));
-                let totals = [0, 2].map(|word| board.sum(w, word, w.count()));
-                let (before, _) =
-                    elements_before(w, (column, &keys), rank, totals, |w, word| board.sum(w, word, w.id()));
-                board.post(w, &[before]);
-            });
-            board.round(tile, |w, board| {
-                if w.id() == 0 {
-                    let index = board.sum(w, 0, w.count());
-                    let (value, out) =
-                        (w.claim(values.row(number, words_each(dtype))), w.claim(indices.row(number, 1)));
-                    row.data.copy(w, index, value);
-                    w.store(out, 0, index);
+                search.store_keys(tile, word);
+                if self.by_rank {
+                    search.by_rank(tile, &mut board, word)
+                } else {
+                    search.by_bisection(tile, &mut board, word)
                 }
+            }
+            search.locate(tile, &mut board, |w, index| {
+                let (value, out) =
+                    (w.claim(values.row(number, words_each(dtype))), w.claim(indices.row(number, 1)));
+                search.row.data.copy(w, index, value);
+                w.store(out, 0, index);
             });
         }
     }
 }
 
-impl MedianShared {
-    /// Finds the key of `rank` in a column, and hands it to `keep` on every worker.
-    fn select(
-        &self,
-        tile: &mut Tile,
-        board: &mut Board,
-        rank: u32,
-        column: impl Fn(&mut Worker) -> Column + Sync,
-        keep: impl Fn(&mut Worker, Reg<u32>) + Sync,
-    ) {
-        let scratch = self.order.stores_keys().then(|| tile.output::<u32>("keys"));
-        if let Some(scratch) = scratch {
-            tile.each_worker(|w| {
-                let mine = w.my_part(self.len, 1);
-                let out = w.claim(scratch.slice(mine.clone()));
-                column(w).slice(mine).prepared(w, Some(out));
+/// The search for one rank of one row. Each way to find its keys ends with a census on the board.
+struct Search {
+    row: Column,
+    rank: u32,
+    notes: Span<u32, Unclaimed>,
+    /// Room for the keys of the elements, if it pays to make them once.
+    stored: Option<Span<u32, Unclaimed>>,
+    set_up_slots: usize,
+}
+
+impl Search {
+    fn notes(&self, w: &mut Worker) -> Span<u32, Write> {
+        w.claim(self.notes.row(w.id(), NOTES))
+    }
+
+    fn note(&self, w: &mut Worker, word: usize) -> Reg<u32> {
+        let notes = self.notes(w);
+        w.load(notes, word)
+    }
+
+    fn keys(&self, w: &mut Worker) -> Vec<Reg<u32>> {
+        (0..self.row.order.key_words()).map(|word| self.note(w, KEYS + word)).collect()
+    }
+
+    fn store_keys(&self, tile: &mut Tile, word: usize) {
+        let Some(stored) = self.stored else { return };
+        tile.each_worker(|w| {
+            let word = if word == 0 { Word::High } else { Word::Low(self.note(w, KEYS)) };
+            let mine = w.my_part(stored.len(), 1);
+            let out = w.claim(stored.slice(mine.clone()));
+            Column { word, ..self.row }.slice(mine).prepared(w, Some(out));
+        });
+    }
+
+    /// The column whose keys are being selected among.
+    fn column(&self, w: &mut Worker) -> Column {
+        self.stored.map_or(self.row, |stored| Column::stored(w.share(stored)))
+    }
+
+    /// Notes a key and, if it is the last, posts a census that takes passes of its own.
+    fn count_against(&self, w: &mut Worker, board: Board, word: usize, key: Reg<u32>) {
+        let notes = self.notes(w);
+        w.store(notes, KEYS + word, key);
+        if word + 1 == self.row.order.key_words() {
+            let (piece, keys) = (my_piece(w, self.row), self.keys(w));
+            let (below, [equal, nans]) = (below(w, piece, &keys), equal_and_nans(w, piece, &keys));
+            board.post(w, &[below, equal, nans]);
+        }
+    }
+
+    fn by_rank(&self, tile: &mut Tile, board: &mut Board, word: usize) {
+        board.round(tile, |w, board| {
+            w.add_slots("load the vertex state and exit", self.set_up_slots);
+            let (column, mine) = (self.column(w), w.my_part(self.row.data.len(), 1));
+            let (mut best, rank) = (Best::lowest(w, self.row.order), w.constant(self.rank));
+            w.each(mine, |w, element| {
+                let pivot = column.key_at(w, element);
+                let below = column.count(w, Test::Below(pivot));
+                best = best.raised(w, pivot, below, rank);
+            });
+            board.post(w, &[best.key]);
+        });
+        board.round(tile, |w, board| {
+            let posted = board.posted(w, 0);
+            let key = combine(w, posted, |w, a, b| w.imax(a, b));
+            self.count_against(w, board, word, key);
+        });
+    }
+
+    /// Each round posts a pivot and the elements below it. The pivots on either side of the key give its census.
+    fn by_bisection(&self, tile: &mut Tile, board: &mut Board, word: usize) {
+        let order = self.row.order;
+        board.round(tile, |w, board| {
+            w.add_slots("load the vertex state and exit", self.set_up_slots);
+            let (column, notes, zero) = (self.column(w), self.notes(w), w.constant(0));
+            let piece = column.slice(my_range(w, order.dtype, column.data.len()));
+            let [below, mut has_nan] = piece.count_noting_nan(w, Test::Below(zero));
+            if self.stored.is_some() && order.dtype.is_float() {
+                has_nan = my_piece(w, self.row).has_nan(w);
+            }
+            let all = w.constant(piece.data.len() as u32);
+            for (note, value) in [(BELOW_FLOOR, zero), (BELOW_CEILING, all), (HAS_NAN, has_nan)] {
+                w.store(notes, note, value);
+            }
+            board.post(w, &[below, zero]);
+        });
+        for bit in (0..order.key_bits()).rev() {
+            board.round(tile, |w, board| {
+                let (total, notes) = (board.sum(w, 0), self.notes(w));
+                let ([own, pivot], rank) = ([0, 1].map(|word| board.own(w, word)), w.constant(self.rank));
+                let too_high = w.ult(rank, total);
+                w.store(notes, too_high, own);
+                let step_back = w.shl(too_high, bit as u16);
+                let floor = w.isub(pivot, step_back);
+                if bit > 0 {
+                    // The piece's pointer and length are still in registers. Entering the loop pays to copy them.
+                    let mine = Pieces::of(w.target(), order.dtype, self.row.data.len()).range(w.id());
+                    let pivot = w.iadd(floor, 1u32 << (bit - 1));
+                    let below = self.column(w).slice(mine).count(w, Test::Below(pivot));
+                    board.post(w, &[below, pivot]);
+                } else if order.key_words() == 1 {
+                    w.store(notes, KEYS, floor);
+                    let [below, not_above, has_nan] =
+                        [BELOW_FLOOR, BELOW_CEILING, HAS_NAN].map(|note| w.load(notes, note));
+                    let equal = w.isub(not_above, below);
+                    board.post(w, &[below, equal, has_nan]);
+                } else {
+                    // The least and the greatest low key stand for other high keys too, so the counts are no census.
+                    self.count_against(w, board, word, floor);
+                }
             });
         }
-        let whole = |w: &mut Worker| match scratch {
-            Some(scratch) => Column::stored(w.share(scratch)),
-            None => column(w),
+    }
+
+    /// Hands worker 0 the index of the element, or of the first NaN.
+    fn locate(&self, tile: &mut Tile, board: &mut Board, found: impl Fn(&mut Worker, Reg<u32>) + Sync) {
+        let is_float = self.row.order.dtype.is_float();
+        let has_nan = |w: &mut Worker| {
+            let nans = is_float.then(|| self.note(w, HAS_NAN));
+            nans.is_some_and(|nans| w.branch(nans))
         };
-        if self.by_rank {
-            board.round(tile, |w, board| {
-                let (column, mine) = (whole(w), w.my_part(self.len, 1));
-                let (mut best, rank) = (w.constant(self.order.lowest_key()), w.constant(rank));
-                w.each(mine, |w, element| {
-                    let pivot = column.key_at(w, element);
-                    let below = column.count(w, Test::Below(pivot));
-                    best = raise(w, best, pivot, below, rank);
-                });
-                board.post(w, &[best]);
-            });
-            return board.round(tile, |w, board| {
-                let best = board.fold(w, 0, w.count(), |w, a, b| w.imax(a, b));
-                keep(w, best);
-            });
-        }
-        let bits = self.order.key_bits();
-        for settled in 0..=bits {
-            board.round(tile, |w, board| {
-                let mut best =
-                    if settled == 0 { w.constant(self.order.lowest_key()) } else { board.own(w, 1) };
-                if settled > 0 {
-                    let (pivot, below, rank) =
-                        (board.own(w, 2), board.sum(w, 0, w.count()), w.constant(rank));
-                    best = raise(w, best, pivot, below, rank);
-                }
-                w.jump();
-                if settled == bits {
-                    return keep(w, best);
-                }
-                let (pivot, column) = (with_bit(w, best, bits - 1 - settled), whole(w));
-                let below = my_column(w, column).count(w, Test::Below(pivot));
-                board.post(w, &[below, best, pivot]);
-            });
-        }
+        let sought = |w: &mut Worker| {
+            if has_nan(w) {
+                return Sought { row: self.row, test: Test::Nan };
+            }
+            let keys = self.keys(w);
+            let (row, key) = self.row.against(w, &keys);
+            Sought { row, test: Test::Equal(key) }
+        };
+        let start = |w: &mut Worker, board: Board| {
+            if is_float {
+                let (nans, notes) = (board.sum(w, NANS), self.notes(w));
+                w.store(notes, HAS_NAN, nans);
+            }
+            if has_nan(w) {
+                return (board.posted(w, NANS), w.constant(0));
+            }
+            let (rank, below) = (w.constant(self.rank), board.sum(w, BELOW));
+            (board.posted(w, EQUAL), w.isub(rank, below))
+        };
+        find_together(tile, board, sought, start, found);
     }
 }
 
@@ -269,6 +256,6 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
 mod tests {
     #[test]
     fn agrees_with_a_stable_sort() {
-        super::ENTRY.sweep(&[(1, 1), (2, 2), (33, 2), (64, 1), (501, 2)]);
+        super::ENTRY.sweep(&[(1, 1), (2, 2), (33, 2), (64, 1), (501, 2), (4099, 1)]);
     }
 }

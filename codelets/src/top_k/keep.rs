@@ -8,7 +8,7 @@ use super::lists::fold;
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::histogram::tile_counts::{CountTypes, TileCounts};
 use crate::keys::{Bits, LOWEST_KEY};
-use crate::median::{CENSUS_WORDS, MedianCensus, Order};
+use crate::median::{CENSUS_WORDS, Earlier, MedianCensus, Order, State, my_range};
 use crate::number::Number;
 
 /// Pointers and lengths of the fields, and the exit.
@@ -18,20 +18,21 @@ const STATE_SLOTS: usize = 14;
 /// and then the first that tie with it. `counts` has zeros but for the elements of `data`, so that its sum over a
 /// row's tiles has them all. It holds `k + 1` values and as many indices, of which the last mean nothing.
 ///
-/// `keys` is the threshold, and `ranked` has the key of each element. The three kinds of census are of those keys,
+/// `state` has the threshold, and `ranked` has the key of each element. The three kinds of census are of those keys,
 /// as for [`MedianLocate`](crate::median::MedianLocate).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TopKKeep {
     ranking: Ranking,
     k: usize,
     counts: TileCounts,
+    levels: usize,
 }
 
 impl TopKKeep {
-    /// For the best `k` on `target`.
-    pub fn new(target: &Target, ranking: Ranking, k: usize) -> Self {
+    /// For the best `k` on `target`, where a tree of so many `levels` has summed the censuses.
+    pub fn new(target: &Target, ranking: Ranking, k: usize, levels: usize) -> Self {
         let types = CountTypes { inside: DType::U32, output: DType::U32 };
-        Self { ranking, k, counts: TileCounts::new(target, (k + 1) * (ranking.words() + 1), types) }
+        Self { ranking, k, counts: TileCounts::new(target, (k + 1) * (ranking.words() + 1), types), levels }
     }
 
     /// Words in `counts`.
@@ -54,13 +55,12 @@ impl Vertex for TopKKeep {
         let mut fields = vec![
             Field::input("data", self.ranking.dtype).random(),
             Field::input("ranked", self.ranking.key_type()).len_of("data", 0).random(),
-            Field::input("keys", DType::U32).len(self.ranking.words()),
+            State::field(Order { dtype: self.ranking.key_type(), on_floats: false }),
             Field::input("row_census", DType::U32).len(CENSUS_WORDS),
-            Field::input("earlier", DType::U32),
             Field::input("worker_census", DType::U32).len(CENSUS_WORDS * self.counts.workers),
             Field::parameter("first_index"),
         ];
-        fields.extend(self.counts.fields());
+        fields.extend(Earlier::fields(self.levels).chain(self.counts.fields()));
         fields
     }
 
@@ -68,22 +68,18 @@ impl Vertex for TopKKeep {
         let (ranking, first_index) = (self.ranking, tile.parameter("first_index"));
         let (data, ranked) =
             (Bits::input(tile, "data", ranking.dtype), Bits::input(tile, "ranked", ranking.key_type()));
-        let [threshold, row_census, earlier, own] =
-            ["keys", "row_census", "earlier", "worker_census"].map(|name| tile.input::<u32>(name));
+        let [row_census, own] = ["row_census", "worker_census"].map(|name| tile.input::<u32>(name));
+        let (state, levels) = (State::new(tile), Earlier::of(tile, self.levels));
         self.counts.run(tile, |w, kept| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
-            let mine = w.my_part(data.len(), w.target().lanes(ranking.key_type()));
-            let (data, ranked, censuses) = (
-                data.slice(mine.clone()),
-                ranked.slice(mine.clone()),
-                [earlier, own.slice(..w.id() * CENSUS_WORDS)],
-            );
+            let mine = my_range(w, ranking.key_type(), data.len());
+            let (data, ranked, own) =
+                (data.slice(mine.clone()), ranked.slice(mine.clone()), own.slice(..w.id() * CENSUS_WORDS));
             let (none, all_better) = (w.constant(0), w.load(row_census, 0));
-            let places = (sum(w, censuses, 0, none), sum(w, censuses, 1, all_better));
+            let places = (sum(w, &levels, own, 0, none), sum(w, &levels, own, 1, all_better));
             // The median's low keys are signed.
-            let low = (threshold.len() > 1).then(|| (w.load(threshold, 1), w.constant(LOWEST_KEY)));
-            let threshold =
-                Number { high: w.load(threshold, 0), low: low.map(|(low, sign)| w.ixor(low, sign)) };
+            let keys = state.keys(w);
+            let threshold = Number { high: keys[0], low: keys.get(1).map(|&low| w.ixor(low, LOWEST_KEY)) };
             let (first, start, nowhere) =
                 (w.parameter(first_index), w.constant(mine.start as u32), w.constant(self.k as u32));
             let (values, indices) = (kept.slice(..self.first_index()), kept.slice(self.first_index()..));
@@ -131,14 +127,12 @@ fn keep<O: ScalarOps>(
     [op.iadd(better, is_better), op.iadd(tied, is_tied), op.iadd(index, 1)]
 }
 
-/// `start`, and one word of every census.
-fn sum(w: &mut Worker, censuses: [Span<u32>; 2], word: usize, start: Reg<u32>) -> Reg<u32> {
-    censuses.into_iter().filter(|list| !list.is_empty()).fold(start, |sum, list| {
-        let counts = list.slice(word..).step_by(CENSUS_WORDS);
-        fold(w, counts.len(), sum, |op, sum| {
-            let count = op.load(counts);
-            op.iadd(sum, count)
-        })
+/// `start`, and one word of the census of each earlier tile and of each of `workers`.
+fn sum(w: &mut Worker, levels: &[Earlier], workers: Span<u32>, word: usize, start: Reg<u32>) -> Reg<u32> {
+    let of_tiles = levels.iter().fold(start, |sum, level| level.add_to(w, sum, word));
+    (word..workers.len()).step_by(CENSUS_WORDS).fold(of_tiles, |sum, at| {
+        let count = w.load(workers, at);
+        w.iadd(sum, count)
     })
 }
 
@@ -156,16 +150,19 @@ fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (k, elements) =
         (request.levels.clamp(1, request.row_len()?), data.values::<i32>().unwrap_or_default());
     let mut kept = ranking.sorted(&data, 0..data.len())[..k].to_vec();
-    let (threshold, vertex) = (elements[kept[k - 1]], TopKKeep::new(&request.target, ranking, k));
+    let (threshold, vertex) = (elements[kept[k - 1]], TopKKeep::new(&request.target, ranking, k, 0));
     kept.sort_by_key(|&at| (elements[at] == threshold, at));
     let census = MedianCensus {
         order: Order { dtype: DType::I32, on_floats: false },
+        needs_below: true,
         workers: request.target.workers,
     };
-    let census = request.bench(census, data.clone()).input("keys", &[threshold as u32]).run()?;
-    let bench =
-        request.bench(vertex, data.clone()).tensor("ranked", data.clone()).input("keys", &[threshold as u32]);
-    let bench = bench.input::<u32>("earlier", &[]).input("row_census", census.output::<u32>("census"));
+    let census = request.bench(census, data.clone()).input("state", &[threshold as u32, 0]).run()?;
+    let bench = request
+        .bench(vertex, data.clone())
+        .tensor("ranked", data.clone())
+        .input("state", &[threshold as u32, 0]);
+    let bench = bench.input("row_census", census.output::<u32>("census"));
     let run = bench
         .input("worker_census", census.output::<u32>("worker_census"))
         .parameter("first_index", 0)

@@ -11,6 +11,8 @@ pub enum Select {
     Ranks,
     /// Counting to settle each bit, a row to a worker.
     Bisection,
+    /// Counting in a table to settle each digit, a row to a worker.
+    Digits,
     /// `Ranks`, with all workers on one row.
     SharedRanks,
     /// `Bisection`, with all workers on one row.

@@ -1,18 +1,22 @@
 //! Median plans. They select rather than sort, and take as long on sorted or tied data as on any other.
 
 use codelets::keys::{elements_each, words_each};
-use codelets::median::{MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, Selection};
-use sim::{DType, Graph, Series, Tensor, TileRanges};
+use codelets::median::{
+    LONGEST_IN_LANES, MedianRanks, MedianRows, MedianShared, MedianUnpack, Order, ROWS_IN_A_GROUP, Selection,
+};
+use sim::{DType, Graph, Series, Target, Tensor, TileRanges};
 
 use super::MedianJob;
 use super::rounds::Shape;
+use crate::options::Arithmetic;
 use crate::parts::halves::build_halves;
 use crate::parts::overlap::Overlap;
 use crate::parts::placement::Placement;
-use crate::parts::sum_tree::SumTree;
+use crate::parts::sum_tree::{EXACT_FLOAT_COUNT, SumTree};
 use crate::parts::table::{Picked, Picks, Table};
 use crate::parts::{check_fan_in, check_tiles, compares_floats};
 use crate::planner::{Buildable, Sketch, spread, unsuitable};
+use crate::split::split;
 use crate::views::{ConnectViews, Views};
 use crate::{Layout, Plan, Result, Select};
 
@@ -43,16 +47,25 @@ impl Buildable for MedianJob {
         match *plan {
             Plan::Median { tiles, select } => {
                 check_tiles(sketch.graph, tiles)?;
-                if let Some((selection, overlap)) = selection(select).zip(Overlap::of(&self.rows)) {
-                    self.check_select(select)?;
+                let selection = self.selection(select, tiles, sketch.graph.target());
+                if let Some((selection, overlap)) = selection.zip(Overlap::of(&self.rows)) {
+                    self.check_select(select, Some(selection))?;
                     return self.on_patches(&overlap, tiles, selection, sketch);
                 }
-                let layout = Layout::Spread { tiles: tiles.min(self.rows.shape()[0]) };
-                self.within_tiles(&placement.parts(&self.rows, layout, sketch.graph)?, select, sketch)
+                let (rows, len) = (self.rows.shape()[0], self.row_len());
+                let parts = split(rows, grain(selection), tiles, 1);
+                let parts = parts.map(|rows| rows.start * len..rows.end * len).zip(0..).collect();
+                self.within_tiles(&parts, select, selection, sketch)
             }
             Plan::MedianInPlace { select, joined } => {
                 let held = placement.parts(&self.rows, Layout::InPlace, sketch.graph)?;
-                self.within_tiles(&whole_rows(&held, self.row_len(), joined), select, sketch)
+                let selection = self.selection(select, held.len(), sketch.graph.target());
+                self.within_tiles(
+                    &whole_rows(&held, grain(selection) * self.row_len(), self.rows.len(), joined),
+                    select,
+                    selection,
+                    sketch,
+                )
             }
             Plan::Split { at, ref first, ref rest } => self.split(at, [first, rest], sketch),
             Plan::MedianRounds { layout, bits, fan_in } => {
@@ -66,22 +79,18 @@ impl Buildable for MedianJob {
     }
 }
 
-/// How one worker selects, unless all share each row.
-fn selection(select: Select) -> Option<Selection> {
-    match select {
-        Select::Network => Some(Selection::Network),
-        Select::Ranks => Some(Selection::Ranks),
-        Select::Bisection => Some(Selection::Bisection),
-        Select::SharedRanks | Select::SharedBisection => None,
-    }
+/// The rows that are best kept together.
+fn grain(selection: Option<Selection>) -> usize {
+    if matches!(selection, Some(Selection::Lanes(_))) { ROWS_IN_A_GROUP } else { 1 }
 }
 
-/// Gives each row of `len` elements to the tile that has `held` its middle. Unless they are `joined`, the rows that a
+/// Gives each row, or group of rows, of `len` elements out of `total` to the tile that has `held` its middle. Unless they are `joined`, the rows that a
 /// tile holds whole are a part of their own.
-fn whole_rows(held: &TileRanges, len: usize, joined: bool) -> TileRanges {
+fn whole_rows(held: &TileRanges, len: usize, total: usize, joined: bool) -> TileRanges {
     let mut parts = TileRanges::new();
     for (range, tile) in held {
-        let [first, last] = [range.start, range.end].map(|edge| (edge + len - 1 - len / 2) / len * len);
+        let [first, last] = [range.start, range.end]
+            .map(|edge| if edge == total { edge } else { total.min((edge + len - 1 - len / 2) / len * len) });
         let inside =
             [range.start.next_multiple_of(len), range.end / len * len].map(|edge| edge.clamp(first, last));
         let cuts = if joined || inside[0] >= inside[1] {
@@ -97,6 +106,33 @@ fn whole_rows(held: &TileRanges, len: usize, joined: bool) -> TileRanges {
 impl MedianJob {
     pub(super) fn order(&self) -> Order {
         Order { dtype: self.rows.dtype(), on_floats: compares_floats(&self.rows, self.arithmetic) }
+    }
+
+    /// How one worker selects, unless all share each row.
+    fn selection(&self, select: Select, tiles: usize, target: &Target) -> Option<Selection> {
+        // Turning rows into columns pays once they would fill over half of each worker's first group.
+        let fills_lanes = 2 * self.rows.shape()[0] > ROWS_IN_A_GROUP * target.workers * tiles;
+        let suits_lanes = self.order() == Order { dtype: DType::F16, on_floats: true }
+            && self.row_len() <= LONGEST_IN_LANES;
+        match select {
+            Select::Network if suits_lanes && fills_lanes => Some(Selection::Lanes(target.lanes(DType::F16))),
+            Select::Network => Some(Selection::Network),
+            Select::Ranks => Some(Selection::Ranks),
+            Select::Bisection => Some(Selection::Bisection),
+            Select::Digits => Some(Selection::Digits(if self.arithmetic == Arithmetic::Uint {
+                DType::U32
+            } else {
+                DType::F32
+            })),
+            Select::SharedRanks | Select::SharedBisection => None,
+        }
+    }
+
+    /// Whether [`Select::Digits`] suits.
+    pub(super) fn has_digits(&self) -> bool {
+        self.order().key_bits() == 32
+            && self.arithmetic != Arithmetic::Float
+            && self.row_len() <= EXACT_FLOAT_COUNT
     }
 
     fn by_ranks(&self, tiles: usize, fan_in: usize, sketch: &mut Sketch) -> Result<Picked> {
@@ -154,12 +190,14 @@ impl MedianJob {
         results.picked()
     }
 
-    fn check_select(&self, select: Select) -> Result<()> {
+    fn check_select(&self, select: Select, selection: Option<Selection>) -> Result<()> {
         let (order, len) = (self.order(), self.row_len());
-        if select == Select::Network && (order.key_words() > 1 || len > LONGEST_NETWORK) {
+        if selection == Some(Selection::Network) && (order.key_words() > 1 || len > LONGEST_NETWORK) {
             return unsuitable(format!(
-                "a `Network` takes rows of at most {LONGEST_NETWORK} elements of at most 32 bits"
+                "a `Network` takes rows of at most {LONGEST_NETWORK} elements of at most 32 bits, or many rows of at most {LONGEST_IN_LANES} halves"
             ));
+        } else if select == Select::Digits && !self.has_digits() {
+            return unsuitable("`Digits` takes elements of 32 or 64 bits, and not in float arithmetic");
         } else if matches!(select, Select::Ranks | Select::SharedRanks) && len > LONGEST_RANKED {
             return unsuitable(format!("`{select:?}` takes rows of at most {LONGEST_RANKED} elements"));
         }
@@ -167,10 +205,15 @@ impl MedianJob {
     }
 
     /// Selects with a vertex for each of `parts`, which are whole rows.
-    fn within_tiles(&self, parts: &TileRanges, select: Select, sketch: &mut Sketch) -> Result<Picked> {
+    fn within_tiles(
+        &self,
+        parts: &TileRanges,
+        select: Select,
+        selection: Option<Selection>,
+        sketch: &mut Sketch,
+    ) -> Result<Picked> {
         let (order, len, workers) = (self.order(), self.row_len(), sketch.graph.target().workers);
-        self.check_select(select)?;
-        let selection = selection(select);
+        self.check_select(select, selection)?;
         let shares = || parts.iter().map(|(range, tile)| (range.len() / len, *tile));
         let results = Picks::new(
             sketch.graph,

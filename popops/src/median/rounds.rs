@@ -1,8 +1,10 @@
 //! Finds the keys that have some ranks in rows that span tiles. Each round of counting settles a digit of them.
 
-use codelets::histogram::{CountTypes, TileCounts};
-use codelets::median::{CENSUS_WORDS, Digit, MedianCensus, MedianDecide, MedianDigits, MedianPivots, Order};
-use sim::{ComputeSet, Connector, DType, Part, Program, Series, Tensor, TileRanges, Vertex};
+use codelets::median::{
+    BITS_BEFORE_KEEPING, CENSUS_WORDS, Digit, LEVEL_FIELDS, MedianCensus, MedianDecide, MedianDigits,
+    MedianKeep, MedianPivots, Order,
+};
+use sim::{ComputeSet, Connector, DType, Part, Program, Series, Stepped, Tensor, TileRanges, Vertex};
 
 use crate::options::Arithmetic;
 use crate::parts::check_fan_in;
@@ -10,13 +12,19 @@ use crate::parts::placement::Placement;
 use crate::parts::sum_tree::{EXACT_FLOAT_COUNT, SumTree};
 use crate::parts::table::Table;
 use crate::planner::{Sketch, unsuitable};
-use crate::views::{ConnectViews, Views};
 use crate::{Layout, Result};
 
 /// The most bits that one round settles.
 const MOST_BITS: u32 = 12;
 /// Comparing floats takes a pass for each value of a digit, so it is done only up to this many bits.
-const MOST_FLOAT_BITS: u32 = 3;
+pub(super) const MOST_FLOAT_BITS: u32 = 3;
+/// Digits of fewer bits than this are for when memory is short, so they keep no list.
+const FEWEST_BITS_KEPT: u32 = 5;
+/// A list has room for one element of its part in this many, which is four times what even data needs. One worker
+/// counts that in less time than all take for the whole part.
+const PART_PER_KEPT: usize = 32;
+/// A list has room for this many elements at the least, and at the most.
+const ROOM_KEPT: [usize; 2] = [48, 2048];
 
 /// What a plan says of its rounds.
 #[derive(Clone, Copy)]
@@ -42,12 +50,29 @@ pub(crate) struct Rounds<'j> {
     pub(super) tree: SumTree,
 }
 
+/// One round.
+#[derive(Clone, Copy)]
+struct Round<'r> {
+    order: Order,
+    digit: Digit,
+    /// The type of the counts in a table, or `None` to count below a pivot for each value of the digit.
+    table: Option<DType>,
+    /// What earlier rounds have settled.
+    state: Option<&'r Table>,
+}
+
+impl Round<'_> {
+    fn count_type(self) -> DType {
+        self.table.unwrap_or(DType::U32)
+    }
+}
+
 /// How many elements are below each key that was settled, and how many equal it.
 pub(crate) struct Census {
     by_worker: Table,
     by_row: Table,
-    /// For each rank, some counts that add up to those of the row's elements before each part.
-    earlier: Vec<Views>,
+    /// The levels of the tree below its roots.
+    levels: Vec<Table>,
 }
 
 /// `rows`, with each of `ranges` on its tile. If they are not there, they are moved once for all rounds.
@@ -88,13 +113,20 @@ impl<'j> Rounds<'j> {
             return unsuitable(format!(
                 "`bits` must be from 1 to {MOST_BITS}, and at most {MOST_FLOAT_BITS} in float arithmetic"
             ));
-        } else if !matches!(layout, Layout::Spread { tiles } if tiles >= count)
-            && (layout, count) != (Layout::InPlace, 1)
-        {
-            return unsuitable("rounds need a `Spread` with a tile for each row, or one row `InPlace`");
+        } else if !matches!(layout, Layout::Spread { .. }) && (layout, count) != (Layout::InPlace, 1) {
+            return unsuitable("rounds need a `Spread`, or one row `InPlace`");
         }
-        let ranges = placement.parts(rows, layout, sketch.graph)?;
+        // A tile that has several rows takes them one after another.
+        let ranges = TileRanges::from_iter(
+            placement.parts(rows, layout, sketch.graph)?.into_iter().flat_map(|(range, tile)| {
+                range.clone().step_by(row_len).map(move |at| (at..range.end.min(at + row_len), tile))
+            }),
+        );
         let tiles = || ranges.iter().map(|&(_, tile)| tile);
+        let tree = SumTree::new(sketch.graph.target(), tiles().collect(), count, fan_in);
+        if tree.levels.len() > LEVEL_FIELDS.len() {
+            return unsuitable(format!("`fan_in` must give a tree of at most {} levels", LEVEL_FIELDS.len()));
+        }
         Ok(Self {
             ranks,
             most_bits: bits,
@@ -105,7 +137,7 @@ impl<'j> Rounds<'j> {
             per_row: ranges.len() / count,
             row_len,
             tables: Vec::new(),
-            tree: SumTree::new(sketch.graph.target(), tiles().collect(), count, fan_in),
+            tree,
         })
     }
 
@@ -158,146 +190,176 @@ impl<'j> Rounds<'j> {
         self.tree.sum(sketch, parts, width, vec![DType::U32; self.tree.levels.len()])
     }
 
-    /// Each row's keys, of which only the top `bits` can be other than zero.
+    /// Each row's state, of whose keys only the top `bits` can be other than zero.
     pub(crate) fn settle(&mut self, sketch: &mut Sketch, order: Order, bits: u32) -> Result<Table> {
-        let mut keys = None;
+        let by_pivots = self.most_bits == 1 || (order.on_floats && self.most_bits <= MOST_FLOAT_BITS);
+        let in_floats = self.arithmetic == Arithmetic::Exact && self.row_len <= EXACT_FLOAT_COUNT;
+        let table = (!by_pivots).then_some(if in_floats { DType::F32 } else { DType::U32 });
+        let (mut state, mut kept) = (None, None);
         for (number, digit) in digits(order, bits, self.most_bits).enumerate() {
             let first = sketch.program.len();
-            let order = Order { on_floats: order.on_floats && digit.bits <= MOST_FLOAT_BITS, ..order };
-            let totals = self.count(sketch, order, digit, keys.as_ref())?;
-            keys = Some(self.decide(sketch, order, digit, &totals, keys.as_ref())?);
+            let may_keep = self.most_bits >= FEWEST_BITS_KEPT && digit.word == 0 && kept.is_none();
+            if let Some(state) =
+                state.as_ref().filter(|_| may_keep && digit.settled(order) >= BITS_BEFORE_KEEPING)
+            {
+                kept = Some(self.keep(sketch, order, digit, state)?);
+            }
+            let round = Round { order, digit, table, state: state.as_ref() };
+            let totals = self.count(sketch, round, kept.as_ref())?;
+            state = Some(self.decide(sketch, round, &totals)?);
             let steps = Program::from(sketch.program.split_off(first));
             sketch.program.push(steps.named(format!("digit {}", number + 1)));
         }
-        Ok(keys.expect("there was a round"))
+        Ok(state.expect("there was a round"))
     }
 
-    /// Each row's counts by the value of `digit`. Until something is settled, all ranks share theirs.
-    fn count(
+    fn connect_state<'s>(&self, array: Connector<'s>, state: &Table, number: usize) -> Connector<'s> {
+        array.connect_each("state", &state.all, self.of_rank(state, number, self.per_row))
+    }
+
+    /// Lists the elements of each part that match `state`. Gives the lists, and the room in each.
+    fn keep(
         &mut self,
         sketch: &mut Sketch,
         order: Order,
-        digit: Digit,
-        keys: Option<&Table>,
-    ) -> Result<Table> {
-        let in_floats = digit.bits > 1
-            && !order.on_floats
-            && self.arithmetic == Arithmetic::Exact
-            && self.row_len <= EXACT_FLOAT_COUNT;
-        let (inside, levels) = (if in_floats { DType::F32 } else { DType::U32 }, self.tree.levels.len());
-        let input_of = |level: usize| if level < levels { inside } else { DType::U32 };
-        let ranks = if keys.is_some() { self.ranks.len() } else { 1 };
-        let counts = TileCounts::new(
-            sketch.graph.target(),
-            ranks << digit.bits,
-            CountTypes { inside, output: input_of(0) },
+        next: Digit,
+        state: &Table,
+    ) -> Result<(Table, usize)> {
+        let room = (self.row_len / self.per_row / PART_PER_KEPT).clamp(ROOM_KEPT[0], ROOM_KEPT[1]);
+        let vertex = MedianKeep { order, next, room, workers: sketch.graph.target().workers };
+        let (kept, set) = (
+            self.table(sketch, "kept", DType::U32, self.ranks.len() * vertex.width())?,
+            sketch.stage("keep"),
         );
-        let partials = self.table(sketch, "digit counts", input_of(0), counts.width)?;
-        let digits = MedianDigits { order, digit, ranks, counts };
-        let vertex: Box<dyn Vertex> =
-            if order.on_floats && digit.bits > 1 { MedianPivots(digits).into() } else { digits.into() };
-        let set = sketch.stage("count");
-        let array = self.add_array(sketch, set, vertex, "data").connect_each(
-            "counts",
-            &partials.all,
-            partials.each_row(),
-        );
-        if let Some(keys) = keys {
-            array.connect_each("keys", &keys.all, keys.each_row_repeated(self.per_row));
+        for number in 0..self.ranks.len() {
+            let array = self.add_array(sketch, set, vertex.clone(), "data");
+            self.connect_state(array, state, number).connect_each(
+                "kept",
+                &kept.all,
+                self.of_rank(&kept, number, 1),
+            );
         }
-        // The last value's count is never needed.
-        let width = if digit.bits == 1 { 2 * ranks - 1 } else { counts.width };
-        let mut levels = self.tree.sum(sketch, partials, width, (1..=levels).map(input_of).collect())?;
+        Ok((kept, room))
+    }
+
+    /// Each row's counts by the value of the digit. Until something is settled, all ranks share theirs.
+    fn count(&mut self, sketch: &mut Sketch, round: Round, kept: Option<&(Table, usize)>) -> Result<Table> {
+        let (Round { order, digit, table, state }, target) = (round, sketch.graph.target());
+        let pivots = MedianPivots { order, digit, workers: target.workers };
+        let digits =
+            table.map(|counts| MedianDigits::new(target, order, digit, counts, kept.map(|kept| kept.1)));
+        let (width, dtype) =
+            (digits.as_ref().map_or(pivots.width(), |digits| digits.width), round.count_type());
+        let ranks = if state.is_some() { self.ranks.len() } else { 1 };
+        let (partials, set) =
+            (self.table(sketch, "digit counts", dtype, ranks * width)?, sketch.stage("count"));
+        for number in 0..ranks {
+            let vertex: Box<dyn Vertex> = digits.clone().map_or(pivots.into(), Into::into);
+            let counts =
+                Series::strided(number * width..(number + 1) * width, self.tiles.len(), partials.width);
+            let mut array =
+                self.add_array(sketch, set, vertex, "data").connect_each("counts", &partials.all, counts);
+            if let Some(state) = state {
+                array = self.connect_state(array, state, number);
+            }
+            if let Some((kept, _)) = kept {
+                array.connect_each("kept", &kept.all, self.of_rank(kept, number, 1));
+            }
+        }
+        let mut levels =
+            self.tree.sum(sketch, partials, ranks * width, vec![dtype; self.tree.levels.len()])?;
         Ok(levels.pop().expect("the leaves, at least"))
     }
 
-    /// Each row's keys with one more digit settled. A row's first tiles take a rank each.
-    fn decide(
-        &self,
-        sketch: &mut Sketch,
-        order: Order,
-        digit: Digit,
-        totals: &Table,
-        keys: Option<&Table>,
-    ) -> Result<Table> {
-        let (rows, each, words) = (self.tiles.len() / self.per_row, self.ranks.len(), order.key_words());
+    /// Each row's state with one more digit settled. A row's first tiles take a rank each.
+    fn decide(&self, sketch: &mut Sketch, round: Round, totals: &Table) -> Result<Table> {
+        let Round { order, digit, table, state } = round;
+        let (rows, each, words) = (self.tiles.len() / self.per_row, self.ranks.len(), order.state_words());
         let tile = |row, number| self.tree.leaves()[row * self.per_row + number % self.per_row];
         let homes = (0..rows * each).map(|at| (words, tile(at / each, at % each)));
-        let (new_keys, set) =
-            (Table::new(sketch.graph, "keys", DType::U32, each * words, homes)?, sketch.stage("decide"));
+        let (new_state, set) =
+            (Table::new(sketch.graph, "state", DType::U32, each * words, homes)?, sketch.stage("decide"));
         for (number, &rank) in self.ranks.iter().enumerate() {
-            let first = if keys.is_some() { number << digit.bits } else { 0 };
-            let counts = Series::strided(first..first + (1 << digit.bits) - 1, rows, totals.width);
-            let (tiles, vertex) = (
-                (0..rows).map(|row| tile(row, number)).collect(),
-                MedianDecide { order, digit, rank: rank as u32 },
-            );
+            let vertex = MedianDecide { order, digit, rank: rank as u32, table };
+            let first = if state.is_some() { number * totals.width / each } else { 0 };
+            let counts = Series::strided(first..first + vertex.width(), rows, totals.width);
+            let tiles = (0..rows).map(|row| tile(row, number)).collect();
             let array =
                 sketch.graph.add_array(set, tiles, vertex).connect_each("counts", &totals.all, counts);
-            let array = array.connect_each("new_keys", &new_keys.all, self.of_rank(&new_keys, number, 1));
-            if let Some(keys) = keys {
-                array.connect_each("keys", &keys.all, self.of_rank(keys, number, 1));
+            let array = array.connect_each("new_state", &new_state.all, self.of_rank(&new_state, number, 1));
+            if let Some(state) = state {
+                array.connect_each("state", &state.all, self.of_rank(state, number, 1));
             }
         }
-        Ok(new_keys)
+        Ok(new_state)
     }
 
-    /// Counts against the `keys` that were [settled](Self::settle).
-    pub(crate) fn census(&mut self, sketch: &mut Sketch, order: Order, keys: &Table) -> Result<Census> {
-        let (workers, width) = (sketch.graph.target().workers, self.ranks.len() * CENSUS_WORDS);
+    /// Counts against the `state` that was [settled](Self::settle).
+    pub(crate) fn census(
+        &mut self,
+        sketch: &mut Sketch,
+        vertex: MedianCensus,
+        state: &Table,
+    ) -> Result<Census> {
+        let width = self.ranks.len() * CENSUS_WORDS;
         let by_part = self.table(sketch, "census", DType::U32, width)?;
-        let (by_worker, set) =
-            (self.table(sketch, "census by worker", DType::U32, width * workers)?, sketch.stage("census"));
+        let (by_worker, set) = (
+            self.table(sketch, "census by worker", DType::U32, width * vertex.workers)?,
+            sketch.stage("census"),
+        );
         for number in 0..self.ranks.len() {
-            self.add_array(sketch, set, MedianCensus { order, workers }, "data")
-                .connect_each("keys", &keys.all, self.of_rank(keys, number, self.per_row))
+            self.connect_state(self.add_array(sketch, set, vertex.clone(), "data"), state, number)
                 .connect_each("worker_census", &by_worker.all, self.of_rank(&by_worker, number, 1))
                 .connect_each("census", &by_part.all, self.of_rank(&by_part, number, 1));
         }
         let mut levels = self.sum(sketch, by_part)?;
-        let earlier =
-            (0..self.ranks.len()).map(|number| self.earlier(&levels, number)).collect::<Result<_>>()?;
-        Ok(Census { by_worker, by_row: levels.pop().expect("the leaves, at least"), earlier })
+        Ok(Census { by_worker, by_row: levels.pop().expect("the leaves, at least"), levels })
     }
 
-    /// Everything before a part is under the earlier siblings of the nodes above it.
-    fn earlier(&self, levels: &[Table], number: usize) -> Result<Views> {
-        let of_rank = |Table { all, width }: &Table| {
-            all.strided(number * CENSUS_WORDS..(number + 1) * CENSUS_WORDS, all.len() / width, *width)
-        };
-        let levels = levels.iter().map(of_rank).collect::<std::result::Result<Vec<_>, _>>()?;
-        let (mut earlier, mut parents) = (Views::like(&levels[0])?, vec![0; self.tree.levels.len()]);
-        for mut row in 0..self.tiles.len() {
-            earlier.push(self.tree.levels.iter().zip(&levels).zip(&mut parents).map(
-                |((nodes, below), parent)| {
-                    *parent += usize::from(nodes[*parent].children.end <= row);
-                    (
-                        below,
-                        nodes[*parent].children.start * CENSUS_WORDS
-                            ..std::mem::replace(&mut row, *parent) * CENSUS_WORDS,
-                    )
-                },
-            ))?;
-        }
-        Ok(earlier)
+    /// Levels in the tree.
+    pub(crate) fn levels(&self) -> usize {
+        self.tree.levels.len()
     }
 
-    /// Connects `keys`, `worker_census`, `row_census` and `earlier`, for the rank of this `number`.
+    /// Connects `state`, `first_index`, `worker_census`, `row_census` and the fields of each level, for the rank of
+    /// this `number`.
     pub(crate) fn connect_census<'s>(
         &self,
-        array: Connector<'s>,
-        keys: &Table,
+        mut array: Connector<'s>,
+        state: &Table,
         census: &Census,
         number: usize,
     ) -> Connector<'s> {
-        array
-            .connect_each("keys", &keys.all, self.of_rank(keys, number, self.per_row))
+        // Everything before a part is under the earlier siblings of the nodes above it.
+        let (mut leaves, columns) =
+            (vec![1; self.tiles.len()], number * CENSUS_WORDS..(number + 1) * CENSUS_WORDS);
+        for ((nodes, below), [siblings, place]) in
+            self.tree.levels.iter().zip(&census.levels).zip(LEVEL_FIELDS)
+        {
+            let (mut parts, mut places) = (Series::default(), Series::default());
+            let leaves_of_nodes = nodes.iter().map(|node| {
+                let children = &leaves[node.children.clone()];
+                children
+                    .iter()
+                    .enumerate()
+                    .for_each(|(place, &leaves)| places.push_strided(place, leaves, 0));
+                let under = children.iter().sum();
+                parts.push_strided(below.block(node.children.clone(), columns.clone()), under, 0);
+                under
+            });
+            leaves = leaves_of_nodes.collect();
+            array = array.connect_each(siblings, &below.all, parts).parameter_each(place, places);
+        }
+        self.connect_state(array, state, number)
+            .parameter_each(
+                "first_index",
+                self.parts.iter().map(|part| part.start() % self.row_len).collect(),
+            )
             .connect_each("worker_census", &census.by_worker.all, self.of_rank(&census.by_worker, number, 1))
             .connect_each(
                 "row_census",
                 &census.by_row.all,
                 self.of_rank(&census.by_row, number, self.per_row),
             )
-            .connect_views("earlier", &census.earlier[number])
     }
 }

@@ -3,7 +3,7 @@
 use sim::Target;
 
 use super::MedianJob;
-use super::plans::{LONGEST_NETWORK, LONGEST_RANKED_ACROSS};
+use super::plans::LONGEST_RANKED_ACROSS;
 use crate::options::Arithmetic;
 use crate::parts::placement::Placement;
 use crate::planner::search::{is_uneven, likely_fan_ins, rival_fan_ins, sum_cycles};
@@ -39,14 +39,17 @@ impl Plannable for MedianJob {
         if most_parts < 8 || self.row_len() < 64 * LONG_PART {
             self.search_within_tiles(pricer, &target);
         }
-        if most_parts > 1 {
+        if most_parts > 1 || self.could_count_whole_rows(&target) {
             self.search_rounds(pricer, &target);
         }
         pricer.descend(self.rankings(pricer));
         if let Some((Plan::Median { select, .. }, _)) = pricer.best() {
-            // A row is seldom far from its tile unless there are other chips.
-            pricer.offer_all(in_place(pricer.placement, select).filter(|_| target.chips > 1));
-            self.offer_split(pricer, select);
+            // Moving rows takes little beside selecting, unless that is by a network or there are other chips.
+            let ways = if target.chips > 1 { 2 } else { usize::from(select == Select::Network) };
+            pricer.offer_all(in_place(pricer.placement, select).take(ways));
+        }
+        if let Some((plan, _)) = pricer.best() {
+            self.offer_split(pricer, plan);
         }
         // Rows of one element need no sort, and PopLibs only copies them.
         pricer.offer_all(self.poplibs_differs().is_none().then_some(Plan::Poplibs));
@@ -57,7 +60,7 @@ impl Plannable for MedianJob {
         let tiles = self.rows.shape()[0].min(target.total_tiles());
         let quadratic = [Select::Network, Select::Ranks, Select::SharedRanks];
         let selects = quadratic.into_iter().filter(|_| self.row_len() <= LONG_PART);
-        let selects = selects.chain([Select::Bisection, Select::SharedBisection]);
+        let selects = selects.chain([Select::Bisection, Select::Digits, Select::SharedBisection]);
         let mut rivals: Vec<_> = selects.map(|select| Plan::Median { tiles, select }).collect();
         rivals.extend(
             [Select::Bisection, Select::SharedBisection]
@@ -65,7 +68,7 @@ impl Plannable for MedianJob {
                 .flat_map(|select| in_place(placement, select)),
         );
         rivals.extend(self.rankings(pricer).into_iter().take(3));
-        if self.most_parts(target) > 1 {
+        if self.most_parts(target) > 1 || self.could_count_whole_rows(target) {
             for layout in self.layouts(target, placement).take(3) {
                 let fan_ins = rival_fan_ins(target, self.parts(placement, layout), sum_cycles(target));
                 for (tree, fan_in) in fan_ins.into_iter().enumerate() {
@@ -86,11 +89,15 @@ fn in_place(placement: &Placement, select: Select) -> impl Iterator<Item = Plan>
 
 impl MedianJob {
     /// If a few rows are left over when each tile has as many, offers to give those a plan of their own.
-    fn offer_split(&self, pricer: &mut Pricer<Self>, select: Select) {
+    fn offer_split(&self, pricer: &mut Pricer<Self>, first: Plan) {
         let (rows, target) = (self.rows.shape()[0], pricer.graph.target());
-        let tiles = target.total_tiles();
-        let is_shared = matches!(select, Select::SharedRanks | Select::SharedBisection);
-        let at_once = if is_shared { tiles } else { tiles * target.workers };
+        let at_once = target.total_tiles()
+            * match first {
+                Plan::Median { select: Select::SharedRanks | Select::SharedBisection, .. }
+                | Plan::MedianRounds { .. } => 1,
+                Plan::Median { .. } => target.workers,
+                _ => return,
+            };
         let at = rows / at_once * at_once;
         if let Ok([_, rest]) = self.halves(at)
             && at / at_once <= MOST_TURNS_SPLIT
@@ -98,11 +105,7 @@ impl MedianJob {
             && self.row_len() >= SHORTEST_IN_ROUNDS
             && let Some(rest) = pricer.plan_for(&rest)
         {
-            pricer.offer(Plan::Split {
-                at,
-                first: Box::new(Plan::Median { tiles, select }),
-                rest: Box::new(rest),
-            });
+            pricer.offer(Plan::Split { at, first: Box::new(first), rest: Box::new(rest) });
         }
     }
 
@@ -111,13 +114,14 @@ impl MedianJob {
         let tiles = rows.min(target.total_tiles());
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
-        let has_network = len <= LONGEST_NETWORK && pricer.offer(plan(Select::Network));
+        let has_network = pricer.offer(plan(Select::Network));
         if !has_network || len > 2 * target.aux_registers || rows_each < target.workers {
             // Ranking makes a pass for each element, and bisection one for each bit.
             let could_share = rows_each < 3 * target.workers && len > 4;
             let could_win = [
                 (Select::Ranks, len <= bits + 4 && !has_network),
                 (Select::Bisection, len + 4 >= bits && (rows_each > 1 || len < 64)),
+                (Select::Digits, self.has_digits() && len >= bits),
                 (Select::SharedRanks, could_share && len <= 2 * bits * target.workers),
                 (Select::SharedBisection, could_share && len > bits),
             ];
@@ -129,6 +133,25 @@ impl MedianJob {
         {
             pricer.descend(tile_counts(tiles).map(|tiles| Plan::Median { tiles, select }));
         }
+    }
+
+    /// Whether rounds could win with each row on one tile. They keep all workers busy, and count wide elements less
+    /// often than bisection does.
+    fn could_count_whole_rows(&self, target: &Target) -> bool {
+        let has_idle_workers = self.rows.shape()[0] < 2 * target.workers * target.total_tiles();
+        has_idle_workers
+            && self.row_len() >= self.shortest_in_rounds()
+            && self.arithmetic != Arithmetic::Float
+            && !self.clamps()
+    }
+
+    fn shortest_in_rounds(&self) -> usize {
+        SHORTEST_IN_ROUNDS * self.order().key_words().pow(2)
+    }
+
+    /// Whether the elements are halves that are counted in vectors.
+    fn clamps(&self) -> bool {
+        self.order().on_floats && self.rows.dtype() == sim::DType::F16
     }
 
     fn search_rounds(&self, pricer: &mut Pricer<Self>, target: &Target) {
@@ -193,23 +216,23 @@ impl MedianJob {
             (_, 768..4096) => vec![8],
             _ => vec![8, 11],
         };
-        bits.extend([2, 1].into_iter().filter(|_| self.order().on_floats && part_len >= 2 * LONG_PART));
+        bits.extend([2, 1].into_iter().filter(|_| self.clamps() && part_len >= 2 * LONG_PART));
         bits
     }
 
     /// The most tiles that it could pay to cut a row between.
     fn most_parts(&self, target: &Target) -> usize {
         let (rows, len) = (self.rows.shape()[0], self.row_len());
-        if len < SHORTEST_IN_ROUNDS {
+        if len < self.shortest_in_rounds() {
             1
         } else {
-            (target.total_tiles() / rows).min(len.div_ceil(SHORTEST_PART))
+            (target.total_tiles() / rows).min(len.div_ceil(SHORTEST_PART)).max(1)
         }
     }
 
     fn parts(&self, placement: &Placement, layout: Layout) -> usize {
         match layout {
-            Layout::Spread { tiles } => tiles / self.rows.shape()[0],
+            Layout::Spread { tiles } => (tiles / self.rows.shape()[0]).max(1),
             _ => placement.in_order.as_ref().map_or(1, Vec::len),
         }
     }
@@ -220,8 +243,9 @@ impl MedianJob {
         let stays = rows == 1
             && placement.in_order.is_some()
             && !is_uneven(target, self.rows.len(), placement.largest_share);
-        let spreads =
-            tile_counts(self.most_parts(target)).map(move |parts| Layout::Spread { tiles: parts * rows });
+        let most = target.total_tiles();
+        let spreads = tile_counts(self.most_parts(target))
+            .map(move |parts| Layout::Spread { tiles: most.min(parts * rows) });
         stays.then_some(Layout::InPlace).into_iter().chain(spreads.skip(usize::from(stays)))
     }
 }

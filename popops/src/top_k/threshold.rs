@@ -1,15 +1,15 @@
 //! Finds the K-th best key of each row as a median would be found, and sorts only the elements that pass it.
 
-use codelets::median::Order;
+use codelets::median::{MedianCensus, Order};
 use codelets::top_k::{TopKKeep, TopKKeys};
-use sim::{DType, Stepped};
+use sim::DType;
 
 use super::TopKJob;
 use crate::median::baseline::sort::Pairs;
 use crate::median::rounds::{Rounds, Shape};
 use crate::options::Arithmetic;
 use crate::parts::placement::Placement;
-use crate::planner::{Buildable, Sketch};
+use crate::planner::Sketch;
 use crate::{Layout, Result};
 
 impl TopKJob {
@@ -37,23 +37,20 @@ impl TopKJob {
         let elements = std::mem::replace(&mut rounds.data, ranked);
         let order = Order { dtype: ranking.key_type(), on_floats: false };
         let threshold = rounds.settle(sketch, order, if ranking.dtype == DType::F16 { 16 } else { 32 })?;
-        let census = rounds.census(sketch, order, &threshold)?;
+        let census = MedianCensus { order, needs_below: true, workers: sketch.graph.target().workers };
+        let census = rounds.census(sketch, census, &threshold)?;
 
-        let keep = TopKKeep::new(sketch.graph.target(), ranking, k);
+        let keep = TopKKeep::new(sketch.graph.target(), ranking, k, rounds.levels());
         let (shares, set) = (rounds.table(sketch, "kept", DType::U32, keep.width())?, sketch.stage("keep"));
         let array = rounds.add_array(sketch, set, keep, "ranked").connect_each(
             "data",
             &elements,
             rounds.parts.clone(),
         );
-        (rounds.connect_census(array, &threshold, &census, 0).connect_each(
+        rounds.connect_census(array, &threshold, &census, 0).connect_each(
             "counts",
             &shares.all,
             shares.each_row(),
-        ))
-        .parameter_each(
-            "first_index",
-            rounds.parts.iter().map(|part| part.start() % self.row_len()).collect(),
         );
         let kept = rounds
             .sum(sketch, shares)?

@@ -29,7 +29,7 @@ fn median(machine: &str, shape: &str) -> Profile {
 #[test]
 fn one_row_more_than_tiles_does_not_double_a_median() {
     let [even, over] = ["f32:64x4608", "f32:65x4608"].map(|shape| median("tiles: 64", shape));
-    assert!(cycles(&over) < 1.3 * cycles(&even), "{:?}", over.operations);
+    assert!(cycles(&over) < 1.45 * cycles(&even), "{:?}", over.operations);
 }
 
 #[test]

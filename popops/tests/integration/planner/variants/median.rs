@@ -8,12 +8,18 @@ use super::{force, split, suited};
 use crate::selection::properties::{allowed, cases, check_median};
 
 fn check_plans(count: u32) {
-    force(count, (cases(1500), 0..4usize, select(Arithmetic::ALL)), 17, |(case, axis, mode), sizes| {
+    force(count, (cases(1500), 0..4usize, select(Arithmetic::ALL)), 18, |(case, axis, mode), sizes| {
         let axes = (axis < case.data.shape().len()).then(|| vec![axis as i64]);
         let options = MedianOptions { axes, arithmetic: allowed(mode, &case), ..Default::default() };
         let tiles = sizes.tiles.min(case.target.total_tiles());
-        let selects =
-            [Select::Network, Select::Ranks, Select::Bisection, Select::SharedRanks, Select::SharedBisection];
+        let selects = [
+            Select::Network,
+            Select::Ranks,
+            Select::Bisection,
+            Select::Digits,
+            Select::SharedRanks,
+            Select::SharedBisection,
+        ];
         let in_rounds = sizes.layouts(&case.target).into_iter().flat_map(|layout| {
             [1, 2 + sizes.block as u32 % 5, 9].map(|bits| Plan::MedianRounds {
                 layout,
