@@ -131,7 +131,7 @@ impl FewLevels {
 }
 
 /// `span`, with the promise of whole vectors if it can be kept.
-pub(crate) fn promised<T: Float>(w: &Worker, span: Span<T>) -> Span<T> {
+pub(crate) fn promised<T: Float, A>(w: &Worker, span: Span<T, A>) -> Span<T, A> {
     let lanes = w.target().lanes(T::DTYPE);
     if span.head(lanes) == 0 && span.len().is_multiple_of(lanes) { span.whole_vectors() } else { span }
 }

@@ -59,23 +59,27 @@ impl Powers {
     }
 
     fn table_len(self) -> usize {
-        PITCH * EXPONENTS * (1 + usize::from(self.are_tiny()))
+        PITCH * self.binades()
     }
 
-    /// Codes for tiny powers count down: from the middle of the table for subnormals, and from its end for the rest.
+    /// The top byte of the least code, which stands for the table's first entry.
+    fn least_byte(self) -> usize {
+        if self.are_tiny() { PITCH * (EXPONENTS - 1 - TINY_BINADES) } else { 0 }
+    }
+
+    /// Codes for tiny powers count down: first through zero and the subnormals, and then from the table's end.
     fn entry_of(self, binade: usize) -> usize {
         PITCH
             * match binade {
                 _ if !self.are_tiny() => binade,
-                ..=TINY_BINADES => EXPONENTS - 1 - binade,
-                _ => 2 * EXPONENTS - 1 - (binade - TINY_BINADES),
+                ..=TINY_BINADES => TINY_BINADES - binade,
+                _ => self.binades() - (binade - TINY_BINADES),
             }
     }
 
     /// The entries of some binades, as up to two columns of `table`.
     fn entries<A>(self, table: Span<f32, A>, binades: Range<usize>) -> impl Iterator<Item = Span<f32, A>> {
-        let is_one_column = !self.are_tiny() || binades.len() == self.binades();
-        let cut = if is_one_column { 0 } else { TINY_BINADES + 1 }.clamp(binades.start, binades.end);
+        let cut = if self.are_tiny() { TINY_BINADES + 1 } else { 0 }.clamp(binades.start, binades.end);
         [binades.start..cut, cut..binades.end].into_iter().filter(|run| !run.is_empty()).map(move |run| {
             let first = run.clone().map(|binade| self.entry_of(binade)).min().expect("it is not empty");
             table.slice(first..=first + PITCH * (run.len() - 1)).step_by(PITCH)
@@ -160,16 +164,17 @@ impl HistogramTopByte {
 
     fn count(&self, w: &mut Worker, data: Span<f16>, codes: Span<f16, Write>, table: Span<f32, Write>) {
         let (zero, most) = (w.constant(0f32), w.target().max_repeat_count);
-        for column in self.powers.entries(table, 0..self.powers.binades()) {
-            in_turn(w, column.chunks(most), |w, column| w.repeat(column.len(), |op| op.store(column, zero)));
-        }
+        in_turn(w, table.chunks(longest_repeat::<f32>(w)), |w, piece| w.fill(promised(w, piece), zero));
         in_turn(w, data.chunks(codes.len()), |w, piece| {
             let codes = codes.slice(..piece.len());
             self.encode(w, promised(w, piece), codes);
             let (top_bytes, one) = (codes.cast::<u8>().slice(1..).step_by(2), w.constant(1f32));
             in_turn(w, top_bytes.chunks(most), |w, top_bytes| {
                 w.repeat(top_bytes.len(), |op| {
-                    let entry = op.load(top_bytes);
+                    let entry = match (op.load(top_bytes), self.powers.least_byte()) {
+                        (byte, 0) => byte,
+                        (byte, least) => op.isub(byte, least as u16),
+                    };
                     let count = op.load_at(table, entry);
                     let count = op.add(count, one);
                     op.store_at(table, entry, count);

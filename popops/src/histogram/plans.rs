@@ -114,6 +114,7 @@ impl Buildable for HistogramJob {
             _ => DType::F32,
         };
         let mut tree = SumTree::new(&target, tiles, 1, fan_in);
+        tree.by_column = true;
         let input_of = |tree: &SumTree, level: usize| {
             if level < tree.levels.len() { type_for(tree.widest(level)) } else { self.counts }
         };
@@ -162,7 +163,9 @@ impl Buildable for HistogramJob {
             array.connect("levels", &self.levels);
         }
         let types = (1..=tree.levels.len()).map(|level| input_of(&tree, level)).collect();
-        let sums = tree.sum(sketch, partials, counts.width, types)?;
+        // Padding helps only a node that adds a vector of columns at a time.
+        let columns = if tree.goes_by_column(0, bins) { counts.width.min(bins) } else { counts.width };
+        let sums = tree.sum(sketch, partials, columns, types)?;
         Ok(sums[tree.levels.len()].all.range(0..bins)?)
     }
 }

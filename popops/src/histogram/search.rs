@@ -138,10 +138,10 @@ impl HistogramJob {
 
     /// The fan-ins of the trees that could be quickest.
     fn likely_fan_ins(&self, target: &Target, leaves: usize) -> Vec<usize> {
-        if self.levels.len() > 1 || self.first_level().is_none() {
+        if (self.levels.len() + 1).pow(2) > leaves.max(4) || self.first_level().is_none() {
             return likely_fan_ins(target, leaves, sum_cycles(target));
         }
-        // A node of one column takes a vector of its children at a time.
+        // Each column has a node of its own, which takes a vector of its children at a time.
         let (lanes, each_vector) = (target.lanes(DType::F32), sum_cycles(target));
         let fan_ins = likely_fan_ins(target, leaves, |children| each_vector(children.div_ceil(lanes)));
         // A root that adds integers takes longer over each child, so it is given half as many.

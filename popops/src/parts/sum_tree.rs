@@ -53,6 +53,8 @@ pub(crate) struct SumTree {
     sums: Vec<Sum>,
     /// What a lone column is a part of, if the root is to give the rest of that too, before the sum.
     pub(crate) total: Option<u32>,
+    /// Whether a node that has a tile under it for each column gives each a column of its own.
+    pub(crate) by_column: bool,
 }
 
 struct Sum {
@@ -79,7 +81,7 @@ impl SumTree {
             below = level.iter().map(|node| node.leaves.clone()).collect();
             levels.push(level);
         }
-        Self { tiles, levels, sums: Vec::new(), total: None }
+        Self { tiles, levels, sums: Vec::new(), total: None, by_column: false }
     }
 
     /// Adds a level that only converts, if there is none.
@@ -96,6 +98,12 @@ impl SumTree {
     /// The most leaves under one node of a level.
     pub(crate) fn widest(&self, level: usize) -> usize {
         self.levels[level].iter().map(|node| node.leaves.len()).max().unwrap_or(0)
+    }
+
+    /// Whether a level gives each of `width` columns a tile of its own. If it does, so do those above it.
+    pub(crate) fn goes_by_column(&self, level: usize, width: usize) -> bool {
+        let has_tiles = |nodes: &Vec<Node>| nodes.iter().all(|node| node.leaves.len() >= width);
+        self.by_column && self.levels.get(level).is_some_and(has_tiles)
     }
 
     /// Each leaf's tile.
@@ -150,7 +158,10 @@ impl SumTree {
             let below = &tables[number];
             let types = CountTypes { inside: below.all.dtype(), output };
             let grain = if types.inside == DType::F32 { sketch.graph.target().lanes(DType::F32) } else { 1 };
-            let pieces = self.pieces(level, width, grain, sketch.graph.target().workers);
+            let pieces = match self.goes_by_column(number, width) {
+                true => self.pieces(level, width, 1, 1),
+                false => self.pieces(level, width, grain, sketch.graph.target().workers),
+            };
             let total = self.total.filter(|_| number + 1 == self.levels.len());
             let rest = usize::from(total.is_some());
             let parts = pieces.iter().map(|piece| (piece.columns.len() + rest, piece.tile));
