@@ -5,19 +5,20 @@ use sim::prelude::*;
 
 use super::binning::{Binning, EXPONENT_SHIFT, Guess};
 use super::counter::Counting;
+use super::grid::{Grid, nearest, top_bits};
 use super::model::{check_padded, even_levels};
 use super::tile_counts::{CountTypes, TileCounts};
 use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, Keys};
 use crate::number::Number;
 
-/// Pointers and lengths of the fields, and the exit.
-const STATE_SLOTS: usize = 10;
+/// Pointers and lengths of the fields, making invalid operations harmless, and the exit.
+const STATE_SLOTS: usize = 11;
 
 /// Counts `data` into one more bin than there are `levels`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HistogramBinned {
-    /// `f16` or `f32`; or any integer type, for [`Binning::SearchKeys`].
+    /// `f16` or `f32`; or any integer type, for [`Binning::SearchKeys`] and [`Binning::Grid`].
     pub dtype: DType,
     /// Whether to compare magnitudes.
     pub absolute: bool,
@@ -39,6 +40,9 @@ impl Vertex for HistogramBinned {
         let mut fields = vec![Field::input("data", self.dtype), counts, rows];
         if self.binning.reads_levels() {
             fields.push(Field::input("levels", self.level_type()).len(self.levels));
+        }
+        if let Binning::Grid(grid) = self.binning {
+            fields.push(Field::input("cells", DType::U32).len(grid.len()));
         }
         if self.binning == Binning::SearchKeys && self.dtype.is_float() {
             fields.push(Field::scratch("keys", DType::U32, self.levels));
@@ -81,23 +85,10 @@ impl HistogramBinned {
         });
     }
 
-    /// A search with no branch, down from the last bin, which is in `last`. `is_below` gives something other than 0 if
-    /// the element is below the level at an index. So a NaN, which is below nothing, stays in the last bin.
-    fn search(
-        &self,
-        op: &mut Body,
-        last: Reg<u32>,
-        is_below: impl Fn(&mut Body, Reg<u32>) -> Reg<u32>,
-    ) -> Reg<u32> {
-        let (mut bin, mut choices) = (last, self.levels + 1);
-        while choices > 1 {
-            let half = choices / 2;
-            let lower = op.isub(bin, half as u16);
-            let is_below = is_below(op, lower);
-            bin = op.select(is_below, lower, bin);
-            choices -= half;
-        }
-        bin
+    /// The grid and its table, if there is one.
+    fn grid(&self, tile: &Tile) -> Option<(Grid, Span<u32>)> {
+        let Binning::Grid(grid) = self.binning else { return None };
+        Some((grid, tile.input("cells")))
     }
 
     fn on_floats<T: Float>(&self, tile: &mut Tile) {
@@ -118,47 +109,53 @@ impl HistogramBinned {
             let before = op.iadd(nearest, minus_one);
             op.iadd(before, 1)
         };
-        let exponent = |op: &mut Body, x: Reg<T>, [low, high]: [Reg<f32>; 2], Guess([lowest, _])| {
-            // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
+        // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
+        let quiet = |op: &mut Body, x: Reg<T>| {
             let x = if T::DTYPE == DType::F32 && !self.absolute { op.max(x, x) } else { x };
-            let x = op.widen(x);
-            // `min` comes first, which puts NaN in the last bin.
-            let x = op.min(x, high);
-            let x = op.max(x, low);
-            let bits = op.to_main(x);
-            let exponent = op.shr(bits, EXPONENT_SHIFT);
-            op.isub(exponent, (lowest >> EXPONENT_SHIFT) as u16)
+            op.widen(x)
         };
+        let grid = self.grid(tile);
         let constants = |w: &mut Worker, Guess(bits)| bits.map(|bits| w.constant(f32::from_bits(bits)));
         self.counts.run(tile, |w, bins| match self.binning {
             Binning::Even(guess) => {
-                let ([scale, offset], top) = (constants(w, guess), w.constant((self.levels - 1) as f32));
-                w.add_slots("make invalid conversions harmless", 1);
+                let (line, top) = (constants(w, guess), w.constant((self.levels - 1) as f32));
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
-                    let place = op.widen(x);
-                    let place = op.mul(place, scale);
-                    let place = op.add(place, offset);
-                    // `min` drops a NaN, and a place below 0 converts to 0.
-                    let place = op.min(place, top);
-                    let nearest = op.round_to_uint(place);
-                    let nearest = op.to_main(nearest);
+                    let wide = op.widen(x);
+                    let nearest = nearest(op, wide, line, top);
                     beside(op, x, nearest)
                 });
             }
             Binning::Exponent(guess) | Binning::ExponentChecked(guess) => {
-                let bounds = constants(w, guess);
+                let (bounds, least) = (constants(w, guess), (guess.0[0] >> EXPONENT_SHIFT) as u16);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
-                    let found = exponent(op, x, bounds, guess);
+                    let wide = quiet(op, x);
+                    let found = top_bits(op, wide, bounds, EXPONENT_SHIFT, least);
                     if self.binning == Binning::Exponent(guess) { found } else { beside(op, x, found) }
+                });
+            }
+            Binning::Grid(_) => {
+                let (grid, table) = grid.expect("it is a grid");
+                let cell_of = grid.of_float(w);
+                self.tally(w, data, bins, |op, piece| {
+                    let x = load(op, piece);
+                    let wide = if grid.needs_quiet_nans() { quiet(op, x) } else { op.widen(x) };
+                    let cell = cell_of(op, wide);
+                    let last = op.load_at(table, cell);
+                    if grid.choices() != 2 {
+                        return search(op, (last, grid.choices()), |op, index| is_below(op, x, index));
+                    }
+                    let index = op.isub(last, 1);
+                    let minus_one = is_below(op, x, index);
+                    op.iadd(last, minus_one)
                 });
             }
             Binning::Search | Binning::SearchKeys => {
                 let last = w.constant(self.levels as u32);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
-                    self.search(op, last, |op, index| is_below(op, x, index))
+                    search(op, (last, self.levels + 1), |op, index| is_below(op, x, index))
                 });
             }
         });
@@ -186,7 +183,7 @@ impl HistogramBinned {
                 let bits = piece.load(op);
                 let key =
                     nan_last.map(|keys| keys.of(op, bits, None)).unwrap_or_else(|| keys.magnitude(op, bits));
-                self.search(op, last, |op, index| {
+                search(op, (last, self.levels + 1), |op, index| {
                     let level = op.load_at(table, index);
                     op.ilt(key, level)
                 })
@@ -197,18 +194,47 @@ impl HistogramBinned {
     fn on_integers(&self, tile: &mut Tile) {
         let (data, levels) =
             (Bits::input(tile, "data", self.dtype), Bits::input(tile, "levels", self.level_type()));
+        let (grid, is_unsigned) = (self.grid(tile), self.level_type().is_unsigned());
         self.counts.run(tile, |w, bins| {
-            let last = w.constant(self.levels as u32);
+            let (last, keys) =
+                (w.constant(self.levels as u32), grid.map(|_| Keys::new(w, self.level_type())));
+            let cell_of = grid.map(|(grid, _)| grid.of_key(w));
             self.tally(w, data, bins, |op, piece| {
                 let x = Number::next(op, piece);
                 let x = if self.absolute && !self.dtype.is_unsigned() { x.magnitude(op) } else { x };
-                self.search(op, last, |op, index| {
+                let choices = match (grid, keys, &cell_of) {
+                    (Some((grid, table)), Some(keys), Some(cell_of)) => {
+                        let key = keys.of(op, x.high);
+                        let cell = cell_of(op, key);
+                        (op.load_at(table, cell), grid.choices())
+                    }
+                    _ => (last, self.levels + 1),
+                };
+                search(op, choices, |op, index| {
                     let level = Number::next_at(op, levels, index);
-                    x.is_below(op, level, self.level_type().is_unsigned())
+                    x.is_below(op, level, is_unsigned)
                 })
             });
         });
     }
+}
+
+/// A search with no branch, of so many `choices` of bin from `last` down. `is_below` gives something other than 0 if
+/// the element is below the level at an index. So a NaN, which is below nothing, stays in the last bin.
+fn search(
+    op: &mut Body,
+    (last, mut choices): (Reg<u32>, usize),
+    is_below: impl Fn(&mut Body, Reg<u32>) -> Reg<u32>,
+) -> Reg<u32> {
+    let mut bin = last;
+    while choices > 1 {
+        let half = choices / 2;
+        let lower = op.isub(bin, half as u16);
+        let is_below = is_below(op, lower);
+        bin = op.select(is_below, lower, bin);
+        choices -= half;
+    }
+    bin
 }
 
 pub(crate) const ENTRY: Entry = Entry {

@@ -2,6 +2,8 @@
 
 use sim::{DType, f16};
 
+use super::grid::Grid;
+
 /// The position of a single's exponent.
 pub(super) const EXPONENT_SHIFT: u16 = 23;
 
@@ -18,6 +20,8 @@ pub enum Binning {
     Exponent(Guess),
     /// The same, but for a last level that is a little higher: compare with the level too.
     ExponentChecked(Guess),
+    /// A search of the few levels in the element's cell. The vertex has a field `cells` for the grid's table.
+    Grid(Grid),
 }
 
 /// Two floats that follow from the levels, as bits: a scale and an offset, or the bounds of a clamp.

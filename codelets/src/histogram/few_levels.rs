@@ -8,6 +8,9 @@ use super::binning::just_below;
 use crate::below::{LONGEST_CLAMPED, Neighbours, longest_repeat};
 use crate::keys::result_words;
 
+/// Whole numbers up to here are exact halves.
+const LARGEST_HALF_COUNT: usize = 1 << f16::MANTISSA_DIGITS;
+
 /// A histogram whose levels are part of the vertex, so that no exchange has to bring them.
 ///
 /// Each worker counts how many of its elements *reach* each level: are at or above it, or NaN.
@@ -62,7 +65,7 @@ impl FewLevels {
         in_turn(w, 0..self.levels.len(), |w, index| {
             let level = self.level(index);
             let lower = just_below(level, DType::F16);
-            if T::DTYPE != DType::F16 || !level.is_finite() || !lower.is_finite() {
+            if T::DTYPE != DType::F16 || is_short(w, data) || !level.is_finite() || !lower.is_finite() {
                 let count = self.compare(w, data, len, level);
                 return put(w, index, count);
             }
@@ -91,13 +94,25 @@ impl FewLevels {
 
     fn compare<T: Float>(&self, w: &mut Worker, data: Span<T>, len: Reg<f32>, level: f32) -> Reg<f32> {
         let [level, one] = [level, 1.0].map(|value| w.constant(T::from_f32(value)));
-        w.repeat_over(data, |op, x| {
+        let ones = |op: &mut VectorBody<T>, x| {
             let x = if self.absolute { op.abs(x) } else { x };
             let is_below = op.less_than(x, level);
-            let ones = op.and(is_below, one);
-            op.accumulate_wide(ones);
-        });
-        let below = w.take_sum();
+            op.and(is_below, one)
+        };
+        let below = if is_short(w, data) {
+            let zero = w.constant(T::from_f32(0.0));
+            let below = w.fold_over(data, zero, |op, below, x| {
+                let ones = ones(op, x);
+                op.add(below, ones)
+            });
+            w.widen(below)
+        } else {
+            w.repeat_over(data, |op, x| {
+                let ones = ones(op, x);
+                op.accumulate_wide(ones);
+            });
+            w.take_sum()
+        };
         w.sub(len, below)
     }
 
@@ -128,6 +143,12 @@ impl FewLevels {
             }
         });
     }
+}
+
+/// Whether `data` is quicker to count in a register, since the accumulators take two slots a lane to read.
+fn is_short<T: Float>(w: &Worker, data: Span<T>) -> bool {
+    let lanes = w.target().lanes(T::DTYPE);
+    data.len() <= (2 * lanes * lanes).min(LARGEST_HALF_COUNT)
 }
 
 /// `span`, with the promise of whole vectors if it can be kept.

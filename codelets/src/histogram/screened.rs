@@ -10,8 +10,8 @@ use crate::entry::{CheckError, Entry, Request};
 
 /// Four pointers, two lengths, a test for ragged ends, and the exit.
 const STATE_SLOTS: usize = 8;
-/// A worker's part is cut into this many blocks. Counting one again, on six workers, then takes about an eighth as
-/// long as the quickest test of them all.
+/// A worker's part is cut into this many blocks, if a vector has 8 bytes. Counting one again, on six workers, then takes
+/// about an eighth as long as the quickest test of them all. Wider vectors have more sums to read for each block.
 const BLOCKS: usize = 7;
 /// If this many blocks fail from the first on, the data straddles the levels, and the others are not tested.
 const TRIAL_BLOCKS: usize = 2;
@@ -53,7 +53,8 @@ impl Cuts {
         let grain = 2 * target.lanes(dtype);
         let part = len.div_ceil(grain).div_ceil(target.workers).max(1) * grain;
         // One repeat must be able to count a vector for each block.
-        Self { part, block: part.div_ceil(BLOCKS.min(target.max_repeat_count)).next_multiple_of(grain) }
+        let blocks = (BLOCKS * 8 / target.data_path_bytes).clamp(1, BLOCKS.min(target.max_repeat_count));
+        Self { part, block: part.div_ceil(blocks).next_multiple_of(grain) }
     }
 
     fn part_of<T>(self, data: Span<T>, worker: usize) -> Span<T> {

@@ -20,6 +20,8 @@ pub enum Count {
     },
     /// A binary search of the levels for each element.
     Search,
+    /// A search of only those levels that are in the element's cell of a grid.
+    Grid,
     /// The bin is computed from evenly spaced levels.
     Even,
     /// The bin is the exponent, for levels that are consecutive powers of two.

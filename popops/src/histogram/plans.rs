@@ -1,8 +1,10 @@
 //! Histogram plans: each tile counts its whole share in one vertex, and a tree adds up the counts.
 
+use std::sync::OnceLock;
+
 use codelets::histogram::{
-    Binning, BlockTest, CountTypes, Counting, FewLevels, HistogramBinned, HistogramByData, HistogramPasses,
-    HistogramScreened, HistogramTopByte, Powers, TileCounts,
+    Binning, BlockTest, CountTypes, Counting, FewLevels, Grid, HistogramBinned, HistogramByData,
+    HistogramPasses, HistogramScreened, HistogramTopByte, Powers, TileCounts,
 };
 use sim::{DType, Graph, HostTensor, Series, Target, Tensor, TileRanges, Vertex};
 
@@ -27,6 +29,15 @@ pub(crate) struct Placement {
     pub(super) even: Option<Binning>,
     pub(super) exponent: Option<Binning>,
     pub(super) powers: Option<Powers>,
+    grid: OnceLock<Option<(Grid, Vec<u32>)>>,
+}
+
+impl Placement {
+    /// The grid over a job's levels, and its table. Floats have none in uint arithmetic.
+    pub(super) fn grid(&self, job: &HistogramJob) -> Option<&(Grid, Vec<u32>)> {
+        let suits = job.first_level().is_some() || !job.input.dtype().is_float();
+        self.grid.get_or_init(|| suits.then(|| Grid::over(&job.level_values))?).as_ref()
+    }
 }
 
 impl Buildable for HistogramJob {
@@ -48,7 +59,16 @@ impl Buildable for HistogramJob {
             None => (None, None),
         };
         let powers = exponent.filter(|_| dtype == DType::F16).and_then(|_| Powers::of(&levels));
-        Ok(Placement { tiles: tiles.iter().collect(), shares, pieces, largest_share, even, exponent, powers })
+        Ok(Placement {
+            tiles: tiles.iter().collect(),
+            shares,
+            pieces,
+            largest_share,
+            even,
+            exponent,
+            powers,
+            grid: OnceLock::new(),
+        })
     }
 
     fn operands(&self) -> Vec<Tensor> {
@@ -153,15 +173,19 @@ impl Buildable for HistogramJob {
         let reads_levels = vertex.fields().iter().any(|field| field.name() == "levels");
         let partials =
             Table::on_each(sketch.graph, "partial counts", counts.types.output, counts.width, tree.leaves())?;
+        let mut tables = Vec::from_iter(reads_levels.then(|| ("levels", self.levels.clone())));
+        if let Some((_, table)) = (count == Count::Grid).then(|| placement.grid(self)).flatten() {
+            let cells = sketch.graph.add_constant("cells", HostTensor::vector(table))?;
+            sketch.graph.set_tile_mapping(&cells, sketch.graph.tile_of(&self.levels, 0)?)?;
+            tables.push(("cells", cells));
+        }
         let set = sketch.stage("count");
         let array = sketch
             .graph
             .add_array(set, Series::from_iter(tree.leaves().iter().copied()), vertex)
             .connect_views("data", &shares)
             .connect_each("counts", &partials.all, partials.each_row());
-        if reads_levels {
-            array.connect("levels", &self.levels);
-        }
+        tables.iter().fold(array, |array, (field, table)| array.connect(field, table));
         let types = (1..=tree.levels.len()).map(|level| input_of(&tree, level)).collect();
         // Padding helps only a node that adds a vector of columns at a time.
         let columns = if tree.goes_by_column(0, bins) { counts.width.min(bins) } else { counts.width };
@@ -210,11 +234,19 @@ impl HistogramJob {
                 return Ok(Box::new(HistogramByData::new(counting, levels, target)));
             }
             _ if last_level_inclusive => return unsuitable("only `Passes` can close a bin at infinity"),
+            Count::Grid => match placement.grid(self) {
+                Some(&(grid, _)) => Some(Binning::Grid(grid)),
+                None => {
+                    return unsuitable(
+                        "no `Grid` shortens the search of these levels, in this type and arithmetic",
+                    );
+                }
+            },
             Count::Search if self.arithmetic == Arithmetic::Uint => Some(Binning::SearchKeys),
             Count::Search => Some(Binning::Search),
             _ if self.arithmetic == Arithmetic::Uint => {
                 return unsuitable(
-                    "for integers, and in uint arithmetic, `count` must be `Passes` or `Search`",
+                    "for integers, and in uint arithmetic, `count` must be `Passes`, `Search` or `Grid`",
                 );
             }
             Count::TopByte if !uint => {

@@ -10,9 +10,9 @@ use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_in
 use crate::planner::{Plannable, Pricer, tile_counts};
 use crate::{Count, Layout, Plan, Screen};
 
-/// Prices are for normal values. No tile's block of those reaches this level, and below it an estimate's sample is too
-/// small to show how many do.
-const BEYOND_NORMAL: f32 = 7.0;
+/// Prices are for normal values, of which under one in a million is this many deviations out. For a lower level, an
+/// estimate's sample is too small to show how many blocks would fail a screen.
+const BEYOND_NORMAL: f32 = 5.0;
 /// Comparing an element with a level takes this many slots, and adding one to its bin takes about as many.
 const PROBE_SLOTS: usize = 4;
 /// Up to this many elements, fixed costs could favour PopLibs' plan.
@@ -83,7 +83,9 @@ impl Plannable for HistogramJob {
         let fan_ins = |layout| rival_fan_ins(target, leaves(placement, layout), sum_cycles(target));
         let mut rivals = Vec::new();
         for layout in self.spreads(target).take(2).chain([Layout::InPlace]) {
-            for count in [Count::TopByte, Count::Exponent, Count::Even, Count::Search, Count::Passes] {
+            for count in
+                [Count::TopByte, Count::Exponent, Count::Even, Count::Grid, Count::Search, Count::Passes]
+            {
                 if count == Count::Passes && !self.poplibs_could_win(pricer) {
                     continue;
                 }
@@ -111,13 +113,16 @@ impl HistogramJob {
             return vec![Count::Passes];
         }
         let (binned, probes) = match (placement.exponent, placement.even) {
-            (Some(_), _) => (Count::Exponent, 1),
-            (_, Some(_)) => (Count::Even, 1),
-            _ => (Count::Search, 1 + levels.ilog2() as usize),
+            (Some(_), _) => (vec![Count::Exponent], 1),
+            (_, Some(_)) => (vec![Count::Even], 1),
+            _ => match placement.grid(self) {
+                Some((grid, _)) => (vec![Count::Grid, Count::Search], 1 + grid.probes()),
+                None => (vec![Count::Search], 1 + levels.ilog2() as usize),
+            },
         };
         let lanes = if self.first_level().is_some() { target.lanes(self.input.dtype()) } else { 1 };
         let passes = (levels <= lanes * PROBE_SLOTS * (probes + 1)).then_some(Count::Passes);
-        placement.powers.map(|_| Count::TopByte).into_iter().chain(passes).chain([binned]).collect()
+        placement.powers.map(|_| Count::TopByte).into_iter().chain(passes).chain(binned).collect()
     }
 
     /// The tests that normal values would pass, the quickest first.

@@ -2,7 +2,7 @@
 
 use popops::levels::Levels;
 use popops::options::{Arithmetic, Bins, CountType};
-use popops::{Builder, Error, Fill, HistogramOptions, Mapping, Outcome, Plan, Region};
+use popops::{Builder, Count, Error, Fill, HistogramOptions, Layout, Mapping, Outcome, Plan, Region};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -329,5 +329,59 @@ fn the_edge_cases_hold() {
                 "{case}"
             );
         }
+    }
+}
+
+#[test]
+fn a_grid_puts_every_half_in_its_bin() {
+    let data = HostTensor::vector(&Vec::from_iter((0..=u16::MAX).map(f16::from_bits)));
+    let singles =
+        HostTensor::vector(&Vec::from_iter((0..=u16::MAX).map(|top| f32::from_bits(u32::from(top) << 16))));
+    let plan = Plan::Histogram { layout: Layout::InPlace, count: Count::Grid, fan_in: 4 };
+    for text in
+        ["1e-7,1e-5,1e-3,0.1,10,1000", "-inf,-2.5,-1,0,0.001,0.002,0.7,3,inf", "0,1e-6,1e-4,0.01,1,1.001,100"]
+    {
+        for (data, absolute) in [(&data, false), (&data, true), (&singles, false), (&singles, true)] {
+            let (levels, options) = (
+                text.parse().unwrap(),
+                HistogramOptions { absolute, plan: plan.clone(), ..Default::default() },
+            );
+            let outcome =
+                run(&Target::mk2().with_tiles(4), data, &Mapping::Linear, &levels, &options).unwrap();
+            assert_eq!(numbers(&outcome.outputs["counts"]), model(data, &levels, &options), "{text}");
+        }
+    }
+}
+
+#[test]
+fn outliers_and_a_nan_cost_a_screened_histogram_little() {
+    let (levels, options) =
+        ("8188".parse().unwrap(), HistogramOptions { absolute: true, ..Default::default() });
+    let cycles = |untidy: &[(usize, f32)]| {
+        let mut values = vec![0.5; 8 * 35_000];
+        untidy.iter().for_each(|&(at, value)| values[at] = value);
+        let data = tensor(DType::F16, &[values.len()], &values);
+        let outcome = run(&Target::mk2().with_tiles(8), &data, &Mapping::Linear, &levels, &options).unwrap();
+        assert_eq!(numbers(&outcome.outputs["counts"]), model(&data, &levels, &options));
+        outcome.profile.execution.cycles.total as f64
+    };
+    let clean = cycles(&[]);
+    assert!(cycles(&[(0, 9000.0), (50_000, -9000.0), (279_999, f32::INFINITY)]) <= 1.15 * clean);
+    assert!(cycles(&[(77_777, f32::NAN)]) <= 1.5 * clean);
+}
+
+#[test]
+fn inputs_that_overfill_interleaved_memory_are_screened_outside_it() {
+    // The first is too large alone, and the other two are together.
+    for lens in [&[250_000][..], &[120_000, 120_000]] {
+        let mut b = Builder::new(&Target::mk2().with_tiles(1)).unwrap();
+        let input = |(at, &len)| b.input(&format!("x{at}"), DType::F16, &[len], &Mapping::Linear).unwrap();
+        for (at, x) in Vec::from_iter(lens.iter().enumerate().map(input)).iter().enumerate() {
+            b.histogram(&format!("h{at}"), x, &"8188".parse().unwrap(), &HistogramOptions::default())
+                .unwrap();
+        }
+        let profile = b.compile(sim::RunOptions::default()).unwrap().estimate().unwrap();
+        let last = &profile.operations[lens.len() - 1].plan;
+        assert!(last.contains("Squares") && !last.contains("Wide"), "{last}");
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use popops::levels::Levels;
 use popops::options::{Arithmetic, Bins};
-use popops::{HistogramOptions, Mapping, Plan};
+use popops::{Count, Error, HistogramOptions, Layout, Mapping, Plan};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -80,8 +80,13 @@ proptest! {
         let levels = Vec::from_iter(levels);
         let expected = model(data.len(), levels.len(), options.bins, |at, level| value(at).partial_cmp(&levels[level]));
         let typed: Levels = Vec::from_iter(levels.iter().map(i128::to_string)).join(",").parse().unwrap();
-        let outcome = run(&target, &data, &mapping, &typed, &options).unwrap();
-        prop_assert_eq!(numbers(&outcome.outputs["counts"]), expected);
+        let forced = [Count::Search, Count::Grid].map(|count| Plan::Histogram { layout: Layout::InPlace, count, fan_in: 5 });
+        for plan in [options.plan.clone()].into_iter().chain(forced) {
+            match run(&target, &data, &mapping, &typed, &HistogramOptions { plan: plan.clone(), ..options.clone() }) {
+                Err(Error::UnsuitablePlan(why)) => prop_assert!(why.starts_with("no `Grid`"), "{}", why),
+                outcome => prop_assert_eq!(&numbers(&outcome.unwrap().outputs["counts"]), &expected, "{:?}", plan),
+            }
+        }
     }
 
     #[test]

@@ -20,7 +20,7 @@ fn check_plans(count: u32) {
     force(
         count,
         strategy,
-        27,
+        30,
         |(target, levels, mode, (dtype, rows, columns, kind, seed, is_low)), sizes| {
             let (shape, mut suits) = ([rows, columns], Vec::new());
             let mut data = histogram::data(dtype, &shape, &levels, seed as u64);
@@ -36,7 +36,15 @@ fn check_plans(count: u32) {
             let settle = Count::Settle { first_block: sizes.block };
             let screens =
                 [Screen::Largest, Screen::Squares, Screen::WideSquares].map(|by| Count::Screen { by });
-            let counts = [Count::Passes, settle, Count::Search, Count::Even, Count::Exponent, Count::TopByte];
+            let counts = [
+                Count::Passes,
+                settle,
+                Count::Search,
+                Count::Grid,
+                Count::Even,
+                Count::Exponent,
+                Count::TopByte,
+            ];
             // No histogram is `Strided`, so a split of the levels takes that turn.
             for layout in sizes.layouts(&target) {
                 for count in counts.into_iter().chain(screens) {
