@@ -11,6 +11,8 @@ mod scan;
 mod search;
 mod task;
 mod tiny;
+#[cfg(test)]
+mod twin;
 mod vectors;
 
 pub use argmax_gather::{ArgmaxGather, LEAST_WORKER_SHARE};

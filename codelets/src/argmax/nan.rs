@@ -68,7 +68,7 @@ fn in_vectors<T: Float>(w: &mut Worker, goal: Goal, span: Span<T>, is_sure: bool
     // A NaN is the one float whose comparison with itself gives a mask of zeros.
     let position_in = |w: &mut Worker, span| {
         let zero = w.constant(T::from_f32(0.0));
-        position_of(w, goal, span, 0, zero, |op, x| op.equal(x, x))
+        position_of(w, goal, span, 0, [zero; 2], |op, x| op.equal(x, x))
     };
     if is_sure && blocks.count == 1 {
         return Some(position_in(w, span));

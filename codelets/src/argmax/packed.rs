@@ -10,8 +10,8 @@ use super::scan::Goal;
 /// The longest row whose indices fit.
 pub(super) const LONGEST_ROW: usize = 1 << 16;
 
-/// Keeps every word clear of the subnormals, which the chip takes for zero.
-const BIAS: u32 = 0x0100_0000;
+/// Added to a magnitude, it keeps the word clear of the subnormals, which the chip takes for zero.
+const BIAS: u16 = 0x100;
 /// The word of a NaN at index 0, but for its sign. It is beyond an infinity's.
 const NAN: u32 = 0x7e00_0000;
 
@@ -19,16 +19,16 @@ const NAN: u32 = 0x7e00_0000;
 const MOST_UNROLLED: usize = 12;
 
 pub(super) fn pack(w: &mut Worker, goal: Goal, value: Reg<f16>, index: Reg<u32>) -> Reg<u32> {
-    let zero = w.constant(f16::ZERO);
+    let magnitude = w.abs(value);
+    let (magnitude, zero) = w.bundle(|w| w.to_main(magnitude), |w| w.constant(f16::ZERO));
     let (low, high) = if goal.smallest == goal.last { (zero, value) } else { (value, zero) };
-    let (bias, is_negative) = w.bundle(
-        |w| w.constant(BIAS),
+    let (magnitude, is_negative) = w.bundle(
+        |w| w.iadd(magnitude, BIAS),
         |w| if goal.last { w.less_than(low, high) } else { w.less_equal(low, high) },
     );
-    let (is_negative, magnitude) = w.bundle(|w| w.to_main(is_negative), |w| w.abs(value));
-    let (magnitude, index) = (w.to_main(magnitude), w.ixor(index, is_negative));
+    let is_negative = w.to_main(is_negative);
+    let index = w.ixor(index, is_negative);
     let (word, sign) = (w.pack_halves(index, magnitude), w.shl(is_negative, 31));
-    let word = w.iadd(word, bias);
     w.ior(word, sign)
 }
 

@@ -16,17 +16,19 @@ use crate::model;
 /// Fetching the address of a piece, its length and the address of its winner, and going to the code that suits the length.
 /// They are in the work list or, if workers take whole rows, in the vertex's state.
 const PIECE_SLOTS: usize = 5;
+/// Fetching the length of a piece's blocks, their number and the start of the last.
+const BLOCKS_SLOTS: usize = 3;
 /// Stepping on to a further whole row, and to the place of its winner.
 const NEXT_ROW_SLOTS: usize = 2;
 /// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and waits.
 const WAIT_SLOTS: usize = 2;
-/// A worker that meets a NaN will be late, and says so in a word that the first clears, loads and branches on. Where
-/// the first tests its own invalid flag, that stands for these.
+/// A worker that meets a NaN is late, so each place starts as a value that wins, and the first worker tries again if that
+/// is what it finds. Where it tests its own invalid flag, that stands for these slots.
 const LATENESS_SLOTS: usize = 3;
 /// The first worker combines up to this many rows alone. More are worth a meeting.
 const MOST_JOINED_ROWS: usize = 2;
-/// The words of a piece in the work list: those of [`PIECE_SLOTS`], and its first index.
-const PIECE_WORDS: usize = 5;
+/// The words of a piece in the work list.
+const PIECE_WORDS: usize = 8;
 
 /// Finds the winner of each row, or part of a row, in `data`.
 ///
@@ -210,14 +212,7 @@ impl Run<'_> {
 
     fn by_element(&self, tile: &mut Tile, extents: Extents) {
         let &ArgmaxRows { task, workers, combines, .. } = self.vertex;
-        let lanes = tile.target().lanes(task.goal.dtype);
-        // About as many elements as take the time of starting on a piece and of locating its winner.
-        let (grain, per_row) = match task.scan {
-            Scan::Vectors(block) if block * workers < extents.elements => (lanes, 20 * lanes + 3 * block / 2),
-            Scan::Vectors(_) => (lanes, 10 * lanes),
-            _ => (1, 6),
-        };
-        let cuts = extents.cuts(workers, grain, per_row);
+        let cuts = task.cuts(tile.target(), extents, workers);
         let workers_of = |row: usize| {
             let worker_of = |element: usize| cuts.partition_point(|&cut| cut <= element) - 1;
             worker_of(extents.of(row).start)..worker_of(extents.of(row).end - 1) + 1
@@ -269,8 +264,9 @@ impl Run<'_> {
         pieces: Range<usize>,
         job: impl Fn(&mut Worker, usize) -> (Piece, Sink),
     ) {
+        let has_blocks = matches!(self.vertex.task.scan, Scan::Vectors(_)) && !are_partials;
         w.each(pieces.clone(), |w, at| {
-            w.add_slots("find the piece", PIECE_SLOTS);
+            w.add_slots("find the piece", PIECE_SLOTS + if has_blocks { BLOCKS_SLOTS } else { 0 });
             let (piece, sink) = job(w, at);
             self.vertex.task.search(w, piece, sink);
         });
@@ -288,7 +284,7 @@ impl Run<'_> {
     ) {
         let task = self.vertex.task;
         if !pieces.is_empty() && task.may_meet_nan(are_partials) && nan::was_met(w) {
-            w.add_slots("say that it is late, or poll those that are", 2 * w.count());
+            w.add_slots("poll the workers that are late", 2 * w.count());
             w.each(pieces.clone(), |w, at| {
                 w.add_slots("find the piece", PIECE_SLOTS);
                 let (piece, sink) = job(w, at);

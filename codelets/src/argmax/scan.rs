@@ -17,8 +17,13 @@ const MOST_UNROLLED: usize = 10;
 /// Main registers that straight-line code needs besides one for each key.
 const SPARE_REGISTERS: usize = 5;
 
-/// Blocks of keys are at least this long.
-const SHORTEST_KEY_BLOCK: usize = 96;
+/// Keeping a position doubles the slots of a key, so a long row is cut into blocks and only the best keeps one. This
+/// is the length of those blocks, if they pay.
+pub(super) fn key_block(len: usize) -> Option<usize> {
+    // A block takes about ten slots of its own, and a key four when it is searched.
+    let block = (10 * len / 4).isqrt();
+    (len > 5 * block).then(|| len.div_ceil(len.div_ceil(block)))
+}
 
 /// How elements are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -203,9 +208,8 @@ impl Goal {
             keys.of(op, bits, flip)
         };
         let start = (w.constant(worst), w.constant(0));
-        // Keeping a position doubles a trip, so in a long row only the best block keeps one.
-        let block = (3 * data.len()).isqrt().max(SHORTEST_KEY_BLOCK).min(w.target().max_repeat_count);
-        if data.len() >= 3 * block && !is_wide {
+        if let Some(block) = key_block(data.len()).filter(|_| !is_wide) {
+            let block = block.min(w.target().max_repeat_count);
             let better = |op: &mut Body, a, b: Reg<u32>| if smallest { op.imin(a, b) } else { op.imax(a, b) };
             let (mut best, mut first) = start;
             w.each((0..data.len()).step_by(block), |w, at| {

@@ -1,9 +1,10 @@
 //! What all the vertices of one argmax have in common, and a worker's work on one piece of a row.
 
-use sim::Parameter;
 use sim::prelude::*;
+use sim::{Parameter, Target};
 
-use super::scan::{Best, Goal, Scan};
+use super::layout::Extents;
+use super::scan::{Best, Goal, Scan, key_block};
 use super::{nan, packed};
 use crate::keys::{Bits, words_each};
 
@@ -63,7 +64,20 @@ impl Task {
         }
     }
 
-    /// Whether a search of `piece` may meet a NaN, and so need [mending](Self::mend).
+    /// Where each worker's part of the rows starts, and where the last ends.
+    pub(super) fn cuts(self, target: &Target, extents: Extents, workers: usize) -> Vec<usize> {
+        let (lanes, each) = (target.lanes(self.goal.dtype), extents.len.min(extents.elements / workers));
+        // About as many elements as take the time of starting on a piece and of locating its winner.
+        let (grain, per_row) = match (self.scan, key_block(each)) {
+            (Scan::Vectors(block), _) if block < each => (lanes, 20 * lanes + 3 * block / 2),
+            (Scan::Vectors(_), _) => (lanes, 10 * lanes),
+            (Scan::Keys, Some(block)) => (1, 12 + 2 * block),
+            _ => (1, 6),
+        };
+        extents.cuts(workers, grain, per_row)
+    }
+
+    /// Whether a search may meet a NaN, and so need [mending](Self::mend).
     pub(super) fn may_meet_nan(self, is_of_partials: bool) -> bool {
         self.scan != Scan::Keys && !(is_of_partials && self.is_packed)
     }

@@ -96,31 +96,37 @@ pub(super) fn find<T: Float>(
     origin: u32,
 ) -> (Reg<u32>, Reg<T>) {
     let blocks = Blocks::new(w.target(), span, block);
-    let mut best = w.load(span, if goal.last { span.len() - 1 } else { 0 });
+    let (mut best, zero) = w.bundle(
+        |w| w.load(span, if goal.last { span.len() - 1 } else { 0 }),
+        |w| w.constant(T::from_f32(0.0)),
+    );
     if blocks.count == 1 {
         let best = w.fold_over(blocks.block(0), best, |op, best, x| goal.better(op, best, x));
-        return (position_of(w, goal, blocks.block(0), origin, best, |_, x| x), best);
+        return (position_of(w, goal, blocks.block(0), origin, [best, zero], |_, x| x), best);
     }
-    let mut start = None;
-    w.each(blocks.in_order(goal), |w, block| {
-        let before = best;
-        best = w.fold_over(blocks.block(block), before, |op, best, x| {
+    let extreme = |w: &mut Worker, block: usize, before: Reg<T>| {
+        w.fold_over(blocks.block(block), before, |op, best, x| {
             op.flag_nan(x);
             goal.better(op, best, x)
-        });
-        let here = |w: &mut Worker| w.constant(blocks.window_start(block));
-        start = Some(match start {
-            None => here(w),
-            Some(start) => {
-                let (here, leads) = w.bundle(here, |w| w.not_equal(before, best));
-                let leads = w.to_main(leads);
-                w.select(leads, here, start)
-            }
-        });
+        })
+    };
+    // The first block leads with no comparison.
+    let mut order = blocks.in_order(goal);
+    let first = order.next().expect("there are blocks");
+    best = extreme(w, first, best);
+    let mut start = None;
+    w.each(order, |w, block| {
+        let before = best;
+        best = extreme(w, block, before);
+        let (here, leads) =
+            w.bundle(|w| w.constant(blocks.window_start(block)), |w| w.not_equal(before, best));
+        let (leads, so_far) =
+            (w.to_main(leads), start.unwrap_or_else(|| w.constant(blocks.window_start(first))));
+        start = Some(w.select(leads, here, so_far));
     });
-    let start = start.expect("there are blocks");
+    let start = start.expect("there is a second block");
     let window = blocks.window(w, start);
-    let within = position_of(w, goal, window, origin, best, |_, x| x);
+    let within = position_of(w, goal, window, origin, [best, zero], |_, x| x);
     (w.iadd(start, within), best)
 }
 
@@ -130,10 +136,9 @@ pub(super) fn position_of<T: Float>(
     goal: Goal,
     span: Span<T>,
     origin: u32,
-    wanted: Reg<T>,
+    [wanted, zero]: [Reg<T>; 2],
     seen: impl Fn(&mut VectorBody<T>, Reg<T>) -> Reg<T> + Sync,
 ) -> Reg<u32> {
-    let zero = w.constant(T::from_f32(0.0));
     let count = w.fold_over(span, zero, |op, count, x| {
         let x = seen(op, x);
         if goal.last { op.last_equal(count, x, wanted) } else { op.first_equal(count, x, wanted) }
