@@ -12,8 +12,10 @@ use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words};
 use crate::model;
 
-/// The pointers to the data, the positions and the indices, the width, and the exit.
-const STATE_SLOTS: usize = 5;
+/// The pointers to the data, the scratch and the indices, the width, the height, and the exit.
+const STATE_SLOTS: usize = 6;
+/// A loop has code for this many lines of the matrix, and a taller one takes several loops.
+const BAND: usize = 24;
 
 /// Writes the index of each column's extreme to `indices` and, with `keeps_values`, the extreme to a word of `values`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,8 +31,8 @@ pub struct ArgmaxColumns {
 }
 
 impl ArgmaxColumns {
-    /// A trip has code for every element of a column, which limits their number.
-    pub const TALLEST: usize = 64;
+    /// Positions are counted in the elements' own type, and halves are exact only to here.
+    pub const TALLEST: usize = 2048;
 }
 
 impl Vertex for ArgmaxColumns {
@@ -43,6 +45,7 @@ impl Vertex for ArgmaxColumns {
         let mut fields = vec![
             Field::input("data", dtype).len(self.height * self.width).aligned(),
             Field::output("indices", DType::I32).len(self.width).aligned(),
+            Field::scratch("extremes", dtype, self.width),
             Field::scratch("positions", dtype, self.width),
         ];
         fields.extend(
@@ -68,6 +71,7 @@ impl ArgmaxColumns {
         let (goal, data) = (self.goal, Bits::input(tile, "data", self.goal.dtype));
         let (positions, indices) =
             (tile.output::<T>("positions"), tile.output::<i32>("indices").cast::<u32>());
+        let extremes = tile.output::<T>("extremes");
         let values = self.keeps_values.then(|| result_words(tile, "values", goal.dtype));
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
@@ -76,23 +80,23 @@ impl ArgmaxColumns {
                 return;
             }
             let line = |line: usize| data.floats::<T>().row(line, self.width).slice(mine.clone());
-            let positions = w.claim(positions.slice(mine.clone())).whole_vectors();
-            let one = w.constant(T::from_f32(1.0));
-            w.repeat_into(positions, |op| {
-                op.long();
-                let mut best = op.load(line(0));
-                for at in 1..self.height {
-                    let x = op.load(line(at));
-                    best = goal.better(op, best, x);
-                }
-                self.position(op, one, line, |op, x| op.not_equal(x, best))
-            });
+            let [extremes, positions] =
+                [extremes, positions].map(|all| w.claim(all.slice(mine.clone())).whole_vectors());
+            self.fold_lines(
+                w,
+                line,
+                extremes,
+                |_| (),
+                |op, (), best, x| best.map_or(x, |best| goal.better(op, best, x)),
+            );
+            self.locate(w, line, positions, |op| op.load(extremes), |op, best, x| op.not_equal(x, best));
             if nan::was_met(w) {
+                self.locate(w, line, extremes, |_| (), |op, (), x| op.equal(x, x));
                 w.repeat_into(positions, |op| {
                     op.long();
-                    let of_nan = self.position(op, one, line, |op, x| op.equal(x, x));
-                    let (has_nan, of_number) = (op.equal(of_nan, of_nan), op.load(positions));
+                    let (of_nan, of_number) = (op.load(extremes), op.load(positions));
                     // The mask makes the old position a NaN, which gives way.
+                    let has_nan = op.equal(of_nan, of_nan);
                     let of_number = op.or(of_number, has_nan);
                     op.min(of_nan, of_number)
                 });
@@ -110,24 +114,47 @@ impl ArgmaxColumns {
         });
     }
 
-    /// Where in each column `misses` first, or last, gives a mask of zeros. It is a NaN if it never does.
-    ///
-    /// Each lane counts up the column from its foot, and a mask of ones is a NaN that `min` and `max` ignore.
-    fn position<T: Float>(
+    /// Folds each column from its foot up, into its element of `state`. `start` gives what each trip's steps share.
+    fn fold_lines<T: Float, S: Copy>(
         &self,
-        op: &mut VectorBody<T>,
-        one: Reg<T>,
-        line: impl Fn(usize) -> Span<T>,
-        misses: impl Fn(&mut VectorBody<T>, Reg<T>) -> Reg<T>,
-    ) -> Reg<T> {
-        let foot = op.load(line(self.height - 1));
-        let mut position = misses(op, foot);
-        for at in (0..self.height - 1).rev() {
-            let x = op.load(line(at));
-            let (mask, further) = (misses(op, x), op.add(one, position));
-            position = if self.goal.last { op.max(further, mask) } else { op.min(further, mask) };
-        }
-        position
+        w: &mut Worker,
+        line: impl Fn(usize) -> Span<T> + Sync,
+        state: Span<T, Write>,
+        start: impl Fn(&mut VectorBody<T>) -> S + Sync,
+        step: impl Fn(&mut VectorBody<T>, S, Option<Reg<T>>, Reg<T>) -> Reg<T> + Sync,
+    ) {
+        w.each((0..self.height).step_by(BAND).rev(), |w, top| {
+            let end = self.height.min(top + BAND);
+            w.repeat_into(state, |op| {
+                op.long();
+                let (shared, below) = (start(op), (end < self.height).then(|| op.load(state)));
+                let folded = (top..end).rev().fold(below, |so_far, at| {
+                    let x = op.load(line(at));
+                    Some(step(op, shared, so_far, x))
+                });
+                folded.expect("a band has a line")
+            });
+        });
+    }
+
+    /// Writes where in each column `misses` first, or last, gives a mask of zeros, or a NaN if it never does.
+    ///
+    /// Each lane counts the lines from such a place up. A mask of ones is a NaN, which `min` and `max` ignore.
+    fn locate<T: Float, S: Copy>(
+        &self,
+        w: &mut Worker,
+        line: impl Fn(usize) -> Span<T> + Sync,
+        positions: Span<T, Write>,
+        start: impl Fn(&mut VectorBody<T>) -> S + Sync,
+        misses: impl Fn(&mut VectorBody<T>, S, Reg<T>) -> Reg<T> + Sync,
+    ) {
+        let one = w.constant(T::from_f32(1.0));
+        self.fold_lines(w, line, positions, start, |op, shared, position, x| {
+            let mask = misses(op, shared, x);
+            let Some(position) = position else { return mask };
+            let further = op.add(one, position);
+            if self.goal.last { op.max(further, mask) } else { op.min(further, mask) }
+        });
     }
 
     fn copy_winners(
@@ -194,14 +221,14 @@ mod tests {
 
     #[test]
     fn finds_each_columns_extreme() {
-        ENTRY.sweep(&[(8, 1), (16, 2), (200, 21), (48, ArgmaxColumns::TALLEST)]);
+        ENTRY.sweep(&[(8, 1), (16, 2), (200, 21), (48, 2 * BAND + 1)]);
     }
 
     #[test]
     fn ties_and_nans_go_the_right_way() {
         for (dtype, form) in ENTRY.dtypes.iter().flat_map(|&dtype| (0..8).map(move |form| (dtype, form))) {
             let [smallest, last, with_nan] = [1, 2, 4].map(|bit| form & bit != 0);
-            for (height, width) in [(1, 20), (3, 100), (9, 52)] {
+            for (height, width) in [(1, 20), (3, 100), (9, 52), (ArgmaxColumns::TALLEST, 4)] {
                 let vertex =
                     ArgmaxColumns { goal: Goal { dtype, smallest, last }, height, width, keeps_values: true };
                 let data = model::awkward(dtype, height * width, with_nan);

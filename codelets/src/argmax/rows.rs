@@ -16,8 +16,8 @@ use crate::model;
 /// Fetching the address of a piece, its length and the address of its winner, and going to the code that suits the length.
 /// They are in the work list or, if workers take whole rows, in the vertex's state.
 const PIECE_SLOTS: usize = 5;
-/// Fetching the length of a piece's blocks, their number and the start of the last.
-const BLOCKS_SLOTS: usize = 3;
+/// Fetching the length of a piece's blocks, their number, the start of the last, and how many elements lie outside them.
+const BLOCKS_SLOTS: usize = 4;
 /// Stepping on to a further whole row, and to the place of its winner.
 const NEXT_ROW_SLOTS: usize = 2;
 /// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and waits.

@@ -20,9 +20,10 @@ const SPARE_REGISTERS: usize = 5;
 /// Keeping a position doubles the slots of a key, so a long row is cut into blocks and only the best keeps one. This
 /// is the length of those blocks, if they pay.
 pub(super) fn key_block(len: usize) -> Option<usize> {
-    // A block takes about ten slots of its own, and a key four when it is searched.
-    let block = (10 * len / 4).isqrt();
-    (len > 5 * block).then(|| len.div_ceil(len.div_ceil(block)))
+    // A block takes about ten slots of its own, and a key four when it is searched. Somewhat longer blocks than that
+    // suggests cost the chip little, and save the host many loops.
+    let block = (10 * len / 4).isqrt().max((len / 4).min(96));
+    (len >= 64).then(|| len.div_ceil(len.div_ceil(block)))
 }
 
 /// How elements are compared.
@@ -32,7 +33,7 @@ pub enum Scan {
     Keys,
     /// One at a time, as floats.
     Floats,
-    /// A vector at a time: find the block of up to this many elements that holds the extreme, then search it.
+    /// A vector at a time: find the block of about this many elements that holds the extreme, then search it.
     Vectors(usize),
 }
 
@@ -119,9 +120,29 @@ impl Goal {
 
     /// All ones if `x` wins over `best`.
     pub(super) fn float_wins<T: Float>(self, op: &mut impl ScalarOps, best: Reg<T>, x: Reg<T>) -> Reg<u32> {
-        let (low, high) = if self.smallest { (x, best) } else { (best, x) };
-        let wins = if self.last { op.less_equal(low, high) } else { op.less_than(low, high) };
+        let wins = self.beats(op, best, x);
         op.to_main(wins)
+    }
+
+    /// The mask of a later `x` winning over `best`.
+    pub(super) fn beats<T: Float>(self, op: &mut impl FloatOps, best: Reg<T>, x: Reg<T>) -> Reg<T> {
+        let (low, high) = if self.smallest { (x, best) } else { (best, x) };
+        if self.last { op.less_equal(low, high) } else { op.less_than(low, high) }
+    }
+
+    /// [`step`](Self::step) outside a repeat, for the element at `position`. It takes four slots.
+    pub(super) fn take_one<T: Float>(
+        self,
+        w: &mut Worker,
+        (at, best): (Reg<u32>, Reg<T>),
+        span: Span<T>,
+        position: usize,
+        origin: u32,
+    ) -> (Reg<u32>, Reg<T>) {
+        let x = w.load(span, position);
+        let (here, wins) = w.bundle(|w| w.constant(origin + position as u32), |w| self.beats(w, best, x));
+        let (wins, best) = w.bundle(|w| w.to_main(wins), |w| self.better(w, best, x));
+        (w.select(wins, here, at), best)
     }
 
     fn among_floats<T: Searched>(
@@ -150,23 +171,13 @@ impl Goal {
     }
 
     fn among_few_floats<T: Float>(self, w: &mut Worker, span: Span<T>, origin: u32) -> (Reg<u32>, Reg<T>) {
-        let mut best = w.load(span, 0);
+        let best = w.load(span, 0);
         if span.len() == 1 {
             // The comparison is for the flag.
             return (w.bundle(|w| w.constant(origin), |w| w.equal(best, best)).0, best);
         }
-        let mut at = w.constant(origin);
-        for position in 1..span.len() {
-            let x = w.load(span, position);
-            let (low, high) = if self.smallest { (x, best) } else { (best, x) };
-            let (here, wins) = w.bundle(
-                |w| w.constant(origin + position as u32),
-                |w| if self.last { w.less_equal(low, high) } else { w.less_than(low, high) },
-            );
-            let (wins, next) = w.bundle(|w| w.to_main(wins), |w| self.better(w, best, x));
-            (best, at) = (next, w.select(wins, here, at));
-        }
-        (at, best)
+        let first = (w.constant(origin), best);
+        (1..span.len()).fold(first, |found, position| self.take_one(w, found, span, position, origin))
     }
 
     /// The better of two keys, and 1 if `key` wins over `best`.

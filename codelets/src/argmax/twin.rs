@@ -105,7 +105,8 @@ const EXAMPLE: Share = Share { first: 4002, elements: 13_272 };
 fn shares() -> impl Iterator<Item = Share> {
     let of_size =
         |elements| [1, 2, elements / 3 + 1, elements - 3, elements].map(|first| Share { first, elements });
-    [13_272, 2848, 548].into_iter().flat_map(of_size)
+    // A shorter share has only two blocks for each worker, and the Rust vertex has another loop for those.
+    [13_272, 2848, 1600].into_iter().flat_map(of_size)
 }
 
 #[test]

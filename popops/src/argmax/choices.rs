@@ -10,7 +10,7 @@ pub enum Search {
     Scalar,
     /// The vector extreme of each block, then a search of the best block. For floats.
     Vector {
-        /// The most elements in a block.
+        /// About how many elements a block has. A short part of a row gets shorter blocks.
         block: usize,
     },
     /// A row in each lane of a vector. For short rows of floats, which a tile receives side by side.

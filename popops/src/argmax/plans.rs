@@ -116,7 +116,14 @@ impl Buildable for ExtremeJob {
         if layout == Layout::Strided && !by_row {
             return unsuitable("a `Strided` layout needs `by_row`");
         }
-        let parts = placement.parts(&self.rows, layout, sketch.graph)?;
+        let parts = match layout {
+            Layout::Spread { tiles } if !by_row && self.tiles_for_rows(tiles) < tiles => {
+                check_tiles(sketch.graph, tiles)?;
+                let lanes = sketch.graph.target().lanes(self.rows.dtype());
+                split(self.rows.len(), lanes, tiles, 1).zip(0..).collect()
+            }
+            _ => placement.parts(&self.rows, layout, sketch.graph)?,
+        };
         let tree = Tree { target: sketch.graph.target(), task: self.task(scan), by_row, fan_in };
         let (levels, input) = match layout {
             Layout::Strided => {
@@ -135,6 +142,13 @@ impl ExtremeJob {
 
     pub(super) fn task(&self, scan: Scan) -> Task {
         Task::new(self.goal(), scan, self.wants_values, self.row_len())
+    }
+
+    /// How many of `tiles` it takes to give each the fewest whole rows, or each row the same number of tiles. A plan that
+    /// names more has the input divided evenly, with no regard to rows.
+    pub(super) fn tiles_for_rows(&self, tiles: usize) -> usize {
+        let rows = self.rows.shape()[0];
+        if tiles > rows { tiles / rows * rows } else { rows.div_ceil(rows.div_ceil(tiles.max(1))) }
     }
 
     pub(super) fn suits_columns(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Chooses where an argmax searches and how workers share the rows, then how they search, then its tree.
+//! Chooses where an argmax searches and how workers share the rows, and then its tree.
 
 use codelets::argmax::{Scan, best_block};
 use sim::Target;
@@ -12,15 +12,21 @@ use crate::{Layout, Plan, Search};
 
 /// Up to this many elements, fixed costs could favour PopLibs' plan.
 const SMALL_INPUT: usize = 1024;
-/// A row of up to this many bytes can be brought to one tile in about the time of a stage of the tree.
-const SHORT_ROW_BYTES: usize = 2048;
-/// Giving a tile more elements than this costs more than fewer tiles of one chip can save in the tree.
-const LONG_SHARE: usize = 4096;
+/// About what a node with a few partials takes.
+const NODE_SLOTS: u64 = 30;
 /// Unless rows are few, a tile must hold this much of each for its partials to cost less than moving it.
 const LEAST_STRIDED: usize = 6;
 const FEW_ROWS: usize = 256;
 /// With no more than this for each worker, one worker is about as quick as all, who have to meet.
 const FEW_ELEMENTS: usize = 16;
+
+/// The bytes that a tile can receive in about the time of a small level of the tree.
+fn bytes_in_a_level(target: &Target) -> usize {
+    let launch = target.compute_set_cycles + target.one_worker_launch_cycles;
+    let cycles =
+        target.sync_cycles + target.exchange_base_cycles + launch + NODE_SLOTS * target.slot_cycles();
+    (cycles * target.exchange_bytes_per_cycle) as usize
+}
 
 /// A layout, and the most that it gives one vertex.
 #[derive(Clone, Copy)]
@@ -35,6 +41,7 @@ impl<'s> Site<'s> {
     fn new(job: &'s ExtremeJob, target: &'s Target, placement: &Placement, layout: Layout) -> Self {
         let (rows, len) = (job.rows.shape()[0], job.rows.shape()[1]);
         let share = match layout {
+            Layout::Spread { tiles } if job.tiles_for_rows(tiles) < tiles => job.rows.len().div_ceil(tiles),
             Layout::Spread { tiles } if tiles <= rows => rows.div_ceil(tiles) * len,
             Layout::Spread { tiles } => len.div_ceil(tiles / rows),
             _ => placement.largest_range,
@@ -69,7 +76,10 @@ impl<'s> Site<'s> {
         let (rows_each, workers) = (self.share / self.row_len(), self.target.workers);
         let is_short = self.share.min(self.row_len()) <= FEW_ELEMENTS * workers;
         let by_row = self.layout == Layout::Strided || 2 * rows_each >= workers || is_short;
-        let by_element = self.layout != Layout::Strided && rows_each < 3 * workers;
+        // A share in place may have a part of a row at each end.
+        let busiest = (rows_each + 2 * usize::from(self.layout == Layout::InPlace)).div_ceil(workers);
+        let is_uneven = 20 * busiest * workers * self.row_len() > 21 * self.share;
+        let by_element = self.layout != Layout::Strided && (!by_row || is_uneven);
         [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
     }
 
@@ -98,17 +108,20 @@ impl Plannable for ExtremeJob {
             || placement.largest_share > placement.largest_range
             || is_uneven(&target, self.rows.len(), placement.largest_share);
         let (len, bytes) = (self.rows.shape()[1], self.rows.dtype().bytes());
+        let level_bytes = bytes_in_a_level(&target);
         if is_misplaced {
+            // Fewer tiles of one chip can save only the levels of the tree.
             let is_worth_trying = |&(place, layout): &(usize, Layout)| {
-                place == 0 || target.chips > 1 || site(layout).share <= LONG_SHARE
+                place == 0 || target.chips > 1 || site(layout).share * bytes <= 3 * level_bytes
             };
             let spreads =
                 self.spreads(&target).enumerate().take_while(is_worth_trying).map(|(_, layout)| layout);
             pricer.descend(spreads.filter_map(|layout| plans(layout).last()));
+            pricer.offer_all(self.regardless_of_rows(&target, placement));
         }
         // Whole rows need no tree.
-        let most_bytes = if is_misplaced { 8 * SHORT_ROW_BYTES } else { SHORT_ROW_BYTES };
-        if len * bytes <= most_bytes && (is_misplaced || placement.largest_share * bytes <= SHORT_ROW_BYTES) {
+        let most_bytes = if is_misplaced { 8 * level_bytes } else { level_bytes };
+        if len * bytes <= most_bytes && (is_misplaced || placement.largest_share * bytes <= level_bytes) {
             pricer.offer_all(plans(self.whole_rows(&target)));
         }
 
@@ -119,7 +132,10 @@ impl Plannable for ExtremeJob {
             let fan_ins = site(layout).fan_ins().into_iter();
             pricer.offer_all(fan_ins.map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
         }
-        if is_misplaced {
+        // Columns need rows enough to keep workers busy, unless they are short. A pair of singles is one comparison anyway.
+        let has_work = len <= 2 * FEW_ELEMENTS
+            || self.rows.shape()[0] * bytes >= target.data_path_bytes * target.total_tiles();
+        if is_misplaced && has_work && (len, bytes) != (2, 4) {
             pricer.offer_all(self.columns(&target));
         }
         if self.rows.len() <= SMALL_INPUT {
@@ -142,7 +158,7 @@ impl Plannable for ExtremeJob {
             rivals.push(Plan::Extreme { layout, search: Search::Scalar, by_row, fan_in });
             rivals.extend(fan_ins.into_iter().map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
         }
-        rivals.extend(self.columns(target));
+        rivals.extend(self.columns(target).into_iter().chain(self.regardless_of_rows(target, placement)));
         rivals
     }
 }
@@ -159,11 +175,19 @@ impl ExtremeJob {
     }
 
     /// Layouts on ever fewer tiles. Each has a whole number of tiles for a row, or of rows for a tile.
-    fn spreads(&self, target: &Target) -> impl Iterator<Item = Layout> + use<> {
-        let rows = self.rows.shape()[0];
-        tile_counts(most_tiles(target, self.rows.len())).map(move |tiles| Layout::Spread {
-            tiles: if tiles > rows { tiles / rows * rows } else { tiles },
-        })
+    fn spreads(&self, target: &Target) -> impl Iterator<Item = Layout> {
+        let counts = tile_counts(most_tiles(target, self.rows.len()));
+        counts.map(|tiles| Layout::Spread { tiles: self.tiles_for_rows(tiles) })
+    }
+
+    /// An even spread on all tiles, if what that takes off the fullest could pay for a level of the tree. An element
+    /// takes up to twice as long to search as to move, and a lone half moves as a word.
+    fn regardless_of_rows(&self, target: &Target, placement: &Placement) -> Option<Plan> {
+        let tiles = most_tiles(target, self.rows.len());
+        let [even, by_rows] = [tiles, self.tiles_for_rows(tiles)]
+            .map(|tiles| Site::new(self, target, placement, Layout::Spread { tiles }));
+        (3 * 4 * by_rows.share.saturating_sub(even.share) > bytes_in_a_level(target))
+            .then(|| even.likeliest(false))
     }
 
     fn columns(&self, target: &Target) -> Option<Plan> {
@@ -177,6 +201,6 @@ impl ExtremeJob {
     }
 
     fn whole_rows(&self, target: &Target) -> Layout {
-        Layout::Spread { tiles: self.rows.shape()[0].min(target.total_tiles()) }
+        Layout::Spread { tiles: self.tiles_for_rows(self.rows.shape()[0].min(target.total_tiles())) }
     }
 }
