@@ -105,26 +105,22 @@ pack:   shr       $m4, $m11, 1
         brnz      $m4, piece
         brnz      $m2, exit
 
-# For each row, `places` has the offset of its first winner in the scratch, and the number of further ones. A winner that
+# For each row, `places` has the offset of its first winner in the scratch, above the number of further ones. A winner that
 # is not ready is the least word, so the row is tried again.
       { ld32      $m0, $mvertex_base, 2       ; or $a2, $azero, 0xff800000 }
         ld32      $m1, $mvertex_base, 3       # The number of rows, less one.
         ld32      $m2, $mvertex_base, 5
-row:    ld32      $m3, $m0, 1
-      { ld32      $m5, $m0, 0                 ; or $a1, $azero, 0x7f800000 }
+row:    ld32      $m3, $m0, $m1
+      { shr       $m5, $m3, 16                ; or $a1, $azero, 0x7f800000 }
         ld32step  $a0, $m10, $m5+=, 1
       { rpt       $m3, 0                      ; fnop }
       { ld32step  $a0, $m10, $m5+=, 1         ; f32min $a1, $a1, $a0 }
         f32min    $a1, $a1, $a0
-      { st32      $a1, $m2, 0                 ; f32cmpeq $a0, $a1, $a2 }
+      { st32      $a1, $m2, $m1               ; f32cmpeq $a0, $a1, $a2 }
         atom      $m4, $a0
         brnz      $m4, row
-        brnzdec   $m1, next_row
+        brnzdec   $m1, row
 exit:   exitz     $mzero
-next_row:
-        add       $m0, $m0, 8
-        add       $m2, $m2, 4
-        bri       row
 
 no_vectors:
         ld32      $m3, $m0, TAIL

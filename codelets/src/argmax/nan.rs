@@ -34,19 +34,34 @@ pub(super) fn find(
     Some(counted_from(w, origin, at))
 }
 
+/// Whether `data` has a NaN. The invalid flag must be clear, and is left so.
+pub(super) fn is_in(w: &mut Worker, goal: Goal, scan: Scan, data: Bits) -> bool {
+    match goal.dtype {
+        DType::F16 => is_among::<f16>(w, scan, data.floats()),
+        _ => is_among::<f32>(w, scan, data.floats()),
+    }
+}
+
+fn is_among<T: Float>(w: &mut Worker, scan: Scan, span: Span<T>) -> bool {
+    w.each(span.chunks(w.target().max_repeat_count), |w, span| match scan {
+        Scan::Vectors(_) if vectors::suits(w.target(), span) => {
+            w.repeat_over(span, |op, x| _ = op.equal(x, x))
+        }
+        _ => w.repeat(span.len(), |op| {
+            let x = op.load(span);
+            op.equal(x, x);
+        }),
+    });
+    was_met(w)
+}
+
 fn among<T: Float>(w: &mut Worker, goal: Goal, scan: Scan, data: Bits, is_sure: bool) -> Option<Reg<u32>> {
     let span = data.floats::<T>();
     if matches!(scan, Scan::Vectors(_)) && vectors::suits(w.target(), span) {
         return in_vectors(w, goal, span, is_sure);
     }
-    if !is_sure {
-        w.each(data.repeats(w), |w, piece| {
-            w.repeat(piece.len(), |op| {
-                let x = op.load(piece.floats::<T>());
-                op.equal(x, x);
-            });
-        });
-        was_met(w).then_some(())?;
+    if !is_sure && !is_among(w, scan, span) {
+        return None;
     }
     let start = (w.constant(T::from_f32(0.0)), w.constant(0));
     let (_, at) = fold_positions(w, data, start, |op, (seen, at), piece| {

@@ -20,8 +20,9 @@ const PIECE_SLOTS: usize = 5;
 const BLOCKS_SLOTS: usize = 4;
 /// Stepping on to a further whole row, and to the place of its winner.
 const NEXT_ROW_SLOTS: usize = 2;
-/// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and waits.
-const WAIT_SLOTS: usize = 2;
+/// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and starts a
+/// repeat of that many empty bundles.
+const WAIT_SLOTS: usize = 3;
 /// A worker that meets a NaN is late, so each place starts as a value that wins, and the first worker tries again if that
 /// is what it finds. Where it tests its own invalid flag, that stands for these slots.
 const LATENESS_SLOTS: usize = 3;
@@ -180,32 +181,52 @@ impl Run<'_> {
         let left = (mine.start..done.start).chain(done.end..mine.end);
         // Only the first and the last row of the tile are unlike the others.
         let is_new = |row: usize| row == mine.start || row < 2 || row + 1 == count;
-        w.each(left, |w, row| {
+        w.each(left.clone(), |w, row| {
             w.add_slots("find the piece", if is_new(row) { PIECE_SLOTS } else { NEXT_ROW_SLOTS });
             let (piece, sink) = job(w, row);
             task.search(w, piece, sink);
         });
-        self.mend(w, combines, mine, job);
+        if !mine.is_empty() && task.may_meet_nan(combines) && nan::was_met(w) {
+            self.mend(w, left, mine.len() == 1, job);
+            // Tiny rows are many, so only those of a group that has a NaN are gone over one by one.
+            let each = done.len().isqrt().max(1);
+            w.each(done.clone().step_by(each), |w, first| {
+                let group = first..done.end.min(first + each);
+                if self
+                    .whole_rows(group.clone())
+                    .is_some_and(|data| nan::is_in(w, task.goal, task.scan, data))
+                {
+                    self.mend(w, group, false, job);
+                }
+            });
+        }
         w.add_slots("exit", 1);
     }
 
-    /// Does the whole ones of `rows` a row to a trip, if they are tiny. Returns those that it did.
-    fn tiny_rows(&self, w: &mut Worker, rows: Range<usize>) -> Range<usize> {
-        let (&ArgmaxRows { task, elements, ref finished, .. }, none) = (self.vertex, rows.start..rows.start);
+    /// The elements of some rows, if they lie one after another.
+    fn whole_rows(&self, rows: Range<usize>) -> Option<Bits> {
         let (Rows::Consecutive { first, len }, Data::Elements(data, _)) = (self.vertex.rows, self.data)
         else {
-            return none;
+            return None;
         };
+        let extents = Extents { first, len, elements: self.vertex.elements };
+        Some(data.slice(extents.start(rows.start)..extents.start(rows.end)))
+    }
+
+    /// Does the finished ones of `rows` a row to a trip, if they are tiny. Returns those that it did.
+    fn tiny_rows(&self, w: &mut Worker, rows: Range<usize>) -> Range<usize> {
+        let ArgmaxRows { task, finished, .. } = self.vertex;
         let whole = rows.start.max(finished.start)..rows.end.min(finished.end);
-        if whole.len() < 2 || !tiny::suits(w.target(), task.goal, task.scan, len) {
-            return none;
-        }
-        let extents = Extents { first, len, elements };
+        let data = (whole.len() > 1).then(|| self.whole_rows(whole.clone())).flatten();
+        let Some(data) =
+            data.filter(|data| tiny::suits(w.target(), task.goal, task.scan, data.len() / whole.len()))
+        else {
+            return rows.start..rows.start;
+        };
         let mut results = |all: Span<u32, Unclaimed>| {
             w.claim(all.slice(whole.start - finished.start..whole.end - finished.start))
         };
         let (indices, values) = (results(self.indices), self.values.map(results));
-        let data = data.slice(extents.start(whole.start)..extents.start(whole.end));
         tiny::extremes(w, task.goal, data, values, indices);
         whole
     }
@@ -227,7 +248,7 @@ impl Run<'_> {
             } else {
                 extents.row_of(mine.start)..extents.row_of(mine.end - 1) + 1
             };
-            self.work(w, combines, rows, |_, row| {
+            let is_late = self.work(w, combines, rows, |_, row| {
                 let whole = extents.of(row);
                 let range = whole.start.max(mine.start)..whole.end.min(mine.end);
                 let sink = match range == whole {
@@ -236,6 +257,9 @@ impl Run<'_> {
                 };
                 (self.piece(range.clone(), 1, range.start - whole.start, self.continues(row)), sink)
             });
+            if is_late {
+                w.add_slots("be polled by the first worker", 2 * workers);
+            }
         });
         let combine = |w: &mut Worker, nth: usize| {
             let (row, Range { start, end }) = (cut_rows[nth], workers_of(cut_rows[nth]));
@@ -256,41 +280,43 @@ impl Run<'_> {
         }
     }
 
-    /// Does some pieces of the work list.
+    /// Does some pieces of the work list. Returns whether it met a NaN.
     fn work(
         &self,
         w: &mut Worker,
         are_partials: bool,
         pieces: Range<usize>,
         job: impl Fn(&mut Worker, usize) -> (Piece, Sink),
-    ) {
-        let has_blocks = matches!(self.vertex.task.scan, Scan::Vectors(_)) && !are_partials;
+    ) -> bool {
+        let task = self.vertex.task;
+        let each = self.vertex.elements.div_ceil(w.count());
+        let has_blocks = !are_partials && matches!(task.scan, Scan::Vectors(block) if block < each);
         w.each(pieces.clone(), |w, at| {
             w.add_slots("find the piece", PIECE_SLOTS + if has_blocks { BLOCKS_SLOTS } else { 0 });
             let (piece, sink) = job(w, at);
-            self.vertex.task.search(w, piece, sink);
+            task.search(w, piece, sink);
         });
-        self.mend(w, are_partials, pieces, job);
+        let met_nan = !pieces.is_empty() && task.may_meet_nan(are_partials) && nan::was_met(w);
+        if met_nan {
+            self.mend(w, pieces.clone(), pieces.len() == 1, job);
+        }
         w.add_slots("exit, or go on to combine", 1);
+        met_nan
     }
 
-    /// Goes over the pieces again if one of them had a NaN.
+    /// Goes over pieces again for their NaNs. `is_sure` says that each has one.
     fn mend(
         &self,
         w: &mut Worker,
-        are_partials: bool,
-        pieces: Range<usize>,
+        pieces: impl Iterator<Item = usize>,
+        is_sure: bool,
         job: impl Fn(&mut Worker, usize) -> (Piece, Sink),
     ) {
-        let task = self.vertex.task;
-        if !pieces.is_empty() && task.may_meet_nan(are_partials) && nan::was_met(w) {
-            w.add_slots("poll the workers that are late", 2 * w.count());
-            w.each(pieces.clone(), |w, at| {
-                w.add_slots("find the piece", PIECE_SLOTS);
-                let (piece, sink) = job(w, at);
-                task.mend(w, piece, sink, pieces.len() == 1);
-            });
-        }
+        w.each(pieces, |w, at| {
+            w.add_slots("find the piece", PIECE_SLOTS);
+            let (piece, sink) = job(w, at);
+            self.vertex.task.mend(w, piece, sink, is_sure);
+        });
     }
 }
 
@@ -337,6 +363,34 @@ mod tests {
     #[test]
     fn finds_each_rows_extreme() {
         ENTRY.sweep(&[(1, 1), (7, 1), (2, 30), (5, 300), (90, 2), (33, 13), (4000, 1), (700, 7)]);
+    }
+
+    #[test]
+    fn one_nan_at_most_doubles_the_cycles_of_many_rows_and_infinities_cost_nothing() {
+        for (len, count) in [(3, 900), (24, 120), (90, 36), (4096, 6)] {
+            let goal = Goal { dtype: DType::F16, smallest: false, last: false };
+            let vertex = ArgmaxRows {
+                task: Task::new(goal, Scan::Vectors(len), false, len),
+                rows: Rows::Consecutive { first: len, len },
+                elements: len * count,
+                finished: 0..count,
+                sharing: Sharing::ByRow,
+                workers: 6,
+                combines: false,
+            };
+            let [clean, masked, with_nan] = [f16::ONE, f16::NEG_INFINITY, f16::NAN].map(|odd| {
+                let mut data =
+                    Vec::from_iter((0..len * count).map(|at| f16::from_f32((at * 37 % 101) as f32)));
+                data[len * count / 2 + 1] = odd;
+                Bench::new(vertex.clone())
+                    .input("data", &data)
+                    .parameter("first_index", 0)
+                    .run()
+                    .unwrap()
+                    .cycles
+            });
+            assert!(masked == clean && with_nan <= 2 * clean, "{len}: {clean}, {masked}, {with_nan}");
+        }
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl Task {
     pub(super) fn cuts(self, target: &Target, extents: Extents, workers: usize) -> Vec<usize> {
         let (lanes, each) = (target.lanes(self.goal.dtype), extents.len.min(extents.elements / workers));
         // About as many elements as take the time of starting on a piece and of locating its winner.
-        let (grain, per_row) = match (self.scan, key_block(each)) {
+        let (grain, per_row) = match (self.scan, key_block(each).filter(|_| self.goal.dtype.bytes() <= 4)) {
             (Scan::Vectors(block), _) if block < each => (lanes, 20 * lanes + 3 * block / 2),
             (Scan::Vectors(_), _) => (lanes, 10 * lanes),
             (Scan::Keys, Some(block)) => (1, 12 + 2 * block),

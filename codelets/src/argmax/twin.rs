@@ -71,7 +71,7 @@ impl Share {
                 places[row].push(row + worker);
             }
         }
-        [[firsts, further].concat(), places.iter().flat_map(|row| [4 * row[0], row.len() - 1]).collect()]
+        [[firsts, further].concat(), places.iter().map(|row| (4 * row[0]) << 16 | (row.len() - 1)).collect()]
     }
 
     fn twin(self) -> Assembly {

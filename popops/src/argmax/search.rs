@@ -77,7 +77,7 @@ impl<'s> Site<'s> {
         let is_short = self.share.min(self.row_len()) <= FEW_ELEMENTS * workers;
         let by_row = self.layout == Layout::Strided || 2 * rows_each >= workers || is_short;
         // A share in place may have a part of a row at each end.
-        let busiest = (rows_each + 2 * usize::from(self.layout == Layout::InPlace)).div_ceil(workers);
+        let busiest = (rows_each + 2 * usize::from(self.layout == Layout::InPlace)).div_ceil(workers).max(1);
         let is_uneven = 20 * busiest * workers * self.row_len() > 21 * self.share;
         let by_element = self.layout != Layout::Strided && (!by_row || is_uneven);
         [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
@@ -121,7 +121,8 @@ impl Plannable for ExtremeJob {
         }
         // Whole rows need no tree.
         let most_bytes = if is_misplaced { 8 * level_bytes } else { level_bytes };
-        if len * bytes <= most_bytes && (is_misplaced || placement.largest_share * bytes <= level_bytes) {
+        let could_move = is_misplaced || placement.largest_share * bytes <= level_bytes;
+        if could_move && len * bytes <= most_bytes {
             pricer.offer_all(plans(self.whole_rows(&target)));
         }
 
@@ -134,8 +135,8 @@ impl Plannable for ExtremeJob {
         }
         // Columns need rows enough to keep workers busy, unless they are short. A pair of singles is one comparison anyway.
         let has_work = len <= 2 * FEW_ELEMENTS
-            || self.rows.shape()[0] * bytes >= target.data_path_bytes * target.total_tiles();
-        if is_misplaced && has_work && (len, bytes) != (2, 4) {
+            || is_misplaced && self.rows.shape()[0] * bytes >= target.data_path_bytes * target.total_tiles();
+        if could_move && has_work && (len, bytes) != (2, 4) {
             pricer.offer_all(self.columns(&target));
         }
         if self.rows.len() <= SMALL_INPUT {
