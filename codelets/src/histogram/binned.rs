@@ -104,11 +104,6 @@ impl HistogramBinned {
             let is_below = op.less_than(x, level);
             op.to_main(is_below)
         };
-        let beside = |op: &mut Body, x: Reg<T>, nearest: Reg<u32>| {
-            let minus_one = is_below(op, x, nearest);
-            let before = op.iadd(nearest, minus_one);
-            op.iadd(before, 1)
-        };
         // `min` drops only a quiet NaN. Any instruction before it makes a signalling one quiet.
         let quiet = |op: &mut Body, x: Reg<T>| {
             let x = if T::DTYPE == DType::F32 && !self.absolute { op.max(x, x) } else { x };
@@ -123,16 +118,17 @@ impl HistogramBinned {
                     let x = load(op, piece);
                     let wide = op.widen(x);
                     let nearest = nearest(op, wide, line, top);
-                    beside(op, x, nearest)
+                    let minus_one = is_below(op, x, nearest);
+                    let before = op.iadd(nearest, minus_one);
+                    op.iadd(before, 1)
                 });
             }
-            Binning::Exponent(guess) | Binning::ExponentChecked(guess) => {
+            Binning::Exponent(guess) => {
                 let (bounds, least) = (constants(w, guess), (guess.0[0] >> EXPONENT_SHIFT) as u16);
                 self.tally(w, data, bins, |op, piece| {
                     let x = load(op, piece);
                     let wide = quiet(op, x);
-                    let found = top_bits(op, wide, bounds, EXPONENT_SHIFT, least);
-                    if self.binning == Binning::Exponent(guess) { found } else { beside(op, x, found) }
+                    top_bits(op, wide, bounds, EXPONENT_SHIFT, least)
                 });
             }
             Binning::Grid(_) => {

@@ -18,8 +18,6 @@ pub enum Binning {
     Even(Guess),
     /// The levels are consecutive powers of two, so the exponent is the bin.
     Exponent(Guess),
-    /// The same, but for a last level that is a little higher: compare with the level too.
-    ExponentChecked(Guess),
     /// A search of the few levels in the element's cell. The vertex has a field `cells` for the grid's table.
     Grid(Grid),
 }
@@ -44,21 +42,13 @@ impl Binning {
         holds.then_some(Self::Even(Guess([scale, offset].map(f32::to_bits))))
     }
 
-    /// The way for `levels` that are consecutive powers of two, or would be but for the last.
-    pub fn exponent(levels: &[f32], dtype: DType) -> Option<Self> {
-        let power = |bits: u32| f32::from_bits(bits >> EXPONENT_SHIFT << EXPONENT_SHIFT);
-        let (first, top) = (levels[0], power(levels[levels.len() - 1].to_bits()));
-        let doubles = |levels: &[f32]| levels.windows(2).all(|pair| pair[1] == 2.0 * pair[0]);
-        if !first.is_normal() || first < 0.0 || first != power(first.to_bits()) || !top.is_finite() {
-            return None;
-        }
-        if doubles(levels) {
-            return Some(Self::Exponent(Guess([first / 2.0, top].map(f32::to_bits))));
-        }
-        let nearest =
-            |x: f32| ((x.min(top).max(first).to_bits() - first.to_bits()) >> EXPONENT_SHIFT) as usize;
-        is_a_neighbour(levels, dtype, nearest)
-            .then_some(Self::ExponentChecked(Guess([first, top].map(f32::to_bits))))
+    /// The way for `levels` that are consecutive powers of two.
+    pub fn exponent(levels: &[f32]) -> Option<Self> {
+        let (first, last) = (levels[0], levels[levels.len() - 1]);
+        let is_power =
+            first.is_normal() && first > 0.0 && first.to_bits().trailing_zeros() >= EXPONENT_SHIFT.into();
+        let holds = is_power && last.is_finite() && levels.windows(2).all(|pair| pair[1] == 2.0 * pair[0]);
+        holds.then_some(Self::Exponent(Guess([first / 2.0, last].map(f32::to_bits))))
     }
 }
 

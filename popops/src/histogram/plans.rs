@@ -55,7 +55,7 @@ impl Buildable for HistogramJob {
         pieces.iter_mut().for_each(|pieces| pieces.sort_by_key(|&(_, tile)| tile));
         let (levels, dtype) = (self.level_values.floats(), self.input.dtype());
         let (even, exponent) = match self.first_level() {
-            Some(_) => (Binning::even(&levels, dtype), Binning::exponent(&levels, dtype)),
+            Some(_) => (Binning::even(&levels, dtype), Binning::exponent(&levels)),
             None => (None, None),
         };
         let powers = exponent.filter(|_| dtype == DType::F16).and_then(|_| Powers::of(&levels));
@@ -102,6 +102,7 @@ impl Buildable for HistogramJob {
             return unsuitable("a histogram takes a `Histogram` plan");
         };
         check_fan_in(fan_in)?;
+        let count = self.current_form(placement, count);
         let (target, bins) = (sketch.graph.target().clone(), self.levels.len() + 1);
         let in_ranges = |ranges: &TileRanges| {
             let parts = ranges.iter().map(|(range, _)| range.clone()).collect();
@@ -154,9 +155,7 @@ impl Buildable for HistogramJob {
                 (counts.width, counts.types.output) = (bins, dtype);
             }
             // Of two bins, the tree need add only one. The other is the rest, unless a sum may have rounded.
-            Count::Passes | Count::Screen { .. } | Count::Settle { .. }
-                if bins == 2 && !tree.levels.is_empty() =>
-            {
+            Count::Passes | Count::Screen { .. } if bins == 2 && !tree.levels.is_empty() => {
                 let is_exact =
                     self.input.len() <= EXACT_FLOAT_COUNT || type_for(tree.leaves().len()) == DType::U32;
                 tree.total = u32::try_from(self.input.len()).ok().filter(|_| is_exact);
@@ -165,9 +164,7 @@ impl Buildable for HistogramJob {
             _ => {}
         }
         let vertex = match count {
-            Count::Passes | Count::Screen { .. } | Count::Settle { .. } if compares_vectors => {
-                self.by_passes(count, counts)?
-            }
+            Count::Passes | Count::Screen { .. } if compares_vectors => self.by_passes(count, counts)?,
             _ => self.by_elements(placement, count, counts, (&target, largest))?,
         };
         let reads_levels = vertex.fields().iter().any(|field| field.name() == "levels");
@@ -195,6 +192,25 @@ impl Buildable for HistogramJob {
 }
 
 impl HistogramJob {
+    /// What a `count` from an older plan file runs as.
+    fn current_form(&self, placement: &Placement, count: Count) -> Count {
+        match count {
+            Count::Settle { .. } => Count::Screen { by: Screen::Largest },
+            // It took levels that only start as powers of two, as those of closed bins do.
+            Count::Exponent
+                if placement.exponent.is_none()
+                    && self.first_level().and_then(|first| Binning::exponent(&[first])).is_some() =>
+            {
+                if placement.grid(self).is_some() {
+                    Count::Grid
+                } else {
+                    Count::Search
+                }
+            }
+            _ => count,
+        }
+    }
+
     /// A vertex that holds its levels, and compares vectors of floats.
     fn by_passes(&self, count: Count, counts: TileCounts) -> Result<Box<dyn Vertex>> {
         let few = FewLevels {
@@ -206,7 +222,7 @@ impl HistogramJob {
             workers: counts.workers,
         };
         let test = match count {
-            Count::Screen { by: Screen::Largest } | Count::Settle { .. } => BlockTest::Largest,
+            Count::Screen { by: Screen::Largest } => BlockTest::Largest,
             Count::Screen { .. } if self.first_level().is_some_and(|level| level <= 0.0) => {
                 return unsuitable("a sum of squares can screen only for levels above 0");
             }
