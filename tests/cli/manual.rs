@@ -67,7 +67,10 @@ fn commands(page: &str) -> Vec<&str> {
 /// The files that the pages take for granted. A small table stands in for GPT-2, which needs a download.
 fn readers_folder() -> Folder {
     let folder = Folder::new();
-    for path in ["profiles", "profiles/studies", "examples/scale"].into_iter().flat_map(files) {
+    for path in ["profiles", "profiles/studies", "examples/scale", "examples/argmax_rows", "examples/binades"]
+        .into_iter()
+        .flat_map(files)
+    {
         folder.copy(path.to_str().unwrap(), &root().join(&path));
     }
     let table = random::tensor(DType::F32, &[4, 768], Distribution::Normal, 0).unwrap();
