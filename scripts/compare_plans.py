@@ -15,23 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from cases import LISTED, Case
 
-WORKLOADS = {
-    "H1": "histogram random:f16:8x128x1024 --levels 8188 --absolute",
-    "H2": "histogram random:f16:1024x50272 --levels 8188 --absolute",
-    "H3": "histogram random:f16:1024x4096 --levels pow2:-24:14 --absolute",
-    "H4": "histogram random:f32:18x64x56x56 --levels even:-6:6:2047",
-    "A1": "argmax random:f16:16x50400 --axis 1",
-    "A2": "argmax random:f32:1x250880 --axis -1",
-    "A3": "argmax random:f16:32x20x30522 --axis -1",
-    "A4": "argmax random:f16:8x1000 --axis -1",
-    "A5": "argmax random:f16:1x49104x90 --axis -1",
-    "A6": "argmax random:i32:46x77 --axis -1",
-    "A7": "argmin random:f32:512x4096 --axis 0",
-    "M1": "median random:f16:3x224x224x9 --axes -1",
-    "M2": "median random:f16:1024x4096 --axes 1 --keepdims",
-    "M3": "median random:f32:8x3x224x224",
-}
 FAMILIES = {"H": "histogram", "A": "argmax and argmin", "M": "median"}
 FREE_LAUNCH = ["--set", "all_worker_launch_cycles=0", "--set", "one_worker_launch_cycles=0"]
 # The share of values that lie above the first level, in data made to straddle a histogram's levels.
@@ -57,6 +42,7 @@ class Row:
     free_launch: Comparison
     worst_data: str
     worst: Comparison
+    added_share: float
 
 
 def compare(binary: Path, arguments: list[str]) -> Comparison:
@@ -68,42 +54,57 @@ def compare(binary: Path, arguments: list[str]) -> Comparison:
     return Comparison(poplibs["cycles"]["total"], auto["cycles"]["total"], floor)
 
 
-def save_straddling(source: str, share: float, path: Path) -> None:
-    """Normal values like those of `source`, with `share` of them moved above every level."""
-    _, dtype, shape = source.split(":")
+def added_share(binary: Path, case: Case) -> float:
+    """The share of the default plan's cycles that its slowest workers spend in added slots."""
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder) / "profile.ron"
+        subprocess.check_output([binary, *case.arguments(), "--profile", profile])
+        report = json.loads(subprocess.check_output([binary, "report", profile, "--steps", "--json"]))
+    cycles = 0.0
+    for step in report["steps"]:
+        for vertex in (step.get("slowest") or {}).get("vertices", []):
+            listing = vertex["listing"]
+            added = sum(slots["critical"] for _, slots in listing["added"])
+            cycles += step["runs"] * vertex["count"] * vertex["cycles"] * added / max(listing["worker_slots"])
+    return float(cycles / report["cycles"]["total"])
+
+
+def save_straddling(case: Case, share: float, path: Path) -> None:
+    """Normal values of the case's type and shape, with `share` of them moved above every level."""
     rng = np.random.default_rng(0)
-    values = rng.standard_normal([int(length) for length in shape.split("x")], dtype=np.float32)
+    values = rng.standard_normal(case.shape, dtype=np.float32)
     values[rng.random(values.shape, dtype=np.float32) < share] = 20_000
-    np.save(path, values.astype({"f16": np.float16, "f32": np.float32}[dtype]))
+    np.save(path, values.astype({"f16": np.float16, "f32": np.float32}[case.dtype]))
 
 
-def measure(binary: Path, line: str) -> Row:
-    arguments = line.split()
-    command, source, *flags = arguments
+def measure(binary: Path, case: Case) -> Row:
+    arguments = case.arguments()
     by_data = {
         name: compare(binary, [*arguments, "--distribution", name])
         for name in ("normal", "uniform", "sorted", "constant")
     }
-    if command == "histogram":
+    if case.operation == "histogram":
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "input.npy"
             for name, share in STRADDLING.items():
-                save_straddling(source, share, path)
-                by_data[name] = compare(binary, [command, str(path), *flags])
+                save_straddling(case, share, path)
+                by_data[name] = compare(binary, case.arguments(str(path)))
     worst = min(by_data, key=lambda name: by_data[name].gain)
-    return Row(by_data["normal"], compare(binary, arguments + FREE_LAUNCH), worst, by_data[worst])
+    free_launch = compare(binary, arguments + FREE_LAUNCH)
+    return Row(by_data["normal"], free_launch, worst, by_data[worst], added_share(binary, case))
 
 
 def markdown(rows: dict[str, Row]) -> str:
     lines = [
-        "| | `ipusim ...` | `poplibs` | `auto` | Floor | Gain | Free launch | Worst data |",
-        "|---|---|--:|--:|--:|--:|--:|---|",
+        "| | `ipusim ...` | `poplibs` | `auto` | Floor | Gain | Free launch | Worst data | Added |",
+        "|---|---|--:|--:|--:|--:|--:|---|--:|",
     ]
     for name, row in rows.items():
         normal = row.normal
         lines.append(
-            f"| {name} | `{WORKLOADS[name]}` | {normal.poplibs:,} | {normal.auto:,} | {normal.floor:,} "
-            f"| {normal.gain:.2f} | {row.free_launch.gain:.2f} | {row.worst.gain:.2f}, {row.worst_data} |"
+            f"| {name} | `{LISTED[name]}` | {normal.poplibs:,} | {normal.auto:,} | {normal.floor:,} "
+            f"| {normal.gain:.2f} | {row.free_launch.gain:.2f} | {row.worst.gain:.2f}, {row.worst_data} "
+            f"| {row.added_share:.1%} |"
         )
     lines += ["", "| Gain | Normal data | Free launch | Worst data |", "|---|--:|--:|--:|"]
     mean, everything = statistics.geometric_mean, list(rows)
@@ -121,6 +122,8 @@ def markdown(rows: dict[str, Row]) -> str:
         columns = zip(*chosen, strict=True)
         figures = (f"{summarise([each.gain for each in column]):.2f}" for column in columns)
         lines.append(f"| {title} | {' | '.join(figures)} |")
+    added = statistics.mean(row.added_share for row in rows.values())
+    lines += ["", f"Added slots are {added:.0%} of the default plans' cycles, as the mean of the fourteen."]
     return "\n".join(lines) + "\n"
 
 
@@ -129,7 +132,7 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="a release build of ipusim")
     parser.add_argument("--update", action="store_true", help="also rewrite the tables in docs/planner.md")
     options = parser.parse_args()
-    text = markdown({name: measure(options.binary, line) for name, line in WORKLOADS.items()})
+    text = markdown({name: measure(options.binary, case) for name, case in LISTED.items()})
     print(text, end="")
     if options.update:
         page = PAGE.read_text()

@@ -3,216 +3,155 @@
 The peers are timed inside this process, with their imports done: they only load the file and compute
 the answer. Each has several ways to try, and the quickest one that gives ipusim's answer counts.
 
-Usage: compare_speed.py IPUSIM [others | NAME...]
+With --session, a compiled `Session` of the Python package is timed instead, and both sides start from an array.
 """
 
+import argparse
 import math
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+from cases import LISTED, Case, draw
+from peers import NUMPY_TYPES, Array, Way, answer_name, level_values, ways
 
-Array = np.ndarray[Any, Any]
-Way = Callable[[Array], Any]
+# The best seconds of ipusim and of the quickest peer, and that peer's name.
+Times = tuple[float, float, str]
 ROUNDS = 9
 LARGE_BYTES = 8_000_000
+OPERATIONS = ["histogram", "argmax", "median", "topk", "argmin", "histogram", "quantile", "median"]
 
-
-@dataclass
-class Workload:
-    dtype: str
-    shape: tuple[int, ...]
-    arguments: list[str]
-    output: str
-    ways: dict[str, Way]
-
-
-def histogram(dtype: str, shape: tuple[int, ...], spec: str, levels: Array, absolute: bool) -> Workload:
-    edges = levels.astype(dtype)
-    bins = len(edges) + 1
-
-    def numpy_values(x: Array) -> Array:
-        return np.abs(x.ravel()) if absolute else x.ravel()
-
-    def torch_values(x: Array) -> torch.Tensor:
-        flat = torch.from_numpy(x).ravel()
-        return flat.abs_() if absolute else flat
-
-    def by_search(x: Array) -> Array:
-        return np.bincount(np.searchsorted(edges, numpy_values(x), side="right"), minlength=bins)
-
-    def by_sort(x: Array) -> Array:
-        ends = np.searchsorted(np.sort(numpy_values(x)), edges, side="left")
-        return np.diff(ends, prepend=0, append=x.size)
-
-    def by_buckets(x: Array) -> torch.Tensor:
-        found = torch.bucketize(torch_values(x), torch.from_numpy(edges), right=True, out_int32=True)
-        return torch.bincount(found, minlength=bins)
-
-    def by_count(count: Callable[[Array], int]) -> Way:
-        return lambda x: [below := count(x), x.size - below]
-
-    ways: dict[str, Way] = {"numpy search": by_search, "numpy sort": by_sort, "torch bucketize": by_buckets}
-    if len(edges) == 1:
-        ways = {
-            "numpy compare": by_count(lambda x: int(np.count_nonzero(numpy_values(x) < edges[0]))),
-            "torch compare": by_count(lambda x: int(torch.count_nonzero(torch_values(x) < float(edges[0])))),
-        }
-    arguments = ["histogram", "--levels", spec] + ["--absolute"] * absolute
-    return Workload(dtype, shape, arguments, "counts", ways)
-
-
-def extreme(name: str, dtype: str, shape: tuple[int, ...], axis: int) -> Workload:
-    ways: dict[str, Way] = {
-        "numpy": lambda x: getattr(x, name)(axis),
-        "torch": lambda x: getattr(torch.from_numpy(x), name)(axis),
-        "torch with values": lambda x: getattr(torch.from_numpy(x), name[3:])(axis).indices,
-    }
-    return Workload(dtype, shape, [name, "--axis", str(axis)], "indices", ways)
-
-
-def median(dtype: str, shape: tuple[int, ...], whole: bool) -> Workload:
-    def rows(x: Array) -> Array:
-        return x.reshape(1, -1) if whole else x.reshape(-1, shape[-1])
-
-    def by_partition(x: Array) -> Array:
-        matrix = rows(x)
-        rank = (matrix.shape[1] - 1) // 2
-        value = np.partition(matrix, rank, axis=1)[:, rank : rank + 1]
-        skip = rank - np.count_nonzero(matrix < value, axis=1)
-        row, column = np.nonzero(matrix == value)
-        index: Array = column[np.searchsorted(row, np.arange(len(matrix))) + skip]
-        return index
-
-    ways: dict[str, Way] = {
-        "numpy partition": by_partition,
-        "torch": lambda x: torch.from_numpy(rows(x)).median(1).indices,
-    }
-    return Workload(dtype, shape, ["median"] + ([] if whole else ["--axes", "-1"]), "indices", ways)
-
-
-def top_k(dtype: str, shape: tuple[int, ...], k: int) -> Workload:
-    def by_partition(x: Array) -> Array:
-        kept = np.argpartition(x, -k, axis=-1)[..., -k:]
-        values = np.take_along_axis(x, kept, -1)
-        return np.take_along_axis(values, np.argsort(-values, axis=-1), -1)
-
-    ways: dict[str, Way] = {"numpy partition": by_partition, "torch": lambda x: torch.from_numpy(x).topk(k).values}
-    return Workload(dtype, shape, ["topk", "--k", str(k)], "values", ways)
-
-
-def quantile(dtype: str, shape: tuple[int, ...], q: float) -> Workload:
-    rank = int(q * (shape[-1] - 1))
-    ways: dict[str, Way] = {
-        "numpy partition": lambda x: np.partition(x, rank, axis=-1)[..., rank],
-        "torch": lambda x: torch.from_numpy(x).kthvalue(rank + 1).values,
-    }
-    return Workload(dtype, shape, ["quantile", "--q", str(q), "--axes", "-1"], "values", ways)
-
-
-WORKLOADS = {
-    "H1": histogram("float16", (8, 128, 1024), "8188", np.array([8188]), True),
-    "H2": histogram("float16", (1024, 50272), "8188", np.array([8188]), True),
-    "H3": histogram("float16", (1024, 4096), "pow2:-24:14", 2.0 ** np.arange(-24, 15), True),
-    "H4": histogram("float32", (18, 64, 56, 56), "even:-6:6:2047", np.linspace(-6, 6, 2047), False),
-    "A1": extreme("argmax", "float16", (16, 50400), 1),
-    "A2": extreme("argmax", "float32", (1, 250880), -1),
-    "A3": extreme("argmax", "float16", (32, 20, 30522), -1),
-    "A4": extreme("argmax", "float16", (8, 1000), -1),
-    "A5": extreme("argmax", "float16", (1, 49104, 90), -1),
-    "A6": extreme("argmax", "int32", (46, 77), -1),
-    "A7": extreme("argmin", "float32", (512, 4096), 0),
-    "M1": median("float16", (3, 224, 224, 9), False),
-    "M2": median("float16", (1024, 4096), False),
-    "M3": median("float32", (8, 3, 224, 224), True),
-    # Others of the same kinds, which only run when named, or as `others`.
-    "even-f32": histogram("float32", (3000, 3000), "even:-4:4:255", np.linspace(-4, 4, 255), False),
-    "search-f32": histogram("float32", (6_000_000,), "-2,-1,0.1,0.5,3", np.array([-2, -1, 0.1, 0.5, 3]), False),
-    "one-level-f32": histogram("float32", (1500, 2000), "0", np.array([0]), False),
-    "argmax-f32": extreme("argmax", "float32", (512, 32000), -1),
-    "argmax-f32-small": extreme("argmax", "float32", (4096, 1000), -1),
-    "argmax-f16": extreme("argmax", "float16", (128, 50257), -1),
-    "argmax-i32": extreme("argmax", "int32", (4000, 2000), -1),
-    "argmax-short": extreme("argmax", "float32", (400_000, 10), -1),
-    "argmax-channels": extreme("argmax", "float32", (4, 21, 256, 256), 1),
-    "median-f32": median("float32", (8192, 768), False),
-    "median-5x5": median("float16", (300_000, 25), False),
-    "median-whole": median("float32", (6_000_000,), True),
-    "median-whole-small": median("float32", (16, 3, 224, 224), True),
-    "top-5": top_k("float32", (64, 128_000), 5),
-    "top-50": top_k("float32", (64, 128_000), 50),
-    "top-1000": top_k("float32", (64, 128_000), 1000),
-    "top-50-f16": top_k("float16", (64, 256_000), 50),
-    "top-5-short": top_k("float32", (50_257, 768), 5),
-    "quantile-whole": quantile("float32", (8_000_000,), 0.999),
-    "quantile-whole-f16": quantile("float16", (16_000_000,), 0.999),
-    "quantile-rows": quantile("float32", (4096, 1024), 0.99),
+OTHERS = {
+    "even-f32": Case("histogram", "f32", (3000, 3000), levels="even:-4:4:255"),
+    "search-f32": Case("histogram", "f32", (6_000_000,), levels="-2,-1,0.1,0.5,3"),
+    "one-level-f32": Case("histogram", "f32", (1500, 2000), levels="0"),
+    "argmax-f32": Case("argmax", "f32", (512, 32000), 1),
+    "argmax-f32-small": Case("argmax", "f32", (4096, 1000), 1),
+    "argmax-f16": Case("argmax", "f16", (128, 50257), 1),
+    "argmax-i32": Case("argmax", "i32", (4000, 2000), 1),
+    "argmax-short": Case("argmax", "f32", (400_000, 10), 1),
+    "argmax-channels": Case("argmax", "f32", (4, 21, 256, 256), 1),
+    "median-f32": Case("median", "f32", (8192, 768), 1),
+    "median-5x5": Case("median", "f16", (300_000, 25), 1),
+    "median-whole": Case("median", "f32", (6_000_000,)),
+    "median-whole-small": Case("median", "f32", (16, 3, 224, 224)),
+}
+SELECTIONS = {
+    "top-5": Case("topk", "f32", (64, 128_000), 1, k=5),
+    "top-50": Case("topk", "f32", (64, 128_000), 1, k=50),
+    "top-1000": Case("topk", "f32", (64, 128_000), 1, k=1000),
+    "top-50-f16": Case("topk", "f16", (64, 256_000), 1, k=50),
+    "top-5-short": Case("topk", "f32", (50_257, 768), 1, k=5),
+    "quantile-whole": Case("quantile", "f32", (8_000_000,), q=0.999),
+    "quantile-whole-f16": Case("quantile", "f16", (16_000_000,), q=0.999),
+    "quantile-rows": Case("quantile", "f32", (4096, 1024), 1, q=0.99),
 }
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
     start = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - start
 
 
-def compare(ipusim: str, workload: Workload, folder: Path) -> tuple[float, float, str]:
-    """The best times of ipusim and of the quickest peer, taken in turn, and that peer's name."""
-    random = np.random.default_rng(0)
-    if workload.dtype == "int32":
-        data: Array = random.integers(-(2**31), 2**31, workload.shape, dtype=np.int32)
-    else:
-        data = random.standard_normal(workload.shape, dtype=np.float32).astype(workload.dtype)
-    path = folder / "input.npy"
-    np.save(path, data)
-    command = [ipusim, workload.arguments[0], str(path), *workload.arguments[1:]]
+def race(ours: Callable[[], Any], answer: Array, peers: dict[str, Way], given: Callable[[], Array]) -> Times:
+    """Times ipusim and each peer that gives `answer`, in turn."""
 
-    def run(*more: str) -> None:
-        subprocess.run([*command, *more], check=True, stdout=subprocess.DEVNULL)
+    def peer(way: Way) -> Any:
+        return way(given())
 
-    def peer(way: Way) -> float:
-        return seconds(lambda: way(np.load(path)))
-
-    run("--out", str(folder))
-    answer = np.load(folder / f"{workload.output}.npy").ravel()
-    right = {name: way for name, way in workload.ways.items() if np.array_equal(np.ravel(way(np.load(path))), answer)}
+    right = {name: way for name, way in peers.items() if np.array_equal(np.ravel(peer(way)), answer.ravel())}
     if not right:
-        sys.exit(f"no peer agrees with {' '.join(command)}")
-    ours, theirs = math.inf, dict.fromkeys(right, math.inf)
+        sys.exit("no peer gives ipusim's answer")
+    best, theirs = math.inf, dict.fromkeys(right, math.inf)
     for _ in range(ROUNDS):
-        # PyTorch's idle threads spin for a while, which would take a core from the next process.
+        # PyTorch's idle threads spin for a while, which would take a core from ipusim.
         time.sleep(0.05)
-        ours = min(ours, seconds(run), seconds(run))
+        best = min(best, seconds(ours), seconds(ours))
         for name, way in right.items():
-            theirs[name] = min(theirs[name], peer(way), peer(way))
+            theirs[name] = min(theirs[name], seconds(peer, way), seconds(peer, way))
+        # A way that is far behind cannot come to lead, and would take most of the benchmark's time.
+        right = {name: way for name, way in right.items() if theirs[name] < 2 * min(theirs.values())}
     name = min(theirs, key=theirs.__getitem__)
-    return ours, theirs[name], name
+    return best, theirs[name], name
+
+
+def race_command(binary: Path, case: Case, data: Array) -> Times:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "input.npy"
+        np.save(path, data)
+
+        def run(*more: str) -> None:
+            subprocess.run([binary, *case.arguments(str(path)), *more], check=True, stdout=subprocess.DEVNULL)
+
+        run("--out", folder)
+        return race(run, np.load(Path(folder) / f"{answer_name(case)}.npy"), ways(case), lambda: np.load(path))
+
+
+def race_session(case: Case, data: Array) -> Times:
+    from ipusim import popxl
+    from ipusim.popxl import ops
+
+    ir = popxl.Ir()
+    with ir.main_graph:
+        given = popxl.h2d_stream(data.shape, popxl.dtype.as_dtype(data.dtype))
+        x = ops.host_load(given)
+        match case.operation:
+            case "histogram":
+                result = ops.histogram(x, level_values(case).tolist(), case.absolute)
+            case "median":
+                result = ops.median(x, case.axis)
+            case "topk":
+                result = ops.topk(x, case.k, case.axis or 0, largest=True, sorted=True)[0]
+            case _:
+                result = getattr(ops, case.operation)(x, case.axis)
+        taken = popxl.d2h_stream(result.shape, result.dtype)
+        ops.host_store(taken, result)
+    # PopXL's median gives no indices, so the peers need not find them either.
+    peers = ways(replace(case, operation="quantile", q=0.5) if case.operation == "median" else case)
+    with popxl.Session(ir, "ipu_model") as session:
+        return race(lambda: session.run({given: data}), session.run({given: data})[taken], peers, lambda: data)
+
+
+def draw_data(case: Case) -> Array:
+    random = np.random.default_rng(0)
+    if case.dtype == "i32":
+        return random.integers(-(2**31), 2**31, case.shape, dtype=np.int32)
+    return random.standard_normal(case.shape, dtype=np.float32).astype(NUMPY_TYPES[case.dtype])
 
 
 def main() -> None:
-    ipusim, names = sys.argv[1], sys.argv[2:] or [name for name in WORKLOADS if len(name) == 2]
-    if names == ["others"]:
-        names = [name for name in WORKLOADS if len(name) > 2]
-    print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("binary", type=Path, help="a release build of ipusim")
+    parser.add_argument("cases", nargs="?", default="drawn", choices=["drawn", "listed", "others", "selections"])
+    parser.add_argument("--seed", type=int, default=1, help="draws the 40 operations, of 8 to 64 MB")
+    parser.add_argument("--session", action="store_true")
+    options = parser.parse_args()
+    drawn = {f"`{case}`": case for case in draw(options.seed, 40, OPERATIONS, LARGE_BYTES, 8 * LARGE_BYTES)}
+    cases = {"drawn": drawn, "listed": LISTED, "others": OTHERS, "selections": SELECTIONS}[options.cases]
     print("| Workload | MB | ipusim, ms | Quickest peer, ms | Which | Times as fast |\n|---|--:|--:|--:|---|--:|")
-    large = []
-    for name in names:
-        workload = WORKLOADS[name]
-        with tempfile.TemporaryDirectory() as folder:
-            ours, theirs, peer = compare(ipusim, workload, Path(folder))
-        size = math.prod(workload.shape) * np.dtype(workload.dtype).itemsize
-        print(f"| {name} | {size / 1e6:.1f} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {peer} | {theirs / ours:.2f} |")
-        if size >= LARGE_BYTES:
-            large.append(theirs / ours)
-    if large:
-        print(f"\nGeometric mean over those of 8 MB or more: {math.prod(large) ** (1 / len(large)):.2f}")
+    large: dict[str, list[float]] = {"all": []}
+    for name, case in cases.items():
+        if options.session and case.operation == "quantile":
+            continue  # PopXL has no such operation.
+        data = draw_data(case)
+        ours, theirs, peer = race_session(case, data) if options.session else race_command(options.binary, case, data)
+        figures = f"{data.nbytes / 1e6:.1f} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {peer} | {theirs / ours:.2f}"
+        print(f"| {name} | {figures} |", flush=True)
+        if data.nbytes >= LARGE_BYTES:
+            for group in ("all", case.operation.replace("argmin", "argmax")):
+                large.setdefault(group, []).append(theirs / ours)
+    print("\n| Of 8 MB or more | Cases | Geometric mean | Least | Most |\n|---|--:|--:|--:|--:|")
+    for group, ratios in large.items():
+        mean = statistics.geometric_mean(ratios)
+        print(f"| {group} | {len(ratios)} | {mean:.2f} | {min(ratios):.2f} | {max(ratios):.2f} |")
 
 
 if __name__ == "__main__":
