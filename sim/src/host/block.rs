@@ -125,14 +125,22 @@ impl Block<'_, '_> {
 
     pub(super) fn load<L: Lane>(&mut self, node: usize, simd: Simd) {
         #[inline(always)]
+        fn every<M: Pod + Into<u32>, L: Lane>(stride: usize, from: &[M], out: &mut [L]) {
+            let lane = |x: &M| L::truncate((*x).into());
+            out.iter_mut().zip(from.chunks_exact(stride)).for_each(|(out, from)| *out = lane(&from[0]));
+            out.last_mut().into_iter().zip(from.last()).for_each(|(out, x)| *out = lane(x));
+        }
+        #[inline(always)]
         fn copy<M: Pod + Into<u32>, L: Lane>(simd: Simd, from: &[M], stride: usize, out: &mut [L]) {
-            let lane = |x: M| L::truncate(x.into());
-            if stride > 1 {
-                return out.iter_mut().zip(from.chunks(stride)).for_each(|(out, from)| *out = lane(from[0]));
-            }
+            // The compiler vectorises a short stride that it knows.
             simd.run(
                 #[inline(always)]
-                || out.iter_mut().zip(from).for_each(|(out, x)| *out = lane(*x)),
+                || match stride {
+                    ..=1 => every(1, from, out),
+                    2 => every(2, from, out),
+                    4 if size_of::<M>() == 1 => every(4, from, out),
+                    _ => every(stride, from, out),
+                },
             );
         }
         *self.node = node;
@@ -191,7 +199,7 @@ impl Block<'_, '_> {
             let (field, out) = (&self.fields[strip.field], &mut column.get_mut()[piece.range()]);
             let (bytes, element) = (field.bytes(piece.member), |index: &u32| strip.part(*index as usize, 1));
             if self.is_watched(node, piece) {
-                indices.iter().for_each(|index| field.check_written(piece.member, element(index)));
+                field.check_picks(piece.member, strip, indices);
             }
             match (strip.size, strip.pitch) {
                 (2, 2) => pick::<u16>(strip, cast_slice(&bytes[strip.extent()]), indices, out),
@@ -215,13 +223,17 @@ impl Block<'_, '_> {
             let (field, element) =
                 (&mut self.fields[strip.field], |index: &u32| strip.part(*index as usize, 1));
             if is_watched {
-                indices.iter().for_each(|index| field.mark_written(piece.member, element(index)));
+                field.mark_picks(piece.member, strip, indices);
             }
-            let bytes = field.bytes_mut(piece.member);
-            indices
-                .iter()
-                .zip(values)
-                .for_each(|(index, &bits)| write(bytes, element(index).at, strip.size, bits));
+            let (bytes, trips) = (field.bytes_mut(piece.member), indices.iter().zip(values));
+            if strip.is_words() {
+                let table: &mut [u32] = cast_slice_mut(&mut bytes[strip.extent()]);
+                for (&index, &bits) in trips {
+                    *table.get_mut(index as usize).unwrap_or_else(|| strip.refuse(index as usize)) = bits;
+                }
+            } else {
+                trips.for_each(|(index, &bits)| write(bytes, element(index).at, strip.size, bits));
+            }
         }
     }
 
@@ -260,15 +272,14 @@ impl Block<'_, '_> {
             let (field, element) =
                 (&mut self.fields[strip.field], |index: u32| strip.part(index as usize, 1));
             if is_watched {
-                indices.iter().for_each(|&index| field.check_written(piece.member, element(index)));
+                field.check_picks(piece.member, strip, indices);
             }
             let bytes = field.bytes_mut(piece.member);
             let mut done = 0;
-            if is_only_stored && (strip.size, strip.pitch) == (WORD, WORD) {
+            if is_only_stored && strip.is_words() {
                 let table: &mut [u32] = cast_slice_mut(&mut bytes[strip.extent()]);
-                let adds_ones = kernel.is::<float::Add<u32>>()
-                    && self.nodes[input].action == Action::Outer
-                    && values[0].to_f32() == 1.0;
+                let is_outer = self.nodes[input].action == Action::Outer;
+                let adds_ones = kernel.is::<float::Add<u32>>() && is_outer && values[0].to_f32() == 1.0;
                 if adds_ones
                     && strip.len <= SPARSEST * piece.len
                     && simd.run(
@@ -277,11 +288,13 @@ impl Block<'_, '_> {
                     )
                 {
                     // Trips then often wait for the same count, which is quicker as an integer.
-                    done = counts(table, indices, values, |count, _| Some(count + 1));
+                    done = tally(table, indices);
                     simd.run(
                         #[inline(always)]
                         || from_integers(table),
                     );
+                } else if kernel.is::<integer::Add>() && is_outer && values[0] == 1 {
+                    done = tally(table, indices);
                 } else if kernel.is::<integer::Add>() {
                     done = counts(table, indices, values, |count, value| Some(count.wrapping_add(value)));
                 } else if kernel.is::<float::Add<u32>>() {
@@ -309,4 +322,29 @@ impl Block<'_, '_> {
         self.put(load, old);
         self.put(fold, new);
     }
+}
+
+/// Adds one to the count that each index picks, for as long as there is one. Returns how many it added.
+fn tally(table: &mut [u32], indices: &[u32]) -> usize {
+    const SAMPLE: usize = 16;
+    let add = |count: &mut u32, more: u32| *count = count.wrapping_add(more);
+    let (Some(&usual), sample) = (indices.first(), &indices[..indices.len().min(SAMPLE)]) else { return 0 };
+    let mut step = |&index: &u32| table.get_mut(index as usize).map(|count| add(count, 1)).is_none();
+    if sample.iter().filter(|&&index| index == usual).count() < SAMPLE - 1 || step(&usual) {
+        return indices.iter().position(step).unwrap_or(indices.len());
+    }
+    // Where nearly all pick one count, each trip would wait for the last one's store.
+    let mut done = 1;
+    let mut usuals = 0;
+    for run in indices[1..].chunks(SAMPLE) {
+        if run.iter().fold(true, |all, &index| all & (index == usual)) {
+            usuals += run.len() as u32;
+        } else if let Some(at) = run.iter().position(&mut step) {
+            done += at;
+            break;
+        }
+        done += run.len();
+    }
+    add(&mut table[usual as usize], usuals);
+    done
 }

@@ -212,9 +212,9 @@ impl Interpreter<'_, '_> {
             if kernel.folding != Folding::ByLane {
                 return fold(simd, &mut state[..1], values);
             }
-            let done =
-                if is_single { add_finite(simd, cast_slice_mut(state), Terms::Values, values) } else { 0 };
-            fold(simd, state, &values[done..])
+            let is_done =
+                is_single && add_finite(simd, cast_slice_mut(state), Terms::Values, values).is_some();
+            if is_done { 0 } else { fold(simd, state, values) }
         });
     }
 

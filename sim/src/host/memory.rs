@@ -9,7 +9,7 @@ use crate::dtype::WORD;
 use crate::fault::{Fault, raise};
 
 const HALF: usize = 2;
-const AHEAD_BYTES: usize = 1024;
+const AHEAD_BYTES: usize = 2048;
 const UNCLAIMED: u8 = 0;
 const SHARED: u8 = u8::MAX;
 
@@ -126,6 +126,10 @@ impl Strip {
     #[cold]
     pub(crate) fn refuse(self, index: usize) -> ! {
         raise(Some(self.field), Fault::OutOfBounds { index, len: self.len })
+    }
+
+    pub(super) fn is_words(self) -> bool {
+        (self.size, self.pitch) == (WORD, WORD)
     }
 
     /// The bytes from the first element to the last.
@@ -338,10 +342,36 @@ impl<'a> FieldMemory<'a> {
         }
     }
 
+    /// [`check_written`](Self::check_written), for the elements of `strip` that `indices` pick.
+    pub(super) fn check_picks(&self, member: usize, strip: Strip, indices: &[u32]) {
+        let is_sure = strip.is_words() && {
+            let words = self.written.rows[self.written.row(member)][strip.at / HALF..].as_chunks::<2>().0;
+            indices.iter().all(|&index| words.get(index as usize) == Some(&[1, 1]))
+        };
+        if !is_sure {
+            indices.iter().for_each(|&index| self.check_written(member, strip.part(index as usize, 1)));
+        }
+    }
+
     #[inline]
     pub(crate) fn mark_written(&mut self, member: usize, strip: Strip) {
         let row = self.written.row(member);
         strip.runs(HALF, 0).for_each(|halves| self.written.rows[row.clone()][halves].fill(1));
+    }
+
+    /// [`mark_written`](Self::mark_written), for the elements of `strip` that `indices` pick.
+    pub(super) fn mark_picks(&mut self, member: usize, strip: Strip, indices: &[u32]) {
+        if !strip.is_words() {
+            return indices
+                .iter()
+                .for_each(|&index| self.mark_written(member, strip.part(index as usize, 1)));
+        }
+        let row = self.written.row(member);
+        let words = self.written.rows[row][strip.at / HALF..].as_chunks_mut::<2>().0;
+        for &index in indices {
+            // An index that is out of bounds is the store's fault to raise.
+            words.get_mut(index as usize).into_iter().for_each(|marks| *marks = [1, 1]);
+        }
     }
 
     /// The members for which a read of places that are, or are not, common to all must be checked.

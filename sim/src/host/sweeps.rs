@@ -14,7 +14,9 @@ use super::lines::Lines;
 use super::memory::Strip;
 use super::registers::Values;
 use super::run::Entry;
+use super::sums::add_finite;
 use super::trips::with_match;
+use crate::dtype::WORD;
 use crate::isa::float::Add;
 use crate::isa::sums::Terms;
 
@@ -25,7 +27,11 @@ const BYTES_AHEAD: usize = 4096;
 pub(super) enum Sweep {
     /// Folds the least and the greatest element into carried nodes.
     Extremes(SmallVec<[(usize, &'static Kernel); 2]>),
+    /// Folds every integer into a carried node.
+    Words(&'static Kernel),
     Count(Count),
+    /// Adds the elements to so many vectors of accumulators.
+    Sum(Terms, usize),
     /// Searches for an outer value.
     Find {
         wanted: usize,
@@ -40,13 +46,25 @@ impl Sweep {
         let is_work =
             |node: &&Node| !matches!(node.action, Action::Nothing | Action::Carried | Action::Outer);
         let work = body.nodes.iter().filter(is_work).count() - 1;
-        (stream.is_contiguous && body.nodes[load].kind != Kind::Word).then_some(())?;
+        stream.is_contiguous.then_some(())?;
+        if body.nodes[load].kind == Kind::Word {
+            let (kernel, input) = body.fold_of(body.carried().next()?, &reads)?;
+            let is_all = work == 1 && body.carried().count() == 1 && usize::from(stream.size) == WORD;
+            return (is_all && input == load && kernel.folding == Folding::Freely)
+                .then_some(Self::Words(kernel));
+        }
         if let (1, Some(&Node { action: Action::Find { last }, operands: [_, x, wanted], .. })) =
             (work, body.nodes.last())
         {
             let wanted = body.nodes[usize::from(wanted)].source.into();
             return (usize::from(x) == load && body.carried().count() == 1)
                 .then_some(Self::Find { wanted, last });
+        }
+        if let (1, Some(&Node { action: Action::Accumulate(terms, vectors), operands: [x, ..], .. })) =
+            (work, body.nodes.last())
+        {
+            return (usize::from(x) == load && body.carried().count() == 0)
+                .then_some(Self::Sum(terms, vectors.into()));
         }
         let folds: Option<SmallVec<[_; 2]>> =
             body.carried().map(|pair| Some((pair.0, body.fold_of(pair, &reads)?))).collect();
@@ -95,7 +113,7 @@ impl Batch<'_> {
 
     #[inline(always)]
     fn sweep_each<S: Simd, F: Lines>(&mut self, simd: S, entry: &Entry, sweep: &Sweep) -> Vec<usize> {
-        let Self { members, fields, room: Room { registers, states, .. }, units, .. } = self;
+        let Self { members, fields, room: Room { simd: host, registers, states, .. }, units, .. } = self;
         let (place, kind, width, sums) =
             (&entry.places[0], entry.body.nodes[self.node].kind, entry.width(), &mut units[self.worker].sums);
         let (field, strips, trips) =
@@ -106,7 +124,7 @@ impl Batch<'_> {
             .iter()
             .for_each(|&member| field.check_written(member, strip_of(member)));
         let outers = SmallVec::<[Values; 4]>::from_iter(entry.outers.iter().map(|&held| registers.get(held)));
-        if let Sweep::Count(Count { into: Err(_), .. }) = sweep {
+        if let Sweep::Count(Count { into: Err(_), .. }) | Sweep::Sum(..) = sweep {
             sums.resize(members.len * self.accumulators, 0.0);
         }
         let (mut left, active) = (Vec::new(), &members.active);
@@ -138,12 +156,19 @@ impl Batch<'_> {
                             .fold(*state, |state, end| kernel.apply([state, end.extend(), 0]).0);
                     }
                 }),
+                Sweep::Words(kernel) => kernel.words.fold.map(|fold| {
+                    fold(*host, &mut states[state(1)..][..1], cast_slice(&values[..len]));
+                }),
                 Sweep::Find { .. } if is_nan(1) => None,
                 Sweep::Find { wanted, last } => {
                     F::find(simd, values, len, F::truncate(outers[wanted].of(member)), last).map(|found| {
                         let count = found.map_or(0, |at| if last { at + 1 } else { len - at });
                         states[state(1)] = with_match(kind, states[state(1)], count).0;
                     })
+                }
+                Sweep::Sum(terms, vectors) => {
+                    let sums = &mut sums[member * self.accumulators..][..entry.lanes * vectors];
+                    add_finite(*host, sums, terms, &values[..len])
                 }
                 Sweep::Count(ref count) => {
                     let sums = match count.into {

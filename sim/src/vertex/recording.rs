@@ -2,6 +2,8 @@
 
 use std::panic::Location;
 
+use smallvec::SmallVec;
+
 use super::register::{Raw, Reg, Scope, Value};
 use super::span::RawSpan;
 use crate::fault::{Fault, Line, raise_here};
@@ -174,20 +176,26 @@ impl Recording {
     /// Notes which spans that are stored to may share elements with others.
     pub(super) fn find_overlaps(&mut self) {
         let Body { nodes, overlaps, .. } = &mut self.body;
-        let any = |span: usize, test: fn(&Node) -> bool| {
-            nodes.iter().any(|node| node.span() == Some(span) && test(node))
-        };
-        for (at, stored) in self.spans.iter().enumerate().filter(|&(at, _)| any(at, Node::stores)) {
-            for (other_at, other) in self.spans.iter().enumerate() {
-                let (ours, theirs) = (stored.bounds(), other.bounds());
-                if at == other_at
+        if !nodes.iter().any(Node::stores) {
+            return;
+        }
+        // For each span: its bounds, whether it is stored to, and whether by an index.
+        let mut uses =
+            SmallVec::<[_; 8]>::from_iter(self.spans.iter().map(|span| (span.bounds(), false, false)));
+        for (node, span) in nodes.iter().filter_map(|node| Some((node, node.span()?))) {
+            uses[span].1 |= node.stores();
+            uses[span].2 |= node.is_indexed();
+        }
+        for (at, &(ours, _, is_indexed)) in uses.iter().enumerate().filter(|(_, (_, stores, _))| *stores) {
+            for (other_at, &(theirs, _, is_other_indexed)) in uses.iter().enumerate() {
+                let (stored, other) = (&self.spans[at], &self.spans[other_at]);
+                if ours.0.max(theirs.0) >= ours.1.min(theirs.1)
+                    || at == other_at
                     || stored.place.field != other.place.field
-                    || ours.0.max(theirs.0) >= ours.1.min(theirs.1)
                 {
                     continue;
                 }
-                let is_in_step =
-                    stored.is_beside(other) && !any(at, Node::is_indexed) && !any(other_at, Node::is_indexed);
+                let is_in_step = stored.is_beside(other) && !is_indexed && !is_other_indexed;
                 let (ours, theirs, stride) = (stored.place.start, other.place.start, stored.place.stride);
                 let lag = match ours.checked_sub(theirs) {
                     _ if !is_in_step => Some(1),

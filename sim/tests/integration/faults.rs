@@ -109,6 +109,25 @@ fn a_read_of_scratch_that_was_never_written() {
 }
 
 #[test]
+fn a_look_up_in_a_table_that_is_written_in_part() {
+    one_worker_faults(
+        &format!("{IN_LOOP}, field `scratch`: byte 24 is read but was never written"),
+        |tile| {
+            let scratch = tile.output::<u32>("scratch");
+            tile.each_worker(|w| {
+                let (table, zero) = (w.claim(scratch), w.constant(0));
+                w.repeat(6, |op| op.store(table, zero));
+                w.repeat(600, |op| {
+                    let trip = op.index();
+                    let entry = op.shr(trip, 6);
+                    op.load_at(table, entry);
+                });
+            });
+        },
+    );
+}
+
+#[test]
 fn an_output_left_unwritten() {
     one_worker_faults(", field `out`: element 7 of this output was left unwritten", |tile| {
         let (data, out) = (tile.input::<f32>("data"), tile.output::<f32>("out"));

@@ -382,6 +382,27 @@ impl Generated {
             });
             let sum = w.take_sum();
             results.push(w.to_main(sum));
+            // Clamping to a float and the next one out from zero counts too.
+            let bits = w.to_main(low);
+            let bits = w.iadd(bits, 1);
+            let next = w.to_aux(bits);
+            let (least, most) = (w.min(low, next), w.max(low, next));
+            w.repeat_over(data, |op, x| {
+                let x = if test / 8 % 2 == 0 { x } else { op.abs(x) };
+                let clamped = op.clamp(x, least, most);
+                op.accumulate_wide(clamped)
+            });
+            w.repeat_over(data, |op, x| match form / 64 % 3 {
+                0 => op.accumulate_magnitudes(x),
+                1 => op.accumulate_squares(x),
+                _ => op.flag_nan(x),
+            });
+            let sum = w.take_sum();
+            results.push(w.to_main(sum));
+            results.push(w.fold(self.trips, bits, |op, state| {
+                let word = op.load(spans.singles.cast::<u32>());
+                integer_op(op, form, state, word)
+            }));
             w.repeat_over(data, |op, x| {
                 let y = op.load_paired(out);
                 let sum = op.axpy(high, x, y);
