@@ -73,11 +73,12 @@ impl Place {
         })
     }
 
-    /// Each member's element at `index`.
+    /// Where each member's element at `index` starts.
     #[inline(always)]
-    fn elements<'r>(&self, registers: &'r Registers, index: Pick<'r>) -> impl Fn(usize) -> Strip + use<'r> {
+    fn elements<'r>(&self, registers: &'r Registers, index: Pick<'r>) -> impl Fn(usize) -> usize + use<'r> {
         let strips = self.strips(registers);
-        move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1)
+        #[inline(always)]
+        move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1).at
     }
 
     #[inline]
@@ -279,7 +280,7 @@ impl<'a> FieldMemory<'a> {
         out: &mut [u32],
     ) {
         let Some(element) = place.common_element(index).filter(|_| !members.active.is_empty()) else {
-            return self.gather(members, place.size, place.elements(registers, index), out);
+            return self.gather(members, (place, registers), index, out);
         };
         self.checked(members, true).iter().for_each(|&member| self.check_written(member, element));
         // Members that are not running have the element too.
@@ -290,9 +291,24 @@ impl<'a> FieldMemory<'a> {
     }
 
     #[inline(never)]
-    fn gather(&self, members: &Members, size: usize, element: impl Fn(usize) -> Strip, out: &mut [u32]) {
-        self.checked(members, false).iter().for_each(|&member| self.check_written(member, element(member)));
-        by_size!(size, SIZE => members.active.iter().for_each(|&at| out[at] = read(self.bytes(at), element(at).at, SIZE)))
+    fn gather(
+        &self,
+        members: &Members,
+        (place, registers): (&Place, &Registers),
+        index: Pick,
+        out: &mut [u32],
+    ) {
+        let (start, is_checked) = (place.elements(registers, index), self.written.row_len > 0);
+        by_size!(place.size, SIZE => for &member in &members.active {
+            let at = start(member);
+            if is_checked {
+                let marks = &self.written.rows[self.written.row(member).start + at / HALF..][..SIZE.div_ceil(HALF)];
+                if marks.iter().any(|&mark| mark == 0) {
+                    self.check_written(member, Strip { field: place.field, size: SIZE, at, pitch: SIZE, len: 1 });
+                }
+            }
+            out[member] = read(self.bytes(member), at, SIZE);
+        })
     }
 
     #[inline(always)]
@@ -304,7 +320,7 @@ impl<'a> FieldMemory<'a> {
         values: Values,
     ) {
         let Some(element) = place.common_element(index) else {
-            return self.scatter(members, place.size, place.elements(registers, index), values);
+            return self.scatter(members, (place, registers), index, values);
         };
         self.marked(members, true).iter().for_each(|&member| self.mark_written(member, element));
         let Bytes::Exclusive(all) = &mut self.bytes else { unreachable!("only a writable field is claimed") };
@@ -317,9 +333,22 @@ impl<'a> FieldMemory<'a> {
     }
 
     #[inline(never)]
-    fn scatter(&mut self, members: &Members, size: usize, element: impl Fn(usize) -> Strip, values: Values) {
-        self.marked(members, false).iter().for_each(|&member| self.mark_written(member, element(member)));
-        by_size!(size, SIZE => members.active.iter().for_each(|&at| write(self.bytes_mut(at), element(at).at, SIZE, values.of(at))))
+    fn scatter(
+        &mut self,
+        members: &Members,
+        (place, registers): (&Place, &Registers),
+        index: Pick,
+        values: Values,
+    ) {
+        let (start, is_marked) = (place.elements(registers, index), !self.marked(members, false).is_empty());
+        by_size!(place.size, SIZE => for &member in &members.active {
+            let at = start(member);
+            if is_marked {
+                let first = self.written.row(member).start + at / HALF;
+                self.written.rows[first..][..SIZE.div_ceil(HALF)].fill(1);
+            }
+            write(self.bytes_mut(member), at, SIZE, values.of(member));
+        })
     }
 
     /// The first byte of `strip` that has not been written.
