@@ -303,7 +303,7 @@ impl<'a> FieldMemory<'a> {
             let at = start(member);
             if is_checked {
                 let marks = &self.written.rows[self.written.row(member).start + at / HALF..][..SIZE.div_ceil(HALF)];
-                if marks.iter().any(|&mark| mark == 0) {
+                if marks[0] & marks[marks.len() - 1] == 0 {
                     self.check_written(member, Strip { field: place.field, size: SIZE, at, pitch: SIZE, len: 1 });
                 }
             }

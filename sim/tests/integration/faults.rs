@@ -113,7 +113,7 @@ fn a_look_up_in_a_table_that_is_written_in_part() {
     one_worker_faults(
         &format!("{IN_LOOP}, field `scratch`: byte 24 is read but was never written"),
         |tile| {
-            let scratch = tile.output::<u32>("scratch");
+            let scratch = tile.output::<f32>("scratch").cast::<u32>();
             tile.each_worker(|w| {
                 let (table, zero) = (w.claim(scratch), w.constant(0));
                 w.repeat(6, |op| op.store(table, zero));
