@@ -68,7 +68,7 @@ pub enum Plan {
         /// The most tiles' findings that one node of the tree adds.
         fan_in: usize,
     },
-    /// Each row's median is settled a digit at a time, by rounds of counting across tiles.
+    /// Each row's median is settled a digit at a time, by rounds of counting on the tiles that have its parts.
     MedianRounds {
         /// Where the counting is done. `InPlace`, for one row, or `Spread`.
         layout: Layout,

@@ -217,16 +217,19 @@ impl Column {
     }
 
     fn halves_below(self, w: &mut Worker, key: Reg<u32>) -> Reg<u32> {
-        if self.data.len() < FEWEST_CLAMPED_VECTORS * w.target().lanes(DType::F16) {
+        let (halves, lanes) = (self.data.floats::<f16>(), w.target().lanes(DType::F16));
+        if halves.len() < FEWEST_CLAMPED_VECTORS * lanes {
             return self.floats_below::<f16>(w, key);
         }
+        let is_whole = halves.head(lanes) == 0 && halves.len().is_multiple_of(lanes);
+        let halves = if is_whole { halves.whole_vectors() } else { halves };
         // Clamping needs the pivot and the half below it to be finite.
         let greatest = infinity_key(DType::F16) - 1;
         let from_least = w.iadd(key, greatest - 1);
         let are_finite = w.ult(from_least, 2 * greatest);
         let by_clamping = |w: &mut Worker, key| {
             let pivot = self.float_of(w, key);
-            let count = Neighbours::of(w, pivot).count(w, self.data.floats(), false);
+            let count = Neighbours::of(w, pivot).count(w, halves, false);
             whole(w, count)
         };
         w.either(are_finite, key, by_clamping, |w, key| self.floats_below::<f16>(w, key))

@@ -37,37 +37,42 @@ impl MedianDigits {
         let width = digit.bins().next_multiple_of(target.lanes(DType::F32));
         Self { order, digit, counts, kept, width, workers: target.workers }
     }
+}
 
-    /// Adds up this worker's columns of every worker's table, in one repeat with a load for each.
-    fn add_tables(&self, w: &mut Worker, tables: Span<u32, Unclaimed>, counts: Span<u32, Unclaimed>) {
-        let (columns, tables) = (w.my_part(self.width, w.target().lanes(DType::F32)), w.share(tables));
-        let (sums, is_long) =
-            (w.claim(counts.slice(columns.clone())), columns.len() > w.target().max_repeat_count);
-        let row = |worker: usize| tables.row(worker, self.width).slice(columns.clone());
-        if self.counts == DType::F32 {
-            return w.repeat_into(sums.cast::<f32>().whole_vectors(), |op| {
-                if is_long {
-                    op.long();
-                }
-                let first = op.load(row(0).cast());
-                (1..self.workers).fold(first, |sum, worker| {
-                    let term = op.load(row(worker).cast());
-                    op.add(sum, term)
-                })
-            });
-        }
-        w.repeat(sums.len(), |op| {
+/// Adds up this worker's columns of every worker's table, which are `pitch` apart, in one repeat with a load for each.
+pub(super) fn add_tables(
+    w: &mut Worker,
+    (tables, pitch): (Span<u32>, usize),
+    counts: Span<u32, Unclaimed>,
+    in_floats: bool,
+) {
+    let (columns, workers) = (w.my_part(counts.len(), w.target().lanes(DType::F32)), w.count());
+    let (sums, is_long) =
+        (w.claim(counts.slice(columns.clone())), columns.len() > w.target().max_repeat_count);
+    let row = |worker: usize| tables.slice(worker * pitch..).slice(columns.clone());
+    if in_floats {
+        return w.repeat_into(sums.cast::<f32>().whole_vectors(), |op| {
             if is_long {
                 op.long();
             }
-            let first = op.load(row(0));
-            let sum = (1..self.workers).fold(first, |sum, worker| {
-                let term = op.load(row(worker));
-                op.iadd(sum, term)
-            });
-            op.store(sums, sum);
+            let first = op.load(row(0).cast());
+            (1..workers).fold(first, |sum, worker| {
+                let term = op.load(row(worker).cast());
+                op.add(sum, term)
+            })
         });
     }
+    w.repeat(sums.len(), |op| {
+        if is_long {
+            op.long();
+        }
+        let first = op.load(row(0));
+        let sum = (1..workers).fold(first, |sum, worker| {
+            let term = op.load(row(worker));
+            op.iadd(sum, term)
+        });
+        op.store(sums, sum);
+    });
 }
 
 impl Vertex for MedianDigits {
@@ -123,7 +128,10 @@ impl Vertex for MedianDigits {
                     digit.tally(w, (order, &keys), (kept.elements, len), counts);
                 }
             };
-            by_source(w, &count_list, &|w| self.add_tables(w, tables, counts));
+            by_source(w, &count_list, &|w| {
+                let tables = w.share(tables);
+                add_tables(w, (tables, self.width), counts, self.counts == DType::F32)
+            });
         });
     }
 }

@@ -12,8 +12,8 @@ use crate::keys::Bits;
 
 /// Rows that are turned together.
 pub const ROWS_IN_A_GROUP: usize = 4;
-/// A longer row's network saves less than a third of the time of bisection, and takes the host long to schedule.
-pub const LONGEST_IN_LANES: usize = 100;
+/// A load's step cannot reach across a longer row. Its network would save under a third of the time of bisection.
+pub const LONGEST_IN_LANES: usize = 126;
 /// Halves whose bits are a count add exactly up to this.
 const GREATEST_COUNT: usize = 2048;
 /// Starting a loop costs little beside this many groups.
@@ -101,8 +101,7 @@ impl Columns {
         let registers = target.aux_registers / 2;
         let network = Network::new(len, rank, registers);
         w.repeat_into(results, |op| {
-            if Network::spills(len, rank, registers) || network.instructions() + len > target.max_repeat_body
-            {
+            if len >= registers {
                 op.long();
             }
             network.apply(
@@ -165,8 +164,8 @@ impl Columns {
                     op.store(indices.slice(row..).step_by(ROWS_IN_A_GROUP), index);
                     let at = op.iadd(start, index);
                     let half = op.load_at(rows.slice(row * len..), at);
-                    let word = op.pack_halves(half, half);
-                    op.store(values.slice(row..).step_by(ROWS_IN_A_GROUP), word);
+                    // Only the low half of a result's word is read.
+                    op.store(values.slice(row..).step_by(ROWS_IN_A_GROUP), half);
                 }
                 op.iadd(start, (ROWS_IN_A_GROUP * len) as u16)
             });

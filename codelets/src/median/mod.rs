@@ -18,7 +18,9 @@ mod network;
 mod pivots;
 mod radix;
 mod ranks;
+mod row_digits;
 mod rows;
+mod second_bytes;
 mod shared;
 mod state;
 mod unpack;
@@ -41,6 +43,7 @@ pub use pivots::MedianPivots;
 pub use radix::{BITS_BEFORE_KEEPING, Digit};
 pub use ranks::MedianRanks;
 pub use rows::{MedianRows, Selection};
+pub use second_bytes::MedianSecondBytes;
 pub use shared::MedianShared;
 pub(crate) use state::State;
 pub use unpack::MedianUnpack;
@@ -52,6 +55,7 @@ pub(crate) const ENTRIES: &[crate::entry::Entry] = &[
     shared::ENTRY,
     ranks::ENTRY,
     digits::ENTRY,
+    second_bytes::ENTRY,
     keep::ENTRY,
     pivots::ENTRY,
     decide::ENTRY,

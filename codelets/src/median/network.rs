@@ -7,8 +7,8 @@ use super::counting::Column;
 use super::rows::first_nan;
 use crate::keys::{Bits, Keys};
 
-/// Three loads, each with the making of a key, and then two comparisons and what counts them.
-const MOST_SLOTS_EACH: usize = 18;
+/// An element is loaded three times, and then has two comparisons and what counts them. Making its key doubles that.
+const SLOTS_EACH: usize = 9;
 
 /// What a network compares: floats in the aux file, or keys in the main one.
 trait Compared: Copy + Sync {
@@ -82,13 +82,11 @@ pub(crate) fn medians(
         let (rows, values, indices) =
             (rows.slice(first * len..end * len), values.slice(first..end), indices.slice(first..end));
         match (rows.order.on_floats, dtype) {
-            (true, DType::F16) => {
-                find_indices(w, Floats::<f16>(Default::default()), rows.data, rank, indices)
-            }
-            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows.data, rank, indices),
+            (true, DType::F16) => find_indices(w, Floats::<f16>(Default::default()), rows, rank, indices),
+            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows, rank, indices),
             (false, _) => {
                 let keys = Keys::new(w, dtype);
-                find_indices(w, keys, rows.data, rank, indices);
+                find_indices(w, keys, rows, rank, indices);
             }
         }
         if dtype.is_float() {
@@ -109,7 +107,7 @@ pub(crate) fn medians(
 fn find_indices<C: Compared>(
     w: &mut Worker,
     compared: C,
-    data: Bits,
+    Column { order, data, .. }: Column,
     rank: usize,
     indices: Span<u32, Write>,
 ) {
@@ -118,7 +116,9 @@ fn find_indices<C: Compared>(
     let (registers, most_bundles) = (w.target().aux_registers, w.target().max_repeat_body);
     let (network, spills) = (Network::new(len, rank, registers), Network::spills(len, rank, registers));
     w.repeat(indices.len(), |op| {
-        if spills || network.instructions() + MOST_SLOTS_EACH * len > most_bundles {
+        if spills
+            || network.instructions() + (SLOTS_EACH << u8::from(order.stores_keys())) * len > most_bundles
+        {
             op.long();
         }
         let load = |op: &mut Body, column: usize| compared.load(op, data.column(column, len));

@@ -49,7 +49,7 @@ impl Digit {
 
     /// What the elements that match the settled `keys` have in common, word by word. An exclusive or with it leaves
     /// them zeros above the digit, and puts their other bits in order.
-    fn pattern(self, w: &mut Worker, order: Order, keys: &[Reg<u32>]) -> Number {
+    pub(super) fn pattern(self, w: &mut Worker, order: Order, keys: &[Reg<u32>]) -> Number {
         let high = flip(w, order, keys[0]);
         let high = if order.dtype == DType::F16 { w.iand(high, 0xffff) } else { high };
         let low = (self.word == 1).then(|| {
@@ -95,14 +95,14 @@ impl Digit {
                 (_, _, Some(pattern)) => {
                     let difference = difference(op, data, pattern);
                     let bin = shifted(op, difference);
-                    // The minimum is signed, so it lets through a word whose top bit was not shifted away.
-                    let bin = op.imin(bin, last);
                     if shift > 0 || order.dtype == DType::F16 {
-                        return increment(op, bin);
+                        op.imin(bin, last)
+                    } else {
+                        // The minimum is signed, and the top bit has not been shifted away.
+                        let signed = op.ixor(bin, LOWEST_KEY);
+                        let least = op.imin(signed, LOWEST_KEY + u32::from(last));
+                        op.iand(least, last)
                     }
-                    let sign = op.sar(bin, 31);
-                    let bin = op.ior(bin, sign);
-                    op.iand(bin, last)
                 }
             };
             increment(op, bin);
@@ -211,7 +211,7 @@ fn flip(w: &mut Worker, order: Order, key: Reg<u32>) -> Reg<u32> {
 }
 
 /// The top `T` of each element, if the elements are one word or less.
-fn top<T: sim::Loadable, A>(data: Bits<A>) -> Option<Span<T, A>> {
+pub(super) fn top<T: sim::Loadable, A>(data: Bits<A>) -> Option<Span<T, A>> {
     let (parts, each) = match data {
         Bits::Halves(halves) => (halves.cast::<T>(), 2 / size_of::<T>()),
         Bits::Words(words) => (words.cast::<T>(), 4 / size_of::<T>()),
@@ -271,7 +271,7 @@ impl Table<Write> {
         Table { bins: self.bins.read_only(), in_floats: self.in_floats }
     }
 
-    fn incrementer(self, w: &mut Worker) -> impl Fn(&mut Body, Reg<u32>) + Copy + use<> {
+    pub(super) fn incrementer(self, w: &mut Worker) -> impl Fn(&mut Body, Reg<u32>) + Copy + use<> {
         let inside = if self.in_floats { DType::F32 } else { DType::U32 };
         crate::histogram::CountTypes { inside, output: inside }.incrementer(w, self.bins)
     }

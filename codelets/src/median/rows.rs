@@ -8,19 +8,13 @@ use sim::prelude::*;
 use super::census::below;
 use super::counting::{Best, Column, Order, Test, Word, with_bit};
 use super::find::find;
-use super::radix::{BITS_BEFORE_KEEPING, Digit, Table, UNKNOWN_RANK, finish};
-use super::{ROWS_IN_A_GROUP, Windows, lanes, network};
+use super::{ROWS_IN_A_GROUP, Windows, lanes, network, row_digits};
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
 
 /// Pointers and lengths of the fields, and the exit.
 pub(crate) const STATE_SLOTS: usize = 10;
-
-/// Bits in the first digit, which is the quickest to load.
-const TOP_BITS: u32 = 8;
-/// Bits in a digit of so few elements that clearing and searching a larger table would take longer than counting.
-const SHORT_BITS: u32 = 4;
 
 /// How the median's key is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,10 +67,7 @@ impl MedianRows {
     /// Words that a worker needs for itself: for keys, for columns, or for a table and then a list of elements.
     fn scratch_len(&self) -> Option<usize> {
         match self.selection {
-            // Whole tables, so that each worker's is aligned.
-            Selection::Digits(_) => {
-                Some(((1 << TOP_BITS) + self.len * self.order.key_words()).next_multiple_of(1 << TOP_BITS))
-            }
+            Selection::Digits(_) => Some(row_digits::scratch_words(self.order, self.len)),
             Selection::Lanes(lanes) => {
                 let rows = self.windows.as_ref().map_or(self.rows.div_ceil(self.workers), Windows::batch);
                 Some(lanes::Columns::words(rows, self.len, lanes))
@@ -105,7 +96,7 @@ impl MedianRows {
             return;
         }
         if let (Selection::Digits(counts), Some(scratch)) = (self.selection, scratch) {
-            return by_digits(w, row, &ranks, counts, scratch, found);
+            return row_digits::select(w, row, &ranks, counts, scratch, found);
         }
         let column = row.prepared(w, scratch);
         for (number, (mut best, &rank)) in self.keys(w, column, &ranks).into_iter().zip(&ranks).enumerate() {
@@ -175,63 +166,6 @@ impl MedianRows {
     fn unfolded_len(&self, windows: &Windows) -> usize {
         (windows.batch() * self.len).next_multiple_of(2)
     }
-}
-
-/// Counts the whole row by its first two digits, and by the others only the elements that match those two.
-fn by_digits(
-    w: &mut Worker,
-    row: Column,
-    ranks: &[Reg<u32>],
-    counts: DType,
-    scratch: Span<u32, Write>,
-    found: impl Fn(&mut Worker, usize, Reg<u32>),
-) {
-    let (order, len) = (row.order, row.data.len());
-    let list = Bits::in_words(scratch.slice(1 << TOP_BITS..).slice(..len * order.key_words()), order.dtype);
-    let cleared = |w: &mut Worker, digit: Digit| {
-        let table = Table { bins: scratch.slice(..digit.bins()), in_floats: counts == DType::F32 };
-        table.clear(w);
-        table
-    };
-    let first = Digit { word: 0, shift: 32 - TOP_BITS, bits: TOP_BITS };
-    let table = cleared(w, first);
-    first.tally(w, (order, &[]), (row.data, len), table);
-    let firsts = ranks.iter().map(|&rank| first.settle(w, (order, &[]), (table.read_only(), false), rank));
-    let firsts = Vec::from_iter(firsts);
-
-    let bits = if len >= 1 << TOP_BITS { BITS_BEFORE_KEEPING - TOP_BITS } else { SHORT_BITS };
-    let second = Digit { word: 0, shift: first.shift - bits, bits };
-    let digits = |word, top: u32| {
-        (0..top / SHORT_BITS).rev().map(move |place| Digit {
-            word,
-            shift: place * SHORT_BITS,
-            bits: SHORT_BITS,
-        })
-    };
-    let later = digits(0, second.shift).chain(digits(1, 32 * (order.key_words() as u32 - 1)));
-    w.each(firsts.into_iter().zip(ranks).enumerate(), |w, (number, ([key, mut skip], &rank))| {
-        let (mut keys, table) = (vec![key; order.key_words()], cleared(w, second));
-        second.tally(w, (order, &keys), (row.data, len), table);
-        [keys[0], skip] = second.settle(w, (order, &keys), (table.read_only(), false), skip);
-        let (next, none) = (later.clone().next().expect("there are more bits"), w.constant(0));
-        let kept = next.keeper(w, (order, &keys))(w, row.data, list, none);
-        w.each(later.clone(), |w, digit| {
-            let table = cleared(w, digit);
-            digit.tally(w, (order, &keys), (list, kept), table);
-            [keys[digit.word], skip] = digit.settle(w, (order, &keys), (table.read_only(), false), skip);
-        });
-        if order.dtype.is_float() {
-            [keys[0], skip] = finish(w, order, [keys[0], skip]);
-            let is_unknown = w.ieq(skip, UNKNOWN_RANK);
-            skip = w.when(is_unknown, skip, |w, _| {
-                let below = below(w, row, &keys);
-                w.isub(rank, below)
-            });
-        }
-        let (column, key) = row.against(w, &keys);
-        let index = find(w, column, Test::Equal(key), skip);
-        found(w, number, index);
-    });
 }
 
 /// The index of the 64-bit element that has `rank`. Comparing takes two words, so each pair is compared

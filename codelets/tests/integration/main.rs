@@ -2,6 +2,7 @@
 
 mod histogram_tables;
 mod histogram_twin;
+mod median_twin;
 #[path = "../../../tests/reference/mod.rs"]
 mod reference;
 mod registry;

@@ -1,4 +1,4 @@
-//! Median plans. They select rather than sort, and take as long on sorted or tied data as on any other.
+//! Median plans. They select rather than sort.
 
 use codelets::keys::{elements_each, words_each};
 use codelets::median::{

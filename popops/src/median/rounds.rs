@@ -2,7 +2,7 @@
 
 use codelets::median::{
     BITS_BEFORE_KEEPING, CENSUS_WORDS, Digit, LEVEL_FIELDS, MedianCensus, MedianDecide, MedianDigits,
-    MedianKeep, MedianPivots, Order,
+    MedianKeep, MedianPivots, MedianSecondBytes, Order,
 };
 use sim::{ComputeSet, Connector, DType, Part, Program, Series, Stepped, Tensor, TileRanges, Vertex};
 
@@ -253,17 +253,25 @@ impl<'j> Rounds<'j> {
         let ranks = if state.is_some() { self.ranks.len() } else { 1 };
         let (partials, set) =
             (self.table(sketch, "digit counts", dtype, ranks * width)?, sketch.stage("count"));
-        for number in 0..ranks {
-            let vertex: Box<dyn Vertex> = digits.clone().map_or(pivots.into(), Into::into);
-            let counts =
-                Series::strided(number * width..(number + 1) * width, self.tiles.len(), partials.width);
-            let mut array =
-                self.add_array(sketch, set, vertex, "data").connect_each("counts", &partials.all, counts);
-            if let Some(state) = state {
-                array = self.connect_state(array, state, number);
-            }
-            if let Some((kept, _)) = kept {
-                array.connect_each("kept", &kept.all, self.of_rank(kept, number, 1));
+        let is_shared = ranks > 1 && table.is_some() && MedianSecondBytes::digit(order) == Some(digit);
+        if let Some(state) = state.filter(|_| is_shared) {
+            let vertex = MedianSecondBytes { order, counts: dtype, ranks, workers: pivots.workers };
+            self.add_array(sketch, set, vertex, "data")
+                .connect_each("state", &state.all, state.each_row_repeated(self.per_row))
+                .connect_each("counts", &partials.all, partials.each_row());
+        } else {
+            for number in 0..ranks {
+                let vertex: Box<dyn Vertex> = digits.clone().map_or(pivots.into(), Into::into);
+                let counts =
+                    Series::strided(number * width..(number + 1) * width, self.tiles.len(), partials.width);
+                let mut array =
+                    self.add_array(sketch, set, vertex, "data").connect_each("counts", &partials.all, counts);
+                if let Some(state) = state {
+                    array = self.connect_state(array, state, number);
+                }
+                if let Some((kept, _)) = kept {
+                    array.connect_each("kept", &kept.all, self.of_rank(kept, number, 1));
+                }
             }
         }
         let mut levels =

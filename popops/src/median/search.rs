@@ -1,9 +1,11 @@
-//! Chooses how a median selects within tiles, and for long rows how it counts in rounds across them.
+//! Chooses how a median selects within tiles, and how it counts in rounds across them.
 
-use sim::Target;
+use codelets::median::BITS_BEFORE_KEEPING;
+use sim::{DType, Target};
 
 use super::MedianJob;
 use super::plans::LONGEST_RANKED_ACROSS;
+use super::rounds::MOST_FLOAT_BITS;
 use crate::options::Arithmetic;
 use crate::parts::placement::Placement;
 use crate::planner::search::{is_uneven, likely_fan_ins, rival_fan_ins, sum_cycles};
@@ -12,20 +14,18 @@ use crate::{Layout, Plan, Select};
 
 /// Up to this many elements, fewer tiles can save more in the exchange than they lose in selecting.
 const SMALL_INPUT: usize = 1 << 14;
-/// Comparing a vector with an element, and counting the result.
-const LEAST_COUNT_SLOTS: usize = 3;
 /// Rows shorter than this are not worth a tree to rank them across tiles.
 const SHORTEST_ACROSS: usize = 6;
-/// Rows shorter than this are not worth a sync for each digit.
-const SHORTEST_IN_ROUNDS: usize = 128;
-/// A tile's part of a row in rounds is no shorter than this.
-const SHORTEST_PART: usize = 64;
-/// From this length, a part costs more to count than its tree does, so fewer tiles cannot pay.
-const LONG_PART: usize = 512;
 /// If tiles take more turns at their rows than this, saving most of one is worth less than a twentieth.
 const MOST_TURNS_SPLIT: usize = 18;
+/// Two digits of this many bits come before a list is kept, and the first is loaded as a byte.
+const BYTE_BITS: u32 = BITS_BEFORE_KEEPING / 2;
+/// Three digits of up to this many bits come before a list is kept, in tables of at most a quarter of the size.
+const SHORT_BITS: u32 = BITS_BEFORE_KEEPING.div_ceil(3);
 /// Digits that settle a key of 16 or 32 bits in few rounds for their size, the leanest in memory first.
-const DIGIT_BITS: [u32; 6] = [2, 4, 1, 6, 8, 11];
+const DIGIT_BITS: [u32; 6] = [2, 4, 1, SHORT_BITS, BYTE_BITS, 11];
+/// Sharing a row costs a meeting for each bit, which loses once workers have this many rows each.
+const MOST_TURNS_SHARED: usize = 3;
 
 impl Plannable for MedianJob {
     fn poplibs_differs(&self) -> Option<&'static str> {
@@ -34,21 +34,20 @@ impl Plannable for MedianJob {
 
     fn search(&self, pricer: &mut Pricer<Self>) {
         let target = pricer.graph.target().clone();
-        let most_parts = self.most_parts(&target);
-        // One tile cannot keep up with many on a row this long.
-        if most_parts < 8 || self.row_len() < 64 * LONG_PART {
+        // One tile cannot keep up with as many as it has workers, once each of those has a long part.
+        if self.most_parts(&target) <= target.workers || self.row_len() < long_part(&target) * target.workers
+        {
             self.search_within_tiles(pricer, &target);
         }
-        if most_parts > 1 || self.could_count_whole_rows(&target) {
+        if self.could_count_in_rounds(&target) {
             self.search_rounds(pricer, &target);
         }
         pricer.descend(self.rankings(pricer));
-        if let Some((Plan::Median { select, .. }, _)) = pricer.best() {
-            // Moving rows takes little beside selecting, unless that is by a network or there are other chips.
-            let ways = if target.chips > 1 { 2 } else { usize::from(select == Select::Network) };
-            pricer.offer_all(in_place(pricer.placement, select).take(ways));
-        }
         if let Some((plan, _)) = pricer.best() {
+            if let Plan::Median { select, .. } = plan {
+                // A vertex for each row that crosses tiles only pays where joining them would cross a link too.
+                pricer.offer_all(in_place(pricer.placement, select).take(target.chips));
+            }
             self.offer_split(pricer, plan);
         }
         // Rows of one element need no sort, and PopLibs only copies them.
@@ -58,17 +57,21 @@ impl Plannable for MedianJob {
     fn rivals(&self, pricer: &Pricer<Self>) -> Vec<Plan> {
         let (target, placement) = (pricer.graph.target(), pricer.placement);
         let tiles = self.rows.shape()[0].min(target.total_tiles());
-        let quadratic = [Select::Network, Select::Ranks, Select::SharedRanks];
-        let selects = quadratic.into_iter().filter(|_| self.row_len() <= LONG_PART);
-        let selects = selects.chain([Select::Bisection, Select::Digits, Select::SharedBisection]);
-        let mut rivals: Vec<_> = selects.map(|select| Plan::Median { tiles, select }).collect();
-        rivals.extend(
-            [Select::Bisection, Select::SharedBisection]
-                .into_iter()
-                .flat_map(|select| in_place(placement, select)),
-        );
+        let (could_share, could_rank) =
+            (self.could_share(target), self.row_len() <= self.longest_ranked(target));
+        let quadratic = [
+            (Select::Network, true),
+            (Select::Ranks, could_rank),
+            (Select::SharedRanks, could_rank && could_share),
+        ];
+        let linear =
+            [(Select::Bisection, true), (Select::Digits, true), (Select::SharedBisection, could_share)];
+        let [quadratic, linear] = [quadratic, linear].map(those_that_could);
+        let mut rivals =
+            Vec::from_iter(quadratic.chain(linear.clone()).map(|select| Plan::Median { tiles, select }));
+        rivals.extend(linear.flat_map(|select| in_place(placement, select)));
         rivals.extend(self.rankings(pricer).into_iter().take(3));
-        if self.most_parts(target) > 1 || self.could_count_whole_rows(target) {
+        if self.could_count_in_rounds(target) {
             for layout in self.layouts(target, placement).take(3) {
                 let fan_ins = rival_fan_ins(target, self.parts(placement, layout), sum_cycles(target));
                 for (tree, fan_in) in fan_ins.into_iter().enumerate() {
@@ -82,31 +85,49 @@ impl Plannable for MedianJob {
     }
 }
 
+fn those_that_could<const N: usize>(selects: [(Select, bool); N]) -> impl Iterator<Item = Select> + Clone {
+    selects.into_iter().filter(|&(_, could)| could).map(|(select, _)| select)
+}
+
 fn in_place(placement: &Placement, select: Select) -> impl Iterator<Item = Plan> + use<> {
     let suits = placement.in_order.is_some();
     [true, false].into_iter().filter(move |_| suits).map(move |joined| Plan::MedianInPlace { select, joined })
+}
+
+/// A tile's part of a row in rounds has no fewer elements than a short digit has values.
+const SHORTEST_PART: usize = 1 << SHORT_BITS;
+
+/// From this length, counting a part takes longer than clearing and adding up the workers' tables for a byte. So
+/// neither fewer tiles nor shorter digits can pay.
+fn long_part(target: &Target) -> usize {
+    (target.workers << BYTE_BITS) / target.lanes(DType::F32)
 }
 
 impl MedianJob {
     /// If a few rows are left over when each tile has as many, offers to give those a plan of their own.
     fn offer_split(&self, pricer: &mut Pricer<Self>, first: Plan) {
         let (rows, target) = (self.rows.shape()[0], pricer.graph.target());
-        let at_once = target.total_tiles()
-            * match first {
-                Plan::Median { select: Select::SharedRanks | Select::SharedBisection, .. }
-                | Plan::MedianRounds { .. } => 1,
-                Plan::Median { .. } => target.workers,
-                _ => return,
-            };
+        let on_a_tile = match first {
+            Plan::Median { select: Select::SharedRanks | Select::SharedBisection, .. }
+            | Plan::MedianRounds { .. } => 1,
+            Plan::Median { .. } => target.workers,
+            _ => return,
+        };
+        let at_once = on_a_tile * target.total_tiles();
         let at = rows / at_once * at_once;
         if let Ok([_, rest]) = self.halves(at)
             && at / at_once <= MOST_TURNS_SPLIT
             && rows - at <= at_once / 2
-            && self.row_len() >= SHORTEST_IN_ROUNDS
+            && self.row_len() >= 2 * SHORTEST_PART
             && let Some(rest) = pricer.plan_for(&rest)
         {
             pricer.offer(Plan::Split { at, first: Box::new(first), rest: Box::new(rest) });
         }
+    }
+
+    /// Ranking makes a pass for each element, where bisection makes one for each bit and also has the workers meet.
+    fn longest_ranked(&self, target: &Target) -> usize {
+        2 * self.order().key_bits() as usize * target.workers
     }
 
     fn search_within_tiles(&self, pricer: &mut Pricer<Self>, target: &Target) {
@@ -115,18 +136,20 @@ impl MedianJob {
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
         let has_network = pricer.offer(plan(Select::Network));
-        if !has_network || len > 2 * target.aux_registers || rows_each < target.workers {
-            // Ranking makes a pass for each element, and bisection one for each bit.
-            let could_share = rows_each < 3 * target.workers && len > 4;
+        // No other way beats a network that keeps the workers busy, unless its rows are longer than a key.
+        if !has_network || len > bits || rows_each < target.workers {
+            let could_share = self.could_share(target) && len > 4;
+            // Digits beat bisection on any row that is long enough for either, and rounds do if they are offered.
+            let (is_alone, has_digits) = (rows_each > 1 || len < SHORTEST_PART, self.has_digits());
+            let has_rounds = has_digits && self.could_count_in_rounds(target);
             let could_win = [
                 (Select::Ranks, len <= bits + 4 && !has_network),
-                (Select::Bisection, len + 4 >= bits && (rows_each > 1 || len < 64)),
-                (Select::Digits, self.has_digits() && len >= bits),
-                (Select::SharedRanks, could_share && len <= 2 * bits * target.workers),
-                (Select::SharedBisection, could_share && len > bits),
+                (Select::Bisection, len + 4 >= bits && is_alone && !has_digits),
+                (Select::Digits, 2 * len >= bits && has_digits && (is_alone || !has_rounds)),
+                (Select::SharedRanks, could_share && len <= self.longest_ranked(target)),
+                (Select::SharedBisection, could_share && len > bits && !has_rounds),
             ];
-            pricer
-                .offer_all(could_win.into_iter().filter(|&(_, could)| could).map(|(select, _)| plan(select)));
+            pricer.offer_all(those_that_could(could_win).map(plan));
         }
         if let Some((Plan::Median { select, .. }, _)) =
             pricer.best().filter(|_| self.rows.len() <= SMALL_INPUT)
@@ -135,42 +158,43 @@ impl MedianJob {
         }
     }
 
-    /// Whether rounds could win with each row on one tile. They keep all workers busy, and count wide elements less
-    /// often than bisection does.
-    fn could_count_whole_rows(&self, target: &Target) -> bool {
-        let has_idle_workers = self.rows.shape()[0] < 2 * target.workers * target.total_tiles();
-        has_idle_workers
-            && self.row_len() >= self.shortest_in_rounds()
-            && self.arithmetic != Arithmetic::Float
-            && !self.clamps()
+    /// Whether there are so few rows that all of a tile's workers might take each together.
+    fn could_share(&self, target: &Target) -> bool {
+        self.rows.shape()[0] < MOST_TURNS_SHARED * target.workers * target.total_tiles()
     }
 
+    /// Whether rounds could win. With each row on one tile, they only do where tables beat bisection.
+    fn could_count_in_rounds(&self, target: &Target) -> bool {
+        let suits_tables = self.arithmetic != Arithmetic::Float && (!self.clamps() || self.ranks.len() > 1);
+        self.row_len() >= self.shortest_in_rounds()
+            && (self.most_parts(target) > 1 || (self.could_share(target) && suits_tables))
+    }
+
+    /// A shorter row is not worth the steps of each digit. Wide elements have twice as many, which ties make slow.
     fn shortest_in_rounds(&self) -> usize {
-        SHORTEST_IN_ROUNDS * self.order().key_words().pow(2)
+        2 * SHORTEST_PART * self.order().key_words().pow(2)
     }
 
     /// Whether the elements are halves that are counted in vectors.
     fn clamps(&self) -> bool {
-        self.order().on_floats && self.rows.dtype() == sim::DType::F16
+        self.order().on_floats && self.rows.dtype() == DType::F16
     }
 
     fn search_rounds(&self, pricer: &mut Pricer<Self>, target: &Target) {
         let placement = pricer.placement;
-        let part_len = |layout| self.row_len() / self.parts(placement, layout);
+        let likely_bits = |layout| self.likely_bits(target, self.row_len() / self.parts(placement, layout));
         let fan_ins = |layout| likely_fan_ins(target, self.parts(placement, layout), sum_cycles(target));
         let plan = |layout, bits| Plan::MedianRounds { layout, bits, fan_in: fan_ins(layout)[0] };
-        let likeliest = |layout| plan(layout, self.likely_bits(part_len(layout))[0]);
 
-        let is_long = self.row_len() / self.most_parts(target) >= LONG_PART;
-        pricer.descend(
-            self.layouts(target, placement).take(if is_long { 1 } else { usize::MAX }).map(likeliest),
-        );
+        let is_long = self.row_len() / self.most_parts(target) >= long_part(target);
+        let layouts = self.layouts(target, placement).take(if is_long { 1 } else { usize::MAX });
+        pricer.descend(layouts.map(|layout| plan(layout, likely_bits(layout)[0])));
         // Other digits could overtake a plan within tiles, so they are tried even if one of those leads.
         let layout = match pricer.best() {
             Some((Plan::MedianRounds { layout, .. }, _)) => layout,
             _ => self.layouts(target, placement).next().expect("there is a spread"),
         };
-        pricer.offer_all(self.likely_bits(part_len(layout)).into_iter().map(|bits| plan(layout, bits)));
+        pricer.offer_all(likely_bits(layout).into_iter().map(|bits| plan(layout, bits)));
         if let Some((Plan::MedianRounds { bits, .. }, _)) = pricer.best() {
             pricer.offer_all(fan_ins(layout).into_iter().map(|fan_in| Plan::MedianRounds {
                 layout,
@@ -186,7 +210,8 @@ impl MedianJob {
         let (target, rows, len) = (pricer.graph.target(), self.rows.shape()[0], self.row_len());
         let vectors = len / if self.order().on_floats { target.lanes(self.rows.dtype()) } else { 1 };
         let could_win = |parts: usize| {
-            let slots = (len.div_ceil(parts.max(1)) * vectors * LEAST_COUNT_SLOTS / target.workers) as u64;
+            // No count takes under a slot and a half for each vector.
+            let slots = (len.div_ceil(parts.max(1)) * vectors * 3 / (2 * target.workers)) as u64;
             parts > 1 && pricer.best().is_none_or(|(_, cycles)| slots * target.slot_cycles() < cycles)
         };
         let plan = |parts| Plan::MedianRanks {
@@ -203,31 +228,26 @@ impl MedianJob {
             .collect()
     }
 
-    /// The digits that could win, the likeliest first. A longer part repays more bins, and only short
-    /// digits can be counted in vectors.
-    fn likely_bits(&self, part_len: usize) -> Vec<u32> {
-        let mut bits = match (self.arithmetic, part_len) {
-            (Arithmetic::Float, ..LONG_PART) => return vec![3, 2],
-            (Arithmetic::Float, _) => return vec![2, 1],
-            (_, ..128) => vec![6, 4, 8],
-            (_, 128..LONG_PART) => vec![6, 8],
+    /// The digits that could win, the likeliest first. Only short digits can be counted in vectors, and their many rounds
+    /// beat tables only for long parts of halves.
+    fn likely_bits(&self, target: &Target, part_len: usize) -> Vec<u32> {
+        let is_long = part_len >= long_part(target);
+        match (self.arithmetic, is_long) {
+            (Arithmetic::Float, false) => vec![MOST_FLOAT_BITS, 2],
+            (Arithmetic::Float, true) => vec![2, 1],
+            (_, false) => vec![SHORT_BITS, BYTE_BITS],
             // Integer counts are added one at a time, so each bin costs more.
-            (_, LONG_PART..768) | (Arithmetic::Uint, 768..4096) => vec![8, 6],
-            (_, 768..4096) => vec![8],
-            _ => vec![8, 11],
-        };
-        bits.extend([2, 1].into_iter().filter(|_| self.clamps() && part_len >= 2 * LONG_PART));
-        bits
+            (Arithmetic::Uint, true) => vec![BYTE_BITS, SHORT_BITS],
+            (_, true) if self.clamps() => vec![BYTE_BITS, 2, 1],
+            (_, true) => vec![BYTE_BITS],
+        }
     }
 
     /// The most tiles that it could pay to cut a row between.
     fn most_parts(&self, target: &Target) -> usize {
         let (rows, len) = (self.rows.shape()[0], self.row_len());
-        if len < self.shortest_in_rounds() {
-            1
-        } else {
-            (target.total_tiles() / rows).min(len.div_ceil(SHORTEST_PART)).max(1)
-        }
+        let parts = (target.total_tiles() / rows).min(len.div_ceil(SHORTEST_PART));
+        if len < self.shortest_in_rounds() { 1 } else { parts.max(1) }
     }
 
     fn parts(&self, placement: &Placement, layout: Layout) -> usize {
@@ -239,11 +259,10 @@ impl MedianJob {
 
     /// Layouts for rounds on ever fewer tiles. One row that is spread evenly already starts where it is.
     fn layouts(&self, target: &Target, placement: &Placement) -> impl Iterator<Item = Layout> + use<> {
-        let rows = self.rows.shape()[0];
+        let (rows, most) = (self.rows.shape()[0], target.total_tiles());
         let stays = rows == 1
             && placement.in_order.is_some()
             && !is_uneven(target, self.rows.len(), placement.largest_share);
-        let most = target.total_tiles();
         let spreads = tile_counts(self.most_parts(target))
             .map(move |parts| Layout::Spread { tiles: most.min(parts * rows) });
         stays.then_some(Layout::InPlace).into_iter().chain(spreads.skip(usize::from(stays)))

@@ -39,6 +39,13 @@ fn one_element_too_many_for_the_registers_does_not_end_the_network() {
 }
 
 #[test]
+fn one_half_too_many_for_a_network_is_no_cliff() {
+    let [network, bisection] = ["f16:2304x126", "f16:2304x127"].map(|shape| median("tiles: 16", shape));
+    assert!(network.operations[0].plan.contains("Network"), "{:?}", network.operations);
+    assert!(cycles(&bisection) < 1.5 * cycles(&network), "{:?}", bisection.operations);
+}
+
+#[test]
 fn rows_that_cannot_be_moved_are_selected_in_place() {
     assert!(median("tiles: 16", "f32:129x12000").operations[0].plan.starts_with("MedianInPlace"));
 }

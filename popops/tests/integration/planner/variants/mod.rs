@@ -7,7 +7,7 @@ mod median;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use popops::{Error, Layout, Plan, Result, Select};
+use popops::{Error, Layout, Plan, Result};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRunner;
@@ -55,11 +55,6 @@ fn suited<T>(plan: &Plan, outcome: Result<T>) -> bool {
     match outcome {
         Ok(_) => true,
         Err(Error::UnsuitablePlan(_)) => false,
-        // The simulator refuses a network that is too long for a repeat or for the registers.
-        Err(Error::Sim(error)) if matches!(plan, Plan::Median { select: Select::Network, .. }) => {
-            assert!(error.to_string().contains("repeat body"), "{error}");
-            false
-        }
         Err(error) => panic!("{plan:?}: {error}"),
     }
 }
