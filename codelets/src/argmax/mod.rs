@@ -14,6 +14,7 @@ mod tiny;
 #[cfg(test)]
 mod twin;
 mod vectors;
+mod work;
 
 pub use argmax_gather::{ArgmaxGather, LEAST_WORKER_SHARE};
 pub use argmax_sparse::ArgmaxSparse;

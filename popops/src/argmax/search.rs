@@ -14,18 +14,18 @@ use crate::{Layout, Plan, Search};
 const SMALL_INPUT: usize = 1024;
 /// About what a node with a few partials takes.
 const NODE_SLOTS: u64 = 30;
+/// About what an element takes to move and to search.
+const ELEMENT_CYCLES: usize = 3;
 /// Unless rows are few, a tile must hold this much of each for its partials to cost less than moving it.
 const LEAST_STRIDED: usize = 6;
 const FEW_ROWS: usize = 256;
 /// With no more than this for each worker, one worker is about as quick as all, who have to meet.
 const FEW_ELEMENTS: usize = 16;
 
-/// The bytes that a tile can receive in about the time of a small level of the tree.
-fn bytes_in_a_level(target: &Target) -> usize {
+/// About what a small level of the tree takes.
+fn level_cycles(target: &Target) -> usize {
     let launch = target.compute_set_cycles + target.one_worker_launch_cycles;
-    let cycles =
-        target.sync_cycles + target.exchange_base_cycles + launch + NODE_SLOTS * target.slot_cycles();
-    (cycles * target.exchange_bytes_per_cycle) as usize
+    (target.sync_cycles + target.exchange_base_cycles + launch + NODE_SLOTS * target.slot_cycles()) as usize
 }
 
 /// A layout, and the most that it gives one vertex.
@@ -108,7 +108,8 @@ impl Plannable for ExtremeJob {
             || placement.largest_share > placement.largest_range
             || is_uneven(&target, self.rows.len(), placement.largest_share);
         let (len, bytes) = (self.rows.shape()[1], self.rows.dtype().bytes());
-        let level_bytes = bytes_in_a_level(&target);
+        // What a tile can receive in the time of a level.
+        let level_bytes = level_cycles(&target) * target.exchange_bytes_per_cycle as usize;
         if is_misplaced {
             // Fewer tiles of one chip can save only the levels of the tree.
             let is_worth_trying = |&(place, layout): &(usize, Layout)| {
@@ -181,13 +182,12 @@ impl ExtremeJob {
         counts.map(|tiles| Layout::Spread { tiles: self.tiles_for_rows(tiles) })
     }
 
-    /// An even spread on all tiles, if what that takes off the fullest could pay for a level of the tree. An element
-    /// takes up to twice as long to search as to move, and a lone half moves as a word.
+    /// An even spread on all tiles, if what that takes off the fullest could pay for a level of the tree.
     fn regardless_of_rows(&self, target: &Target, placement: &Placement) -> Option<Plan> {
         let tiles = most_tiles(target, self.rows.len());
         let [even, by_rows] = [tiles, self.tiles_for_rows(tiles)]
             .map(|tiles| Site::new(self, target, placement, Layout::Spread { tiles }));
-        (3 * 4 * by_rows.share.saturating_sub(even.share) > bytes_in_a_level(target))
+        (ELEMENT_CYCLES * by_rows.share.saturating_sub(even.share) > level_cycles(target))
             .then(|| even.likeliest(false))
     }
 
