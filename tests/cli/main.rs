@@ -7,6 +7,7 @@ mod checkpoints;
 mod diffs;
 mod edge_cases;
 mod examples;
+mod figures;
 mod files;
 mod folder;
 mod help;

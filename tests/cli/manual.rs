@@ -30,7 +30,7 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn read(path: impl AsRef<Path>) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(root().join(path)).unwrap().replace("\r\n", "\n")
 }
 
@@ -67,10 +67,8 @@ fn commands(page: &str) -> Vec<&str> {
 /// The files that the pages take for granted. A small table stands in for GPT-2, which needs a download.
 fn readers_folder() -> Folder {
     let folder = Folder::new();
-    for path in ["profiles", "profiles/studies", "examples/scale", "examples/argmax_rows", "examples/binades"]
-        .into_iter()
-        .flat_map(files)
-    {
+    let examples = ["examples/scale", "examples/argmax_rows", "examples/binades", "examples/bisection"];
+    for path in ["profiles", "profiles/studies"].into_iter().chain(examples).flat_map(files) {
         folder.copy(path.to_str().unwrap(), &root().join(&path));
     }
     let table = random::tensor(DType::F32, &[4, 768], Distribution::Normal, 0).unwrap();

@@ -44,9 +44,7 @@ pub(super) fn is_in(w: &mut Worker, goal: Goal, scan: Scan, data: Bits) -> bool 
 
 fn is_among<T: Float>(w: &mut Worker, scan: Scan, span: Span<T>) -> bool {
     w.each(span.chunks(w.target().max_repeat_count), |w, span| match scan {
-        Scan::Vectors(_) if vectors::suits(w.target(), span) => {
-            w.repeat_over(span, |op, x| _ = op.equal(x, x))
-        }
+        Scan::Vectors(_) if vectors::suits(span) => w.repeat_over(span, |op, x| _ = op.equal(x, x)),
         _ => w.repeat(span.len(), |op| {
             let x = op.load(span);
             op.equal(x, x);
@@ -57,7 +55,7 @@ fn is_among<T: Float>(w: &mut Worker, scan: Scan, span: Span<T>) -> bool {
 
 fn among<T: Float>(w: &mut Worker, goal: Goal, scan: Scan, data: Bits, is_sure: bool) -> Option<Reg<u32>> {
     let span = data.floats::<T>();
-    if matches!(scan, Scan::Vectors(_)) && vectors::suits(w.target(), span) {
+    if matches!(scan, Scan::Vectors(_)) && vectors::suits(span) {
         return in_vectors(w, goal, span, is_sure);
     }
     if !is_sure && !is_among(w, scan, span) {

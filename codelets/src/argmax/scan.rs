@@ -154,9 +154,7 @@ impl Goal {
     ) -> (Reg<u32>, Best) {
         let span = data.floats::<T>();
         let (at, best) = match scan {
-            Scan::Vectors(block) if vectors::suits(w.target(), span) => {
-                vectors::find(w, self, span, block, origin)
-            }
+            Scan::Vectors(block) if vectors::suits(span) => vectors::find(w, self, span, block, origin),
             _ if span.len() <= MOST_UNROLLED => self.among_few_floats(w, span, origin),
             _ => {
                 let start = (w.load(span, 0), w.constant(0));

@@ -40,8 +40,8 @@ pub fn best_block(elements: usize, lanes: usize) -> usize {
     vectors.div_ceil(best_count(vectors)) * lanes
 }
 
-pub(super) fn suits<T>(target: &Target, span: Span<T>) -> bool {
-    span.len() > MOST_SCALAR && target.data_path_bytes > size_of::<T>()
+pub(super) fn suits<T>(span: Span<T>) -> bool {
+    span.len() > MOST_SCALAR
 }
 
 /// Some floats, cut at vector boundaries into even blocks.

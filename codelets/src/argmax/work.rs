@@ -101,7 +101,11 @@ impl Run<'_> {
     fn by_row(&self, w: &mut Worker) {
         let &ArgmaxRows { task, rows, elements, combines, .. } = self.vertex;
         let count = rows.count(elements);
-        let mine = if w.count() == 1 { 0..count } else { w.my_part(count, 1) };
+        // Parts of rows at the two ends that are no more than a row together both go to the first worker. So equal shares
+        // take about as long wherever their rows start.
+        let has_spare = matches!(rows, Rows::Consecutive { len, .. } if count > elements.div_ceil(len));
+        let dealt = count - usize::from(has_spare && count > w.count());
+        let mine = if w.count() == 1 { 0..dealt } else { w.my_part(dealt, 1) };
         let job = |_: &mut Worker, row: usize| match rows {
             Rows::Consecutive { first, len } => (
                 self.piece(Extents { first, len, elements }.of(row), 1, 0, self.continues(row)),
@@ -113,7 +117,9 @@ impl Run<'_> {
             }
         };
         let done = self.tiny_rows(w, mine.clone());
-        let left = (mine.start..done.start).chain(done.end..mine.end);
+        let left = (mine.start..done.start)
+            .chain(done.end..mine.end)
+            .chain((dealt..count).filter(|_| mine.start == 0));
         // Only the first and the last row of the tile are unlike the others.
         let is_new = |row: usize| row == mine.start || row < 2 || row + 1 == count;
         w.each(left.clone(), |w, row| {
@@ -122,7 +128,8 @@ impl Run<'_> {
             task.search(w, piece, sink);
         });
         if !mine.is_empty() && task.may_meet_nan(combines) && nan::was_met(w) {
-            self.mend(w, left, mine.len() == 1, job);
+            let is_sure = done.is_empty() && left.clone().count() == 1;
+            self.mend(w, left, is_sure, job);
             // Tiny rows are many, so only those of a group that has a NaN are gone over one by one.
             let each = done.len().isqrt().max(1);
             w.each(done.clone().step_by(each), |w, first| {

@@ -76,10 +76,9 @@ impl<'s> Site<'s> {
         let (rows_each, workers) = (self.share / self.row_len(), self.target.workers);
         let is_short = self.share.min(self.row_len()) <= FEW_ELEMENTS * workers;
         let by_row = self.layout == Layout::Strided || 2 * rows_each >= workers || is_short;
-        // A share in place may have a part of a row at each end.
-        let busiest = (rows_each + 2 * usize::from(self.layout == Layout::InPlace)).div_ceil(workers).max(1);
+        let busiest = self.share.div_ceil(self.row_len()).div_ceil(workers);
         let is_uneven = 20 * busiest * workers * self.row_len() > 21 * self.share;
-        let by_element = self.layout != Layout::Strided && (!by_row || is_uneven);
+        let by_element = self.layout != Layout::Strided && (!by_row || is_uneven || rows_each < 3 * workers);
         [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
     }
 
