@@ -145,7 +145,13 @@ impl<'g> Store<'g> {
 
     pub(crate) fn copy(&mut self, from: &Tensor, to: &Tensor, threads: usize) -> Result<()> {
         let size = to.dtype().bytes();
-        if let [piece] = &*to.pieces
+        if self.graph.is_variable(from)
+            && self.graph.is_variable(to)
+            && let Data::Borrowed(values) = &self.data[from.pieces[0].variable]
+        {
+            self.data[to.pieces[0].variable] = Data::Borrowed(values.clone());
+            return Ok(());
+        } else if let [piece] = &*to.pieces
             && from.pieces.iter().all(|source| source.variable != piece.variable)
         {
             // Walking the destination in its own order turns a transposed write into a transposed read.

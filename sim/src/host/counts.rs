@@ -1,13 +1,12 @@
 //! Loops that add one of two values for each element, by how it compares with a pivot. The host counts the elements.
 
 use bytemuck::cast_slice;
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x8, i32x8};
 
 use super::body::{Action, Node};
-use super::kernel::Kernel;
-use super::lines::Lines;
-use super::sums::is_count;
-use crate::isa::float::{AbsMax, Clamp, CmpEq, CmpLe, CmpLt};
+use super::lines::{Counts, Lines};
+use crate::isa::float::{AbsMax, Clamp};
 use crate::isa::{FloatBits, integer};
 
 /// The counts of a lane must not pass this, to fit in a half's bits.
@@ -58,15 +57,7 @@ impl Count {
         }
         let (and, term, mask, _) = with_outer(term)?;
         let (compare, pivot, x, is_pivot_first) = with_outer(mask)?;
-        let comparisons = [
-            Kernel::is::<CmpLt<u16>>,
-            Kernel::is::<CmpLe<u16>>,
-            Kernel::is::<CmpEq<u16>>,
-            Kernel::is::<CmpLt<u32>>,
-            Kernel::is::<CmpLe<u32>>,
-            Kernel::is::<CmpEq<u32>>,
-        ];
-        (and.is::<integer::And>() && comparisons.iter().any(|is| is(compare))).then_some(())?;
+        (and.is::<integer::And>() && compare.compares()).then_some(())?;
         // The instruction's own meaning says which pass. As floats of either size, these bits are in order.
         let passes =
             [1, 2, 3].map(|x| compare.apply(if is_pivot_first { [2, x, 0] } else { [x, 2, 0] }).0 != 0);
@@ -98,14 +89,20 @@ impl Count {
         } else {
             (0.0, 1.0, (other.to_f32() == 1.0) & !pivot.is_nan())
         };
-        let (lanes, steps, mut are_whole) = (sums.len(), step.recip(), true);
-        each_sum(sums, |_, sum| are_whole &= is_count(sum.abs() * steps));
+        let (lanes, steps) = (sums.len(), step.recip());
+        let mut are_whole = true;
+        for sums in sums.chunks(8) {
+            let counts = up_to_eight(simd, sums).abs() * steps;
+            are_whole &= (counts.simd_lt(MOST_STEPS / 2.0)
+                & (counts + MOST_STEPS - MOST_STEPS).simd_eq(counts))
+            .all_true();
+        }
         let (words, most) = (size_of::<F>() * lanes / size_of::<u64>(), (len >> lanes.ilog2()) + 1);
         let is_exact = are_whole & (most as i32 as f32 * (least.abs() * steps + 1.0) <= MOST_STEPS);
         (suits & is_exact & (len < MOST_COUNTED) & (1..=8).contains(&words)).then_some(())?;
 
         let all = !F::truncate(0);
-        let mut counts = F::count(
+        let counts = F::count(
             simd,
             values,
             len,
@@ -113,15 +110,26 @@ impl Count {
             self.keys(pivot),
         )?;
         // Lanes that share an accumulator are added, several in a word.
-        for half in [4, 2, 1] {
-            (0..half).filter(|_| half >= words).for_each(|at| counts[at] += counts[at + half]);
+        let counts = match words {
+            1 => folded::<1>(counts),
+            2 => folded::<2>(counts),
+            4 => folded::<4>(counts),
+            _ => counts,
+        };
+        for (first, sums) in (0..).step_by(8).zip(sums.chunks_mut(8)) {
+            let counts = &cast_slice::<u64, F>(&counts)[first..first + 8];
+            let counts = i32x8::from_fn(simd, |lane| counts[lane].extend() as i32);
+            let elements = i32x8::from_fn(simd, |lane| lane as i32) * -1 + (len + lanes - 1 - first) as i32
+                >> lanes.ilog2();
+            let old = up_to_eight(simd, sums);
+            let term = elements.to_float::<f32x8<S>>() * least + counts.to_float::<f32x8<S>>() * step;
+            let new = elements.simd_gt(0).select(old + term, old).to_array();
+            match sums.len() {
+                8 => sums.copy_from_slice(&new),
+                4 => sums.copy_from_slice(&new[..4]),
+                _ => sums.iter_mut().zip(new).for_each(|(sum, new)| *sum = new),
+            }
         }
-        let counts = cast_slice::<u64, F>(&counts);
-        each_sum(sums, |lane, sum| {
-            let elements = (len + lanes - 1 - lane) as i32 >> lanes.ilog2();
-            let term = elements as f32 * least + counts[lane].extend() as i32 as f32 * step;
-            *sum = if elements > 0 { *sum + term } else { *sum }
-        });
         Some(())
     }
 
@@ -137,12 +145,19 @@ impl Count {
     }
 }
 
-/// The chip's own widths are unrolled.
+/// The sums, and then zeros.
 #[inline(always)]
-fn each_sum(sums: &mut [f32], mut visit: impl FnMut(usize, &mut f32)) {
+fn up_to_eight<S: Simd>(simd: S, sums: &[f32]) -> f32x8<S> {
     match sums.len() {
-        4 => (0..4).for_each(|lane| visit(lane, &mut sums[lane])),
-        8 => (0..8).for_each(|lane| visit(lane, &mut sums[lane])),
-        lanes => (0..lanes).for_each(|lane| visit(lane, &mut sums[lane])),
+        8 => f32x8::from_slice(simd, sums),
+        4 => f32x4::from_slice(simd, sums).combine(f32x4::splat(simd, 0.0)),
+        _ => f32x8::from_fn(simd, |lane| sums.get(lane).copied().unwrap_or(0.0)),
     }
+}
+
+#[inline(always)]
+fn folded<const WORDS: usize>(counts: Counts) -> Counts {
+    let mut sums = Counts::default();
+    counts.iter().enumerate().for_each(|(at, count)| sums[at % WORDS] += count);
+    sums
 }

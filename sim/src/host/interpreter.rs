@@ -1,6 +1,7 @@
 //! Runs a loop's passes for all the members of a batch, a block of trips at a time.
 
 use bytemuck::cast_slice_mut;
+use fearless_simd::dispatch;
 
 use super::batch::{Batch, FloatUnits, Members, Room};
 use super::block::{Block, Piece};
@@ -10,11 +11,14 @@ use super::memory::{FieldMemory, Place, Strips};
 use super::passes::{Pass, Passes};
 use super::registers::Values;
 use super::run::Entry;
-use super::simd::{Column, Simd};
+use super::simd::{Column, LINE_BYTES, Simd};
 use super::sums::{accumulate, add_finite};
 use crate::dtype::WORD;
 use crate::isa::sums::Terms;
 use crate::isa::{Flags, FloatBits, INVALID};
+
+/// Copying this much of a piece into a block takes longer than starting each pass for it alone.
+const LONE_BYTES: usize = 1024;
 
 struct Interpreter<'i, 'a> {
     block: Block<'i, 'a>,
@@ -42,9 +46,10 @@ impl Batch<'_> {
         } = self;
         let Entry { body, over, lanes, places, outers } = *entry;
         columns.resize(columns.len().max(plan.columns), Column::default());
-        columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block));
+        columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block + LINE_BYTES));
         pieces.clear();
         let spans = Vec::from_iter(places.iter().map(|place| place.strips(registers)));
+        let fetched = entry.inputs(fields).map(|place| place.strips(registers)).collect();
         let watch = |node: &Node| match node.span() {
             Some(span) => {
                 watched(&mut fields[places[span].field], members, node, spans[span], [&places[span], over])
@@ -53,7 +58,7 @@ impl Batch<'_> {
         };
         let watched = body.nodes.iter().map(watch).collect();
         let interpreter = Interpreter {
-            block: Block { nodes: &body.nodes, plan, fields, columns, spans, watched, pieces, node },
+            block: Block { nodes: &body.nodes, plan, fields, columns, spans, fetched, watched, pieces, node },
             simd: *simd,
             members,
             unit: &mut units[self.worker],
@@ -95,12 +100,16 @@ impl Interpreter<'_, '_> {
                 self.block.columns[column].get_mut()[..total.min(plan.block)].fill(L::truncate(bits));
             }
         }
+        let could_stay = plan.stays.contains(&[true, false]);
+        let stays_alone = |piece: &Piece| could_stay && piece.len * size_of::<L>() >= LONE_BYTES;
         for &member in active {
             let end = trips.of(member).len;
             for first in (0..end).step_by(plan.block) {
                 let piece = Piece { member, first, len: (end - first).min(plan.block), at: 0 };
                 self.block.fetch_ahead(piece);
-                if self.block.len() + piece.len > plan.block {
+                if self.block.len() + piece.len > plan.block
+                    || self.block.pieces.first().is_some_and(stays_alone)
+                {
                     self.flush::<L>();
                 }
                 self.block.pieces.push(Piece { at: self.block.len(), ..piece });
@@ -209,7 +218,14 @@ impl Interpreter<'_, '_> {
         );
         self.each_piece(carried, |block, piece, state| {
             let values = block.piece::<L>(input, piece);
-            if kernel.folding != Folding::ByLane {
+            // Halves in a column of words are not in order as words.
+            if kernel.folding == Folding::ByExtremes
+                && is_single == (size_of::<L>() == WORD)
+                && !L::truncate(state[0]).is_nan()
+                && let Some(ends) = dispatch!(simd.0, simd => L::extremes(simd, values, values.len()))
+            {
+                return fold(simd, &mut state[..1], &ends);
+            } else if kernel.folding != Folding::ByLane {
                 return fold(simd, &mut state[..1], values);
             }
             let is_done =

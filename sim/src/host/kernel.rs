@@ -1,9 +1,14 @@
 //! An instruction's meaning, compiled into loops over many values.
 
 use std::any::TypeId;
+use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::lines::Lines;
 use super::ordinary;
 use super::simd::{LINE_BYTES, Simd};
+use crate::isa::float::{CmpEq, CmpLe, CmpLt, Max, Min};
 use crate::isa::{Flags, FloatBits, INVALID, Lanewise, Mode, Row};
 
 /// How `state = instruction(state, x)` can be worked out for many `x`.
@@ -92,10 +97,25 @@ impl Kernel {
     pub(crate) fn is<I: Lanewise>(&self) -> bool {
         self.id == TypeId::of::<I>()
     }
+
+    /// Which of the least and the greatest element a fold by extremes needs.
+    #[inline(always)]
+    pub(super) fn deciding_ends(&self) -> Range<usize> {
+        let is_max = self.is::<Max<u16>>() || self.is::<Max<u32>>();
+        let is_min = self.is::<Min<u16>>() || self.is::<Min<u32>>();
+        usize::from(is_max)..2 - usize::from(is_min)
+    }
+
+    /// Whether it compares floats, and so raises a flag only for a NaN.
+    pub(super) fn compares(&self) -> bool {
+        let of_halves = [Self::is::<CmpLt<u16>>, Self::is::<CmpLe<u16>>, Self::is::<CmpEq<u16>>];
+        let of_singles = [Self::is::<CmpLt<u32>>, Self::is::<CmpLe<u32>>, Self::is::<CmpEq<u32>>];
+        of_halves.iter().chain(&of_singles).any(|is| is(self))
+    }
 }
 
 /// What a column holds: `u16` if every value in a loop is a half, and else `u32`.
-pub(crate) trait Lane: FloatBits {
+pub(super) trait Lane: Lines {
     fn loops(kernel: &Kernel) -> &Loops<Self>;
 }
 
@@ -130,6 +150,11 @@ fn map<I: Lanewise, L: FloatBits>(simd: Simd, out: &mut [L], inputs: [&[L]; 3]) 
             Some(outcome) => outcome,
             None => exact::<I>(operands),
         }
+    }
+    if size_of::<L>() == size_of::<u16>()
+        && ordinary::on_halves::<I>(simd, cast_slice_mut(out), [cast_slice(inputs[0]), cast_slice(inputs[1])])
+    {
+        return 0;
     }
     let mut is_invalid = simd.run(
         #[inline(always)]

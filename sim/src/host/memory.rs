@@ -260,6 +260,10 @@ impl<'a> FieldMemory<'a> {
         }
     }
 
+    pub(super) fn is_input(&self) -> bool {
+        matches!(self.bytes, Bytes::Shared(_))
+    }
+
     /// Starts fetching the start of `strip`, if this is an input. The host's own prefetcher follows the rest.
     #[inline(always)]
     pub(super) fn fetch(&self, member: usize, strip: Strip) {

@@ -19,6 +19,7 @@ mod run;
 pub(crate) mod simd;
 mod sums;
 mod sweeps;
+mod tables;
 pub mod threads;
 mod trips;
 

@@ -5,6 +5,7 @@
 
 use std::any::TypeId;
 
+use super::simd::Simd;
 use crate::isa::float::{AbsMax, Add, CmpEq, CmpLe, CmpLt, CmpNe, Max, Min, Mul, Sub, ToI32, ToUi32, Widen};
 use crate::isa::{FloatBits, Lanewise};
 
@@ -50,6 +51,17 @@ pub(super) fn apply<I: Lanewise>([a, b, _]: [u32; 3]) -> Option<(u32, bool)> {
     }
 }
 
+/// Does `I` on columns of halves, and says whether it could: it must be arithmetic, and they must be finite.
+#[inline(always)]
+pub(super) fn on_halves<I: Lanewise>(simd: Simd, out: &mut [u16], inputs: [&[u16]; 2]) -> bool {
+    match TypeId::of::<I>() {
+        id if id == TypeId::of::<Add<u16>>() => simd.on_finite_halves(out, inputs, |x, y| x + y),
+        id if id == TypeId::of::<Sub<u16>>() => simd.on_finite_halves(out, inputs, |x, y| x - y),
+        id if id == TypeId::of::<Mul<u16>>() => simd.on_finite_halves(out, inputs, |x, y| x * y),
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,6 +77,30 @@ mod tests {
             }
         }
         assert!(4 * sure > values.len() * others.len(), "{}", I::ROWS[0].mnemonic);
+    }
+
+    #[test]
+    fn arithmetic_on_halves_agrees_with_the_table_or_defers_to_it() {
+        fn check<I: Lanewise>() {
+            let finite = Vec::from_iter((1..=u16::MAX).filter(|x| x.is_finite()));
+            for y in [0, 1, 0x3ff, 0x3555, 0x6401, 0x7bff, 0x7c00, 0x7e00]
+                .into_iter()
+                .flat_map(|y| [y, y | 1 << 15])
+            {
+                let (others, mut out) = (vec![y; finite.len()], vec![0; finite.len()]);
+                if on_halves::<I>(Simd::default(), &mut out, [&finite, &others]) {
+                    let exact = |&x: &u16| I::apply(Mode::RUST, [x.into(), y.into(), 0]);
+                    let found = out.iter().map(|&bits| (u32::from(bits), 0));
+                    assert!(
+                        finite.iter().map(exact).map(|(bits, flags)| (bits, flags & INVALID)).eq(found),
+                        "{y:x}"
+                    );
+                }
+            }
+        }
+        check::<Add<u16>>();
+        check::<Sub<u16>>();
+        check::<Mul<u16>>();
     }
 
     #[test]

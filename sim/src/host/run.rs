@@ -1,21 +1,22 @@
 //! Chooses how the host runs a loop for the members of a batch.
 //!
 //! [A trip at a time](super::trips) always works, and defines the result. [Passes](super::passes) over blocks of trips
-//! are quicker for all but short loops, and [a sweep](super::sweeps) is quicker still for one that only reduces a span.
+//! are quicker for all but short loops, and [a sweep](super::sweeps) is quicker still for one that only reduces spans.
 
 use super::batch::Batch;
 use super::body::{Action, Body, Kind, Node};
 use super::kernel::{Folding, Kernel};
-use super::memory::Place;
+use super::memory::{FieldMemory, Place};
 use super::passes::Passes;
 use super::registers::Held;
 use super::sweeps::Sweep;
 use super::trips::Trips;
 use crate::isa::{Flags, INVALID};
 
-/// What the host spends on a node, in about the time of one element of a SIMD loop: on starting it for a piece or for
-/// a trip, and on an element that it has to take singly.
+/// What the host spends on a node, in about the time of one element of a SIMD loop: on starting it for a trip or for
+/// a piece, and on an element that it has to take singly.
 const START: usize = 250;
+const PIECE_START: usize = 100;
 const SINGLY: usize = 8;
 
 /// What a way of running a body takes besides its SIMD loops: how many of its nodes are started for each piece or trip,
@@ -29,7 +30,7 @@ pub(super) struct Effort {
 /// The ways in which a body can be run.
 pub(crate) struct Plan {
     trips: Trips,
-    sweep: Option<Sweep>,
+    sweeps: Vec<Sweep>,
     passes: Option<Passes>,
 }
 
@@ -39,18 +40,18 @@ impl Plan {
     /// About how many instructions outside a loop take the host as long as [`Self::TRIPS_WEIGHED`] trips of `body`.
     pub(crate) fn work(&self, body: &Body) -> u64 {
         match self {
-            Self { sweep: Some(_), .. } => 4,
+            Self { sweeps, .. } if !sweeps.is_empty() => 4 * sweeps.len() as u64,
             Self { passes: Some(_), .. } => 16 * body.nodes.len() as u64,
             _ => Self::TRIPS_WEIGHED * body.nodes.len() as u64,
         }
     }
 
     pub(crate) fn new(body: &Body) -> Self {
-        Self { trips: Trips::of(body), sweep: Sweep::of(body), passes: Passes::of(body) }
+        Self { trips: Trips::of(body), sweeps: Sweep::all_of(body), passes: Passes::of(body) }
     }
 
     pub(crate) fn without_short_cuts(self) -> Self {
-        Self { sweep: None, passes: None, ..self }
+        Self { sweeps: Vec::new(), passes: None, ..self }
     }
 }
 
@@ -74,6 +75,16 @@ impl Entry<'_> {
         }
     }
 
+    /// The spans of inputs that are worth fetching ahead. The parts of one record share their lines.
+    pub(super) fn inputs(&self, fields: &[FieldMemory]) -> impl Iterator<Item = &Place> {
+        let is_new = |&(at, ours): &(usize, &Place)| {
+            let is_beside =
+                |known: &Place| known.field == ours.field && known.start.abs_diff(ours.start) < ours.stride;
+            fields[ours.field].is_input() && !self.places[..at].iter().any(is_beside)
+        };
+        self.places.iter().enumerate().filter(is_new).map(|(_, place)| place)
+    }
+
     /// The words that each member has for each carried node.
     pub(super) fn width(&self) -> usize {
         self.body.carried().map(|(_, next)| self.lanes_of(next)).max().unwrap_or(1)
@@ -90,7 +101,7 @@ impl Batch<'_> {
     #[inline]
     pub(crate) fn run_loop(&mut self, entry: &Entry, plan: &Plan, keep: impl FnMut(Held)) {
         self.start_states(entry);
-        match plan.sweep.as_ref().map(|sweep| self.sweep(entry, sweep)) {
+        match (!plan.sweeps.is_empty()).then(|| self.sweep_all(entry, &plan.sweeps)) {
             None => self.run_unswept(entry, plan),
             Some(left) if left.is_empty() => {}
             Some(left) => {
@@ -106,7 +117,7 @@ impl Batch<'_> {
         let (trips, members, active) = (entry.over.len, self.members.len, self.members.active.len());
         let is_quicker = |passes: &&Passes| {
             let (by_piece, by_trip) = (passes.effort, plan.trips.effort);
-            let in_passes = active * (START * by_piece.starts + trips * SINGLY * by_piece.singles);
+            let in_passes = active * (PIECE_START * by_piece.starts + trips * SINGLY * by_piece.singles);
             let in_trips = trips * (START * by_trip.starts + active * SINGLY * by_trip.singles);
             !entry.over.is_common() || in_passes <= in_trips + trips * (members - active) * by_trip.starts
         };

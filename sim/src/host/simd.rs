@@ -49,6 +49,49 @@ impl Simd {
         }
         halves.map(FloatBits::to_f32)
     }
+
+    /// Works on halves as singles, and rounds to the nearest finite half. Says whether it could: the host must have
+    /// instructions to convert, and the operands must be finite and fill a vector.
+    #[inline(always)]
+    pub(super) fn on_finite_halves(
+        self,
+        out: &mut [u16],
+        inputs: [&[u16]; 2],
+        work: impl Fn(f32, f32) -> f32,
+    ) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if let (Some(avx2), Some(last)) = (self.0.as_avx2(), out.len().checked_sub(8)) {
+            use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
+
+            use fearless_simd::prelude::*;
+            use fearless_simd::{f32x8, u16x8};
+            fearless_simd::kernel!(
+                #[inline(always)]
+                fn narrow(avx2: Avx2, singles: [f32; 8]) -> [u16; 8] {
+                    bytemuck::cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(singles)))
+                }
+            );
+            let [a, b] = inputs.map(|all| &all[..out.len()]);
+            return avx2.vectorize(
+                #[inline(always)]
+                || {
+                    let (mut largest, most) = (u16x8::splat(avx2, 0), f32x8::splat(avx2, 65504.0));
+                    for at in (0..last + 8).step_by(8).map(|at| at.min(last)) {
+                        let eight = |all: &[u16]| u16x8::from_slice(avx2, &all[at..at + 8]);
+                        let (a, b) = (eight(a), eight(b));
+                        largest = largest.max((a & 0x7fff).max(b & 0x7fff));
+                        let [x, y] =
+                            [Self(avx2.level()).widen(a.to_array()), Self(avx2.level()).widen(b.to_array())];
+                        let exact = f32x8::from_fn(avx2, |lane| work(x[lane], y[lane]));
+                        out[at..at + 8].copy_from_slice(&narrow(avx2, exact.min(most).max(-most).to_array()));
+                    }
+                    largest.reduce_max().is_finite()
+                },
+            );
+        }
+        let _ = (out, inputs, work);
+        false
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -8,31 +8,6 @@ use super::simd::Simd;
 use crate::isa::sums::{Terms, accumulated};
 use crate::isa::{Flags, FloatBits, INVALID, Mode};
 
-/// From here to twice this, singles are the whole numbers, and their bits count them.
-const ROUNDER: f32 = (1 << 23) as f32;
-
-/// Whether `x` is a whole number to which a loop can add ones exactly.
-#[inline(always)]
-pub(super) fn is_count(x: f32) -> bool {
-    (x.to_bits() < (ROUNDER / 2.0).to_bits()) & (x + ROUNDER - ROUNDER == x)
-}
-
-/// Changes singles so that adding 1 to their bits adds 1 to them, if all are counts.
-#[inline(always)]
-pub(super) fn to_integers(table: &mut [u32]) -> bool {
-    let are_counts = table.iter().fold(true, |all, count| all & is_count(count.to_f32()));
-    if are_counts {
-        table.iter_mut().for_each(|count| *count = (count.to_f32() + ROUNDER).to_bits());
-    }
-    are_counts
-}
-
-/// Undoes [`to_integers`].
-#[inline(always)]
-pub(super) fn from_integers(table: &mut [u32]) {
-    table.iter_mut().for_each(|count| *count = (count.to_f32() - ROUNDER).to_bits());
-}
-
 /// Adds floats to `sums` in turn.
 pub(super) fn accumulate<F: FloatBits>(simd: Simd, sums: &mut [f32], terms: Terms, values: &[F]) -> Flags {
     if add_finite(simd, sums, terms, values).is_some() {
@@ -107,6 +82,10 @@ fn finite_sums<F: FloatBits, const LANES: usize>(
     let old = <[f32; LANES]>::try_from(&*sums).expect("matched");
     // The chip drops the sign of a sum that it adds a magnitude to.
     (terms != Terms::Magnitudes || old.iter().all(|sum| sum.is_sign_positive())).then_some(())?;
-    let new = dispatch!(simd.0, level => add((simd, level), old, terms, values));
+    let new = dispatch!(simd.0, level => match terms {
+        Terms::Values => add((simd, level), old, Terms::Values, values),
+        Terms::Magnitudes => add((simd, level), old, Terms::Magnitudes, values),
+        Terms::Squares => add((simd, level), old, Terms::Squares, values),
+    });
     new.iter().all(|sum| sum.is_finite()).then(|| sums.copy_from_slice(&new))
 }

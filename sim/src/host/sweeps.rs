@@ -1,4 +1,4 @@
-//! Loops that only reduce one span, each of which the host does in one sweep with no columns.
+//! Loops that only reduce spans, each of which the host does in one sweep with no columns.
 //!
 //! A sweep handles ordinary numbers. Where it meets anything else it changes nothing, and the passes run the loop.
 
@@ -23,8 +23,13 @@ use crate::isa::sums::Terms;
 /// A sweep fetches for the member that is about this many bytes of work after the one in hand.
 const BYTES_AHEAD: usize = 4096;
 
-/// What a whole loop comes to.
-pub(super) enum Sweep {
+/// All that a loop does with one of its loads.
+pub(super) struct Sweep {
+    load: usize,
+    work: Work,
+}
+
+enum Work {
     /// Folds the least and the greatest element into carried nodes.
     Extremes(SmallVec<[(usize, &'static Kernel); 2]>),
     /// Folds every integer into a carried node.
@@ -40,15 +45,52 @@ pub(super) enum Sweep {
 }
 
 impl Sweep {
-    pub(super) fn of(body: &Body) -> Option<Self> {
-        let ([stream], reads) = (&body.streams[..], body.reads()) else { return None };
-        let load = body.nodes.iter().position(|node| node.action == Action::Load)?;
-        let is_work =
-            |node: &&Node| !matches!(node.action, Action::Nothing | Action::Carried | Action::Outer);
-        let work = body.nodes.iter().filter(is_work).count() - 1;
-        stream.is_contiguous.then_some(())?;
+    /// The sweeps that do all of `body`, or none.
+    pub(super) fn all_of(body: &Body) -> Vec<Self> {
+        let loads = Vec::from_iter((0..body.nodes.len()).filter(|&at| body.nodes[at].action == Action::Load));
+        let is_work = |node: &&Node| {
+            !matches!(node.action, Action::Nothing | Action::Carried | Action::Outer | Action::Load)
+        };
+        let (work, reads) = (body.nodes.iter().filter(is_work).count(), body.reads());
+        let sweeps = match loads[..] {
+            _ if body.streams.iter().any(|stream| !stream.is_contiguous) => None,
+            [load] if let Some(work) = Work::of(body, &reads, load, work) => Some(vec![Self { load, work }]),
+            _ => Self::of_extremes(body, &reads, &loads, work),
+        };
+        sweeps.unwrap_or_default()
+    }
+
+    /// If the body only folds its floats into extremes, and looks for NaN among them. Folding those in again changes
+    /// nothing, so it does no harm if only some of the sweeps can be done.
+    fn of_extremes(body: &Body, reads: &[usize], loads: &[usize], work: usize) -> Option<Vec<Self>> {
+        let extreme = |pair: (usize, usize)| {
+            let (kernel, input) = body.fold_of(pair, reads)?;
+            (kernel.folding == Folding::ByExtremes && loads.contains(&input))
+                .then_some((input, (pair.0, kernel)))
+        };
+        let folds: Vec<_> = body.carried().map(extreme).collect::<Option<_>>()?;
+        let is_check = |&(node, &reads): &(&Node, &usize)| {
+            let only_flags = match node.action {
+                Action::Compute(kernel) => kernel.compares() && reads == 0,
+                action => action == Action::FlagNan,
+            };
+            only_flags && node.inputs().all(|input| loads.contains(&input))
+        };
+        let checks = body.nodes.iter().zip(reads).filter(is_check).count();
+        let sweep = |&load: &usize| {
+            let own = folds.iter().filter(|(input, _)| *input == load).map(|&(_, fold)| fold);
+            (body.nodes[load].kind != Kind::Word).then(|| Self { load, work: Work::Extremes(own.collect()) })
+        };
+        (folds.len() + checks == work).then(|| loads.iter().map(sweep).collect())?
+    }
+}
+
+impl Work {
+    /// For a body with one `load`, and so many other instructions.
+    fn of(body: &Body, reads: &[usize], load: usize, work: usize) -> Option<Self> {
+        let stream = body.stream(&body.nodes[load]);
         if body.nodes[load].kind == Kind::Word {
-            let (kernel, input) = body.fold_of(body.carried().next()?, &reads)?;
+            let (kernel, input) = body.fold_of(body.carried().next()?, reads)?;
             let is_all = work == 1 && body.carried().count() == 1 && usize::from(stream.size) == WORD;
             return (is_all && input == load && kernel.folding == Folding::Freely)
                 .then_some(Self::Words(kernel));
@@ -66,23 +108,8 @@ impl Sweep {
             return (usize::from(x) == load && body.carried().count() == 0)
                 .then_some(Self::Sum(terms, vectors.into()));
         }
-        let folds: Option<SmallVec<[_; 2]>> =
-            body.carried().map(|pair| Some((pair.0, body.fold_of(pair, &reads)?))).collect();
-        let folds = folds?;
-        let checks = body
-            .nodes
-            .iter()
-            .filter(|node| node.action == Action::FlagNan && usize::from(node.operands[0]) == load)
-            .count();
-        if folds.len() + checks == work
-            && folds
-                .iter()
-                .all(|(_, (kernel, input))| kernel.folding == Folding::ByExtremes && *input == load)
-        {
-            return Some(Self::Extremes(
-                folds.into_iter().map(|(carried, (kernel, _))| (carried, kernel)).collect(),
-            ));
-        }
+        let folds: Vec<_> =
+            body.carried().map(|pair| Some((pair.0, body.fold_of(pair, reads)?))).collect::<Option<_>>()?;
         let accumulated = |node: &Node| match node.action {
             Action::Accumulate(Terms::Values, vectors) => {
                 Some((Err(vectors.into()), node.operands[0].into()))
@@ -102,20 +129,30 @@ impl Sweep {
 
 impl Batch<'_> {
     /// Does the whole loop for each member that it can. Gives the others.
-    pub(super) fn sweep(&mut self, entry: &Entry, sweep: &Sweep) -> Vec<usize> {
-        self.node =
-            entry.body.nodes.iter().position(|node| node.action == Action::Load).expect("a sweep has one");
+    pub(super) fn sweep_all(&mut self, entry: &Entry, sweeps: &[Sweep]) -> Vec<usize> {
+        let mut left = Vec::new();
+        sweeps.iter().for_each(|sweep| left.extend(self.sweep(entry, sweep)));
+        if !left.is_empty() {
+            left.sort_unstable();
+            left.dedup();
+        }
+        left
+    }
+
+    fn sweep(&mut self, entry: &Entry, Sweep { load, work }: &Sweep) -> Vec<usize> {
+        self.node = *load;
         match entry.body.nodes[self.node].kind {
-            Kind::Half => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u16>(simd, entry, sweep)),
-            _ => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u32>(simd, entry, sweep)),
+            Kind::Half => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u16>(simd, entry, work)),
+            _ => dispatch!(self.room.simd.0, simd => self.sweep_each::<_, u32>(simd, entry, work)),
         }
     }
 
     #[inline(always)]
-    fn sweep_each<S: Simd, F: Lines>(&mut self, simd: S, entry: &Entry, sweep: &Sweep) -> Vec<usize> {
+    fn sweep_each<S: Simd, F: Lines>(&mut self, simd: S, entry: &Entry, work: &Work) -> Vec<usize> {
         let Self { members, fields, room: Room { simd: host, registers, states, .. }, units, .. } = self;
-        let (place, kind, width, sums) =
-            (&entry.places[0], entry.body.nodes[self.node].kind, entry.width(), &mut units[self.worker].sums);
+        let Node { kind, source, .. } = entry.body.nodes[self.node];
+        let (place, width, sums) =
+            (&entry.places[usize::from(source)], entry.width(), &mut units[self.worker].sums);
         let (field, strips, trips) =
             (&fields[place.field], place.strips(registers), entry.over.strips(registers));
         let strip_of = |member: usize| strips.of(member).part(0, trips.of(member).len);
@@ -124,7 +161,7 @@ impl Batch<'_> {
             .iter()
             .for_each(|&member| field.check_written(member, strip_of(member)));
         let outers = SmallVec::<[Values; 4]>::from_iter(entry.outers.iter().map(|&held| registers.get(held)));
-        if let Sweep::Count(Count { into: Err(_), .. }) | Sweep::Sum(..) = sweep {
+        if let Work::Count(Count { into: Err(_), .. }) | Work::Sum(..) = work {
             sums.resize(members.len * self.accumulators, 0.0);
         }
         let (mut left, active) = (Vec::new(), &members.active);
@@ -146,31 +183,31 @@ impl Batch<'_> {
             let (onwards, len) = (&field.bytes(member)[strip.at..], strip.len);
             let values: &[F] = cast_slice(&onwards[..onwards.len() / size_of::<F>() * size_of::<F>()]);
             let is_nan = |carried: usize| F::truncate(states[state(carried)]).is_nan();
-            let done = match *sweep {
-                Sweep::Extremes(ref into) if into.iter().any(|&(carried, _)| is_nan(carried)) => None,
-                Sweep::Extremes(ref into) => F::extremes(simd, values, len).map(|ends| {
+            let done = match *work {
+                Work::Extremes(ref into) if into.iter().any(|&(carried, _)| is_nan(carried)) => None,
+                Work::Extremes(ref into) => F::extremes(simd, values, len).map(|ends| {
                     for &(carried, kernel) in into {
                         let state = &mut states[state(carried)];
-                        *state = ends
-                            .into_iter()
+                        *state = ends[kernel.deciding_ends()]
+                            .iter()
                             .fold(*state, |state, end| kernel.apply([state, end.extend(), 0]).0);
                     }
                 }),
-                Sweep::Words(kernel) => kernel.words.fold.map(|fold| {
+                Work::Words(kernel) => kernel.words.fold.map(|fold| {
                     fold(*host, &mut states[state(1)..][..1], cast_slice(&values[..len]));
                 }),
-                Sweep::Find { .. } if is_nan(1) => None,
-                Sweep::Find { wanted, last } => {
+                Work::Find { .. } if is_nan(1) => None,
+                Work::Find { wanted, last } => {
                     F::find(simd, values, len, F::truncate(outers[wanted].of(member)), last).map(|found| {
                         let count = found.map_or(0, |at| if last { at + 1 } else { len - at });
                         states[state(1)] = with_match(kind, states[state(1)], count).0;
                     })
                 }
-                Sweep::Sum(terms, vectors) => {
+                Work::Sum(terms, vectors) => {
                     let sums = &mut sums[member * self.accumulators..][..entry.lanes * vectors];
                     add_finite(*host, sums, terms, &values[..len])
                 }
-                Sweep::Count(ref count) => {
+                Work::Count(ref count) => {
                     let sums = match count.into {
                         Ok(carried) => cast_slice_mut(&mut states[state(carried)..][..width]),
                         Err(vectors) => &mut sums[member * self.accumulators..][..entry.lanes * vectors],

@@ -5,6 +5,7 @@ use std::mem::take;
 
 use super::batch::{Batch, Members, Room};
 use super::body::{Action, Body, Kind, Node};
+use super::memory::Strip;
 use super::registers::Values;
 use super::run::{Effort, Entry};
 use super::simd::Column;
@@ -94,6 +95,12 @@ impl Batch<'_> {
             columns.all[plan.column_of[at]].reserve(WORD * len);
             if node.action == Action::Outer {
                 self.room.registers.get(entry.outers[usize::from(node.source)]).copy_to(columns.get_mut(at));
+            }
+        }
+        for place in entry.inputs(&self.fields).filter(|_| len > 1) {
+            let strips = place.strips(&self.room.registers);
+            for &member in &self.members.active {
+                self.fields[place.field].fetch(member, Strip { len: most, ..strips.of(member) });
             }
         }
         let (all, width) = ((least < most).then(|| self.members.active.clone()), entry.width());
