@@ -12,8 +12,10 @@ use crate::keys::Bits;
 
 /// Rows that are turned together.
 pub const ROWS_IN_A_GROUP: usize = 4;
-/// A load's step cannot reach across a longer row. Its network would save under a third of the time of bisection.
-pub const LONGEST_IN_LANES: usize = 126;
+/// The network of a longer row would save under a tenth of the time of bisection.
+pub const LONGEST_IN_LANES: usize = 160;
+/// A load's step cannot reach across a longer row, so each group of those is turned in a loop of its own.
+const LONGEST_STEPPED: usize = 126;
 /// Halves whose bits are a count add exactly up to this.
 const GREATEST_COUNT: usize = 2048;
 /// Starting a loop costs little beside this many groups.
@@ -59,7 +61,8 @@ impl Columns {
     /// Turns rows into columns. A last group that is short is filled out with its last row.
     fn fill(self, w: &mut Worker, rows: Span<u16>) {
         let (len, group) = (self.len, ROWS_IN_A_GROUP * self.len);
-        let (groups, is_long) = (rows.len() / group, ELEMENT_SLOTS * len > w.target().max_repeat_body);
+        let groups = if len <= LONGEST_STEPPED { rows.len() / group } else { 0 };
+        let is_long = ELEMENT_SLOTS * len > w.target().max_repeat_body;
         if groups > 0 {
             let words = rows.slice(..groups * group).cast::<u32>();
             w.repeat(groups, |op| {
@@ -76,8 +79,9 @@ impl Columns {
                 }
             });
         }
-        let (left, is_long) = (rows.slice(groups * group..), len > w.target().max_repeat_count);
-        if !left.is_empty() {
+        let is_long = len > w.target().max_repeat_count;
+        w.each(groups..rows.len().div_ceil(group), |w, number| {
+            let left = rows.slice(number * group..);
             let (row, words) =
                 (|row: usize| left.row(row.min(left.len() / len - 1), len), self.all.cast::<u32>());
             w.repeat(len, |op| {
@@ -87,10 +91,10 @@ impl Columns {
                 for word in 0..2 {
                     let [a, b] = [word, word + 2].map(|number| op.load(row(number)));
                     let both = op.pack_halves(a, b);
-                    op.store(words.slice(2 * groups + word..).step_by(self.pitch() / 2), both);
+                    op.store(words.slice(2 * number + word..).step_by(self.pitch() / 2), both);
                 }
             });
-        }
+        });
     }
 
     /// Leaves in the results the index that `rank` has in each row.

@@ -8,7 +8,7 @@ use sim::prelude::*;
 use super::census::below;
 use super::counting::{Best, Column, Order, Test, Word, with_bit};
 use super::find::find;
-use super::{ROWS_IN_A_GROUP, Windows, lanes, network, row_digits};
+use super::{LONGEST_IN_LANES, ROWS_IN_A_GROUP, Windows, lanes, network, row_digits};
 use crate::entry::{CheckError, Entry, Request, expect};
 use crate::keys::{Bits, elements_each, result_words, words_each};
 use crate::model;
@@ -279,10 +279,9 @@ pub(crate) const ENTRY: Entry = Entry {
 
 fn check(request: &Request) -> Result<BenchRun, CheckError> {
     let (order, len) = (request.order(), request.row_len()?);
+    let suits_lanes = order.on_floats && order.key_bits() == 16 && request.regions > 8 && request.offset == 0;
     let selection = match len {
-        ..=25 if order.on_floats && order.key_bits() == 16 && request.regions > 8 && request.offset == 0 => {
-            Selection::Lanes(request.target.lanes(DType::F16))
-        }
+        ..=LONGEST_IN_LANES if suits_lanes => Selection::Lanes(request.target.lanes(DType::F16)),
         ..=9 if order.key_words() == 1 => Selection::Network,
         ..=16 => Selection::Ranks,
         64.. if order.key_bits() == 32 => Selection::Digits(request.count_type()),
@@ -335,6 +334,7 @@ mod tests {
             (13, 30),
             (50, 7),
             (99, 7),
+            (131, 30),
             (301, 2),
         ]);
     }

@@ -134,8 +134,11 @@ impl Plannable for ExtremeJob {
             pricer.offer_all(fan_ins.map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
         }
         // Columns need rows enough to keep workers busy, unless they are short. A pair of singles is one comparison anyway.
+        // Only halves save a transposition too.
+        let vectors = if bytes == 2 { 1 } else { target.workers / 2 };
         let has_work = len <= 2 * FEW_ELEMENTS
-            || is_misplaced && self.rows.shape()[0] * bytes >= target.data_path_bytes * target.total_tiles();
+            || is_misplaced
+                && self.rows.shape()[0] * bytes >= vectors * target.data_path_bytes * target.total_tiles();
         if could_move && has_work && (len, bytes) != (2, 4) {
             pricer.offer_all(self.columns(&target));
         }

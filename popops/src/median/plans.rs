@@ -80,7 +80,7 @@ impl Buildable for MedianJob {
 }
 
 /// The rows that are best kept together.
-fn grain(selection: Option<Selection>) -> usize {
+pub(super) fn grain(selection: Option<Selection>) -> usize {
     if matches!(selection, Some(Selection::Lanes(_))) { ROWS_IN_A_GROUP } else { 1 }
 }
 
@@ -109,7 +109,7 @@ impl MedianJob {
     }
 
     /// How one worker selects, unless all share each row.
-    fn selection(&self, select: Select, tiles: usize, target: &Target) -> Option<Selection> {
+    pub(super) fn selection(&self, select: Select, tiles: usize, target: &Target) -> Option<Selection> {
         // Turning rows into columns pays once they would fill over half of each worker's first group.
         let fills_lanes = 2 * self.rows.shape()[0] > ROWS_IN_A_GROUP * target.workers * tiles;
         let suits_lanes = self.order() == Order { dtype: DType::F16, on_floats: true }

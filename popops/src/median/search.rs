@@ -4,7 +4,7 @@ use codelets::median::BITS_BEFORE_KEEPING;
 use sim::{DType, Target};
 
 use super::MedianJob;
-use super::plans::LONGEST_RANKED_ACROSS;
+use super::plans::{LONGEST_RANKED_ACROSS, grain};
 use super::rounds::MOST_FLOAT_BITS;
 use crate::options::Arithmetic;
 use crate::parts::placement::Placement;
@@ -18,6 +18,8 @@ const SMALL_INPUT: usize = 1 << 14;
 const SHORTEST_ACROSS: usize = 6;
 /// If tiles take more turns at their rows than this, saving most of one is worth less than a twentieth.
 const MOST_TURNS_SPLIT: usize = 18;
+/// No plan for the rows that are left over takes much less than this, so a shorter turn is not worth saving.
+const LEAST_TURN_SLOTS: u64 = 500;
 /// Two digits of this many bits come before a list is kept, and the first is loaded as a byte.
 const BYTE_BITS: u32 = BITS_BEFORE_KEEPING / 2;
 /// Three digits of up to this many bits come before a list is kept, in tables of at most a quarter of the size.
@@ -43,12 +45,12 @@ impl Plannable for MedianJob {
             self.search_rounds(pricer, &target);
         }
         pricer.descend(self.rankings(pricer));
-        if let Some((plan, _)) = pricer.best() {
+        if let Some((plan, cycles)) = pricer.best() {
             if let Plan::Median { select, .. } = plan {
                 // A vertex for each row that crosses tiles only pays where joining them would cross a link too.
                 pricer.offer_all(in_place(pricer.placement, select).take(target.chips));
             }
-            self.offer_split(pricer, plan);
+            self.offer_split(pricer, plan, cycles);
         }
         // Rows of one element need no sort, and PopLibs only copies them.
         pricer.offer_all(self.poplibs_differs().is_none().then_some(Plan::Poplibs));
@@ -105,20 +107,21 @@ fn long_part(target: &Target) -> usize {
 
 impl MedianJob {
     /// If a few rows are left over when each tile has as many, offers to give those a plan of their own.
-    fn offer_split(&self, pricer: &mut Pricer<Self>, first: Plan) {
+    fn offer_split(&self, pricer: &mut Pricer<Self>, first: Plan, cycles: u64) {
         let (rows, target) = (self.rows.shape()[0], pricer.graph.target());
         let on_a_tile = match first {
-            Plan::Median { select: Select::SharedRanks | Select::SharedBisection, .. }
-            | Plan::MedianRounds { .. } => 1,
-            Plan::Median { .. } => target.workers,
+            Plan::Median { tiles, select } => {
+                self.selection(select, tiles, target).map_or(1, |alone| target.workers * grain(Some(alone)))
+            }
+            Plan::MedianRounds { .. } => 1,
             _ => return,
         };
         let at_once = on_a_tile * target.total_tiles();
-        let at = rows / at_once * at_once;
+        let (at, turn_cycles) = (rows / at_once * at_once, cycles / rows.div_ceil(at_once) as u64);
         if let Ok([_, rest]) = self.halves(at)
             && at / at_once <= MOST_TURNS_SPLIT
             && rows - at <= at_once / 2
-            && self.row_len() >= 2 * SHORTEST_PART
+            && turn_cycles > LEAST_TURN_SLOTS * target.slot_cycles()
             && let Some(rest) = pricer.plan_for(&rest)
         {
             pricer.offer(Plan::Split { at, first: Box::new(first), rest: Box::new(rest) });

@@ -40,7 +40,7 @@ fn one_element_too_many_for_the_registers_does_not_end_the_network() {
 
 #[test]
 fn one_half_too_many_for_a_network_is_no_cliff() {
-    let [network, bisection] = ["f16:2304x126", "f16:2304x127"].map(|shape| median("tiles: 16", shape));
+    let [network, bisection] = ["f16:2304x160", "f16:2304x161"].map(|shape| median("tiles: 16", shape));
     assert!(network.operations[0].plan.contains("Network"), "{:?}", network.operations);
     assert!(cycles(&bisection) < 1.5 * cycles(&network), "{:?}", bisection.operations);
 }
@@ -106,4 +106,10 @@ fn a_repeated_operation_has_its_own_input_and_the_same_cost() {
         [[1, 0], [0, 1], [1, 0]]
     );
     assert_eq!(run.profile.operations[0].candidates, run.profile.operations[1].candidates);
+}
+
+#[test]
+fn one_group_of_rows_more_than_workers_does_not_double_a_network() {
+    let [even, over] = ["f16:1536x63", "f16:1540x63"].map(|shape| median("tiles: 64", shape));
+    assert!(cycles(&over) < 1.5 * cycles(&even), "{:?}", over.operations);
 }
