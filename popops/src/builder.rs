@@ -248,8 +248,10 @@ impl Builder {
             .iter()
             .filter(|operation| is_at(&operation.name))
             .max_by_key(|operation| operation.name.len())?;
-        let priced =
-            operation.candidates.first()?.peak_tile_bytes.filter(|&priced| priced <= refusal.tile_bytes)?;
+        // No plan can give up more than all that this one takes.
+        let shortfall = refusal.needed_bytes - refusal.tile_bytes;
+        let priced = operation.candidates.first()?.peak_tile_bytes?;
+        (shortfall..=refusal.tile_bytes).contains(&priced).then_some(())?;
         let mut reserves = self.reserves.clone();
         *reserves.entry(operation.name.clone()).or_default() += refusal.needed_bytes - priced;
         Some(reserves)

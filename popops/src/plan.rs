@@ -52,7 +52,7 @@ pub enum Plan {
         /// Whether a tile copies its rows together for one vertex. If not, a row that is partly elsewhere has its own.
         joined: bool,
     },
-    /// A median's rows, or a histogram's levels, are done in two parts, one after the other.
+    /// The rows of a median or a top-k, or a histogram's levels, are done in two parts, one after the other.
     Split {
         /// The first row or level of the second part.
         at: usize,

@@ -1,6 +1,7 @@
 //! Compute sets, and how arrays of vertices are added to them and connected.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, OnceLock};
@@ -40,6 +41,26 @@ pub(crate) struct Arrays {
     pub(crate) wiring: OnceLock<Arc<Wiring>>,
 }
 
+/// The first, third, seventh and so on of a series, and its last.
+#[derive(Clone)]
+pub(crate) struct Sample<T> {
+    count: usize,
+    pub(crate) kept: Vec<T>,
+}
+
+impl<T> Sample<T> {
+    const EMPTY: Self = Self { count: 0, kept: Vec::new() };
+
+    fn push(&mut self, item: T) -> &T {
+        self.count += 1;
+        self.kept.truncate(self.count.ilog2() as usize);
+        self.kept.push_mut(item)
+    }
+}
+
+/// A vertex that was dropped as equal to an earlier one, and that one's kind. A run checks that they agree.
+type Twin = (usize, Arc<dyn Vertex>);
+
 /// A compute set.
 #[derive(Clone, Default)]
 pub(crate) struct Vertices {
@@ -48,8 +69,8 @@ pub(crate) struct Vertices {
     /// The variable in each slot. No two slots have the same one.
     pub(crate) variables: Vec<usize>,
     pub(crate) slots: FxHashMap<usize, usize>,
-    /// The last vertex that was taken for an earlier one, and that one's kind. A run checks that they agree.
-    pub(crate) twin: Option<(usize, Arc<dyn Vertex>)>,
+    /// By the name of their type.
+    pub(crate) twins: BTreeMap<&'static str, Sample<Twin>>,
     /// Its part of the graph's [size](Graph::check_size).
     pub(crate) size: usize,
 }
@@ -97,20 +118,21 @@ impl Graph {
         members: impl IntoIterator<Item = (usize, V)>,
     ) -> Connector<'_> {
         let Arrays { kinds: known, kinds_by_hash, .. } = self.arrays(set);
-        let (mut tiles, mut kinds, mut repeated) = (Series::default(), Series::default(), None);
+        let (mut tiles, mut kinds, mut dropped) = (Series::default(), Series::default(), Sample::EMPTY);
         for (tile, vertex) in members {
             let is_equal = |kind: usize| (&*known[kind] as &dyn Any).downcast_ref() == Some(&vertex);
             tiles.push(tile);
             kinds.push(match kinds_by_hash.entry(FxBuildHasher.hash_one(&vertex)) {
-                Entry::Occupied(kind) if is_equal(*kind.get()) => repeated.insert((*kind.get(), vertex)).0,
+                Entry::Occupied(kind) if is_equal(*kind.get()) => dropped.push((*kind.get(), vertex)).0,
                 entry => {
                     known.push(Arc::new(vertex));
                     *entry.insert_entry(known.len() - 1).get()
                 }
             });
         }
-        if let Some((kind, vertex)) = repeated {
-            self.compute_sets[set.index].twin = Some((kind, Arc::new(vertex)));
+        for (kind, vertex) in dropped.kept {
+            let twins = self.compute_sets[set.index].twins.entry(vertex.name()).or_insert(Sample::EMPTY);
+            twins.push((kind, Arc::new(vertex)));
         }
         self.push_array(set, tiles, kinds)
     }

@@ -255,7 +255,8 @@ pub struct Memory {
     pub excess_bytes: u64,
     /// Each tile's peak, split by what the bytes hold. A tile's categories add up to its peak.
     pub categories: Vec<(MemoryCategory, PerTile)>,
-    /// The largest variables on the fullest tile at its peak, with their bytes there.
+    /// The largest variables on the fullest tile at its peak, with their bytes there. Code is among them if it takes
+    /// over a quarter of the tile.
     pub largest: Vec<(String, u64)>,
 }
 

@@ -53,7 +53,7 @@ impl Graph {
     /// If it belongs to another graph.
     pub fn vouch_for(&mut self, fragment: &Fragment) {
         assert_eq!(fragment.graph, self.id, "the fragment belongs to another graph");
-        self.compute_sets[fragment.sets.clone()].iter_mut().for_each(|set| set.twin = None);
+        self.compute_sets[fragment.sets.clone()].iter_mut().for_each(|set| set.twins.clear());
     }
 
     /// Lets `attempt` add to the graph, then [discards](Self::discard) what it added.
@@ -84,7 +84,7 @@ impl Graph {
                 arrays: set.arrays.clone(),
                 variables,
                 slots,
-                twin: None,
+                twins: Default::default(),
                 size: 0,
             })
         };

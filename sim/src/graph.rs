@@ -18,12 +18,20 @@ use crate::{
     DType, Error, HostTensor, MappingError, Part, Result, Series, Target, Tensor, TileMapping, element_count,
 };
 
+/// What a constant holds.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Constant {
+    Values(HostTensor),
+    /// Each element's own position, which only a run with data spells out.
+    Positions,
+}
+
 #[derive(Clone)]
 pub(crate) struct Variable {
     pub(crate) name: String,
     pub(crate) dtype: DType,
     pub(crate) len: usize,
-    pub(crate) constant: Option<HostTensor>,
+    pub(crate) constant: Option<Constant>,
     /// Empty if the layout was made from a whole mapping at once.
     mapping: TileMapping,
     layout: OnceLock<Arc<Layout>>,
@@ -42,12 +50,12 @@ pub struct Graph {
     pub(crate) size: usize,
     /// By fingerprint, so that variables that are mapped alike share one.
     layouts: FxHashMap<u64, Weak<Layout>>,
-    pub(crate) known: Arc<Known>,
+    pub(crate) caches: Arc<Caches>,
 }
 
 /// What has been worked out about a graph's target, which its engines share.
 #[derive(Default)]
-pub(crate) struct Known {
+pub(crate) struct Caches {
     places: OnceLock<Vec<Place>>,
     /// Each vertex that an estimate has timed, by all that the timing depends on.
     pub(crate) timings: Mutex<FxHashMap<Key, Timing>>,
@@ -61,21 +69,21 @@ impl Graph {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         target.check()?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let (variables, compute_sets, layouts, known) = Default::default();
-        Ok(Self { id, target: target.clone(), variables, compute_sets, size: 0, layouts, known })
+        let (variables, compute_sets, layouts, caches) = Default::default();
+        Ok(Self { id, target: target.clone(), variables, compute_sets, size: 0, layouts, caches })
     }
 
     /// The graph as it is now, for an engine to keep. Nothing is copied unless this one changes meanwhile.
     pub(crate) fn snapshot(&self) -> Self {
         let (variables, compute_sets) = (self.variables.clone(), self.compute_sets.clone());
-        let (layouts, known) = (FxHashMap::default(), Arc::clone(&self.known));
-        Self { target: self.target.clone(), variables, compute_sets, layouts, known, ..*self }
+        let (layouts, caches) = (FxHashMap::default(), Arc::clone(&self.caches));
+        Self { target: self.target.clone(), variables, compute_sets, layouts, caches, ..*self }
     }
 
     /// Where each tile is.
     pub(crate) fn places(&self) -> &[Place] {
         let all = || (0..self.target.total_tiles()).map(|tile| Place::of(&self.target, tile)).collect();
-        self.known.places.get_or_init(all)
+        self.caches.places.get_or_init(all)
     }
 
     /// The machine.
@@ -152,7 +160,15 @@ impl Graph {
     /// A new constant, not yet mapped. It is on its tiles when the program starts.
     pub fn add_constant(&mut self, name: impl Into<String>, values: HostTensor) -> Result<Tensor> {
         let tensor = self.add_variable(name, values.dtype(), values.shape())?;
-        self.variables.last_mut().expect("just added").constant = Some(values);
+        self.variables.last_mut().expect("just added").constant = Some(Constant::Values(values));
+        Ok(tensor)
+    }
+
+    /// A new `i32` constant that counts from 0, not yet mapped. It takes the host no memory until a run has data, so
+    /// in an estimate a vertex does not see its values.
+    pub fn add_iota(&mut self, name: impl Into<String>, len: usize) -> Result<Tensor> {
+        let tensor = self.add_variable(name, DType::I32, &[len])?;
+        self.variables.last_mut().expect("just added").constant = Some(Constant::Positions);
         Ok(tensor)
     }
 

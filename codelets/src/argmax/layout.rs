@@ -16,12 +16,18 @@ pub enum Rows {
     Interleaved {
         /// The number of rows.
         count: usize,
-        /// The row that the first element is in.
-        skew: usize,
+        /// Whether the first element need not be in the first row. The parameter `skew` then says which row it is in, and
+        /// no row is finished.
+        is_skewed: bool,
     },
 }
 
 impl Rows {
+    /// Whether the vertex has the parameter `skew`.
+    pub fn is_skewed(self) -> bool {
+        matches!(self, Self::Interleaved { is_skewed: true, .. })
+    }
+
     /// How many rows `elements` elements touch.
     pub fn count(self, elements: usize) -> usize {
         match self {

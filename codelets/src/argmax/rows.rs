@@ -55,6 +55,7 @@ impl Vertex for ArgmaxRows {
                 Field::parameter("first_index"),
             ]);
         }
+        fields.extend(self.rows.is_skewed().then(|| Field::parameter("skew")));
         fields.push(Field::output("partials", DType::U32).len((rows - finished) * words));
         fields.push(Field::output("indices", DType::I32).len(finished));
         if self.task.keeps_values {

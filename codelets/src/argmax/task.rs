@@ -23,10 +23,17 @@ pub struct Task {
 /// Some of a row.
 #[derive(Clone, Copy)]
 pub(super) enum Piece {
-    /// The first has the index `origin`, plus the parameter if there is one.
-    Elements { data: Bits, origin: u32, more: Option<Parameter> },
+    /// The first has the index `origin`, plus any `more`.
+    Elements { data: Bits, origin: u32, more: Option<More> },
     /// Every `pitch`th of the partials in these words.
     Partials { words: Span<u32>, pitch: usize },
+}
+
+/// What is added to the indices of a piece.
+#[derive(Clone, Copy)]
+pub(super) enum More {
+    Parameter(Parameter),
+    Register(Reg<u32>),
 }
 
 /// Where the winner of a piece goes.
@@ -133,7 +140,8 @@ impl Task {
         let value_words = words_each(self.goal.dtype);
         let found = match piece {
             Piece::Elements { more: None, .. } => at,
-            Piece::Elements { more: Some(more), .. } => {
+            Piece::Elements { more: Some(More::Register(more)), .. } => w.iadd(more, at),
+            Piece::Elements { more: Some(More::Parameter(more)), .. } => {
                 let more = w.parameter(more);
                 w.iadd(more, at)
             }

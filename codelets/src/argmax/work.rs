@@ -1,5 +1,6 @@
 //! How the workers of `argmax_rows` go through their pieces of rows, and combine what they find.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use sim::Parameter;
@@ -8,7 +9,7 @@ use sim::prelude::*;
 use super::layout::{Extents, Rows, Sharing};
 use super::rows::ArgmaxRows;
 use super::scan::Scan;
-use super::task::{Piece, Sink};
+use super::task::{More, Piece, Sink};
 use super::{nan, tiny};
 use crate::keys::{Bits, result_words, words_each};
 
@@ -17,7 +18,7 @@ use crate::keys::{Bits, result_words, words_each};
 const PIECE_SLOTS: usize = 5;
 /// Fetching the length of a piece's blocks, their number, the start of the last, and how many elements lie outside them.
 const BLOCKS_SLOTS: usize = 4;
-/// Stepping on to a further whole row, and to the place of its winner.
+/// Stepping on to a further whole row, and to the place of its winner. For skewed rows, the second is spelled out.
 const NEXT_ROW_SLOTS: usize = 2;
 /// Workers go in step, so their times are known. The first reads how long it must wait for the slowest, and starts a
 /// repeat of that many empty bundles.
@@ -38,6 +39,7 @@ enum Data {
 struct Run<'v> {
     vertex: &'v ArgmaxRows,
     data: Data,
+    skew: Option<Parameter>,
     partials: Span<u32, Unclaimed>,
     indices: Span<u32, Unclaimed>,
     values: Option<Span<u32, Unclaimed>>,
@@ -51,6 +53,7 @@ pub(super) fn run(vertex: &ArgmaxRows, tile: &mut Tile) {
             true => Data::Partials(tile.input("data")),
             false => Data::Elements(Bits::input(tile, "data", dtype), tile.parameter("first_index")),
         },
+        skew: vertex.rows.is_skewed().then(|| tile.parameter("skew")),
         partials: tile.output("partials"),
         indices: tile.output::<i32>("indices").cast(),
         values: vertex.task.keeps_values.then(|| result_words(tile, "values", dtype)),
@@ -71,7 +74,7 @@ impl Run<'_> {
             Data::Elements(data, first) => Piece::Elements {
                 data: data.slice(range).column(0, pitch),
                 origin: origin as u32,
-                more: continues.then_some(first),
+                more: continues.then_some(More::Parameter(first)),
             },
             Data::Partials(words) => Piece::Partials { words: self.some_partials(words, range), pitch },
         }
@@ -106,15 +109,21 @@ impl Run<'_> {
         let has_spare = matches!(rows, Rows::Consecutive { len, .. } if count > elements.div_ceil(len));
         let dealt = count - usize::from(has_spare && count > w.count());
         let mine = if w.count() == 1 { 0..dealt } else { w.my_part(dealt, 1) };
-        let job = |_: &mut Worker, row: usize| match rows {
-            Rows::Consecutive { first, len } => (
+        let cursor = Cell::new(None);
+        let job = |w: &mut Worker, row: usize| match (rows, self.skew, self.data) {
+            (Rows::Consecutive { first, len }, ..) => (
                 self.piece(Extents { first, len, elements }.of(row), 1, 0, self.continues(row)),
                 self.sink(row),
             ),
-            Rows::Interleaved { count, skew } => {
-                let column = (row + count - skew) % count;
-                (self.piece(column..elements, count, usize::from(row < skew), true), self.sink(row))
+            (_, Some(skew), Data::Elements(data, first)) => {
+                let previous = cursor.get().filter(|_| row != mine.start);
+                let [place, index] = self.turn_to(w, row, previous, [skew, first]);
+                cursor.set(Some([place, index]));
+                let (data, more) = (data.slice(row..elements).column(0, count), Some(More::Register(index)));
+                let partial = w.slice_at(self.partials, place, task.partial_words());
+                (Piece::Elements { data, origin: 0, more }, Sink::Partial(partial))
             }
+            _ => (self.piece(row..elements, count, 0, true), self.sink(row)),
         };
         let done = self.tiny_rows(w, mine.clone());
         let left = (mine.start..done.start)
@@ -123,7 +132,8 @@ impl Run<'_> {
         // Only the first and the last row of the tile are unlike the others.
         let is_new = |row: usize| row == mine.start || row < 2 || row + 1 == count;
         w.each(left.clone(), |w, row| {
-            w.add_slots("find the piece", if is_new(row) { PIECE_SLOTS } else { NEXT_ROW_SLOTS });
+            let next_slots = NEXT_ROW_SLOTS - usize::from(rows.is_skewed());
+            w.add_slots("find the piece", if is_new(row) { PIECE_SLOTS } else { next_slots });
             let (piece, sink) = job(w, row);
             task.search(w, piece, sink);
         });
@@ -143,6 +153,29 @@ impl Run<'_> {
             });
         }
         w.add_slots("exit", 1);
+    }
+
+    /// Where the partial of a `column` of skewed data goes, and the index of its first element. The columns run on from
+    /// the last row to the first, an index later. `previous` is the same for the column before.
+    fn turn_to(
+        &self,
+        w: &mut Worker,
+        column: usize,
+        previous: Option<[Reg<u32>; 2]>,
+        [skew, first]: [Parameter; 2],
+    ) -> [Reg<u32>; 2] {
+        let (words, end) = (self.vertex.task.partial_words() as u32, self.partials.len() as u32);
+        let [place, index] = match previous {
+            Some([place, index]) => [w.iadd(place, words), index],
+            None => {
+                let skew = w.parameter(skew);
+                let row = w.iadd(skew, column as u32);
+                [w.imul(row, words), w.parameter(first)]
+            }
+        };
+        let (wrapped, last) = (w.isub(place, end), w.constant(end - 1));
+        let is_past = w.ilt(last, place);
+        [w.select(is_past, wrapped, place), w.iadd(index, is_past)]
     }
 
     /// The elements of some rows, if they lie one after another.

@@ -13,8 +13,11 @@ const STATE_SLOTS: usize = 8;
 /// A worker's part is cut into this many blocks, if a vector has 8 bytes. Counting one again, on six workers, then takes
 /// about an eighth as long as the quickest test of them all. Wider vectors have more sums to read for each block.
 const BLOCKS: usize = 7;
-/// If this many blocks fail from the first on, the data straddles the levels, and the others are not tested.
+/// If this many blocks fail from the first on, the test does not suit the data. Sums of squares then give way to the
+/// largest value, and if that fails too the data straddles the levels.
 const TRIAL_BLOCKS: usize = 2;
+/// Those blocks must pass with this share of the bound, or many of the others would be sure to fail.
+const TRIAL_SHARE: f32 = 0.5;
 
 /// How a block is shown to be all numbers below the first level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +88,11 @@ impl Vertex for HistogramScreened {
 }
 
 impl HistogramScreened {
+    /// The greatest sum of squares with which a block is sure to pass, if that is the test.
+    pub fn greatest_sum(level: f32) -> f32 {
+        TRIAL_SHARE * level * level
+    }
+
     /// The elements in a block, if a tile has `len` of `dtype`.
     pub fn block_len(target: &sim::Target, dtype: DType, len: usize) -> usize {
         Cuts::new(target, dtype, len).block
@@ -97,7 +105,7 @@ impl HistogramScreened {
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
             let mine = data.slice(w.my_part(data.len(), 2 * w.target().lanes(T::DTYPE)));
-            let (found, run) = (self.screen(w, mine, cuts.block), w.claim(runs.row(w.id(), 2)));
+            let (found, run) = (self.screen(w, self.test, mine, cuts.block), w.claim(runs.row(w.id(), 2)));
             found.into_iter().enumerate().for_each(|(at, word)| w.store(run, at, word));
         });
         tile.each_worker(|w| {
@@ -119,16 +127,21 @@ impl HistogramScreened {
         self.few.form_bins(tile, data.len());
     }
 
-    /// The first block of `part` that fails, and how many there are from it to the last that does.
-    fn screen<T: Float>(&self, w: &mut Worker, part: Span<T>, block: usize) -> [Reg<u32>; 2] {
+    /// The first block of `part` that fails `by` a test, and how many there are from it to the last that does.
+    fn screen<T: Float>(&self, w: &mut Worker, by: BlockTest, part: Span<T>, block: usize) -> [Reg<u32>; 2] {
         let (blocks, level) = (part.len().div_ceil(block), self.few.level(0));
-        let bound = w.constant(if self.test == BlockTest::Largest { level } else { level * level });
         let test = |w: &mut Worker, numbers: std::ops::Range<usize>, mut run: [Reg<u32>; 2]| {
+            let share = if numbers.start == 0 { TRIAL_SHARE } else { 1.0 };
+            let bound = w.constant(if by == BlockTest::Largest { level } else { share * level * level });
             w.each(numbers, |w, number| {
-                let fails =
-                    self.fails(w, part.slice(number * block..part.len().min((number + 1) * block)), bound);
+                let fails = self.fails(
+                    w,
+                    by,
+                    part.slice(number * block..part.len().min((number + 1) * block)),
+                    bound,
+                );
                 run = w.when(fails, run, |w, [first, _]| {
-                    if self.test == BlockTest::Largest {
+                    if by == BlockTest::Largest {
                         w.clear_flags();
                     }
                     let number = w.constant(number as u32);
@@ -138,26 +151,30 @@ impl HistogramScreened {
             });
             run
         };
+        // A second test follows two failures of the first, so one more is enough to give up.
+        let trials = if by == self.test { TRIAL_BLOCKS } else { 1 };
         let none = [blocks as u32, 0].map(|word| w.constant(word));
-        let run = test(w, 0..blocks.min(TRIAL_BLOCKS), none);
-        if blocks <= TRIAL_BLOCKS {
+        let run = test(w, 0..blocks.min(trials), none);
+        if blocks <= trials {
             return run;
         }
-        let straddles = w.ieq(run[1], TRIAL_BLOCKS as u16);
-        w.either(
-            straddles,
-            run,
-            |w, [first, _]| [first, w.constant(blocks as u32)],
-            |w, run| test(w, TRIAL_BLOCKS..blocks, run),
-        )
+        let has_failed = w.ieq(run[1], trials as u16);
+        let give_up = |w: &mut Worker, [first, _]: [Reg<u32>; 2]| match by {
+            BlockTest::Largest => [first, w.constant(blocks as u32)],
+            _ => {
+                w.clear_flags();
+                self.screen(w, BlockTest::Largest, part, block)
+            }
+        };
+        w.either(has_failed, run, give_up, |w, run| test(w, trials..blocks, run))
     }
 
     /// Not zero unless the test shows that a block is all numbers below the first level.
-    fn fails<T: Float>(&self, w: &mut Worker, block: Span<T>, bound: Reg<f32>) -> Reg<u32> {
+    fn fails<T: Float>(&self, w: &mut Worker, by: BlockTest, block: Span<T>, bound: Reg<f32>) -> Reg<u32> {
         let lanes = w.target().lanes(T::DTYPE);
         // A repeat of any test takes two vectors a trip.
         let pieces = block.chunks(2 * longest_repeat::<T>(w));
-        if self.test == BlockTest::Largest {
+        if by == BlockTest::Largest {
             let absolute = self.few.absolute;
             let mut largest = w.constant(T::from_f32(if absolute { 0.0 } else { f32::NEG_INFINITY }));
             in_turn(w, pieces, |w, piece| {
@@ -172,7 +189,7 @@ impl HistogramScreened {
             return w.ior(reaches, saw_nan);
         }
         in_turn(w, pieces, |w, piece| {
-            let wide = if self.test == BlockTest::WideSquares { piece.len() / lanes * lanes } else { 0 };
+            let wide = if by == BlockTest::WideSquares { piece.len() / lanes * lanes } else { 0 };
             for span in [piece.slice(..wide).wide(), promised(w, piece.slice(wide..))] {
                 if !span.is_empty() {
                     w.repeat_over(span, |op, x| op.accumulate_squares(x));

@@ -11,6 +11,8 @@ use super::rows::{STATE_SLOTS, check_rows, row_fields};
 use crate::entry::{CheckError, Entry, Request};
 use crate::keys::{Bits, result_words, words_each};
 
+/// Finding the next row and rank, and going round.
+const NEXT_SLOTS: usize = 3;
 /// What each worker notes for itself. First come its elements below the greatest pivot that was not too high, and
 /// below the least that was, so that a comparison picks the word. Then come whether it has a NaN, and the keys.
 const NOTES: usize = KEYS + 2;
@@ -59,13 +61,13 @@ impl Vertex for MedianShared {
         let mut board = Board::new(tile);
         let wanted =
             (0..self.rows).flat_map(|row| self.ranks.iter().map(move |&rank| (row * self.len, rank)));
-        for (number, (start, rank)) in wanted.enumerate() {
+        tile.each(wanted.enumerate(), |tile, (number, (start, rank))| {
             let search = Search {
                 row: Column::new(self.order, data.slice(start..start + self.len)),
                 rank: rank as u32,
                 notes: tile.output("notes"),
                 stored: self.order.stores_keys().then(|| tile.output("keys")),
-                set_up_slots: if number == 0 { STATE_SLOTS } else { 2 },
+                set_up_slots: if number == 0 { STATE_SLOTS } else { NEXT_SLOTS },
             };
             for word in 0..self.order.key_words() {
                 search.store_keys(tile, word);
@@ -81,7 +83,7 @@ impl Vertex for MedianShared {
                 search.row.data.copy(w, index, value);
                 w.store(out, 0, index);
             });
-        }
+        });
     }
 }
 

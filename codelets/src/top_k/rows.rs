@@ -98,7 +98,7 @@ impl Vertex for TopKRows {
             tournaments: tile.output("tournaments"),
         };
         if !self.is_by_row() {
-            return (0..self.rows).for_each(|row| self.share_row(tile, spans, row));
+            return tile.each(0..self.rows, |tile, row| self.share_row(tile, spans, row));
         }
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);

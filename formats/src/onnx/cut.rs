@@ -167,6 +167,8 @@ impl Tracer<'_> {
         let tried = BTreeSet::from_iter(wanted.iter().take(OFFERED).chain(reductions.take(OFFERED)));
         let runs = |name: &&String| self.trace(std::slice::from_ref(name)).blocked.is_empty();
         let outputs = tried.into_iter().filter(runs).cloned().collect();
+        // Nothing follows a cut at a tensor that is itself wanted.
+        let inputs = inputs.iter().filter(|name| !wanted.contains(name)).cloned().collect();
         OnnxError::Unsupported { operators: lacking.into_iter().collect(), inputs, outputs }
     }
 }

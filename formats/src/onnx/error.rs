@@ -27,10 +27,12 @@ pub enum OnnxError {
     NoSuchTensor { name: String, advice: String },
     /// `inputs` are the tensors to cut at, and `outputs` some that can be had with no cut.
     #[error(
-        "the model needs operators that ipusim lacks: {}\n  To run what follows them, cut it with{}{}\n  \
+        "the model needs operators that ipusim lacks: {}{}{}\n  \
          Its weights can be read as they are, with --tensor",
         operators.join(", "),
-        flags(inputs, "--input", "=FILE"),
+        if inputs.is_empty() { String::new() } else {
+            format!("\n  To run what follows them, cut it with{}", flags(inputs, "--input", "=FILE"))
+        },
         if outputs.is_empty() { String::new() } else {
             format!("\n  To run only what does not need them, give{}", flags(outputs, "--output", ""))
         },

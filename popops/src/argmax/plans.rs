@@ -178,7 +178,11 @@ impl ExtremeJob {
                 .connect_each("data", &data, nodes.iter().map(|node| node.data).collect())
                 .connect_each("partials", &partials, written);
             if number == 0 {
-                array.parameter_each("first_index", nodes.iter().map(|node| node.first_index).collect());
+                let array =
+                    array.parameter_each("first_index", nodes.iter().map(|node| node.first_index).collect());
+                if nodes[0].vertex.rows.is_skewed() {
+                    array.parameter_each("skew", nodes.iter().map(|node| node.skew).collect());
+                }
             }
             data = partials;
         }
@@ -209,7 +213,7 @@ impl ExtremeJob {
         if let Some((rows, tile)) = last {
             let vertex = ArgmaxRows {
                 task: self.task(Scan::Floats),
-                rows: Rows::Interleaved { count: rows.len(), skew: 0 },
+                rows: Rows::Interleaved { count: rows.len(), is_skewed: false },
                 elements: rows.len() * height,
                 finished: 0..rows.len(),
                 sharing: Sharing::ByRow,

@@ -17,6 +17,8 @@ pub(super) struct Node {
     /// Elements of the input, or words of the partials of the level below.
     pub(super) data: Part,
     pub(super) first_index: usize,
+    /// For interleaved rows, the one that its first element is in.
+    pub(super) skew: usize,
     /// The number, among all rows, of the first that it finishes.
     pub(super) first_result: usize,
 }
@@ -99,9 +101,14 @@ impl Tree<'_> {
 
     /// The levels for `count` rows of which every part has some. The tiles under a node each take some of the rows.
     pub(super) fn of_interleaved(self, parts: &TileRanges, count: usize) -> Vec<Vec<Node>> {
+        let is_skewed = parts.iter().any(|(range, _)| !range.start.is_multiple_of(count));
         let leaf = |(range, tile): &(Range<usize>, usize)| {
-            let rows = Rows::Interleaved { count, skew: range.start % count };
-            self.leaf(*tile, range, rows, 0..if parts.len() == 1 { count } else { 0 }, range.start / count, 0)
+            let (rows, finished) =
+                (Rows::Interleaved { count, is_skewed }, 0..if parts.len() == 1 { count } else { 0 });
+            Node {
+                skew: range.start % count,
+                ..self.leaf(*tile, range, rows, finished, range.start / count, 0)
+            }
         };
         let tree = SumTree::new(self.target, parts.iter().map(|&(_, tile)| tile).collect(), 1, self.fan_in);
         let above = tree.levels.iter().map(|level| {
@@ -130,7 +137,7 @@ impl Tree<'_> {
             false => Sharing::ByElement,
         };
         let vertex = ArgmaxRows { task, rows, elements, finished, sharing, workers, combines: false };
-        Node { tile, vertex, data: range.clone().into(), first_index, first_result }
+        Node { tile, vertex, data: range.clone().into(), first_index, skew: 0, first_result }
     }
 
     /// A vertex that combines a block of the partials below, which it sees as a matrix that is `width` wide and has a
@@ -146,13 +153,13 @@ impl Tree<'_> {
         let (task, len, count) = (self.task.without_vectors(), children.len(), columns.len());
         let (rows, sharing) = match count {
             1 => (Rows::Consecutive { first: len, len }, node_sharing(self.target, task, len).0),
-            _ => (Rows::Interleaved { count, skew: 0 }, Sharing::ByRow),
+            _ => (Rows::Interleaved { count, is_skewed: false }, Sharing::ByRow),
         };
         let (finished, workers) = (0..first_result.map_or(0, |_| count), self.target.workers);
         let vertex =
             ArgmaxRows { task, rows, elements: count * len, finished, sharing, workers, combines: true };
         let (words, start) = (task.partial_words(), children.start * width + columns.start);
         let data = Part::strided(start * words..(start + count) * words, len, width * words);
-        Node { tile, vertex, data, first_index: 0, first_result: first_result.unwrap_or(0) }
+        Node { tile, vertex, data, first_index: 0, skew: 0, first_result: first_result.unwrap_or(0) }
     }
 }

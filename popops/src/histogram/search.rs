@@ -132,7 +132,8 @@ impl HistogramJob {
             None => vec![],
             // The sum of their squares has a mean of `block`, and a variance of twice that.
             Some(level)
-                if level * level < block + BEYOND_NORMAL * (2.0 * block).sqrt() + BEYOND_NORMAL.powi(2) =>
+                if HistogramScreened::greatest_sum(level)
+                    < block + BEYOND_NORMAL * (2.0 * block).sqrt() + BEYOND_NORMAL.powi(2) =>
             {
                 vec![Screen::Largest]
             }

@@ -9,7 +9,7 @@ use sim::{DType, Graph, Series, Target, Tensor, TileRanges};
 use super::MedianJob;
 use super::rounds::Shape;
 use crate::options::Arithmetic;
-use crate::parts::halves::build_halves;
+use crate::parts::halves::{ByRows, build_halves};
 use crate::parts::overlap::Overlap;
 use crate::parts::placement::Placement;
 use crate::parts::sum_tree::{EXACT_FLOAT_COUNT, SumTree};
@@ -76,6 +76,12 @@ impl Buildable for MedianJob {
                 "a median takes a `Median`, `MedianInPlace`, `MedianRanks`, `MedianRounds` or `Split` plan",
             ),
         }
+    }
+}
+
+impl ByRows for MedianJob {
+    fn on_rows(&self, rows: Tensor) -> Self {
+        Self { rows, ranks: self.ranks.clone(), ..*self }
     }
 }
 
@@ -290,19 +296,7 @@ impl MedianJob {
 
 impl MedianJob {
     /// The rows before `at`, and the others.
-    pub(crate) fn halves(&self, at: usize) -> Result<[Self; 2]> {
-        let count = self.rows.shape()[0];
-        if !(1..count).contains(&at) {
-            return unsuitable(format!("a `Split` must leave some of the {count} rows on each side"));
-        }
-        Ok([self.rows.slice(0, 0..at)?, self.rows.slice(0, at..count)?].map(|rows| Self {
-            rows,
-            ranks: self.ranks.clone(),
-            ..*self
-        }))
-    }
-
-    pub(crate) fn split(&self, at: usize, plans: [&Plan; 2], sketch: &mut Sketch) -> Result<Picked> {
+    fn split(&self, at: usize, plans: [&Plan; 2], sketch: &mut Sketch) -> Result<Picked> {
         let [first, rest] = build_halves(self.halves(at)?, plans, sketch)?;
         let values = first.values.zip(rest.values).map(|(first, rest)| Tensor::concat(&[first, rest], 0));
         Ok(Picked {

@@ -7,6 +7,7 @@ use super::MedianJob;
 use super::plans::{LONGEST_RANKED_ACROSS, grain};
 use super::rounds::MOST_FLOAT_BITS;
 use crate::options::Arithmetic;
+use crate::parts::halves::offer_splits;
 use crate::parts::placement::Placement;
 use crate::planner::search::{is_uneven, likely_fan_ins, rival_fan_ins, sum_cycles};
 use crate::planner::{Buildable, Plannable, Pricer, tile_counts};
@@ -16,10 +17,6 @@ use crate::{Layout, Plan, Select};
 const SMALL_INPUT: usize = 1 << 14;
 /// Rows shorter than this are not worth a tree to rank them across tiles.
 const SHORTEST_ACROSS: usize = 6;
-/// If tiles take more turns at their rows than this, saving most of one is worth less than a twentieth.
-const MOST_TURNS_SPLIT: usize = 18;
-/// No plan for the rows that are left over takes much less than this, so a shorter turn is not worth saving.
-const LEAST_TURN_SLOTS: u64 = 500;
 /// Two digits of this many bits come before a list is kept, and the first is loaded as a byte.
 const BYTE_BITS: u32 = BITS_BEFORE_KEEPING / 2;
 /// Three digits of up to this many bits come before a list is kept, in tables of at most a quarter of the size.
@@ -45,12 +42,15 @@ impl Plannable for MedianJob {
             self.search_rounds(pricer, &target);
         }
         pricer.descend(self.rankings(pricer));
-        if let Some((plan, cycles)) = pricer.best() {
-            if let Plan::Median { select, .. } = plan {
-                // A vertex for each row that crosses tiles only pays where joining them would cross a link too.
-                pricer.offer_all(in_place(pricer.placement, select).take(target.chips));
-            }
-            self.offer_split(pricer, plan, cycles);
+        let within = pricer.best().and_then(|(plan, _)| match plan {
+            Plan::Median { tiles, select } => Some((select, self.selection(select, tiles, &target))),
+            _ => None,
+        });
+        let selection = within.and_then(|(_, selection)| selection);
+        offer_splits(pricer, selection.map_or(1, |_| target.workers * grain(selection)));
+        if let Some((select, _)) = within {
+            // A vertex for each row that crosses tiles only pays where joining them would cross a link too.
+            pricer.offer_all(in_place(pricer.placement, select).take(target.chips));
         }
         // Rows of one element need no sort, and PopLibs only copies them.
         pricer.offer_all(self.poplibs_differs().is_none().then_some(Plan::Poplibs));
@@ -106,28 +106,6 @@ fn long_part(target: &Target) -> usize {
 }
 
 impl MedianJob {
-    /// If a few rows are left over when each tile has as many, offers to give those a plan of their own.
-    fn offer_split(&self, pricer: &mut Pricer<Self>, first: Plan, cycles: u64) {
-        let (rows, target) = (self.rows.shape()[0], pricer.graph.target());
-        let on_a_tile = match first {
-            Plan::Median { tiles, select } => {
-                self.selection(select, tiles, target).map_or(1, |alone| target.workers * grain(Some(alone)))
-            }
-            Plan::MedianRounds { .. } => 1,
-            _ => return,
-        };
-        let at_once = on_a_tile * target.total_tiles();
-        let (at, turn_cycles) = (rows / at_once * at_once, cycles / rows.div_ceil(at_once) as u64);
-        if let Ok([_, rest]) = self.halves(at)
-            && at / at_once <= MOST_TURNS_SPLIT
-            && rows - at <= at_once / 2
-            && turn_cycles > LEAST_TURN_SLOTS * target.slot_cycles()
-            && let Some(rest) = pricer.plan_for(&rest)
-        {
-            pricer.offer(Plan::Split { at, first: Box::new(first), rest: Box::new(rest) });
-        }
-    }
-
     /// Ranking makes a pass for each element, where bisection makes one for each bit and also has the workers meet.
     fn longest_ranked(&self, target: &Target) -> usize {
         2 * self.order().key_bits() as usize * target.workers

@@ -87,6 +87,8 @@ pub(crate) struct Pricer<'p, J: Plannable> {
     pub(crate) graph: &'p mut Graph,
     pub(crate) job: &'p J,
     pub(crate) placement: &'p J::Placement,
+    /// Whether the job is part of another.
+    pub(crate) is_part: bool,
     room: &'p Room,
     entries: Vec<Entry>,
     /// The likeliest candidate, which stays in the graph.
@@ -107,8 +109,19 @@ impl<J: Plannable> Drop for Pricer<'_, J> {
 
 impl<'p, J: Plannable> Pricer<'p, J> {
     pub(super) fn new(graph: &'p mut Graph, job: &'p J, placement: &'p J::Placement, room: &'p Room) -> Self {
-        let (entries, kept, refusal, fault) = Default::default();
-        Self { graph, job, placement, room, entries, kept, precision: Precision::Probe, refusal, fault }
+        let (is_part, entries, kept, refusal, fault) = Default::default();
+        Self {
+            graph,
+            job,
+            placement,
+            is_part,
+            room,
+            entries,
+            kept,
+            precision: Precision::Probe,
+            refusal,
+            fault,
+        }
     }
 
     fn quote(&self, built: &Built<J::Output>, precision: Precision) -> Result<Price> {
@@ -183,6 +196,9 @@ impl<'p, J: Plannable> Pricer<'p, J> {
     /// Prices a candidate, and says whether it now leads. One that does not suit the job, or the target's
     /// limits, is dropped.
     pub(crate) fn offer(&mut self, plan: Plan) -> bool {
+        if self.is_part && plan == Plan::Poplibs {
+            return false;
+        }
         let mut priced = self.price(&plan, Precision::Probe);
         if priced.as_ref().is_ok_and(|&at| self.leader() == Some(at)) {
             priced = self.price(&plan, self.precision);
@@ -240,6 +256,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         let mut search = || -> Result<_> {
             let placement = part.placement(self.graph)?;
             let mut pricer = Pricer::new(self.graph, part, &placement, self.room);
+            pricer.is_part = true;
             pricer.search(&Plan::Auto, Precision::Probe)?;
             Ok(pricer.best().map(|(plan, _)| plan))
         };

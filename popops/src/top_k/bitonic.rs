@@ -15,7 +15,7 @@ use crate::median::baseline::sort::{Direction, Network, Pairs, Step, idle_column
 use crate::planner::Baseline;
 
 /// Something that happens to every row.
-pub(super) enum Move {
+enum Move {
     Compare(Step),
     /// Keeps the first of each two runs of this length.
     Halve(usize),
@@ -28,7 +28,7 @@ fn halved(columns: usize, run: usize) -> usize {
 }
 
 /// The network for `rows` interleaved rows. Ascending is best first.
-pub(super) fn moves(rows: usize, mut columns: usize, k: usize) -> Vec<Move> {
+fn moves(rows: usize, mut columns: usize, k: usize) -> Vec<Move> {
     let (run, phases) = (k.next_power_of_two(), columns.next_power_of_two().ilog2());
     // A short last run must come out of the early phases in a direction that its neighbour can be merged with.
     let builds_descending = run >= columns || (columns / run) % 2 == 1;
@@ -67,6 +67,12 @@ pub(super) fn moves(rows: usize, mut columns: usize, k: usize) -> Vec<Move> {
     moves
 }
 
+/// The steps of the network that compare.
+pub(super) fn comparisons(rows: usize, columns: usize, k: usize) -> impl Iterator<Item = Step> {
+    let step = |next| if let Move::Compare(step) = next { Some(step) } else { None };
+    moves(rows, columns, k).into_iter().filter_map(step).filter(|step| step.comparisons > 0)
+}
+
 impl Baseline for TopKJob {
     type Output = Pairs;
 
@@ -86,6 +92,7 @@ impl Baseline for TopKJob {
         } else if dtype == DType::F16 {
             input.keys = cast_view(graph, program, &input.keys, DType::F32)?;
         }
+        Network::check(graph, rows * columns, comparisons(rows, columns, self.k))?;
         let ranking = Ranking { dtype: input.keys.dtype(), ..self.ranking };
         let (mut array, mut network) =
             (input.view(|matrix| Ok(matrix.transpose(&[1, 0])?))?, Network::default());

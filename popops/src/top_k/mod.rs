@@ -18,6 +18,7 @@ use crate::ops::axes::{Reduction, resolve};
 use crate::ops::check_arithmetic;
 use crate::options::{Arithmetic, Extreme};
 use crate::parts::compares_floats;
+use crate::parts::halves::{ByRows, build_halves};
 use crate::parts::placement::Placement;
 use crate::planner::{Buildable, Sketch, unsuitable};
 use crate::{Builder, Error, Mapping, Plan, Result};
@@ -128,7 +129,21 @@ impl Buildable for TopKJob {
             Plan::TopKRounds { tiles, bits, fan_in } => {
                 self.by_threshold(sketch, placement, tiles, bits, fan_in)
             }
-            _ => unsuitable("a top-k takes a `TopK` or `TopKRounds` plan"),
+            Plan::Split { at, ref first, ref rest } => {
+                let [first, rest] = build_halves(self.halves(at)?, [first, rest], sketch)?;
+                let joined = |both: [Tensor; 2]| Tensor::concat(&both.map(|half| half.flatten()), 0);
+                Ok(Pairs {
+                    keys: joined([first.keys, rest.keys])?,
+                    indices: joined([first.indices, rest.indices])?,
+                })
+            }
+            _ => unsuitable("a top-k takes a `TopK`, `TopKRounds` or `Split` plan"),
         }
+    }
+}
+
+impl ByRows for TopKJob {
+    fn on_rows(&self, rows: Tensor) -> Self {
+        Self { rows, ..*self }
     }
 }

@@ -3,9 +3,11 @@
 use sim::Target;
 
 use super::TopKJob;
-use super::bitonic::{Move, moves};
+use super::bitonic::comparisons;
 use super::lists::Listing;
 use crate::Plan;
+use crate::median::baseline::sort::Step;
+use crate::parts::halves::offer_splits;
 use crate::planner::search::{likely_fan_ins, sum_cycles};
 use crate::planner::{Buildable, Plannable, Pricer, tile_counts};
 
@@ -41,6 +43,8 @@ impl Plannable for TopKJob {
             let counts = tile_counts(parts).take(if len / parts >= LONG_PART { 1 } else { usize::MAX });
             pricer.descend(counts.map(|parts| self.on_parts(&target, parts, false)));
         }
+        let by_row = matches!(pricer.best(), Some((Plan::TopK { by_row: true, .. }, _)));
+        offer_splits(pricer, if by_row { target.workers } else { 1 });
         if pricer.best().is_none_or(|(_, cycles)| cycles > self.least_network_cycles(&target)) {
             pricer.offer(Plan::Poplibs);
         }
@@ -73,35 +77,32 @@ impl TopKJob {
     pub(super) fn listing(&self, target: &Target, len: usize, parts: usize, by_row: bool) -> Listing {
         let share = len.div_ceil(parts * if by_row { 1 } else { target.workers });
         // A head takes about 28 slots to make and 4 to search, and an element of a block 20 to search.
-        let k = self.k.min(share);
-        let balanced =
-            (share * (4 * k + 28) / (20 * k)).isqrt().next_multiple_of(target.lanes(self.rows.dtype()));
+        let (k, lanes) = (self.k.min(share), target.lanes(self.rows.dtype()));
+        let balanced = ((share * (4 * k + 28) / (20 * k)).isqrt() + lanes / 2).max(lanes) / lanes * lanes;
         let block = if share <= LONGEST_UNBLOCKED { 1 } else { balanced };
         Listing { tiles: (parts * self.rows.shape()[0]).min(target.total_tiles()), block, by_row }
     }
 
-    /// Plans in rounds, if each row can have a tile and most of it is left out. A longer part repays more bins.
+    /// Plans in rounds, if most of each row is left out. A longer part repays more bins.
     fn rounds(&self, target: &Target) -> Vec<Plan> {
         let (rows, len) = (self.rows.shape()[0], self.row_len());
-        let parts = (target.total_tiles() / rows).min(len / SHORTEST_IN_ROUNDS);
-        if parts == 0 || 2 * self.k > len {
+        let parts = (target.total_tiles() / rows).max(1).min(len / SHORTEST_IN_ROUNDS);
+        // Each tile has a place for every kept element and its index.
+        if parts == 0 || 2 * self.k > len || 8 * self.k as u64 > target.tile_bytes {
             return Vec::new();
         }
-        let (tiles, fan_in) = (parts * rows, likely_fan_ins(target, parts, sum_cycles(target))[0]);
+        let (tiles, fan_in) =
+            (target.total_tiles().min(parts * rows), likely_fan_ins(target, parts, sum_cycles(target))[0]);
         let bits: &[u32] = if len / parts < LONG_PART { &[6, 8] } else { &[8] };
         bits.iter().map(|&bits| Plan::TopKRounds { tiles, bits, fan_in }).collect()
     }
 
     /// What PopLibs' network cannot beat. Pricing it takes the host long, so that is done only if it could win.
     fn least_network_cycles(&self, target: &Target) -> u64 {
-        let cycles = |next| match next {
-            Move::Compare(step) if step.comparisons > 0 => {
-                let each = step.comparisons.div_ceil(target.total_tiles() * target.workers) as u64;
-                target.compute_set_cycles
-                    + (each * LEAST_PAIR_SLOTS + LEAST_STEP_SLOTS) * target.slot_cycles()
-            }
-            _ => 0,
+        let cycles = |step: Step| {
+            let each = step.comparisons.div_ceil(target.total_tiles() * target.workers) as u64;
+            target.compute_set_cycles + (each * LEAST_PAIR_SLOTS + LEAST_STEP_SLOTS) * target.slot_cycles()
         };
-        moves(self.rows.shape()[0], self.row_len(), self.k).into_iter().map(cycles).sum()
+        comparisons(self.rows.shape()[0], self.row_len(), self.k).map(cycles).sum()
     }
 }

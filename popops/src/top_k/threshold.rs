@@ -64,7 +64,7 @@ impl TopKJob {
         let listing = self.listing(
             sketch.graph.target(),
             k,
-            (tiles / rows).min(k.div_ceil(super::search::SHORTEST_PART)),
+            (tiles / rows).max(1).min(k.div_ceil(super::search::SHORTEST_PART)),
             false,
         );
         self.select_and_merge(sketch, &values, Some(&indices), listing)

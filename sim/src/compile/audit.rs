@@ -10,21 +10,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Compiled, Effect, Scope, compile};
+use crate::timing::exchange::Sent;
 use crate::{
     DType, Engine, Field, Graph, Part, Program, RunOptions, Series, StepKind, Target, Tile, TileMapping,
     Vertex,
 };
-
-/// A message in a schedule.
-#[derive(Clone, Debug)]
-pub(crate) struct Sent {
-    pub(crate) from: usize,
-    pub(crate) to: Vec<usize>,
-    /// Its slot in the compute set.
-    pub(crate) variable: usize,
-    pub(crate) elements: Vec<usize>,
-    pub(crate) cycles: Range<u64>,
-}
 
 /// A block of memory, at the same addresses on some tiles.
 #[derive(Clone, Debug)]
@@ -110,8 +100,8 @@ impl Stage {
     }
 }
 
-/// All inputs arrive first, and all results leave last.
-fn build(target: &Target, stages: &[Stage], as_arrays: bool) -> (Graph, Program) {
+/// All inputs arrive first, and all results leave last. The stages between run so many `trips`.
+fn build(target: &Target, stages: &[Stage], trips: u64, as_arrays: bool) -> (Graph, Program) {
     let (mut graph, tiles) = (Graph::new(target).unwrap(), target.total_tiles());
     let [mut before, mut work, mut after] = [const { Vec::new() }; 3];
     for (number, stage) in stages.iter().enumerate() {
@@ -146,6 +136,7 @@ fn build(target: &Target, stages: &[Stage], as_arrays: bool) -> (Graph, Program)
         work.push(Program::Execute(set));
         after.push(Program::to_host("result", &result));
     }
+    let work = if trips == 1 { work } else { vec![Program::from(work).repeated(trips)] };
     (graph, [before, work, after].concat().into())
 }
 
@@ -185,7 +176,7 @@ fn check_overlaps(placed: &[Placed]) -> Result<(), String> {
 }
 
 /// Returns how many exchanges were scheduled, and how many were priced as patterns.
-fn check(target: &Target, stages: &[Stage], compiled: &Compiled) -> Result<[usize; 2], String> {
+fn check(target: &Target, stages: &[Stage], trips: u64, compiled: &Compiled) -> Result<[usize; 2], String> {
     check_overlaps(&compiled.placed)?;
     let (tiles, mut seen) = (target.total_tiles(), [0; 2]);
     for (number, stage) in stages.iter().enumerate() {
@@ -237,7 +228,13 @@ fn check(target: &Target, stages: &[Stage], compiled: &Compiled) -> Result<[usiz
         for variable in 0..2 {
             let mut held = vec![0; tiles];
             (0..lens[variable]).for_each(|element| held[owner(variable, element)] += sizes[variable]);
-            let last = if variable == 0 { compute } else { compiled.steps.len() - stages.len() + number };
+            let end_of_work = compiled.steps.len() - stages.len();
+            let last = match (variable, trips) {
+                (0, 1) => compute,
+                // The next trip reads it again.
+                (0, _) => end_of_work - 1,
+                _ => end_of_work + number,
+            };
             room.push((format!("{number}.{variable}"), held, 2 * number + variable..=last));
         }
         for (name, bytes, steps) in room {
@@ -257,9 +254,11 @@ fn check(target: &Target, stages: &[Stage], compiled: &Compiled) -> Result<[usiz
     Ok(seen)
 }
 
+fn spread() -> impl Strategy<Value = Spread> {
+    (prop::bool::weighted(0.3), 1..40usize).prop_map(|(is_cyclic, grain)| Spread { is_cyclic, grain })
+}
+
 fn stages(each: Range<usize>) -> impl Strategy<Value = Vec<Stage>> {
-    let spread =
-        || (prop::bool::weighted(0.3), 1..40usize).prop_map(|(is_cyclic, grain)| Spread { is_cyclic, grain });
     let dtype = prop::sample::select(vec![DType::F16, DType::F32, DType::I64]);
     let reads = (0..4usize, 1..6usize, prop_oneof![Just(1), 2..20usize], any::<bool>(), 0..9usize);
     let stage = (dtype, any::<bool>(), [spread(), spread()], 1..12usize, each, reads).prop_map(
@@ -285,16 +284,52 @@ fn runner(cases: u32) -> proptest::test_runner::TestRunner {
 #[test]
 fn what_is_read_is_sent_and_nothing_overlaps() {
     let seen = std::cell::Cell::new([0; 2]);
-    let outcome =
-        runner(200).run(&(targets(), prop_oneof![stages(1..4), stages(4..300)]), |(target, stages)| {
-            let (graph, program) = build(&target, &stages, true);
-            let found = check(&target, &stages, &compile(&graph, &program, Scope::Whole, 0)?)
+    let outcome = runner(200).run(
+        &(targets(), prop_oneof![stages(1..4), stages(4..300)], 1..3u64),
+        |(target, stages, trips)| {
+            let (graph, program) = build(&target, &stages, trips, true);
+            let found = check(&target, &stages, trips, &compile(&graph, &program, Scope::Whole, 0)?)
                 .map_err(TestCaseError::fail)?;
             seen.set([0, 1].map(|at| seen.get()[at] + found[at]));
             Ok(())
-        });
+        },
+    );
     outcome.unwrap();
     assert!(seen.get().iter().all(|&exchanges| exchanges > 20), "{seen:?} scheduled and dense exchanges");
+}
+
+#[test]
+fn what_is_copied_is_sent() {
+    let scheduled = std::cell::Cell::new(0);
+    let shapes = (targets(), [spread(), spread()], 1..30usize, 1..30usize, any::<bool>());
+    let outcome = runner(200).run(&shapes, |(target, spreads, rows, columns, is_transposed)| {
+        let (mut graph, tiles, len) = (Graph::new(&target)?, target.total_tiles(), rows * columns);
+        let [from, to] = [0, 1].map(|at| {
+            graph
+                .add_mapped(at.to_string(), DType::F32, &[rows, columns], spreads[at].mapping(len, tiles))
+                .unwrap()
+        });
+        let view = if is_transposed { from.transpose(&[1, 0])? } else { from.clone() };
+        let copy = Program::copy(&view.flatten(), &to.flatten());
+        let program = vec![Program::from_host("from", &from), copy, Program::to_host("to", &to)];
+        let compiled = compile(&graph, &program.into(), Scope::Whole, 0)?;
+        let moved = (0..len).map(|at| {
+            let source = if is_transposed { at % rows * columns + at / rows } else { at };
+            (0, source, spreads[0].owner(source, len, tiles), spreads[1].owner(at, len, tiles))
+        });
+        let needed = HashSet::from_iter(moved.filter(|(_, _, from, to)| from != to));
+        match compiled.steps.iter().find(|step| step.kind == StepKind::Exchange) {
+            None => prop_assert!(needed.is_empty()),
+            Some(step) if step.phase.sent.is_empty() => {}
+            Some(step) => {
+                scheduled.set(scheduled.get() + 1);
+                check_schedule(&step.phase.sent, &needed).map_err(TestCaseError::fail)?;
+            }
+        }
+        check_overlaps(&compiled.placed).map_err(TestCaseError::fail)
+    });
+    outcome.unwrap();
+    assert!(scheduled.get() > 20, "{scheduled:?} scheduled exchanges");
 }
 
 #[test]
@@ -302,7 +337,7 @@ fn an_array_costs_what_its_members_do_one_by_one() {
     let saved = std::cell::Cell::new(0);
     let outcome = runner(100).run(&(targets(), stages(1..900)), |(target, stages)| {
         let [(array, runs), (singly, members)] = [true, false].map(|as_arrays| {
-            let (graph, program) = build(&target, &stages, as_arrays);
+            let (graph, program) = build(&target, &stages, 1, as_arrays);
             let options = RunOptions { allow_oversize: true, ..RunOptions::default() };
             let execution = Engine::with_options(&graph, &program, options).unwrap().estimate().unwrap();
             let (sets, mut shapes) = (compile(&graph, &program, Scope::Whole, 0).unwrap().sets, Vec::new());

@@ -245,8 +245,10 @@ pub(crate) fn place(
         peaks.rev().max_by_key(|peak| peak.2).expect("a target has tiles");
     let live = allocations.iter().filter(|allocation| allocation.steps.contains(&peak_step));
     let mut largest = Vec::from_iter(
-        live.map(|allocation| (allocation, allocation.units.on(peak_tile) * allocation.unit_bytes)),
+        live.map(|allocation| (&*allocation.name, allocation.units.on(peak_tile) * allocation.unit_bytes)),
     );
+    let code = resident[peak_tile].code;
+    largest.extend((code > target.tile_bytes / 4).then_some(("code", code)));
     largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     let largest = largest.into_iter().take(NAMED).filter(|&(_, bytes)| bytes > 0);
     let by_category = |bytes: fn(&Tile) -> u64| {
@@ -269,7 +271,7 @@ pub(crate) fn place(
         peak_step: steps.get(peak_step).map(CompiledStep::path).unwrap_or_default(),
         excess_bytes: peak_tile_bytes.saturating_sub(target.tile_bytes),
         categories,
-        largest: largest.map(|(allocation, bytes)| (allocation.name.clone(), bytes)).collect(),
+        largest: largest.map(|(name, bytes)| (name.to_owned(), bytes)).collect(),
     };
     Ok(Placement {
         memory,

@@ -142,7 +142,7 @@ impl<'g> CompiledSet<'g> {
         let named = (0..self.wiring.classes.len()).filter(|&class| self.vertex(class).name() == name);
         let (class, target) =
             (named.max_by_key(elements).expect("the set has such a vertex"), graph.target());
-        let mut known = graph.known.code.lock().expect("no panic holds the lock");
+        let mut known = graph.caches.code.lock().expect("no panic holds the lock");
         target.vertex_code_bytes
             + *known.entry(self.key(class)).or_insert_with(|| self.launch(target, class).code_bytes())
     }

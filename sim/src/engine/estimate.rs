@@ -11,7 +11,7 @@ use super::{Engine, Mode, slowest};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Member, Wiring, telling_tiles};
 use crate::compute_set::{Arrays, Given};
-use crate::timing::vertices::{Queue, SetTiming, Timing};
+use crate::timing::vertices::{SetTiming, Timing};
 use crate::{Graph, Part, Result, Tensor};
 
 /// A quote times all the vertices of a set that has no more classes than this.
@@ -83,8 +83,7 @@ impl<'e> Estimate<'e> {
                 .iter()
                 .map(move |parts| -> (usize, Part) { (member.array, parts.get(member.index)) })
         };
-        let (mut queue, mut alone) =
-            (Queue::new(target, set, self.engine.options.listings), Lowered::new(set));
+        let (mut queue, mut alone) = (self.engine.queue(set), Lowered::new(set));
         let mut latest: Vec<Option<(Member, Timing)>> = vec![None; classes];
         for member in set.wiring.members(|tile| only.is_none_or(|only| only.contains(&tile))) {
             let (_, timing) = match &mut latest[member.class] {
@@ -112,7 +111,7 @@ impl<'e> Estimate<'e> {
                 constants.for_each(|piece| (field, piece).hash(&mut key));
             });
         }
-        let known = || self.graph.known.timings.lock().expect("no panic holds the lock");
+        let known = || self.graph.caches.timings.lock().expect("no panic holds the lock");
         if let Some(&timing) = known().get(&key) {
             return Ok(timing);
         }

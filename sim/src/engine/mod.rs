@@ -1,5 +1,6 @@
 //! Runs a compiled program, with data or as an estimate.
 
+mod clock;
 mod estimate;
 mod parallel;
 mod quote;
@@ -19,14 +20,14 @@ use estimate::Estimate;
 pub use quote::Quote;
 use with_data::WithData;
 
-use crate::compile::{Compiled, CompiledStep, Flow, Scope, compile, count_steps};
+use crate::compile::{Compiled, CompiledSet, CompiledStep, Flow, Scope, compile, count_steps};
 use crate::error::{OutOfMemory, StepProblem};
-use crate::timing::clock::Clock;
-use crate::timing::vertices::SetTiming;
+use crate::timing::vertices::{Queue, SetTiming};
 use crate::vertex::listing::Listing;
 use crate::{
     Error, Execution, Graph, HostTensor, Memory, Program, Result, Target, Tensor, interrupt, limits,
 };
+use clock::Clock;
 
 /// How an [`Engine`] runs. None of these changes a result or a cycle.
 #[derive(Clone, Copy, Debug)]
@@ -130,6 +131,13 @@ impl Engine {
 
     fn graph(&self) -> &Graph {
         self.program.borrow_owner()
+    }
+
+    /// An empty queue for the vertices of `set`.
+    fn queue(&self, set: &CompiledSet) -> Queue<'_> {
+        let classes =
+            set.wiring.classes.iter().enumerate().map(|(at, class)| (set.vertex(at).name(), class.workers));
+        Queue::new(self.target(), classes.collect(), self.options.listings)
     }
 
     fn compiled(&self) -> &Compiled<'_> {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::strided;
 use crate::compile::Uses;
+use crate::graph::Constant;
 use crate::host::buffer::Buffer;
 use crate::tensor::Piece;
 use crate::tensor::footprint::Footprint;
@@ -30,16 +31,28 @@ pub(crate) struct Store<'g> {
 }
 
 impl<'g> Store<'g> {
-    pub(crate) fn new(graph: &'g Graph) -> Self {
+    pub(crate) fn new(graph: &'g Graph) -> Result<Self> {
         let (data, written) =
             graph.variables.iter().map(|variable| (Data::Absent, Footprint::new(variable.len))).unzip();
         let mut store = Self { graph, data, written, spares: Vec::new() };
         for (index, variable) in graph.variables.iter().enumerate() {
-            if let Some(values) = &variable.constant {
-                store.adopt(index, values);
+            let count = |bytes: &mut [u8]| {
+                bytes
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(0..=u32::MAX)
+                    .for_each(|(word, n)| *word = n.to_ne_bytes());
+            };
+            match &variable.constant {
+                Some(Constant::Values(values)) => store.adopt(index, values),
+                Some(Constant::Positions) => {
+                    store.adopt(index, &HostTensor::build(variable.dtype, &[variable.len], count)?);
+                }
+                None => {}
             }
         }
-        store
+        Ok(store)
     }
 
     pub(crate) fn adopt(&mut self, variable: usize, values: &HostTensor) {

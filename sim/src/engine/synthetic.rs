@@ -2,18 +2,19 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::staging::Source;
 use super::workspace::{Context, Workspace};
 use super::{Engine, strided};
 use crate::compile::CompiledSet;
 use crate::compile::lowered::Lowered;
+use crate::graph::Constant;
 use crate::random::{self, Distribution};
 use crate::tensor::Piece;
 use crate::timing::vertices::Timing;
 use crate::vertex::field::Field;
-use crate::{DType, Fault, Graph, HostTensor, Listing, Result, RunOptions};
+use crate::{DType, Fault, Graph, HostTensor, Listing, Result, RunOptions, Vertex};
 
 /// Synthetic values repeat after this many.
 const SAMPLE_LEN: usize = 4096;
@@ -62,7 +63,10 @@ fn synthesise(
     } else {
         out.fill(0);
     }
-    gather(field, pieces, out, |variable| graph.variables[variable].constant.as_ref().map(HostTensor::bytes));
+    gather(field, pieces, out, |variable| match &graph.variables[variable].constant {
+        Some(Constant::Values(values)) => Some(values.bytes()),
+        _ => None,
+    });
 }
 
 /// Copies into `out` those pieces of a field whose variables have `values`.
@@ -85,36 +89,41 @@ pub(super) fn gather<'v>(
     }
 }
 
-/// Checks, once for each type of vertex, that one which was dropped as equal to another behaves as that does.
+/// Checks that vertices which were dropped as equal to others behave as those do. Of the sets that have a type of
+/// vertex, it takes the first, the second, the fourth and so on.
 #[derive(Default)]
 pub(super) struct SpotChecks {
-    done: FxHashSet<&'static str>,
+    sets_seen: FxHashMap<&'static str, usize>,
 }
 
 impl SpotChecks {
     pub(super) fn check(&mut self, engine: &Engine, set: &CompiledSet) -> Result<()> {
-        let Some((kind, twin)) = &set.vertices.twin else { return Ok(()) };
-        if !engine.options.checks || !self.done.insert(twin.name()) {
-            return Ok(());
+        for (name, twins) in set.vertices.twins.iter().filter(|_| engine.options.checks) {
+            let seen = self.sets_seen.entry(name).or_default();
+            *seen += 1;
+            if seen.is_power_of_two() {
+                twins.kept.iter().try_for_each(|(kind, twin)| compare(engine, set, *kind, &**twin))?;
+            }
         }
-        let mut alone = Lowered::new(set);
-        alone.fill(
-            set.wiring
-                .members(|_| true)
-                .filter(|member| set.wiring.classes[member.class].kind == *kind)
-                .take(1),
-        );
-        let options = RunOptions { max_instructions: SPOT_CHECK_INSTRUCTIONS, ..engine.options };
-        let outcome = |set: &Lowered| {
-            run(engine.graph(), set, options, None, |timing, fields| (timing.cycles, fields.to_vec()))
-        };
-        // A vertex that cannot run on seeded values may still run on its own.
-        let Ok(kept) = outcome(&alone) else { return Ok(()) };
-        alone.stand_in = Some(&**twin);
-        if outcome(&alone).is_ok_and(|dropped| dropped == kept) {
-            Ok(())
-        } else {
-            Err(alone.error(&alone.calls[0], None, Fault::NotAlike))
-        }
+        Ok(())
+    }
+}
+
+fn compare(engine: &Engine, set: &CompiledSet, kind: usize, twin: &dyn Vertex) -> Result<()> {
+    let mut alone = Lowered::new(set);
+    alone.fill(
+        set.wiring.members(|_| true).filter(|member| set.wiring.classes[member.class].kind == kind).take(1),
+    );
+    let options = RunOptions { max_instructions: SPOT_CHECK_INSTRUCTIONS, ..engine.options };
+    let outcome = |set: &Lowered| {
+        run(engine.graph(), set, options, None, |timing, fields| (timing.cycles, fields.to_vec()))
+    };
+    // A vertex that cannot run on seeded values may still run on its own.
+    let Ok(kept) = outcome(&alone) else { return Ok(()) };
+    alone.stand_in = Some(twin);
+    if outcome(&alone).is_ok_and(|dropped| dropped == kept) {
+        Ok(())
+    } else {
+        Err(alone.error(&alone.calls[0], None, Fault::NotAlike))
     }
 }

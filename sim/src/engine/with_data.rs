@@ -12,7 +12,7 @@ use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Uses};
 use crate::error::StepProblem;
 use crate::threads;
-use crate::timing::vertices::{Queue, SetTiming, Timing};
+use crate::timing::vertices::{SetTiming, Timing};
 use crate::vertex::listing::Listing;
 use crate::{Error, Fault, HostTensor, Result, Tensor};
 
@@ -69,7 +69,7 @@ impl<'e> WithData<'e> {
         fetch: Fetch<'e>,
         listing: Option<&'e mut Listing>,
     ) -> Result<Self> {
-        let (threads, store) = (engine.options.threads, Store::new(engine.graph()));
+        let (threads, store) = (engine.options.threads, Store::new(engine.graph())?);
         Ok(Self {
             engine,
             fetch,
@@ -138,8 +138,7 @@ impl<'e> WithData<'e> {
             }
         }
         self.spot_checks.check(self.engine, set)?;
-        let (mut queue, mut some) =
-            (Queue::new(self.engine.target(), set, self.engine.options.listings), Lowered::new(set));
+        let (mut queue, mut some) = (self.engine.queue(set), Lowered::new(set));
         let mut members = set.wiring.members(|_| true).peekable();
         while members.peek().is_some() {
             some.fill(members.by_ref().take(MOST_JOBS));

@@ -1,6 +1,5 @@
 //! Every cycle: of instructions, loops, launches, exchanges and syncs. Nothing here knows how the host runs them.
 
-pub(crate) mod clock;
 pub(crate) mod exchange;
 pub(crate) mod ledger;
 pub(crate) mod loops;

@@ -1,6 +1,5 @@
 //! How long a compute set takes: its vertices, lined up on each tile with their launches.
 
-use crate::compile::CompiledSet;
 use crate::{InstructionMix, SlowestTile, Target, VertexUse, Workers};
 
 /// What one run of a vertex took.
@@ -16,10 +15,10 @@ pub(crate) struct Timing {
 /// One run of a compute set.
 #[derive(Clone, Default)]
 pub(crate) struct SetTiming {
-    pub(super) tile_cycles: Vec<(usize, u64)>,
-    pub(super) launch_cycles: u64,
-    pub(super) branched: bool,
-    pub(super) vertices: Vec<VertexUse>,
+    pub(crate) tile_cycles: Vec<(usize, u64)>,
+    pub(crate) launch_cycles: u64,
+    pub(crate) branched: bool,
+    pub(crate) vertices: Vec<VertexUse>,
     /// If listings are wanted: the slowest tile, and the vertices that its last worker ran or waited for.
     pub(crate) slowest: Option<SlowestTile>,
     pub(crate) chain: Vec<Link>,
@@ -41,7 +40,8 @@ type Free = (u64, u64, Option<usize>);
 /// Lines up each tile's vertices. Single-worker ones go to whichever worker is free first.
 pub(crate) struct Queue<'q> {
     target: &'q Target,
-    set: &'q CompiledSet<'q>,
+    /// The name of each class of vertices, and the workers that it takes.
+    classes: Vec<(&'static str, Workers)>,
     whole: SetTiming,
     /// Where each class that has been met is counted in `whole`.
     entries: Vec<Option<usize>>,
@@ -56,12 +56,12 @@ pub(crate) struct Queue<'q> {
 }
 
 impl<'q> Queue<'q> {
-    pub(crate) fn new(target: &'q Target, set: &'q CompiledSet<'q>, lists: bool) -> Self {
-        let (entries, workers) = (vec![None; set.wiring.classes.len()], Vec::new());
+    pub(crate) fn new(target: &'q Target, classes: Vec<(&'static str, Workers)>, lists: bool) -> Self {
+        let (entries, workers) = (vec![None; classes.len()], Vec::new());
         let whole = SetTiming::default();
         Self {
             target,
-            set,
+            classes,
             whole,
             entries,
             slowest: 0,
@@ -80,9 +80,8 @@ impl<'q> Queue<'q> {
             self.end_tile();
             self.tile = Some(tile);
         }
-        let vertices = &mut self.whole.vertices;
+        let (vertices, (name, workers)) = (&mut self.whole.vertices, self.classes[class]);
         let entry = *self.entries[class].get_or_insert_with(|| {
-            let name = self.set.vertex(class).name();
             vertices.iter().position(|known| known.name == name).unwrap_or_else(|| {
                 vertices.push(VertexUse { name: name.to_owned(), ..VertexUse::default() });
                 vertices.len() - 1
@@ -90,7 +89,6 @@ impl<'q> Queue<'q> {
         });
         let uses = &mut vertices[entry];
         (uses.count, uses.cycles) = (uses.count + 1, uses.cycles + timing.cycles);
-        let workers = self.set.wiring.classes[class].workers;
         uses.worker_cycles +=
             timing.cycles * if workers == Workers::All { self.target.workers as u64 } else { 1 };
         uses.mix += timing.mix;

@@ -96,6 +96,17 @@ impl<'a> Tile<'a> {
         self.on_workers(1, Charge::default(), &body);
     }
 
+    /// A loop round several meetings of the workers, whose trips share their code. Each trip should
+    /// [add slots](Worker::add_slots) for going round.
+    pub fn each<I>(&mut self, items: impl IntoIterator<Item = I>, mut body: impl FnMut(&mut Self, I)) {
+        self.machine.code.iter_mut().for_each(|code| code.open_loop());
+        for item in items {
+            body(self, item);
+            self.machine.code.iter_mut().for_each(|code| code.end_trip());
+        }
+        self.machine.code.iter_mut().for_each(|code| code.close_loop());
+    }
+
     #[track_caller]
     fn on_workers(&mut self, count: usize, meeting: Charge, body: &dyn Fn(&mut Worker)) {
         let (machine, line) = (&mut self.machine, Some(Location::caller()));

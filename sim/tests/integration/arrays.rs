@@ -53,14 +53,18 @@ fn decrement_each(graph: &mut sim::Graph, x: &Tensor, tiles: Series, parts: Seri
 
 #[test]
 fn vertices_that_only_claim_to_be_equal_are_caught() {
-    for (step, is_caught) in [(0.0, false), (0.25, true)] {
+    let unlike = [[1.1, 2.2, 3.3, 4.4], [1.1, 2.2, 2.2, 1.1], [1.1, 1.1, 1.1, 2.2]];
+    for (values, is_caught) in unlike.map(|values| (values, true)).into_iter().chain([([1.1; 4], false)]) {
         let mut rig = Rig::mk2();
-        let (x, set) = (rig.variable("x", DType::F32, &tiles(0..4), 1), rig.graph.add_compute_set("fill"));
-        for tile in 0..4 {
-            let own = x.range(tile..tile + 1).unwrap();
-            rig.graph.add_alike(set, tile, Fill(1.1 + step * tile as f32)).connect("x", &own);
+        let x = rig.variable("x", DType::F32, &tiles(0..4), 1);
+        // A set that is in order must not vouch for the next.
+        for values in [[1.1; 4], values] {
+            let set = rig.graph.add_compute_set("fill");
+            for (tile, value) in values.into_iter().enumerate() {
+                rig.graph.add_alike(set, tile, Fill(value)).connect("x", &x.range(tile..tile + 1).unwrap());
+            }
+            rig.program.push(Program::Execute(set));
         }
-        rig.program.push(Program::Execute(set));
         let error = rig.run_with(RunOptions::default()).err().map(|error| error.to_string());
         assert_eq!(error.is_some_and(|error| error.contains("`Eq` and `Hash`")), is_caught);
     }

@@ -92,7 +92,8 @@ fn a_batch_splits_where_its_members_branch_apart() {
     });
     let data = words(1, |tile, _| if tile % 16 == 7 { tile } else { 0 });
     run(&add_up, &data, true).unwrap();
-    assert!(RUNS.load(Ordering::Relaxed) < TILES / 2, "most run together");
+    // The spot check runs six of the vertices twice.
+    assert!(RUNS.load(Ordering::Relaxed) - 12 < TILES / 2, "most run together");
     let results = agreed(&add_up, &data).unwrap().outputs.remove("results").unwrap();
     assert_eq!(results.values::<f32>().unwrap()[7 * RESULTS..][..2], [5, 7].map(f32::from_bits));
 }

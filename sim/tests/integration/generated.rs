@@ -341,7 +341,12 @@ impl Generated {
             });
         }
         let mut results = Vec::from_iter([last.0[0], last.0[1], last.1].map(|value| w.to_main(value)));
-        if self.sums {
+        // Watching takes the accumulators, so a worker does that or makes sums.
+        if self.sums && self.choices[1] % 5 == 0 {
+            w.repeat_over(data.slice(..self.trips), |op, x| op.watch(x));
+            results.push(w.saw_non_finite());
+            w.fill(out.slice(..self.trips / 2), high);
+        } else if self.sums {
             let (data, out) = (data.slice(..self.trips), out.slice(..self.trips));
             w.repeat_over(out, |op, x| match self.choices[3] / 2 % 4 {
                 0 => op.accumulate(x),

@@ -25,7 +25,10 @@ fn uses(folder: &Path, modules: &[&str]) -> Vec<String> {
 fn timing_knows_nothing_of_the_host_and_the_table_knows_nothing_at_all() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     assert_ne!(uses(&source.join("vertex"), &["host"]), [""; 0], "the search finds what is there");
-    assert_eq!(uses(&source.join("timing"), &["host", "threads", "vertex", "engine"]), [""; 0]);
+    assert_eq!(
+        uses(&source.join("timing"), &["host", "threads", "vertex", "asm", "compile", "engine"]),
+        [""; 0]
+    );
     assert_eq!(uses(&source.join("host"), &["timing", "vertex", "compile", "engine"]), [""; 0]);
     assert_eq!(uses(&source.join("isa"), &["host", "timing", "vertex", "asm", "compile", "engine"]), [""; 0]);
 }

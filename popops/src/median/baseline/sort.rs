@@ -8,7 +8,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use codelets::median::{CompareAndSwap, Comparisons};
-use sim::{DType, Graph, HostTensor, Program, Tensor, TileMapping, Vertex};
+use sim::{DType, Graph, Program, Tensor, TileMapping, Vertex};
 
 use crate::planner::Results;
 use crate::views::{ConnectViews, Views};
@@ -144,10 +144,18 @@ impl Step {
 pub(crate) struct Network {
     buffers: BTreeMap<[usize; 3], Pairs>,
     steps: usize,
-    vertices: usize,
 }
 
 impl Network {
+    /// Refuses a network for so many `elements` if it is too large, before any of it is built.
+    pub(crate) fn check(graph: &Graph, elements: usize, steps: impl Iterator<Item = Step>) -> Result<()> {
+        let (steps, target) = (Vec::from_iter(steps), graph.target());
+        // One step's buffer is copied to the next's, and a comparison has two keys and two indices.
+        let bytes = steps.iter().take(2).map(|step| 16 * step.comparisons).sum();
+        limits::check_oversize(target, "elements for PopLibs' sort", elements, bytes)?;
+        limits::check_network(steps.iter().map(|step| step.shares(target.total_tiles()).len()).sum())
+    }
+
     /// Copies `array` into the layout of `step`, and runs a `vertex` on each tile's comparisons. Returns the array
     /// after that.
     pub(crate) fn add<V: Vertex + Eq + Hash + 'static>(
@@ -159,8 +167,7 @@ impl Network {
         vertex: impl Fn(Comparisons) -> V,
     ) -> Result<Pairs> {
         let (number, len, tiles) = (self.steps, array.keys.len(), graph.target().total_tiles());
-        (self.steps, self.vertices) = (self.steps + 1, self.vertices + step.shares(tiles).len());
-        limits::check_network(self.vertices)?;
+        self.steps += 1;
         if step.comparisons == 0 {
             return Ok(array);
         }
@@ -207,10 +214,7 @@ pub(super) fn sort(
     uint: bool,
 ) -> Result<Pairs> {
     let (dtype, rows, columns) = (input.keys.dtype(), input.keys.shape()[0], input.keys.shape()[1]);
-    // The network would find this out only once it had built most of them.
-    limits::check_network(
-        steps(rows, columns).map(|step| step.shares(graph.target().total_tiles()).len()).sum(),
-    )?;
+    Network::check(graph, rows * columns, steps(rows, columns))?;
     let (mut array, mut network) = (input.view(|matrix| Ok(matrix.transpose(&[1, 0])?))?, Network::default());
     for step in steps(rows, columns) {
         let vertex = |comparisons| CompareAndSwap { dtype, uint, stable: dtype == DType::F64, comparisons };
@@ -221,12 +225,7 @@ pub(super) fn sort(
 
 /// A row of each position's number for each of `rows`.
 pub(crate) fn iota(graph: &mut Graph, rows: usize, columns: usize) -> Result<Tensor> {
-    // Even one buffer of a network takes a word for each key and another for its index.
-    limits::check_oversize(graph.target(), "elements for PopLibs' sort", rows * columns, 8 * rows * columns)?;
-    let numbers = HostTensor::build(DType::I32, &[columns], |bytes| {
-        bytes.as_chunks_mut().0.iter_mut().zip(0i32..).for_each(|(word, n)| *word = n.to_ne_bytes());
-    });
-    let iota = graph.add_constant("iota", numbers.map_err(sim::Error::from)?)?;
+    let iota = graph.add_iota("iota", columns)?;
     graph.set_mapping(&iota, Mapping::Linear.on(graph.target(), DType::I32, &[columns])?)?;
     Ok(iota.broadcast(rows)?)
 }

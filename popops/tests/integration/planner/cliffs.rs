@@ -47,7 +47,7 @@ fn one_half_too_many_for_a_network_is_no_cliff() {
 
 #[test]
 fn rows_that_cannot_be_moved_are_selected_in_place() {
-    assert!(median("tiles: 16", "f32:129x12000").operations[0].plan.starts_with("MedianInPlace"));
+    assert!(median("tiles: 16", "f32:170x12000").operations[0].plan.starts_with("MedianInPlace"));
 }
 
 #[test]
@@ -112,4 +112,28 @@ fn a_repeated_operation_has_its_own_input_and_the_same_cost() {
 fn one_group_of_rows_more_than_workers_does_not_double_a_network() {
     let [even, over] = ["f16:1536x63", "f16:1540x63"].map(|shape| median("tiles: 64", shape));
     assert!(cycles(&over) < 1.5 * cycles(&even), "{:?}", over.operations);
+}
+
+fn top_k(shape: &str, k: usize) -> Profile {
+    let step = format!(r#"TopK(input: "x", values: "y", k: {k})"#);
+    estimate(&workload("tiles: 64", &[("x", shape)], &step, r#""y""#))
+}
+
+#[test]
+fn one_row_more_than_tiles_does_not_double_a_top_k() {
+    for k in [50, 1000] {
+        let [even, over] = ["f32:64x8000", "f32:65x8000"].map(|shape| top_k(shape, k));
+        assert!(cycles(&over) < 1.5 * cycles(&even), "{:?}", over.operations);
+    }
+}
+
+#[test]
+fn one_row_too_many_to_cut_each_in_two_does_not_double_a_median() {
+    let [even, over] = ["f32:32x32000", "f32:33x32000"].map(|shape| median("tiles: 64", shape));
+    assert!(cycles(&over) < 1.5 * cycles(&even), "{:?}", over.operations);
+}
+
+#[test]
+fn rows_whose_copy_does_not_fit_are_taken_in_slices() {
+    assert!(top_k("f32:130x50000", 5).operations[0].plan.starts_with("Split"));
 }

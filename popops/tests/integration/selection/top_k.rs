@@ -69,17 +69,19 @@ proptest! {
     fn top_k_matches_a_stable_sort(
         case in cases(3000).prop_filter("it needs an axis", |case| !case.data.shape().is_empty()),
         (axis, k, smallest) in (0..10i64, prop_oneof![0..9usize, 0..400usize, Just(usize::MAX)], any::<bool>()),
-        (mode, mut plan) in (select(Arithmetic::ALL), plans()),
+        (mode, mut plan, is_split) in (select(Arithmetic::ALL), plans(), any::<bool>()),
     ) {
         let rank = case.data.shape().len() as i64;
         let k = k.min(case.data.shape()[(axis % rank) as usize]);
+        let rows = case.data.len() / case.data.shape()[(axis % rank) as usize].max(1);
         if let Plan::TopK { tiles, .. } = &mut plan {
             *tiles = case.target.total_tiles().min(*tiles);
         }
         if let Plan::TopKRounds { tiles, .. } = &mut plan {
-            let rows = case.data.len() / case.data.shape()[(axis % rank) as usize];
-            *tiles = case.target.total_tiles().min(*tiles * rows);
-            plan = if *tiles < rows { Plan::Auto } else { plan };
+            *tiles = case.target.total_tiles().min(if smallest { *tiles * rows } else { *tiles }).max(1);
+        }
+        if rows > 1 && is_split && !matches!(plan, Plan::Auto | Plan::Poplibs) {
+            plan = Plan::Split { at: rows / 2, first: Box::new(plan.clone()), rest: Box::new(plan) };
         }
         let options = TopKOptions { axis: axis % (2 * rank) - rank, smallest, arithmetic: allowed(mode, &case), plan };
         check(&case, k, &options).unwrap();

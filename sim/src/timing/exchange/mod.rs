@@ -24,6 +24,18 @@ use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::{Graph, Ports, Result, Tensor};
 
+/// A message in a schedule, for the compiler's tests.
+#[cfg(test)]
+#[derive(Clone, Debug)]
+pub(crate) struct Sent {
+    pub(crate) from: usize,
+    pub(crate) to: Vec<usize>,
+    /// Its slot in the compute set.
+    pub(crate) variable: usize,
+    pub(crate) elements: Vec<usize>,
+    pub(crate) cycles: std::ops::Range<u64>,
+}
+
 /// An exchange with more messages for each tile than this is priced as one pattern.
 const DENSE_MESSAGES_PER_TILE: usize = 16;
 /// However few tiles it has, an exchange with no more messages than this is scheduled.
@@ -43,7 +55,7 @@ pub(crate) struct Phase {
     pub(crate) sync_cycles: u64,
     /// The schedule, if it has one.
     #[cfg(test)]
-    pub(crate) sent: Vec<crate::compile::audit::Sent>,
+    pub(crate) sent: Vec<Sent>,
 }
 
 /// A variable that elements move to or from.

@@ -36,7 +36,7 @@ struct Scheduler<'t> {
     between_chips: FxHashMap<(usize, usize), (u64, u64)>,
     loads: Loads,
     #[cfg(test)]
-    sent: Vec<crate::compile::audit::Sent>,
+    sent: Vec<super::Sent>,
 }
 
 pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase {
@@ -156,7 +156,7 @@ impl Scheduler<'_> {
         self.ports[stream.sender()].sent_until = end;
         self.ports[stream.sender()].bytes_sent += stream.words.bytes;
         #[cfg(test)]
-        self.sent.push(crate::compile::audit::Sent {
+        self.sent.push(super::Sent {
             from: stream.sender(),
             to: stream.to.iter().map(|&to| to as usize).collect(),
             variable: stream.words.variable as usize,

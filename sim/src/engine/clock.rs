@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::vertices::SetTiming;
 use crate::compile::CompiledStep;
+use crate::timing::vertices::SetTiming;
 use crate::{Cycles, Execution, Memory, PerTile, Step, StepKind, Target};
 
 /// All runs of one step so far.
