@@ -119,7 +119,7 @@ impl Count {
         for (first, sums) in (0..).step_by(8).zip(sums.chunks_mut(8)) {
             let counts = &cast_slice::<u64, F>(&counts)[first..first + 8];
             let counts = i32x8::from_fn(simd, |lane| counts[lane].extend() as i32);
-            let elements = i32x8::from_fn(simd, |lane| lane as i32) * -1 + (len + lanes - 1 - first) as i32
+            let elements = (i32x8::from_fn(simd, |lane| lane as i32) * -1 + (len + lanes - 1 - first) as i32)
                 >> lanes.ilog2();
             let old = up_to_eight(simd, sums);
             let term = elements.to_float::<f32x8<S>>() * least + counts.to_float::<f32x8<S>>() * step;

@@ -342,7 +342,7 @@ impl Generated {
         }
         let mut results = Vec::from_iter([last.0[0], last.0[1], last.1].map(|value| w.to_main(value)));
         // Watching takes the accumulators, so a worker does that or makes sums.
-        if self.sums && self.choices[1] % 5 == 0 {
+        if self.sums && self.choices[1].is_multiple_of(5) {
             w.repeat_over(data.slice(..self.trips), |op, x| op.watch(x));
             results.push(w.saw_non_finite());
             w.fill(out.slice(..self.trips / 2), high);
