@@ -59,7 +59,7 @@ fn commands(page: &str) -> Vec<&str> {
         fenced || line.starts_with("    ")
     });
     let arguments = code.filter_map(|line| {
-        line.trim().strip_prefix("ipusim ").or(line.strip_prefix("cargo run --release -- "))
+        line.trim().strip_prefix("ipusim ").or(line.strip_prefix("cargo run -- "))
     });
     arguments.filter(|line| !line.contains('[')).collect()
 }
