@@ -4,7 +4,7 @@ use std::io::Write;
 
 use popops::profile::Profile;
 
-use crate::commands::Outcome;
+use crate::outcome::Outcome;
 
 // A doc comment would become each command's.
 #[derive(Clone, Copy, clap::Args)]

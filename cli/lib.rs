@@ -3,6 +3,7 @@
 mod budget;
 mod commands;
 mod machine;
+mod outcome;
 mod output;
 mod paging;
 mod run;
@@ -15,7 +16,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use commands::{Cli, Outcome};
+use commands::Cli;
+use outcome::Outcome;
 
 /// Runs the command, and gives its exit status. The first of `arguments` is its name.
 ///

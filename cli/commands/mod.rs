@@ -19,6 +19,8 @@ mod vertex;
 
 use popops::options::Extreme;
 
+use crate::outcome::Outcome;
+
 const EXAMPLES: &str = "\
 Examples:
   ipusim argmax random:f16:1024x4096 --axis 1 --profile argmax.ron
@@ -36,15 +38,6 @@ pub struct Cli {
     pub verbose: u8,
     #[command(subcommand)]
     pub command: Command,
-}
-
-/// How a command ended, if its input was good.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Exit status 0.
-    Success,
-    /// Exit status 1.
-    FailedCheck,
 }
 
 #[derive(clap::Subcommand)]

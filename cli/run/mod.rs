@@ -15,7 +15,7 @@ use report::{results, terminal};
 pub use args::{InputArgs, RunArgs};
 pub use progress::progress;
 
-use crate::commands::Outcome;
+use crate::outcome::Outcome;
 use crate::output::{self, Outputs};
 
 /// Runs or estimates `job` as the flags say.

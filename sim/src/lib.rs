@@ -49,13 +49,11 @@
 pub mod asm;
 mod bench;
 mod compile;
-mod compute_set;
 mod dtype;
 mod engine;
 mod error;
 mod execution;
 mod fault;
-mod fragment;
 mod graph;
 mod host;
 mod host_tensor;
@@ -63,10 +61,7 @@ pub mod interrupt;
 pub mod isa;
 pub mod limits;
 mod per_tile;
-mod program;
 pub mod random;
-
-mod series;
 mod shared;
 mod target;
 mod tensor;
@@ -75,7 +70,6 @@ mod vertex;
 
 pub use bench::{Bench, BenchRun};
 pub use compile::Scope;
-pub use compute_set::{ComputeSet, Connector};
 pub use dtype::{DType, Element, UnknownDType, nearest_f16};
 pub use engine::{Engine, Quote, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
@@ -84,17 +78,19 @@ pub use execution::{
     StepKind, VertexUse,
 };
 pub use fault::{Fault, Line, Site, VertexError};
-pub use fragment::{Fragment, Renaming};
+pub use graph::compute_set::{ComputeSet, Connector};
+pub use graph::fragment::{Fragment, Renaming};
+pub use graph::program::Program;
 pub use graph::{Graph, TileRanges};
 pub use half::f16;
 pub use host::threads;
 pub use host_tensor::{HostTensor, ShapeError, element_count};
 pub use per_tile::PerTile;
-pub use program::Program;
-pub use series::{Part, Series, Stepped};
 pub use target::{Target, TargetError};
 pub use tensor::mapping::{MappingError, TileMapping};
+pub use tensor::series::{Part, Series, Stepped};
 pub use tensor::{Tensor, ViewError};
+pub use timing::vertices::Workers;
 pub use vertex::body::{Body, VectorBody};
 pub use vertex::field::Field;
 pub use vertex::instructions::{FloatOps, ScalarOps};
@@ -103,7 +99,7 @@ pub use vertex::register::{Carried, Float, Index, Loadable, Operand, Parameter, 
 pub use vertex::span::{Read, Readable, Regions, Span, Unclaimed, Vectors, Write};
 pub use vertex::tile::Tile;
 pub use vertex::worker::Worker;
-pub use vertex::{Identity, Vertex, Workers};
+pub use vertex::{Identity, Vertex};
 
 /// What writing and testing a vertex needs.
 pub mod prelude {

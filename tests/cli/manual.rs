@@ -58,9 +58,8 @@ fn commands(page: &str) -> Vec<&str> {
         fenced ^= line.starts_with("```");
         fenced || line.starts_with("    ")
     });
-    let arguments = code.filter_map(|line| {
-        line.trim().strip_prefix("ipusim ").or(line.strip_prefix("cargo run -- "))
-    });
+    let arguments =
+        code.filter_map(|line| line.trim().strip_prefix("ipusim ").or(line.strip_prefix("cargo run -- ")));
     arguments.filter(|line| !line.contains('[')).collect()
 }
 

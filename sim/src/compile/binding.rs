@@ -1,7 +1,7 @@
 //! Matches an array's connections to the fields that its vertex declares.
 
 use crate::Fault;
-use crate::compute_set::{Array, Given};
+use crate::graph::compute_set::{Array, Given};
 use crate::vertex::field::{Field, Length, Role, Shape};
 
 /// A fault, and the field that has it.

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::set::CompiledSet;
 use super::wiring::Member;
-use crate::compute_set::Given;
+use crate::graph::compute_set::Given;
 use crate::host::simd::LINE_BYTES;
-use crate::series::Cursor;
 use crate::tensor::block::Block;
+use crate::tensor::series::Cursor;
 use crate::tensor::{List, Piece};
 use crate::vertex::field::{Field, Shape};
 use crate::vertex::launch::Launch;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::compute_set::{Array, Arrays, Given};
-use crate::series::{Cursor, Part, Series, Stepped};
+use crate::graph::compute_set::{Array, Arrays, Given};
+use crate::tensor::series::{Cursor, Part, Series, Stepped};
 
 /// A probe takes all of a step that has no more segments than this.
 pub(super) const FEW_SEGMENTS: usize = 12;

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::Uses;
 use super::wiring::{Member, Run, Wiring};
-use crate::compute_set::{Given, Vertices};
-use crate::series::Cursor;
+use crate::graph::compute_set::{Given, Vertices};
 use crate::tensor::block::Dim;
+use crate::tensor::series::Cursor;
 use crate::tensor::{List, Piece};
 use crate::vertex::field::Field;
 use crate::vertex::launch::Launch;

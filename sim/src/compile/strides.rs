@@ -1,10 +1,10 @@
 //! Finds how many consecutive members of an array have the same elements but for a fixed stride, with the same
 //! tiles holding them. The compiler then looks at only a few of those members.
 
-use crate::series::Stride;
 use crate::tensor::List;
 use crate::tensor::block::{Block, Dim};
 use crate::tensor::mapping::Layout;
+use crate::tensor::series::Stride;
 use crate::{Part, Tensor};
 
 /// How one field moves on from member to member.

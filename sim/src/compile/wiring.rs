@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Uses;
-use crate::compute_set::Vertices;
+use crate::graph::compute_set::Vertices;
 use crate::tensor::mapping::Layout;
 use crate::timing::exchange::Phase;
 use crate::vertex::field::{Field, Shape};

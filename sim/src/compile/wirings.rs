@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::wiring::{Operand, Wiring};
 use super::{Scope, lowering, telling_tiles};
-use crate::compute_set::{Arrays, Vertices};
+use crate::graph::compute_set::{Arrays, Vertices};
 use crate::{Graph, Program, Result, interrupt, limits, threads};
 
 /// A set is compared with at most this many earlier ones that have the same arrays but other variables or vertices.

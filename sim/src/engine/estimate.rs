@@ -10,7 +10,7 @@ use super::synthetic::{self, SpotChecks};
 use super::{Engine, Mode, slowest};
 use crate::compile::lowered::Lowered;
 use crate::compile::{CompiledSet, CompiledStep, Effect, Member, Wiring, telling_tiles};
-use crate::compute_set::{Arrays, Given};
+use crate::graph::compute_set::{Arrays, Given};
 use crate::timing::vertices::{SetTiming, Timing};
 use crate::{Graph, Part, Result, Tensor};
 

@@ -69,8 +69,6 @@ forms! {
     H12 = 26,
 }
 
-/// One float of an aux register, in every lane.
-pub const BROADCAST: Operand = B.or(BL).or(BU);
 /// The marks that may follow a register, each with its text.
 pub const MARKS: [(Operand, &str); 4] = [(STEPPED, "+="), (BUMPED, "++"), (RELOADED, "@"), (SHIFTED, ">>")];
 /// The immediates that are a range of integers, each with its least and its greatest.

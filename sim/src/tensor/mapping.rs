@@ -332,6 +332,24 @@ impl Layout {
         });
         all
     }
+
+    /// Cuts `elements` between tiles: each tile that is `wanted`, with places in `elements` that it holds.
+    pub(crate) fn for_each_part(
+        &self,
+        elements: &Block,
+        wanted: impl Fn(usize) -> bool,
+        mut emit: impl FnMut(usize, Block),
+    ) {
+        self.positions(elements, &mut |positions, places, repeats| {
+            self.for_each_holder(&positions, |stretch, _, held| {
+                if wanted(stretch.tile) {
+                    places.select(&Block::range(held), &mut |picks| {
+                        (0..repeats).for_each(|_| emit(stretch.tile, picks.clone()))
+                    });
+                }
+            });
+        });
+    }
 }
 
 /// A stretch's elements in row-major order, as few boxes with the longest runs.

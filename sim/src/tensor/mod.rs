@@ -4,16 +4,17 @@ pub(crate) mod block;
 pub(crate) mod footprint;
 pub(crate) mod mapping;
 mod pieces;
+pub(crate) mod series;
 
 use std::ops::Range;
 
 use block::{Block, Dim, reach};
 use pieces::Pieces;
 pub(crate) use pieces::{List, Piece};
+use series::Part;
 use smallvec::SmallVec;
 
-use crate::limits;
-use crate::{DType, Part, element_count};
+use crate::{DType, element_count, limits};
 
 /// A view that cannot be taken.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,6 +1,15 @@
 //! How long a compute set takes: its vertices, lined up on each tile with their launches.
 
-use crate::{InstructionMix, SlowestTile, Target, VertexUse, Workers};
+use crate::{InstructionMix, SlowestTile, Target, VertexUse};
+
+/// How many workers a vertex runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Workers {
+    /// One. Such vertices queue for a tile's workers.
+    One,
+    /// All of the tile's. Such vertices run one after another.
+    All,
+}
 
 /// What one run of a vertex took.
 #[derive(Clone, Copy, Debug, Default)]

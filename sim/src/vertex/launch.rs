@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::Vertex;
 use super::code_size::CodeTally;
 use super::control::Diverged;
 use super::field::{Field, Role, Shape};
@@ -10,8 +11,8 @@ use super::listing::{Lister, Listing};
 use super::machine::{Machine, Prepared, Scopes};
 use super::recording::Recording;
 use super::tile::Tile;
-use super::{Vertex, Workers};
 use crate::Target;
+use crate::Workers;
 use crate::fault::{Fault, Raised, Site};
 use crate::host::memory::{Bytes, FieldMemory, Strip};
 use crate::host::{self, Batch, Evicted, Members};

@@ -29,6 +29,8 @@ use std::hash::{Hash, Hasher};
 use field::Field;
 use tile::Tile;
 
+use crate::Workers;
+
 /// A kernel that runs on one tile. Its cycles are those of the instructions that `run` issues.
 ///
 /// Derive `Hash`: estimates run one vertex for all that hash alike and have fields of one shape.
@@ -76,13 +78,4 @@ impl<V: Vertex + 'static> From<V> for Box<dyn Vertex> {
     fn from(vertex: V) -> Self {
         Box::new(vertex)
     }
-}
-
-/// How many workers a vertex runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Workers {
-    /// One. Such vertices queue for a tile's workers.
-    One,
-    /// All of the tile's. Such vertices run one after another.
-    All,
 }

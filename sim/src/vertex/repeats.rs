@@ -103,11 +103,6 @@ impl Worker<'_, '_> {
         })
     }
 
-    /// How many of the regions have a length that `wanted` accepts.
-    pub fn count_regions<T>(&self, regions: Regions<T>, wanted: impl Fn(usize) -> bool) -> usize {
-        self.sum_regions(regions, |len, _| wanted(len).into())
-    }
-
     /// The sum over the regions of what `of` gives for each one's length and [head](Span::head).
     pub fn sum_regions<T>(&self, regions: Regions<T>, of: impl Fn(usize, usize) -> usize) -> usize {
         let Place { field, size, .. } = regions.all.raw.place;

@@ -19,7 +19,6 @@ use rustc_hash::FxBuildHasher;
 use streams::{Streams, Words};
 
 use crate::dtype::WORD;
-use crate::graph::for_each_part;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
 use crate::{Graph, Ports, Result, Tensor};
@@ -240,7 +239,7 @@ impl<'g> Traffic<'g> {
         for piece in &to.pieces {
             let (layout, start) = (graph.layout(piece.variable)?, piece.end - piece.block.len());
             let len = graph.variables[piece.variable].len;
-            for_each_part(layout, &piece.block, &wanted, |tile, places| {
+            layout.for_each_part(&piece.block, &wanted, |tile, places| {
                 let mut landing = layout.address(piece.block.nth(places.offset)).1;
                 let is_last = piece.block.nth(places.last()) + 1 == len;
                 from.select(

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::compute_set::Vertices;
+use crate::graph::compute_set::Vertices;
 use crate::{ComputeSet, Graph, Program, Tensor};
 
 /// The variables and compute sets that were added during one [`Graph::record`].

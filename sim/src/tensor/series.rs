@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::tensor::block::{Block, Dim};
+use super::block::{Block, Dim};
 
 /// What a [`Series`] can step through: a number, or a [`Part`].
 pub trait Stepped: Copy + Eq + Hash {

@@ -1,5 +1,9 @@
 //! A graph, its variables and their mappings.
 
+pub(crate) mod compute_set;
+pub(crate) mod fragment;
+pub(crate) mod program;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -7,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use rustc_hash::FxHashMap;
 
 use crate::compile::Key;
-use crate::compute_set::Vertices;
+use crate::graph::compute_set::Vertices;
 use crate::shared::Shared;
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
@@ -134,8 +138,7 @@ impl Graph {
         for Piece { variable, block, .. } in &like.pieces {
             let layout = self.layout(*variable)?;
             block.for_each_run(|run| {
-                for_each_part(
-                    layout,
+                layout.for_each_part(
                     &Block::range(run.clone()),
                     |_| true,
                     |tile, places| {
@@ -266,8 +269,7 @@ impl Graph {
             if self.covers_variable(piece) {
                 layout.for_each_share(|tile, share| parts.push((tile, *variable, share)));
             } else {
-                for_each_part(
-                    layout,
+                layout.for_each_part(
                     block,
                     |_| true,
                     |tile, picks| block.select(&picks, &mut |part| parts.push((tile, *variable, part))),
@@ -345,22 +347,4 @@ impl Variable {
     fn badly_mapped(&self, problem: MappingError) -> Error {
         Error::Mapping { variable: self.name.clone(), problem }
     }
-}
-
-/// Cuts `elements` between tiles: each tile that is `wanted`, with places in `elements` that it holds.
-pub(crate) fn for_each_part(
-    layout: &Layout,
-    elements: &Block,
-    wanted: impl Fn(usize) -> bool,
-    mut emit: impl FnMut(usize, Block),
-) {
-    layout.positions(elements, &mut |positions, places, repeats| {
-        layout.for_each_holder(&positions, |stretch, _, held| {
-            if wanted(stretch.tile) {
-                places.select(&Block::range(held), &mut |picks| {
-                    (0..repeats).for_each(|_| emit(stretch.tile, picks.clone()))
-                });
-            }
-        });
-    });
 }
