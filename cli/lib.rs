@@ -28,9 +28,7 @@ pub fn command(arguments: Vec<OsString>) -> u8 {
     formats::map_large_files();
     allow_many_files();
     start_logging(cli.verbose);
-    let outcome = cli.command.run();
-    sim::threads::finish();
-    match outcome {
+    match cli.command.run() {
         Ok(Outcome::Success) => 0,
         Ok(Outcome::FailedCheck) => 1,
         Err(error) => {

@@ -1,21 +1,4 @@
-//! Saves a short run most of its page faults, which are otherwise a fifth of its time.
-
-use std::time::{Duration, Instant};
-
-use sim::HostTensor;
-
-/// About how long planning takes, after which a second thread has other work.
-const IDLE: Duration = Duration::from_micros(700);
-/// One fault maps this much of a file.
-const FAULT_BYTES: usize = 64 << 10;
-
-/// What a second thread does while the first plans: it maps as much of an `input` as there is time for.
-pub fn warm_up(input: Option<HostTensor>) {
-    let start = Instant::now();
-    use_huge_pages();
-    let pages = input.iter().flat_map(|input| input.bytes().iter().step_by(FAULT_BYTES));
-    pages.take_while(|_| start.elapsed() < IDLE).for_each(|byte| _ = std::hint::black_box(*byte));
-}
+//! Saves a short run most of its page faults, which are otherwise a tenth of its time.
 
 /// Puts the start of this thread's heap on huge pages. A full-chip graph is a few megabytes of small allocations.
 ///

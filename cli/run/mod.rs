@@ -25,8 +25,7 @@ pub fn execute(mut job: Job, args: &RunArgs) -> Result<Outcome> {
     job.apply(&args.overrides())?;
     let prepared = job.prepare()?;
     if args.settings().threads != 1 && prepared.has_large_input() {
-        let mapped = prepared.mapped_input().filter(|_| !args.settings().estimate && !job.is_estimate);
-        sim::threads::in_background(move || crate::paging::warm_up(mapped));
+        sim::threads::in_background(crate::paging::use_huge_pages);
     }
     let result_paths = checked_outputs(&job, &prepared, args)?;
     let finished = prepared

@@ -83,14 +83,6 @@ impl FileLoader {
         files.iter().flat_map(|file| file.tensors()).filter_map(path).collect()
     }
 
-    /// Loads `input` if that takes no more than mapping its file.
-    pub(crate) fn map(&self, input: &Input) -> Option<HostTensor> {
-        let Some(Source::File(path)) = &input.source else { return None };
-        let is_in_place =
-            self.open(path).ok()?.tensor(input.tensor.as_deref()).ok()?.is_mapped_as(input.dtype);
-        Some(is_in_place.then(|| self.load(input))?.ok()?.0)
-    }
-
     pub(crate) fn open(&self, path: &Path) -> Result<Arc<TensorFile>, FileError> {
         let mut headers = lock(&self.headers);
         if !headers.contains_key(path) {

@@ -102,11 +102,6 @@ impl Prepared<'_> {
         described.is_some_and(|input| sim::element_count(&input.shape).is_ok_and(|len| len >= LARGE_ELEMENTS))
     }
 
-    /// The first input, if a run uses it where it lies in a mapped file. None of it has been read.
-    pub fn mapped_input(&self) -> Option<HostTensor> {
-        self.job.loader.map(self.workload.inputs.first()?)
-    }
-
     /// Plans, compiles and runs, calling `progress` with the steps done so far and the steps expected.
     pub fn run(&self, settings: RunSettings, progress: &mut dyn FnMut(u64, u64)) -> Result<Finished, Error> {
         self.compile(settings)?.run(&self.job.loader, progress)

@@ -77,14 +77,6 @@ impl StoredTensor {
         self.read(files).and_then(convert).map_err(|problem| self.error(problem))
     }
 
-    /// Whether loading it as `wanted` would only map its file.
-    pub fn is_mapped_as(&self, wanted: Option<StoredType>) -> bool {
-        let (Ok(dtype), Place::File { offset, .. }) = (&self.dtype, &self.place) else { return false };
-        let is_plain = (self.byte_order, &self.layout) == (ByteOrder::NATIVE, &Layout::RowMajor);
-        let is_native = dtype.is_native() && wanted.is_none_or(|wanted| wanted == *dtype);
-        is_plain && is_native && offset.is_multiple_of(size_of::<u64>() as u64) && super::mapped::is_allowed()
-    }
-
     /// The file that holds the data. A model may keep it only in the model's own folder, or in the folder that
     /// the model links into, as in the Hugging Face cache.
     pub fn data_path(&self) -> Result<PathBuf, Problem> {

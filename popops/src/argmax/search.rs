@@ -6,14 +6,12 @@ use sim::Target;
 use super::ExtremeJob;
 use super::tree::node_sharing;
 use crate::parts::placement::Placement;
-use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_ins};
+use crate::planner::search::{is_uneven, likely_fan_ins, most_tiles, rival_fan_ins, stage_cycles};
 use crate::planner::{Plannable, Pricer, tile_counts};
 use crate::{Layout, Plan, Search};
 
 /// Up to this many elements, fixed costs could favour PopLibs' plan.
 const SMALL_INPUT: usize = 1024;
-/// About what a node with a few partials takes.
-const NODE_SLOTS: u64 = 30;
 /// About what an element takes to move and to search.
 const ELEMENT_CYCLES: usize = 3;
 /// Unless rows are few, a tile must hold this much of each for its partials to cost less than moving it.
@@ -24,8 +22,7 @@ const FEW_ELEMENTS: usize = 16;
 
 /// About what a small level of the tree takes.
 fn level_cycles(target: &Target) -> usize {
-    let launch = target.compute_set_cycles + target.one_worker_launch_cycles;
-    (target.sync_cycles + target.exchange_base_cycles + launch + NODE_SLOTS * target.slot_cycles()) as usize
+    stage_cycles(target, target.one_worker_launch_cycles) as usize
 }
 
 /// A layout, and the most that it gives one vertex.

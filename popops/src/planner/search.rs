@@ -7,14 +7,16 @@ const NODE_SLOTS: u64 = 30;
 /// Spreading gives a tile no fewer elements than this.
 const LEAST_SHARE: usize = 32;
 
+/// About what a stage of a tree takes besides its nodes' loops, if starting a node's workers takes `launch_cycles`.
+pub(crate) fn stage_cycles(target: &Target, launch_cycles: u64) -> u64 {
+    let exchange = target.sync_cycles + target.exchange_base_cycles;
+    exchange + target.compute_set_cycles + launch_cycles + NODE_SLOTS * target.slot_cycles()
+}
+
 /// The least fan-ins that combine `leaves` in one stage, two, and so on, the likeliest first, and each
 /// with a rough price. `node_cycles` gives what a node spends on so many children.
 fn trees(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> u64) -> Vec<(usize, u64)> {
-    let stage_cycles = target.sync_cycles
-        + target.exchange_base_cycles
-        + target.compute_set_cycles
-        + target.worker_join_cycles
-        + NODE_SLOTS * target.slot_cycles();
+    let stage_cycles = stage_cycles(target, target.worker_join_cycles);
     // No group spans two chips, which can leave a group more for each.
     let spare = if leaves > target.tiles { target.chips } else { 0 };
     let tree = |stages: u32| {

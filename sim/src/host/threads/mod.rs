@@ -6,8 +6,6 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, OnceLock};
 
-pub use pool::finish;
-
 /// Handing work to a thread takes about as long as working through this many bytes.
 const BYTES_FOR_A_THREAD: usize = 128 << 10;
 

@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, RwLock};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender, TryRecvError, unbounded};
@@ -13,10 +12,10 @@ const PATIENCE: Duration = Duration::from_millis(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// The threads end when their queue is empty and its sender is gone.
+/// The threads last as long as the process.
 struct Pool {
     queue: (Sender<Job>, Receiver<Job>),
-    threads: Vec<JoinHandle<()>>,
+    threads: usize,
 }
 
 /// One process's pool. A forked child has none of its parent's threads, and may find its lock held, so it leaves
@@ -41,11 +40,10 @@ fn own_pool() -> MutexGuard<'static, Option<Pool>> {
 pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce() + Send + 'static>) {
     let mut pool = own_pool();
     let Pool { queue: (sender, receiver), threads: started } =
-        pool.get_or_insert_with(|| Pool { queue: unbounded(), threads: Vec::new() });
-    while started.len() < threads {
-        let (home, number, receiver) = (cores::current(), started.len(), receiver.clone());
+        pool.get_or_insert_with(|| Pool { queue: unbounded(), threads: 0 });
+    while *started < threads {
+        let receiver = receiver.clone();
         let serve = move || {
-            cores::leave(home, number);
             let attempt = || {
                 Some(receiver.try_recv())
                     .filter(|found| !matches!(found, Err(TryRecvError::Empty)))
@@ -55,22 +53,10 @@ pub(super) fn submit(threads: usize, jobs: impl IntoIterator<Item = impl FnOnce(
                 job();
             }
         };
-        let Ok(thread) = std::thread::Builder::new().spawn(serve) else { break };
-        started.push(thread);
-        std::thread::yield_now();
+        let Ok(_) = std::thread::Builder::new().spawn(serve) else { break };
+        *started += 1;
     }
-    jobs.into_iter().take(started.len()).for_each(|job| _ = sender.send(Box::new(job)));
-}
-
-/// Has the threads finish what they have been given, and waits for them to end. Later work starts new ones.
-///
-/// A short-lived process should call this last, on its main thread. Linux gives its memory to the core of the last thread to end,
-/// so otherwise the next process finds no warm huge pages on its own.
-#[doc(hidden)]
-pub fn finish() {
-    let Some(Pool { queue, threads }) = own_pool().take() else { return };
-    drop(queue);
-    threads.into_iter().for_each(|thread| _ = thread.join());
+    jobs.into_iter().take(*started).for_each(|job| _ = sender.send(Box::new(job)));
 }
 
 fn patiently<T>(attempt: impl Fn() -> Option<T>, wait: impl FnOnce() -> T) -> T {
@@ -119,36 +105,4 @@ pub(super) fn with_help(helpers: usize, theirs: &(dyn Fn() + Sync), own: impl Fn
     if let Some(panic) = outcome.err().or(theirs) {
         resume_unwind(panic);
     }
-}
-
-/// Linux can leave a new thread queued on its parent's core for milliseconds, which is as long as a
-/// whole step takes. So the parent yields, and the thread moves itself to another core.
-#[cfg(target_os = "linux")]
-mod cores {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-
-    pub(super) fn current() -> usize {
-        sched_getcpu()
-    }
-
-    /// Moves to the allowed core that is `number` on from `home`, and is then free to run on any again.
-    pub(super) fn leave(home: usize, number: usize) {
-        let (true, Ok(allowed)) = (current() == home, sched_getaffinity(None)) else { return };
-        let others = (home + 1..CpuSet::MAX_CPU).chain(0..home.min(CpuSet::MAX_CPU));
-        if let Some(core) = others.filter(|&core| allowed.is_set(core)).nth(number) {
-            let mut only = CpuSet::new();
-            only.set(core);
-            // Failing to move only costs time.
-            let _ = sched_setaffinity(None, &only).and_then(|()| sched_setaffinity(None, &allowed));
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod cores {
-    pub(super) fn current() -> usize {
-        0
-    }
-
-    pub(super) fn leave(_: usize, _: usize) {}
 }
