@@ -1,10 +1,12 @@
 //! Like vertices that run together, and their instructions outside loops.
 
 use super::kernel::Kernel;
-use super::memory::{FieldMemory, Place};
+use super::memory::FieldMemory;
+use super::place::Place;
 use super::registers::{Held, Registers, Values};
 use super::simd::{Column, Simd};
-use crate::isa::{Flags, INVALID};
+use crate::isa::float::Add;
+use crate::isa::{Flags, INVALID, Lanewise, Mode};
 
 /// The vertices of a batch, which are numbered from 0.
 pub(crate) struct Members {
@@ -45,6 +47,7 @@ pub(crate) struct Room {
     pub(super) states: Vec<u32>,
     repeated: [Repeated; 3],
     pub(super) pieces: Vec<super::block::Piece>,
+    pub(super) tallies: Vec<super::tables::Parts>,
 }
 
 /// One value many times, for an operand that is the same in all members.
@@ -203,8 +206,8 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn claim(&mut self, place: &Place, writes: bool) {
-        let strips = (place.strips(&self.room.registers), place.is_common());
-        self.fields[place.field].claim(&self.members, strips, self.worker, writes);
+        let strips = place.strips(&self.room.registers);
+        self.fields[place.field].claims.add(&self.members, strips, self.worker, writes);
     }
 
     /// `new` in the active members, and `old` in the others.
@@ -238,17 +241,38 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Reads and clears one accumulator.
-    pub(crate) fn take_accumulator(&mut self, which: usize) -> Held {
-        let (sums, pitch, active) =
-            (&mut self.units[self.worker].sums, self.accumulators, &self.members.active);
-        if sums.is_empty() {
+    /// Reads, adds up and clears the first `used` accumulators. They come out in pairs, which are added as vectors.
+    pub(crate) fn take_sum(&mut self, used: usize) -> Held {
+        #[inline(always)]
+        fn total(sums: &[f32], mut add: impl FnMut(f32, f32) -> f32) -> f32 {
+            let ([[even, odd], pairs @ ..], _) = sums.as_chunks() else { return sums[0] };
+            let [even, odd] =
+                pairs.iter().fold([*even, *odd], |all, pair| [add(all[0], pair[0]), add(all[1], pair[1])]);
+            add(even, odd)
+        }
+        let (unit, members) = (&mut self.units[self.worker], &self.members);
+        if unit.sums.is_empty() {
             return Held::same(0);
         }
         self.room.registers.make(|_, out| {
-            active
-                .iter()
-                .for_each(|&member| out[member] = std::mem::take(&mut sums[member * pitch + which]).to_bits())
+            for &member in &members.active {
+                let (sums, mut flags) = (&mut unit.sums[member * self.accumulators..][..used], 0);
+                let mut sum = total(sums, |a, b| a + b);
+                // Only the table says which NaN it is, and whether that is invalid.
+                if sum.is_nan() {
+                    sum = total(sums, |a, b| {
+                        let (bits, more) = Add::<u32>::apply(Mode::RUST, [a.to_bits(), b.to_bits(), 0]);
+                        flags |= more;
+                        f32::from_bits(bits)
+                    });
+                }
+                match sums.as_mut_array::<8>() {
+                    Some(usual) => *usual = [0.0; _],
+                    None => sums.fill(0.0),
+                }
+                out[member] = sum.to_bits();
+                unit.note(members, member, flags);
+            }
         })
     }
 }

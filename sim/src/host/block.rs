@@ -4,13 +4,23 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use bytemuck::cast_slice;
+use smallvec::SmallVec;
 
+use super::batch::Members;
 use super::body::Node;
 use super::kernel::Lane;
-use super::memory::{FieldMemory, Strip, Strips, read, write};
+use super::memory::{FieldMemory, read, write};
 use super::passes::Passes;
-use super::simd::{Column, LINE_BYTES, Simd};
+use super::place::{Strip, Strips};
+use super::simd::{Column, Simd};
+use super::tables::Parts;
 use crate::dtype::WORD;
+
+/// Elements are moved this many at a time, which needs no loop for those that are left over.
+const LINE: usize = 16;
+
+/// What most loops have few enough of to need no allocation.
+pub(super) type Few<T> = SmallVec<[T; 4]>;
 
 /// Consecutive trips of one member.
 #[derive(Clone, Copy)]
@@ -32,14 +42,16 @@ impl Piece {
 pub(super) struct Block<'b, 'a> {
     pub(super) nodes: &'b [Node],
     pub(super) plan: &'b Passes,
+    pub(super) members: &'b Members,
     pub(super) fields: &'b mut [FieldMemory<'a>],
     pub(super) columns: &'b mut [Column],
-    pub(super) spans: Vec<Strips<'b>>,
+    pub(super) spans: Few<Strips<'b>>,
     /// Those that are worth fetching ahead.
-    pub(super) fetched: Vec<Strips<'b>>,
-    /// For each node, the members for which what it reaches must be checked or marked as written: all, the first, or none.
-    pub(super) watched: Vec<&'b [usize]>,
+    pub(super) fetched: Few<Strips<'b>>,
+    /// For each node, whether what it reaches must be checked, or marked as written.
+    pub(super) watched: SmallVec<[bool; 64]>,
     pub(super) pieces: &'b mut Vec<Piece>,
+    pub(super) tallies: &'b mut Vec<Parts>,
     /// The node in hand, for faults.
     pub(super) node: &'b mut usize,
 }
@@ -55,11 +67,6 @@ impl Block<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn is_watched(&self, node: usize, piece: Piece) -> bool {
-        self.watched[node].len() > 1 || self.watched[node].first() == Some(&piece.member)
-    }
-
-    #[inline(always)]
     fn stays(&self, node: usize) -> bool {
         self.plan.stays[node][usize::from(self.pieces.len() > 1)]
     }
@@ -71,7 +78,7 @@ impl Block<'_, '_> {
             return &self.columns[self.plan.column_of[node]].get()[piece.range()];
         }
         let strip = self.span(node, piece).part(piece.first, piece.len);
-        cast_slice(&self.fields[strip.field].bytes(piece.member)[strip.extent()])
+        cast_slice(&self.fields[strip.field].bytes.of(piece.member)[strip.extent()])
     }
 
     /// [`piece`](Self::piece), for halves that may be in a column of words.
@@ -122,79 +129,117 @@ impl Block<'_, '_> {
 
     pub(super) fn load<L: Lane>(&mut self, node: usize, simd: Simd) {
         *self.node = node;
-        let (strips, stays, mut column) =
-            (self.spans[usize::from(self.nodes[node].source)], self.stays(node), self.take(node));
+        let (strips, pieces, stays) =
+            (self.spans[usize::from(self.nodes[node].source)], &self.pieces[..], self.stays(node));
+        let FieldMemory { bytes, written, .. } = &self.fields[strips.field()];
+        if self.watched[node] {
+            each_strip(strips, pieces, |piece, strip| written.check(piece.member, strip));
+        }
+        if stays {
+            return each_strip(strips, pieces, |_, _| {});
+        }
+        let (out, Strip { size, pitch, .. }) =
+            (self.columns[self.plan.column_of[node]].get_mut::<L>(), strips.of(0));
+        macro_rules! by_form {
+            ($($size:pat, $pitch:pat => $unpack:expr;)*) => {
+                match (size, pitch) {$(
+                    ($size, $pitch) => simd.run(
+                        #[inline(always)]
+                        || each_strip(
+                            strips,
+                            pieces,
+                            #[inline(always)]
+                            |piece, strip| $unpack(&bytes.of(piece.member)[strip.at..], strip, &mut out[piece.at..]),
+                        ),
+                    ),
+                )*}
+            };
+        }
+        by_form! {
+            WORD, WORD => in_lines::<WORD, WORD, L>;
+            2, WORD => in_lines::<2, WORD, L>;
+            1, WORD => in_lines::<1, WORD, L>;
+            2, 2 => in_lines::<2, 2, L>;
+            1, 2 => in_lines::<1, 2, L>;
+            WORD, _ => singly::<WORD, L>;
+            2, _ => singly::<2, L>;
+            _, _ => singly::<1, L>;
+        }
+    }
+
+    pub(super) fn store<L: Lane>(&mut self, node: usize, simd: Simd) {
+        *self.node = node;
+        let Node { source, operands: [value, ..], .. } = self.nodes[node];
+        let (strips, pieces) = (self.spans[usize::from(source)], &self.pieces[..]);
+        let FieldMemory { bytes, written, .. } = &mut self.fields[strips.field()];
+        if self.watched[node] {
+            each_strip(strips, pieces, |piece, strip| written.mark(self.members, piece.member, strip));
+        }
+        let (values, all) =
+            (self.columns[self.plan.column_of[usize::from(value)]].get::<L>(), bytes.writable());
         simd.run(
             #[inline(always)]
             || {
-                for &piece in self.pieces.iter() {
-                    let strip = strips.of(piece.member).part(piece.first, piece.len);
-                    let field = &self.fields[strip.field];
-                    if self.is_watched(node, piece) {
-                        field.check_written(piece.member, strip);
-                    }
-                    if !stays {
-                        unpack(field.bytes(piece.member), strip, &mut column.get_mut::<L>()[piece.at..]);
-                    }
-                }
+                each_strip(
+                    strips,
+                    pieces,
+                    #[inline(always)]
+                    |piece, strip| {
+                        pack(&values[piece.range()], strip, &mut all[piece.member][strip.extent()])
+                    },
+                )
             },
         );
-        self.put(node, column);
-    }
-
-    pub(super) fn store<L: Lane>(&mut self, node: usize) {
-        *self.node = node;
-        let Node { source, operands: [value, ..], .. } = self.nodes[node];
-        let (strips, all) = (
-            self.spans[usize::from(source)],
-            self.columns[self.plan.column_of[usize::from(value)]].get::<L>(),
-        );
-        for &piece in self.pieces.iter() {
-            let (strip, is_watched) =
-                (strips.of(piece.member).part(piece.first, piece.len), self.is_watched(node, piece));
-            let (field, values) = (&mut self.fields[strip.field], &all[piece.range()]);
-            if is_watched {
-                field.mark_written(piece.member, strip);
-            }
-            let bytes = &mut field.bytes_mut(piece.member)[strip.extent()];
-            if (strip.pitch, strip.size) == (size_of::<L>(), size_of::<L>()) {
-                bytes.copy_from_slice(cast_slice(values));
-            } else {
-                values
-                    .iter()
-                    .enumerate()
-                    .for_each(|(at, x)| write(bytes, at * strip.pitch, strip.size, x.extend()));
-            }
-        }
     }
 }
 
-/// Puts the elements of `strip` at the start of `out`, and may overwrite what follows them.
+/// Gives `visit` the elements of each piece, which must be there.
 #[inline(always)]
-fn unpack<L: Lane>(field: &[u8], strip: Strip, out: &mut [L]) {
-    /// Whole lines of `out` need no loop for what is left over. Gives how many elements it did.
-    #[inline(always)]
-    fn in_lines<const PITCH: usize, L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) -> usize {
-        let (lanes, mask) = (LINE_BYTES / size_of::<L>(), u32::MAX >> (u32::BITS as usize - 8 * strip.size));
-        let done = strip.len.div_ceil(lanes).min(from.len() / PITCH / lanes) * lanes;
-        for (out, from) in out[..done].iter_mut().zip(from.as_chunks::<PITCH>().0) {
-            *out = L::truncate(read(from, 0, PITCH) & mask);
-        }
-        done
+fn each_strip(strips: Strips, pieces: &[Piece], mut visit: impl FnMut(Piece, Strip)) {
+    let common = strips.common();
+    for &piece in pieces {
+        visit(piece, common.unwrap_or_else(|| strips.of(piece.member)).part(piece.first, piece.len));
     }
-    #[inline(always)]
-    fn singly<const SIZE: usize, L: Lane>(from: &[u8], pitch: usize, first: usize, out: &mut [L]) {
-        (first..out.len()).for_each(|at| out[at] = L::truncate(read(from, at * pitch, SIZE)));
+}
+
+/// Puts the elements of `strip`, with which `from` starts, at the start of `out`.
+#[inline(always)]
+fn singly<const SIZE: usize, L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) {
+    out[..strip.len]
+        .iter_mut()
+        .zip(0..)
+        .for_each(|(out, at)| *out = L::truncate(read(from, at * strip.pitch, SIZE)));
+}
+
+/// [`singly`], but it may overwrite what follows them.
+#[inline(always)]
+fn in_lines<const SIZE: usize, const PITCH: usize, L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) {
+    let lines = from.as_chunks::<PITCH>().0.as_chunks::<LINE>().0;
+    let lines = &lines[..lines.len().min(strip.len.div_ceil(LINE))];
+    for (out, line) in out.as_chunks_mut::<LINE>().0.iter_mut().zip(lines) {
+        let line = *line;
+        (0..LINE).for_each(|at| {
+            out[at] = L::truncate(read(&line[at], 0, PITCH) & u32::MAX >> (8 * (WORD - SIZE)))
+        });
     }
-    let from = &field[strip.at..];
-    let done = match strip.pitch {
-        2 => in_lines::<2, L>(from, strip, out),
-        WORD => in_lines::<WORD, L>(from, strip, out),
-        _ => 0,
-    };
-    match strip.size {
-        1 => singly::<1, L>(from, strip.pitch, done, &mut out[..strip.len]),
-        2 => singly::<2, L>(from, strip.pitch, done, &mut out[..strip.len]),
-        _ => singly::<WORD, L>(from, strip.pitch, done, &mut out[..strip.len]),
+    let done = lines.len() * LINE;
+    if done < strip.len {
+        singly::<SIZE, L>(
+            &from[done * PITCH..],
+            Strip { len: strip.len - done, pitch: PITCH, ..strip },
+            &mut out[done..],
+        );
+    }
+}
+
+/// Writes `values` to the `bytes` of `strip`.
+#[inline(always)]
+fn pack<L: Lane>(values: &[L], strip: Strip, bytes: &mut [u8]) {
+    let mut each =
+        |size, pitch| values.iter().zip(0..).for_each(|(x, at)| write(bytes, at * pitch, size, x.extend()));
+    match (strip.size, strip.pitch) {
+        form if form == (size_of::<L>(), size_of::<L>()) => bytes.copy_from_slice(cast_slice(values)),
+        (WORD, pitch) => each(WORD, pitch),
+        (_, pitch) => each(2, pitch),
     }
 }

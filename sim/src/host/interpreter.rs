@@ -2,13 +2,15 @@
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::dispatch;
+use smallvec::SmallVec;
 
 use super::batch::{Batch, FloatUnits, Members, Room};
-use super::block::{Block, Piece};
+use super::block::{Block, Few, Piece};
 use super::body::{Action, Kind, Node};
 use super::kernel::{Folding, Kernel, Lane};
-use super::memory::{FieldMemory, Place, Strips};
+use super::memory::FieldMemory;
 use super::passes::{Pass, Passes};
+use super::place::Strips;
 use super::registers::Values;
 use super::run::Entry;
 use super::simd::{Column, LINE_BYTES, Simd};
@@ -31,7 +33,7 @@ struct Interpreter<'i, 'a> {
     width: usize,
     lanes: usize,
     trips: Strips<'i>,
-    outers: Vec<Values<'i>>,
+    outers: Few<Values<'i>>,
 }
 
 impl Batch<'_> {
@@ -39,7 +41,7 @@ impl Batch<'_> {
         let Self {
             members,
             fields,
-            room: Room { simd, registers, columns, states, pieces, .. },
+            room: Room { simd, registers, columns, states, pieces, tallies, .. },
             units,
             node,
             ..
@@ -48,17 +50,25 @@ impl Batch<'_> {
         columns.resize(columns.len().max(plan.columns), Column::default());
         columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block + LINE_BYTES));
         pieces.clear();
-        let spans = Vec::from_iter(places.iter().map(|place| place.strips(registers)));
+        let (spans, trips) =
+            (Few::from_iter(places.iter().map(|place| place.strips(registers))), over.strips(registers));
         let fetched = entry.inputs(fields).map(|place| place.strips(registers)).collect();
-        let watch = |node: &Node| match node.span() {
-            Some(span) => {
-                watched(&mut fields[places[span].field], members, node, spans[span], [&places[span], over])
-            }
-            None => &[],
-        };
-        let watched = body.nodes.iter().map(watch).collect();
+        let watched = watched(fields, members, &body.nodes, (&spans, trips));
+        let nodes = &body.nodes;
         let interpreter = Interpreter {
-            block: Block { nodes: &body.nodes, plan, fields, columns, spans, fetched, watched, pieces, node },
+            block: Block {
+                nodes,
+                plan,
+                members,
+                fields,
+                columns,
+                spans,
+                fetched,
+                watched,
+                pieces,
+                tallies,
+                node,
+            },
             simd: *simd,
             members,
             unit: &mut units[self.worker],
@@ -66,27 +76,42 @@ impl Batch<'_> {
             states,
             width: entry.width(),
             lanes,
-            trips: over.strips(registers),
+            trips,
             outers: outers.iter().map(|&held| registers.get(held)).collect(),
         };
         if plan.is_in_halves { interpreter.all::<u16>() } else { interpreter.all::<u32>() }
     }
 }
 
-/// The members for which an access must be checked against, or noted in, the marks of what has been written.
-fn watched<'m>(
-    field: &mut FieldMemory,
-    members: &'m Members,
-    node: &Node,
-    strips: Strips,
-    [place, over]: [&Place; 2],
-) -> &'m [usize] {
-    let is_written = |&member: &usize| field.first_unwritten(member, strips.of(member)).is_none();
-    if node.is_indexed() && field.checked(members, place.is_common()).iter().all(is_written) {
-        return &[];
+/// For each node, whether what it reaches must be checked against, or noted in, each member's marks of what is written.
+/// If nothing needs checking, the stores that all members make alike are noted here.
+fn watched(
+    fields: &mut [FieldMemory],
+    members: &Members,
+    nodes: &[Node],
+    (spans, trips): (&[Strips], Strips),
+) -> SmallVec<[bool; 64]> {
+    let reached = |node: &Node| {
+        let span = spans[node.span()?];
+        Some(if node.is_indexed() { span } else { span.cut_to(trips) })
+    };
+    let is_unsure = |node: &Node| {
+        reached(node)
+            .is_some_and(|strips| !fields[strips.field()].written.covers_each(&strips, &members.active))
+    };
+    let mut watched = SmallVec::<[bool; 64]>::from_iter(nodes.iter().map(is_unsure));
+    if nodes.iter().zip(&watched).all(|(node, &is_watched)| node.stores() || !is_watched) {
+        for (node, is_watched) in
+            nodes.iter().zip(&mut watched).filter(|(node, is_watched)| **is_watched && !node.is_indexed())
+        {
+            let both = spans[usize::from(node.source)].common().zip(trips.common());
+            if let Some((strip, trips)) = both.filter(|(strip, trips)| trips.len <= strip.len) {
+                fields[strip.field].written.mark_all(members, strip.part(0, trips.len));
+                *is_watched = false;
+            }
+        }
     }
-    let is_common = place.is_common() && over.is_common() && !node.is_indexed();
-    if node.stores() { field.marked(members, is_common) } else { field.checked(members, is_common) }
+    watched
 }
 
 impl Interpreter<'_, '_> {
@@ -166,8 +191,8 @@ impl Interpreter<'_, '_> {
             Action::Compute(kernel) => self.compute::<L>(at, kernel, [a, b, c]),
             Action::Load => self.block.load::<L>(at, simd),
             Action::LoadAt => self.block.gather(at),
-            Action::Store => self.block.store::<L>(at),
-            Action::StoreAt => self.block.scatter(at),
+            Action::Store => self.block.store::<L>(at, simd),
+            Action::StoreAt => self.block.scatter(at, simd),
             Action::FlagNan => {
                 let is_nan =
                     |x: &L| if kind == Kind::Half { (x.extend() as u16).is_nan() } else { x.is_nan() };
@@ -242,10 +267,12 @@ impl Interpreter<'_, '_> {
             operands.iter().position(|&operand| usize::from(operand) == carried).expect("the plan checked");
         let [a, b, c] =
             operands.map(|operand| if usize::from(operand) == carried { 0 } else { operand.into() });
+        let simd = self.simd;
         let [mut before, mut after] = [carried, next].map(|node| self.block.take(node));
         self.each_piece(carried, |block, piece, state| {
             let inputs = [block.piece(a, piece), block.piece(b, piece), block.piece(c, piece)];
             (kernel.scan)(
+                simd,
                 &mut state[0],
                 own,
                 [&mut before.get_mut()[piece.range()], &mut after.get_mut()[piece.range()]],

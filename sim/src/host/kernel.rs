@@ -28,7 +28,7 @@ type Map<L> = fn(Simd, &mut [L], [&[L]; 3]) -> Flags;
 /// Folds values into states in turn, starting with the first.
 type Fold<L> = fn(Simd, &mut [u32], &[L]) -> Flags;
 /// From a state and which operand that is, gives its value before and after each step.
-type Scan = fn(&mut u32, usize, [&mut [u32]; 2], [&[u32]; 3]) -> Flags;
+type Scan = fn(Simd, &mut u32, usize, [&mut [u32]; 2], [&[u32]; 3]) -> Flags;
 
 /// The loops for columns of one width.
 pub(crate) struct Loops<L> {
@@ -71,13 +71,18 @@ impl Kernel {
             lane: |a, b, c| I::apply(Mode::RUST, [a, b, c]),
             words: loops::<I, u32>(folding),
             halves: None,
-            scan: scan::<I>,
+            scan: if matches!(folding, Folding::Freely) { scan_in_lines::<I, I> } else { scan::<I> },
         }
     }
 
     /// One whose operands and result may all be halves, which lets a loop of such use columns half as wide.
     pub(crate) const fn of_halves<I: Lanewise>(folding: Folding) -> Self {
         Self { halves: Some(loops::<I, u16>(folding)), ..Self::of::<I>(folding) }
+    }
+
+    /// For a subtraction, whose running result needs only a running sum.
+    pub(crate) const fn summed_by<I: Lanewise, Sum: Lanewise>() -> Self {
+        Self { scan: scan_in_lines::<I, Sum>, ..Self::of::<I>(Folding::Never) }
     }
 
     pub(crate) const fn in_vectors(self, vector_row: Option<&'static Row>) -> Self {
@@ -224,7 +229,48 @@ fn fold<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L])
     all
 }
 
+/// [`scan`] of an instruction whose other operands `Join` can combine first, in any order.
+fn scan_in_lines<I: Lanewise, Join: Lanewise>(
+    simd: Simd,
+    state: &mut u32,
+    operand: usize,
+    [before, after]: [&mut [u32]; 2],
+    inputs: [&[u32]; 3],
+) -> Flags {
+    const LANES: usize = 16;
+    #[inline(always)]
+    fn join_earlier<Join: Lanewise, const BACK: usize>(line: [u32; LANES]) -> [u32; LANES] {
+        let mut joined = line;
+        (BACK..LANES).for_each(|at| joined[at] = Join::apply(Mode::RUST, [line[at - BACK], line[at], 0]).0);
+        joined
+    }
+    let lines =
+        if operand == 0 || TypeId::of::<I>() == TypeId::of::<Join>() { after.len() / LANES } else { 0 };
+    let done = lines * LANES;
+    if done > 0 {
+        before[0] = *state;
+        *state = simd.run(
+            #[inline(always)]
+            || {
+                let mut now = *state;
+                for (out, line) in
+                    after[..done].as_chunks_mut::<LANES>().0.iter_mut().zip(inputs[1 - operand].as_chunks().0)
+                {
+                    let line = join_earlier::<Join, 2>(join_earlier::<Join, 1>(*line));
+                    let line = join_earlier::<Join, 8>(join_earlier::<Join, 4>(line));
+                    (0..LANES).for_each(|at| out[at] = I::apply(Mode::RUST, [now, line[at], 0]).0);
+                    now = I::apply(Mode::RUST, [now, line[LANES - 1], 0]).0;
+                }
+                now
+            },
+        );
+        before[1..done].copy_from_slice(&after[..done - 1]);
+    }
+    scan::<I>(simd, state, operand, [&mut before[done..], &mut after[done..]], inputs.map(|all| &all[done..]))
+}
+
 fn scan<I: Lanewise>(
+    _: Simd,
     state: &mut u32,
     operand: usize,
     [before, after]: [&mut [u32]; 2],

@@ -1,17 +1,15 @@
-//! The bytes that running vertices can reach, and the checks on them.
-
-use std::ops::Range;
+//! The bytes that running vertices can reach, and the loads and stores of one element in each.
 
 use super::batch::Members;
-use super::registers::{Held, Registers, Values};
+use super::claims::Claims;
+use super::place::{Pick, Place, Strip};
+use super::registers::{Registers, Values};
 use super::simd::{LINE_BYTES, prefetch};
+use super::written::Written;
 use crate::dtype::WORD;
-use crate::fault::{Fault, raise};
 
 const HALF: usize = 2;
 const AHEAD_BYTES: usize = 2048;
-const UNCLAIMED: u8 = 0;
-const SHARED: u8 = u8::MAX;
 
 /// Runs `$body` with a size that the compiler knows.
 macro_rules! by_size {
@@ -31,168 +29,6 @@ macro_rules! by_size {
             }
         }
     };
-}
-
-/// An index that the code steps through, or one in a register.
-pub(super) type Pick<'r> = Result<usize, Values<'r>>;
-
-/// Evenly spaced elements of a field. `start` and `stride` count elements of `size` bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place {
-    pub(crate) field: usize,
-    pub(crate) size: usize,
-    pub(crate) start: usize,
-    pub(crate) stride: usize,
-    /// How many there are, or the most that there may be.
-    pub(crate) len: usize,
-    /// Bytes that a register has moved the start by.
-    pub(crate) shift: Held,
-    /// How many there are, if a register says.
-    pub(crate) count: Option<Held>,
-}
-
-impl Place {
-    /// Whether it is plainly the same for all members.
-    pub(crate) fn is_common(&self) -> bool {
-        self.shift.common().is_some() && self.count.is_none_or(|count| count.common().is_some())
-    }
-
-    /// The element at `index`, if that is plainly the same for all members.
-    #[inline(always)]
-    fn common_element(&self, index: Pick) -> Option<Strip> {
-        let (Ok(index) | Err(index)) =
-            index.map_err(|all| all.common().map_or(usize::MAX, |bits| bits as usize));
-        let len = self.count.map_or(Some(self.len), |count| Some(count.common()? as usize))?;
-        let (Self { field, size, start, stride, .. }, shift) = (*self, self.shift.common()? as usize);
-        (index < len).then(|| Strip {
-            field,
-            size,
-            at: (start + index * stride) * size + shift,
-            pitch: size,
-            len: 1,
-        })
-    }
-
-    /// Where each member's element at `index` starts.
-    #[inline(always)]
-    fn elements<'r>(&self, registers: &'r Registers, index: Pick<'r>) -> impl Fn(usize) -> usize + use<'r> {
-        let strips = self.strips(registers);
-        #[inline(always)]
-        move |member| strips.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1).at
-    }
-
-    #[inline]
-    pub(crate) fn strips<'r>(&self, registers: &'r Registers) -> Strips<'r> {
-        let Self { field, size, start, stride, len, shift, count } = *self;
-        let unmoved = Strip { field, size, at: start * size, pitch: stride * size, len };
-        Strips { unmoved, shifts: registers.get(shift), counts: count.map(|count| registers.get(count)) }
-    }
-}
-
-/// A [`Place`] in each member.
-#[derive(Clone, Copy)]
-pub(crate) struct Strips<'r> {
-    unmoved: Strip,
-    shifts: Values<'r>,
-    counts: Option<Values<'r>>,
-}
-
-impl Strips<'_> {
-    #[inline(always)]
-    pub(crate) fn of(&self, member: usize) -> Strip {
-        let len = self.counts.map_or(self.unmoved.len, |counts| counts.of(member) as usize);
-        Strip { at: self.unmoved.at + self.shifts.of(member) as usize, len, ..self.unmoved }
-    }
-}
-
-/// Elements of one member's field. `at` and `pitch` count bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct Strip {
-    pub(crate) field: usize,
-    pub(crate) size: usize,
-    pub(crate) at: usize,
-    pub(crate) pitch: usize,
-    pub(crate) len: usize,
-}
-
-impl Strip {
-    #[inline(always)]
-    pub(crate) fn part(self, first: usize, len: usize) -> Self {
-        if first + len > self.len {
-            self.refuse(first.max(self.len));
-        }
-        Self { at: self.at + first * self.pitch, len, ..self }
-    }
-
-    #[cold]
-    pub(crate) fn refuse(self, index: usize) -> ! {
-        raise(Some(self.field), Fault::OutOfBounds { index, len: self.len })
-    }
-
-    pub(super) fn is_words(self) -> bool {
-        (self.size, self.pitch) == (WORD, WORD)
-    }
-
-    /// The bytes from the first element to the last.
-    #[inline(always)]
-    pub(crate) fn extent(self) -> Range<usize> {
-        if self.len == 0 { 0..0 } else { self.at..self.at + (self.len - 1) * self.pitch + self.size }
-    }
-
-    /// The units of `unit` bytes that each unbroken run touches, were the field to start `skew` bytes into one.
-    #[inline(always)]
-    fn runs(self, unit: usize, skew: usize) -> impl Iterator<Item = Range<usize>> {
-        let is_unbroken = self.pitch == self.size;
-        let (count, bytes) =
-            if is_unbroken { (self.len.min(1), self.len * self.size) } else { (self.len, self.size) };
-        let starts = (0..count).map(move |run| skew + self.at + run * self.pitch);
-        starts.map(move |start| start / unit..(start + bytes).div_ceil(unit))
-    }
-}
-
-/// A mark for each unit of a field. All members share one row of them, until they come to differ.
-#[derive(Default)]
-struct Marks {
-    row_len: usize,
-    rows: Vec<u8>,
-}
-
-impl Marks {
-    fn new(row_len: usize) -> Self {
-        Self { row_len, rows: vec![0; row_len] }
-    }
-
-    #[inline]
-    fn is_shared(&self) -> bool {
-        self.rows.len() == self.row_len
-    }
-
-    #[inline]
-    fn row(&self, member: usize) -> Range<usize> {
-        let start = if self.is_shared() { 0 } else { member * self.row_len };
-        start..start + self.row_len
-    }
-
-    /// The members whose rows must be read about places that are, or are not, common to all.
-    #[inline]
-    fn readers<'m>(&self, members: &'m Members, is_common: bool) -> &'m [usize] {
-        &members.active[..members.active.len().min(if self.row_len == 0 {
-            0
-        } else if is_common && self.is_shared() {
-            1
-        } else {
-            usize::MAX
-        })]
-    }
-
-    /// The members whose rows must be changed for such places.
-    #[inline]
-    fn writers<'m>(&mut self, members: &'m Members, is_common: bool) -> &'m [usize] {
-        if self.is_shared() && !members.active.is_empty() && !(is_common && members.are_all_active()) {
-            self.rows = self.rows.repeat(members.len);
-        }
-        self.readers(members, is_common)
-    }
 }
 
 /// Each member's bytes.
@@ -216,18 +52,29 @@ impl<'a> Bytes<'a> {
             Self::Exclusive(all) => all.push(bytes),
         }
     }
+
+    #[inline(always)]
+    pub(crate) fn of(&self, member: usize) -> &[u8] {
+        match self {
+            Self::Shared(all) => all[member],
+            Self::Exclusive(all) => all[member],
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn writable(&mut self) -> &mut [&'a mut [u8]] {
+        match self {
+            Self::Exclusive(all) => all,
+            Self::Shared(_) => unreachable!("only a claim on a writable field can store"),
+        }
+    }
 }
 
 /// One field of each member of a batch.
 pub(crate) struct FieldMemory<'a> {
-    bytes: Bytes<'a>,
-    /// Bytes from a word boundary to the field, in tile memory.
-    skew: usize,
-    /// Whether each half has been written. There are no marks for a field that is all written.
-    written: Marks,
-    /// For each word, the worker that has claimed it plus one. There are no marks if nothing can race.
-    owners: Marks,
-    is_claimed: bool,
+    pub(crate) bytes: Bytes<'a>,
+    pub(crate) written: Written,
+    pub(super) claims: Claims,
 }
 
 impl<'a> FieldMemory<'a> {
@@ -239,24 +86,10 @@ impl<'a> FieldMemory<'a> {
         starts_empty: bool,
         can_race: bool,
     ) -> Self {
-        let written = Marks::new(if starts_empty { len / HALF } else { 0 });
-        let owners = Marks::new(if can_race { len / WORD + 2 } else { 0 });
-        Self { bytes, skew: misalignment % WORD, written, owners, is_claimed: false }
-    }
-
-    #[inline(always)]
-    pub(crate) fn bytes(&self, member: usize) -> &[u8] {
-        match &self.bytes {
-            Bytes::Shared(all) => all[member],
-            Bytes::Exclusive(all) => all[member],
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn bytes_mut(&mut self, member: usize) -> &mut [u8] {
-        match &mut self.bytes {
-            Bytes::Exclusive(all) => all[member],
-            Bytes::Shared(_) => unreachable!("only a claim on a writable field can store"),
+        Self {
+            bytes,
+            written: if starts_empty { Written::new(len) } else { Written::default() },
+            claims: if can_race { Claims::new(len, misalignment) } else { Claims::default() },
         }
     }
 
@@ -283,11 +116,12 @@ impl<'a> FieldMemory<'a> {
         index: Pick,
         out: &mut [u32],
     ) {
-        let Some(element) = place.common_element(index).filter(|_| !members.active.is_empty()) else {
+        let Some(element) = place.common_element(index).filter(|&element| self.written.covers(element))
+        else {
             return self.gather(members, (place, registers), index, out);
         };
-        self.checked(members, true).iter().for_each(|&member| self.check_written(member, element));
-        // Members that are not running have the element too.
+        // Members that are not running have the element too, unless none has any data.
+        let out = if members.active.is_empty() { &mut [] } else { out };
         by_size!(place.size, SIZE => match &self.bytes {
             Bytes::Shared(all) => read_each::<SIZE>(all, element.at, out),
             Bytes::Exclusive(all) => read_each::<SIZE>(all, element.at, out),
@@ -302,16 +136,20 @@ impl<'a> FieldMemory<'a> {
         index: Pick,
         out: &mut [u32],
     ) {
-        let (start, is_checked) = (place.elements(registers, index), self.written.row_len > 0);
-        by_size!(place.size, SIZE => for &member in &members.active {
-            let at = start(member);
-            if is_checked {
-                let marks = &self.written.rows[self.written.row(member).start + at / HALF..][..SIZE.div_ceil(HALF)];
-                if marks[0] & marks[marks.len() - 1] == 0 {
-                    self.check_written(member, Strip { field: place.field, size: SIZE, at, pitch: SIZE, len: 1 });
-                }
+        let (strips, active) = (place.strips(registers), &members.active[..]);
+        if !self.written.covers_picks(&strips, active) {
+            for &member in active {
+                let at = strips.element(member, index);
+                self.written.check(member, Strip { at, len: 1, ..strips.of(member) });
             }
-            out[member] = read(self.bytes(member), at, SIZE);
+        }
+        by_size!(place.size, SIZE => match (strips.common(), index) {
+            (Some(strip), Err(Values::Each(picks))) => for &member in active {
+                out[member] = read(self.bytes.of(member), strip.part(picks[member] as usize, 1).at, SIZE);
+            },
+            _ => for &member in active {
+                out[member] = read(self.bytes.of(member), strips.element(member, index), SIZE);
+            },
         })
     }
 
@@ -326,8 +164,8 @@ impl<'a> FieldMemory<'a> {
         let Some(element) = place.common_element(index) else {
             return self.scatter(members, (place, registers), index, values);
         };
-        self.marked(members, true).iter().for_each(|&member| self.mark_written(member, element));
-        let Bytes::Exclusive(all) = &mut self.bytes else { unreachable!("only a writable field is claimed") };
+        self.written.mark_all(members, element);
+        let all = self.bytes.writable();
         by_size!(place.size, SIZE => match values {
             Values::Each(values) if members.are_all_active() => {
                 all.iter_mut().zip(values).for_each(|(bytes, &bits)| write(bytes, element.at, SIZE, bits))
@@ -344,127 +182,21 @@ impl<'a> FieldMemory<'a> {
         index: Pick,
         values: Values,
     ) {
-        let (start, is_marked) = (place.elements(registers, index), !self.marked(members, false).is_empty());
-        by_size!(place.size, SIZE => for &member in &members.active {
-            let at = start(member);
+        let (strips, active, all) = (place.strips(registers), &members.active[..], self.bytes.writable());
+        let is_marked = !self.written.covers_picks(&strips, active);
+        by_size!(place.size, SIZE => for &member in active {
+            let at = strips.element(member, index);
             if is_marked {
-                let first = self.written.row(member).start + at / HALF;
-                self.written.rows[first..][..SIZE.div_ceil(HALF)].fill(1);
+                self.written.mark_one(members, member, Strip { field: place.field, size: SIZE, at, pitch: SIZE, len: 1 });
             }
-            write(self.bytes_mut(member), at, SIZE, values.of(member));
+            write(all[member], at, SIZE, values.of(member));
         })
-    }
-
-    /// The first byte of `strip` that has not been written.
-    #[inline]
-    pub(crate) fn first_unwritten(&self, member: usize, strip: Strip) -> Option<usize> {
-        let row = Some(&self.written.rows[self.written.row(member)]).filter(|row| !row.is_empty())?;
-        let first = |halves: Range<usize>| {
-            let marks = &row[halves.clone()];
-            // Unlike a search, this vectorises.
-            (marks.iter().fold(1, |all, mark| all & mark) == 0)
-                .then(|| halves.start + marks.iter().take_while(|mark| **mark != 0).count())
-        };
-        strip.runs(HALF, 0).find_map(first).map(|half| half * HALF)
-    }
-
-    #[inline]
-    pub(crate) fn check_written(&self, member: usize, strip: Strip) {
-        if let Some(offset) = self.first_unwritten(member, strip) {
-            raise(Some(strip.field), Fault::ReadUnwritten { offset });
-        }
-    }
-
-    /// [`check_written`](Self::check_written), for the elements of `strip` that `indices` pick.
-    pub(super) fn check_picks(&self, member: usize, strip: Strip, indices: &[u32]) {
-        let is_sure = strip.is_words() && {
-            let words = self.written.rows[self.written.row(member)][strip.at / HALF..].as_chunks::<2>().0;
-            indices.iter().all(|&index| words.get(index as usize) == Some(&[1, 1]))
-        };
-        if !is_sure {
-            indices.iter().for_each(|&index| self.check_written(member, strip.part(index as usize, 1)));
-        }
-    }
-
-    #[inline]
-    pub(crate) fn mark_written(&mut self, member: usize, strip: Strip) {
-        let row = self.written.row(member);
-        strip.runs(HALF, 0).for_each(|halves| self.written.rows[row.clone()][halves].fill(1));
-    }
-
-    /// [`mark_written`](Self::mark_written), for the elements of `strip` that `indices` pick.
-    pub(super) fn mark_picks(&mut self, member: usize, strip: Strip, indices: &[u32]) {
-        if !strip.is_words() {
-            return indices
-                .iter()
-                .for_each(|&index| self.mark_written(member, strip.part(index as usize, 1)));
-        }
-        let row = self.written.row(member);
-        let words = self.written.rows[row][strip.at / HALF..].as_chunks_mut::<2>().0;
-        for &index in indices {
-            // An index that is out of bounds is the store's fault to raise.
-            words.get_mut(index as usize).into_iter().for_each(|marks| *marks = [1, 1]);
-        }
-    }
-
-    /// The members for which a read of places that are, or are not, common to all must be checked.
-    #[inline]
-    pub(crate) fn checked<'m>(&self, members: &'m Members, is_common: bool) -> &'m [usize] {
-        self.written.readers(members, is_common)
-    }
-
-    /// The members for which a write must be marked.
-    #[inline]
-    pub(crate) fn marked<'m>(&mut self, members: &'m Members, is_common: bool) -> &'m [usize] {
-        self.written.writers(members, is_common)
-    }
-
-    /// Gives a place to `worker` to write, or to all workers to read.
-    pub(crate) fn claim(
-        &mut self,
-        members: &Members,
-        (strips, is_common): (Strips, bool),
-        worker: usize,
-        writes: bool,
-    ) {
-        let mine = worker as u8 + 1;
-        let mark = if writes { mine } else { SHARED };
-        for &member in self.owners.writers(members, is_common) {
-            let (strip, row) = (strips.of(member), self.owners.row(member));
-            self.is_claimed = true;
-            for words in strip.runs(WORD, self.skew) {
-                let owners = &mut self.owners.rows[row.clone()][words.clone()];
-                let clashes = |owner: u8| (owner != UNCLAIMED) & (owner != mine) & (owner != mark);
-                if !owners.iter().fold(false, |any, &owner| any | clashes(owner)) {
-                    owners
-                        .iter_mut()
-                        .for_each(|owner| *owner = if *owner == UNCLAIMED { mark } else { *owner });
-                    continue;
-                }
-                let (word, &owner) =
-                    words.zip(&*owners).find(|(_, owner)| clashes(**owner)).expect("one does");
-                let (offset, other) = ((word * WORD).saturating_sub(self.skew), usize::from(owner - 1));
-                raise(
-                    Some(strip.field),
-                    match (owner, writes) {
-                        (SHARED, _) => Fault::WorkerReadsWrite { writer: worker, offset },
-                        (_, false) => Fault::WorkerReadsWrite { writer: other, offset },
-                        (_, true) => Fault::WorkersWriteOneWord { first: other, second: worker, offset },
-                    },
-                );
-            }
-        }
     }
 
     /// The workers meet: claims start afresh, and a field that is all written needs no more watching.
     pub(crate) fn settle(&mut self) {
-        if std::mem::take(&mut self.is_claimed) {
-            self.owners.rows.truncate(self.owners.row_len);
-            self.owners.rows.fill(UNCLAIMED);
-        }
-        if !self.written.rows.contains(&0) {
-            self.written = Marks::default();
-        }
+        self.claims.clear();
+        self.written.settle();
     }
 }
 

@@ -6,8 +6,9 @@
 use super::batch::Batch;
 use super::body::{Action, Body, Kind, Node};
 use super::kernel::{Folding, Kernel};
-use super::memory::{FieldMemory, Place};
+use super::memory::FieldMemory;
 use super::passes::Passes;
+use super::place::Place;
 use super::registers::Held;
 use super::sweeps::Sweep;
 use super::trips::Trips;

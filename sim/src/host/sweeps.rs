@@ -11,7 +11,7 @@ use super::body::{Action, Body, Kind, Node};
 use super::counts::Count;
 use super::kernel::{Folding, Kernel};
 use super::lines::Lines;
-use super::memory::Strip;
+use super::place::Strip;
 use super::registers::Values;
 use super::run::Entry;
 use super::sums::add_finite;
@@ -156,10 +156,9 @@ impl Batch<'_> {
         let (field, strips, trips) =
             (&fields[place.field], place.strips(registers), entry.over.strips(registers));
         let strip_of = |member: usize| strips.of(member).part(0, trips.of(member).len);
-        field
-            .checked(members, place.is_common() && entry.over.is_common())
-            .iter()
-            .for_each(|&member| field.check_written(member, strip_of(member)));
+        if !field.written.covers_each(&strips.cut_to(trips), &members.active) {
+            members.active.iter().for_each(|&member| field.written.check(member, strip_of(member)));
+        }
         let outers = SmallVec::<[Values; 4]>::from_iter(entry.outers.iter().map(|&held| registers.get(held)));
         if let Work::Count(Count { into: Err(_), .. }) | Work::Sum(..) = work {
             sums.resize(members.len * self.accumulators, 0.0);
@@ -180,7 +179,7 @@ impl Batch<'_> {
             if strip.len == 0 {
                 continue;
             }
-            let (onwards, len) = (&field.bytes(member)[strip.at..], strip.len);
+            let (onwards, len) = (&field.bytes.of(member)[strip.at..], strip.len);
             let values: &[F] = cast_slice(&onwards[..onwards.len() / size_of::<F>() * size_of::<F>()]);
             let is_nan = |carried: usize| F::truncate(states[state(carried)]).is_nan();
             let done = match *work {

@@ -1,10 +1,13 @@
 //! The passes that reach a table by an index.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u32x16};
 
 use super::block::Block;
 use super::body::Action;
-use super::memory::{Strip, read, write};
+use super::memory::{FieldMemory, read, write};
+use super::place::Strip;
 use super::simd::Simd;
 use crate::dtype::WORD;
 use crate::isa::{FloatBits, INVALID, float, integer};
@@ -18,7 +21,7 @@ const RUN: usize = 16;
 const ROUNDER: f32 = (1 << 23) as f32;
 
 /// Neighbouring trips add to different parts of a count, so that none waits for the store of the one before.
-type Parts = [u16; 4];
+pub(super) type Parts = [u16; 4];
 
 impl Block<'_, '_> {
     pub(super) fn gather(&mut self, node: usize) {
@@ -33,9 +36,10 @@ impl Block<'_, '_> {
             let (strip, indices) =
                 (self.span(node, piece), self.piece::<u32>(self.nodes[node].operands[0].into(), piece));
             let (field, out) = (&self.fields[strip.field], &mut column.get_mut()[piece.range()]);
-            let (bytes, element) = (field.bytes(piece.member), |index: &u32| strip.part(*index as usize, 1));
-            if self.is_watched(node, piece) {
-                field.check_picks(piece.member, strip, indices);
+            let (bytes, element) =
+                (field.bytes.of(piece.member), |index: &u32| strip.part(*index as usize, 1));
+            if self.watched[node] {
+                check_picks(field, piece.member, strip, indices);
             }
             match (strip.size, strip.pitch) {
                 (2, 2) => pick::<u16>(strip, cast_slice(&bytes[strip.extent()]), indices, out),
@@ -49,31 +53,28 @@ impl Block<'_, '_> {
         self.put(node, column);
     }
 
-    pub(super) fn scatter(&mut self, node: usize) {
+    pub(super) fn scatter(&mut self, node: usize, simd: Simd) {
         *self.node = node;
-        let mut kept = [(); 2].map(|()| Vec::with_capacity(self.len()));
-        for &piece in self.pieces.iter() {
-            let (strip, is_watched) = (self.span(node, piece), self.is_watched(node, piece));
-            let [values, indices, _] = self.nodes[node].operands.map(|operand| {
-                &self.columns[self.plan.column_of[usize::from(operand)]].get::<u32>()[piece.range()]
-            });
-            lasting([indices, values], &mut kept);
-            let [indices, values] = &kept;
-            let (field, element) =
-                (&mut self.fields[strip.field], |index: &u32| strip.part(*index as usize, 1));
-            if is_watched {
-                field.mark_picks(piece.member, strip, indices);
-            }
-            let (bytes, trips) = (field.bytes_mut(piece.member), indices.iter().zip(values));
-            if strip.is_words() {
-                let table: &mut [u32] = cast_slice_mut(&mut bytes[strip.extent()]);
-                for (&index, &bits) in trips {
-                    *table.get_mut(index as usize).unwrap_or_else(|| strip.refuse(index as usize)) = bits;
+        let [values, indices, _] = self.nodes[node]
+            .operands
+            .map(|operand| self.columns[self.plan.column_of[usize::from(operand)]].get::<u32>());
+        let (strips, is_watched) = (self.spans[usize::from(self.nodes[node].source)], self.watched[node]);
+        let FieldMemory { bytes, written, .. } = &mut self.fields[strips.field()];
+        dispatch!(simd.0, simd => for piece in self.pieces.iter() {
+            let (strip, bytes) = (strips.of(piece.member), &mut *bytes.writable()[piece.member]);
+            for start in piece.range().step_by(u64::BITS as usize) {
+                let mut trips = lasting(simd, &indices[start..], piece.range().end - start);
+                while trips != 0 {
+                    let trip = start + trips.trailing_zeros() as usize;
+                    let element = strip.part(indices[trip] as usize, 1);
+                    if is_watched {
+                        written.mark_one(self.members, piece.member, element);
+                    }
+                    write(bytes, element.at, strip.size, values[trip]);
+                    trips &= trips - 1;
                 }
-            } else {
-                trips.for_each(|(index, &bits)| write(bytes, element(index).at, strip.size, bits));
             }
-        }
+        });
     }
 
     /// Folds a value into the element of a table that each trip picks.
@@ -103,17 +104,17 @@ impl Block<'_, '_> {
             usize::from(self.nodes[fold].operands[0]) == load,
         );
         *self.node = load;
-        let ([mut old, mut new], mut parts) = ([load, fold].map(|node| self.take(node)), Vec::new());
+        let [mut old, mut new] = [load, fold].map(|node| self.take(node));
         for &piece in self.pieces.iter() {
-            let (strip, is_watched) = (self.span(store, piece), self.is_watched(load, piece));
+            let (strip, is_watched) = (self.span(store, piece), self.watched[load]);
             let [indices, values] = [self.nodes[load].operands[0].into(), input]
                 .map(|node: usize| &self.columns[self.plan.column_of[node]].get::<u32>()[piece.range()]);
             let (field, element) =
                 (&mut self.fields[strip.field], |index: u32| strip.part(index as usize, 1));
             if is_watched {
-                field.check_picks(piece.member, strip, indices);
+                check_picks(field, piece.member, strip, indices);
             }
-            let bytes = field.bytes_mut(piece.member);
+            let bytes = &mut *field.bytes.writable()[piece.member];
             let mut done = 0;
             if is_only_stored && strip.is_words() {
                 let table: &mut [u32] = cast_slice_mut(&mut bytes[strip.extent()]);
@@ -125,7 +126,7 @@ impl Block<'_, '_> {
                     && strip.len <= SPARSEST * piece.len
                     && simd.run(
                         #[inline(always)]
-                        || tally(table, are_floats, indices, &mut parts).is_some(),
+                        || tally(table, are_floats, indices, self.tallies).is_some(),
                     )
                 {
                     done = piece.len;
@@ -169,21 +170,23 @@ fn are_all(run: &[u32; RUN], wanted: u32) -> bool {
     run.iter().fold(0, |differences, index| differences | index ^ wanted) == 0
 }
 
-/// Leaves in `kept` the indices and values of stores, less some that the next one overwrites.
-fn lasting(stores: [&[u32]; 2], kept: &mut [Vec<u32>; 2]) {
-    let [(indices, last_indices), (values, last_values)] = stores.map(<[u32]>::as_chunks::<RUN>);
-    kept.iter_mut().for_each(Vec::clear);
-    for (indices, values) in indices.iter().zip(values) {
-        if are_all(indices, indices[0]) {
-            kept[0].push(indices[0]);
-            kept[1].push(values[RUN - 1]);
-        } else {
-            kept[0].extend_from_slice(indices);
-            kept[1].extend_from_slice(values);
-        }
+/// A bit for each of the first 64 of `len` stores that the next does not overwrite. `indices` goes on a line past them.
+#[inline(always)]
+fn lasting<S: fearless_simd::Simd>(simd: S, indices: &[u32], len: usize) -> u64 {
+    let (mut trips, len) = (0, len.min(u64::BITS as usize));
+    for start in (0..len).step_by(RUN) {
+        let [ours, next] = [start, start + 1].map(|start| u32x16::from_slice(simd, &indices[start..][..RUN]));
+        trips |= ours.simd_ne(next).to_bitmask() << start;
     }
-    kept[0].extend_from_slice(last_indices);
-    kept[1].extend_from_slice(last_values);
+    let last = 1 << (len - 1);
+    trips & (last - 1) | last
+}
+
+/// Faults unless `member` has written the elements of `strip` that `indices` pick.
+fn check_picks(field: &FieldMemory, member: usize, strip: Strip, indices: &[u32]) {
+    if indices.len() < strip.len / RUN || field.written.first_gap(member, strip).is_some() {
+        indices.iter().for_each(|&index| field.written.check(member, strip.part(index as usize, 1)));
+    }
 }
 
 /// Adds one to the count that each index picks. If an index is out of bounds, or a float is no count, it changes nothing.

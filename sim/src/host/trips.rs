@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::batch::{Batch, Members, Room};
 use super::body::{Action, Body, Kind, Node};
-use super::memory::Strip;
+use super::place::Strip;
 use super::registers::Values;
 use super::run::{Effort, Entry};
 use super::simd::Column;

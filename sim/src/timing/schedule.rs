@@ -179,7 +179,7 @@ struct Search<'s> {
     times: Vec<i64>,
     /// For each bundle: whether each pipe is taken, and the registers that placed values hold.
     taken: Vec<[bool; 2]>,
-    live: [Vec<i32>; 2],
+    live: [Vec<i16>; 2],
     tries: usize,
 }
 
@@ -206,17 +206,21 @@ impl Search<'_> {
         let earliest = from_before.map(ready).fold(latest - interval + 1, i64::max);
         let end = placed().filter(|(_, need)| need.reads).map(used_at).max();
         let (pipe, delay) = (file_of(instruction.pipe), wait(at) - 1);
+        // An earlier time only makes the value live longer.
+        let mut has_registers = true;
         for time in (earliest..=latest).rev() {
             let bundle = time.rem_euclid(interval) as usize;
             if self.taken[bundle][pipe] {
                 continue;
             }
             self.tries = self.tries.checked_sub(1)?;
+            if !has_registers {
+                continue;
+            }
             (self.times[at], self.taken[bundle][pipe]) = (time, true);
             let life = time + delay..end.unwrap_or(time);
-            if self.hold(life.clone(), instruction.result, 1)
-                && let Some(found) = self.place(at)
-            {
+            has_registers = self.hold(life.clone(), instruction.result, 1);
+            if has_registers && let Some(found) = self.place(at) {
                 return Some(found);
             }
             self.hold(life, instruction.result, -1);
@@ -226,14 +230,14 @@ impl Search<'_> {
     }
 
     /// Takes or frees registers over `life`. Returns whether there are enough.
-    fn hold(&mut self, life: std::ops::Range<i64>, result: Files, sign: i32) -> bool {
+    fn hold(&mut self, life: std::ops::Range<i64>, result: Files, sign: i16) -> bool {
         let mut fits = true;
         for file in (0..2).filter(|&file| result[file] > 0) {
             let (mut start, mut left) = (life.start.rem_euclid(self.interval), life.end - life.start);
             while left > 0 {
                 let len = left.min(self.interval - start);
-                let change = |most: i32, live: &mut i32| {
-                    *live += sign * result[file] as i32;
+                let change = |most: i16, live: &mut i16| {
+                    *live += sign * result[file] as i16;
                     most.max(*live)
                 };
                 let most = self.live[file][start as usize..][..len as usize].iter_mut().fold(0, change);

@@ -12,7 +12,7 @@ use super::selection::bytes_of;
 use super::span::RawSpan;
 use crate::fault::{Fault, raise};
 use crate::host::body::{Action, Form, Kind, Node};
-use crate::host::memory::Place;
+use crate::host::place::Place;
 use crate::host::{Entry, Held, Plan};
 use crate::timing::Charge;
 use crate::timing::loops::INSTRUCTION_BYTES;

@@ -5,7 +5,7 @@ use std::panic::Location;
 use super::field::Shape;
 use super::listing::Listing;
 use super::tile::Tile;
-use crate::host::memory::Strip;
+use crate::host::place::Strip;
 use crate::timing::Charge;
 
 impl Tile<'_> {
@@ -21,7 +21,7 @@ impl Tile<'_> {
     }
 
     pub(crate) fn bytes(&self, field: usize, member: usize) -> &[u8] {
-        self.machine.batch.fields[field].bytes(member)
+        self.machine.batch.fields[field].bytes.of(member)
     }
 
     pub(crate) fn parameter_word(&self, field: usize, member: usize) -> u32 {
@@ -32,11 +32,11 @@ impl Tile<'_> {
     pub(crate) fn write(&mut self, field: usize, member: usize, bytes: &[u8]) {
         let (batch, size) = (&mut self.machine.batch, self.machine.launch.declared[field].dtype.bytes());
         let memory = &mut batch.fields[field];
-        memory.bytes_mut(member).copy_from_slice(bytes);
+        memory.bytes.writable()[member].copy_from_slice(bytes);
         // Every member will have written all of it, unless the batch stops.
-        for &member in memory.marked(&batch.members, true) {
-            memory.mark_written(member, Strip { field, size, at: 0, pitch: size, len: bytes.len() / size });
-        }
+        memory
+            .written
+            .mark_all(&batch.members, Strip { field, size, at: 0, pitch: size, len: bytes.len() / size });
     }
 
     /// Charges a member for its run. `listing` is called only if one is wanted.

@@ -262,7 +262,7 @@ pub trait ScalarOps: FloatOps {
     fn isub(&mut self, a: Reg<u32>, b: impl Operand) -> Reg<u32> {
         match b.raw(Private(())).as_number() {
             Some(number) => self.iadd(a, number.wrapping_neg()),
-            None => issue(self, kernel!(integer::Sub), &[a.raw, b.raw(Private(()))]),
+            None => issue(self, &SUB, &[a.raw, b.raw(Private(()))]),
         }
     }
 
@@ -293,10 +293,10 @@ pub trait ScalarOps: FloatOps {
     }
 }
 
+static SUB: Kernel = Kernel::summed_by::<integer::Sub, integer::Add>();
 pub(super) static WIDEN: Kernel = Kernel::of::<float::Widen>(Never);
 pub(super) static NARROW: Kernel = Kernel::of::<float::Narrow>(Never);
 pub(super) static AND: Kernel = Kernel::of::<integer::And>(Freely);
-pub(super) static ADD_SINGLES: Kernel = Kernel::of::<float::Add<u32>>(ByLane);
 
 pub(super) fn axpy<T: Float>() -> &'static Kernel {
     static KERNELS: [Kernel; 2] = [Kernel::of_halves::<Mix>(Never), Kernel::of::<Axpy>(Never)];

@@ -14,7 +14,8 @@ use super::tile::Tile;
 use crate::Target;
 use crate::Workers;
 use crate::fault::{Fault, Raised, Site};
-use crate::host::memory::{Bytes, FieldMemory, Strip};
+use crate::host::memory::{Bytes, FieldMemory};
+use crate::host::place::Strip;
 use crate::host::{self, Batch, Evicted, Members};
 use crate::timing::ledger::Ledger;
 use crate::timing::spills::Allocator;
@@ -133,11 +134,7 @@ impl<'a> Launch<'a> {
         {
             let (memory, size) = (&batch.fields[field], declared.dtype.bytes());
             let all = Strip { field, size, at: 0, pitch: size, len: self.shapes[field].len };
-            if let Some(byte) = memory
-                .checked(&batch.members, true)
-                .iter()
-                .find_map(|&member| memory.first_unwritten(member, all))
-            {
+            if let Some(byte) = memory.written.first_gap_of_any(&batch.members, all) {
                 return Err(Raised {
                     field: Some(field),
                     site: Site::default(),

@@ -10,7 +10,7 @@ use crate::fault::{Fault, Line, raise_here};
 use crate::host::Held;
 use crate::host::body::{Action, Body, Form, Kind, Node, Overlap, Stream};
 use crate::host::kernel::Kernel;
-use crate::host::memory::Place;
+use crate::host::place::Place;
 use crate::timing::constant_slots;
 
 /// Far more than any target's repeat body holds.

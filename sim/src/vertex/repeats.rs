@@ -14,7 +14,7 @@ use super::span::{Regions, Span, Vectors, Write};
 use super::worker::Worker;
 use crate::fault::Line;
 use crate::host::body::Kind;
-use crate::host::memory::Place;
+use crate::host::place::Place;
 
 impl Worker<'_, '_> {
     /// A hardware repeat of `trips` trips, each on one element. The count may be in a register.

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use super::register::{Private, Scope};
 use crate::fault::{Fault, raise_here};
-use crate::host::memory::Place;
+use crate::host::place::Place;
 
 /// Marks a [`Span`] that can be loaded from.
 pub enum Read {}

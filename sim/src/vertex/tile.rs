@@ -12,7 +12,8 @@ use super::span::{RawSpan, Regions, Span, Unclaimed};
 use super::worker::Worker;
 use crate::fault::{Fault, Site, raise_here};
 use crate::host::Held;
-use crate::host::memory::{FieldMemory, Place};
+use crate::host::memory::FieldMemory;
+use crate::host::place::Place;
 use crate::timing::Charge;
 use crate::{Element, InstructionMix, Target};
 

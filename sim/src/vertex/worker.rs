@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::instructions::{ADD_SINGLES, AND, FloatOps, Issue, ScalarOps};
+use super::instructions::{AND, FloatOps, Issue, ScalarOps};
 use super::listing::Part;
 use super::machine::Machine;
 use super::register::{Float, Index, Loadable, Parameter, Private, Raw, Reg, Value};
@@ -14,7 +14,7 @@ use crate::fault::{Fault, raise};
 use crate::host::Held;
 use crate::host::body::Kind;
 use crate::host::kernel::Kernel;
-use crate::host::memory::Place;
+use crate::host::place::Place;
 use crate::isa::{Pipe, float, integer};
 use crate::timing::{Charge, constant_slots};
 use crate::{InstructionMix, Target};
@@ -281,20 +281,8 @@ impl<'a> Worker<'_, 'a> {
         let used = std::mem::take(&mut machine.prepared().sums).max(1);
         machine.prepared().purposes = [false; 2];
         machine.begin_plain([0, 0, 0, used as u16]);
-        // They come out in pairs, which are added as vectors.
-        let batch = &mut machine.batch;
-        let mut sums = [None; 2];
-        for which in 0..used {
-            let term = batch.take_accumulator(which);
-            sums[which % 2] = Some(
-                sums[which % 2].map_or(term, |sum| batch.compute(&ADD_SINGLES, [sum, term, Held::same(0)])),
-            );
-        }
-        let sum = sums
-            .into_iter()
-            .flatten()
-            .reduce(|even, odd| batch.compute(&ADD_SINGLES, [even, odd, Held::same(0)]));
-        Reg::new(machine.result(Kind::Single, sum.expect("at least one is read")))
+        let sum = machine.batch.take_sum(used);
+        Reg::new(machine.result(Kind::Single, sum))
     }
 
     /// Not zero if a loop has [watched](crate::VectorBody::watch) a NaN or an infinity since the last call, or if the
