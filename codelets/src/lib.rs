@@ -12,3 +12,13 @@ mod model;
 mod number;
 pub mod registry;
 pub mod top_k;
+
+/// The vertices of each folder.
+const FAMILIES: &[&[entry::Entry]] = &[
+    histogram::ENTRIES,
+    argmax::ENTRIES,
+    median::ENTRIES,
+    top_k::ENTRIES,
+    basic::ENTRIES,
+    benchmarks::ENTRIES,
+];

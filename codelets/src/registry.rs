@@ -2,20 +2,9 @@
 
 pub use crate::entry::{CheckError, Entry, Request};
 
-use crate::{argmax, basic, benchmarks, histogram, median, top_k};
-
 /// Every vertex. A new one is a file with an `ENTRY`, and a line in its folder's `ENTRIES`.
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
-    [
-        histogram::ENTRIES,
-        argmax::ENTRIES,
-        median::ENTRIES,
-        top_k::ENTRIES,
-        basic::ENTRIES,
-        benchmarks::ENTRIES,
-    ]
-    .into_iter()
-    .flatten()
+    crate::FAMILIES.iter().copied().flatten()
 }
 
 /// The entry of this name.
