@@ -12,6 +12,9 @@ use crate::tensor::Piece;
 use crate::vertex::field::{Field, Role, Shape};
 use crate::{Result, ShapeError, Workers};
 
+/// A vertex is taken to use one of this many parts of its scratch at a time.
+const SCRATCH_PARTS: usize = 4;
+
 /// Where a vertex's fields get their data.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'s> {
@@ -53,11 +56,13 @@ impl<'l> Loan<'l> {
         declared.iter().zip(shapes).enumerate().map(move |(at, (field, shape))| (field, shape, bounds(at)))
     }
 
-    /// The bytes that the first vertex needs in buffers.
+    /// About the bytes of buffers that the first vertex has in use at once. Its workers take turns, and most scratch is
+    /// for one of them.
     pub(super) fn staged_bytes(self) -> usize {
         self.fields()
             .filter_map(|(field, shape, mut each)| {
-                self.place(field, shape, each.next()?).is_none().then(|| bytes_in(field, shape))
+                let parts = if field.role == Role::Scratch { SCRATCH_PARTS } else { 1 };
+                self.place(field, shape, each.next()?).is_none().then(|| bytes_in(field, shape) / parts)
             })
             .sum()
     }

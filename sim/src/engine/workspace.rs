@@ -166,6 +166,7 @@ impl Workspace {
         listing: Option<&mut Listing>,
     ) -> Result<std::result::Result<Vec<Timing>, Stop>> {
         let Context { target, set, source, options } = context;
+        tracing::trace!(members = calls.len(), "batch");
         let (class, loan) = (set.class(calls[0]), Loan { set, calls, source, checks: options.checks });
         let value = |bound: &Bound| if let Bound::Parameter(value) = *bound { value } else { 0 };
         self.parameters.clear();

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u16x16, u32x16};
 use smallvec::SmallVec;
 
 use super::batch::Members;
@@ -120,10 +122,20 @@ impl Block<'_, '_> {
         );
     }
 
-    /// Starts fetching what a member's first piece will load.
-    pub(super) fn fetch_ahead(&self, piece: Piece) {
-        for strip in self.fetched.iter().filter(|_| piece.first == 0).map(|span| span.of(piece.member)) {
-            self.fields[strip.field].fetch(piece.member, Strip { len: piece.len, ..strip });
+    /// Starts fetching one of so many `parts` of what some `pieces` will load.
+    pub(super) fn fetch(&self, pieces: &[Piece], part: usize, parts: usize) {
+        for span in &self.fetched {
+            let fetch = |piece: &Piece, trips: Range<usize>| {
+                let strip = span.of(piece.member);
+                let start = strip.at + (piece.first + trips.start) * strip.pitch;
+                self.fields[strip.field].fetch(piece.member, start..start + trips.len() * strip.pitch);
+            };
+            let share = |len: usize| part * len / parts..(part + 1) * len / parts;
+            if pieces.len() < parts {
+                pieces.iter().for_each(|piece| fetch(piece, share(piece.len)));
+            } else {
+                pieces[share(pieces.len())].iter().for_each(|piece| fetch(piece, 0..piece.len));
+            }
         }
     }
 
@@ -138,32 +150,21 @@ impl Block<'_, '_> {
         if stays {
             return each_strip(strips, pieces, |_, _| {});
         }
-        let (out, Strip { size, pitch, .. }) =
+        let (out, Strip { pitch, .. }) =
             (self.columns[self.plan.column_of[node]].get_mut::<L>(), strips.of(0));
-        macro_rules! by_form {
-            ($($size:pat, $pitch:pat => $unpack:expr;)*) => {
-                match (size, pitch) {$(
-                    ($size, $pitch) => simd.run(
-                        #[inline(always)]
-                        || each_strip(
-                            strips,
-                            pieces,
-                            #[inline(always)]
-                            |piece, strip| $unpack(&bytes.of(piece.member)[strip.at..], strip, &mut out[piece.at..]),
-                        ),
-                    ),
-                )*}
-            };
-        }
-        by_form! {
-            WORD, WORD => in_lines::<WORD, WORD, L>;
-            2, WORD => in_lines::<2, WORD, L>;
-            1, WORD => in_lines::<1, WORD, L>;
-            2, 2 => in_lines::<2, 2, L>;
-            1, 2 => in_lines::<1, 2, L>;
-            WORD, _ => singly::<WORD, L>;
-            2, _ => singly::<2, L>;
-            _, _ => singly::<1, L>;
+        let from = |piece: Piece, strip: Strip| &bytes.of(piece.member)[strip.at..];
+        match pitch {
+            2 => dispatch!(simd.0, simd => each_strip(strips, pieces, #[inline(always)] |piece, strip| {
+                in_lines::<_, 2, L>(simd, from(piece, strip), strip, &mut out[piece.at..])
+            })),
+            WORD if size_of::<L>() == WORD => {
+                dispatch!(simd.0, simd => each_strip(strips, pieces, #[inline(always)] |piece, strip| {
+                    in_lines::<_, WORD, L>(simd, from(piece, strip), strip, &mut out[piece.at..])
+                }))
+            }
+            _ => each_strip(strips, pieces, |piece, strip| {
+                singly(from(piece, strip), strip, &mut out[piece.at..])
+            }),
         }
     }
 
@@ -204,31 +205,36 @@ fn each_strip(strips: Strips, pieces: &[Piece], mut visit: impl FnMut(Piece, Str
 
 /// Puts the elements of `strip`, with which `from` starts, at the start of `out`.
 #[inline(always)]
-fn singly<const SIZE: usize, L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) {
-    out[..strip.len]
-        .iter_mut()
-        .zip(0..)
-        .for_each(|(out, at)| *out = L::truncate(read(from, at * strip.pitch, SIZE)));
+fn singly<L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) {
+    let out = out[..strip.len].iter_mut().zip(0..);
+    match strip.size {
+        WORD => out.for_each(|(out, at)| *out = L::truncate(read(from, at * strip.pitch, WORD))),
+        2 => out.for_each(|(out, at)| *out = L::truncate(read(from, at * strip.pitch, 2))),
+        _ => out.for_each(|(out, at)| *out = L::truncate(read(from, at * strip.pitch, 1))),
+    }
 }
 
 /// [`singly`], but it may overwrite what follows them.
 #[inline(always)]
-fn in_lines<const SIZE: usize, const PITCH: usize, L: Lane>(from: &[u8], strip: Strip, out: &mut [L]) {
-    let lines = from.as_chunks::<PITCH>().0.as_chunks::<LINE>().0;
-    let lines = &lines[..lines.len().min(strip.len.div_ceil(LINE))];
-    for (out, line) in out.as_chunks_mut::<LINE>().0.iter_mut().zip(lines) {
-        let line = *line;
-        (0..LINE).for_each(|at| {
-            out[at] = L::truncate(read(&line[at], 0, PITCH) & u32::MAX >> (8 * (WORD - SIZE)))
-        });
+fn in_lines<S: fearless_simd::Simd, const PITCH: usize, L: Lane>(
+    simd: S,
+    from: &[u8],
+    strip: Strip,
+    out: &mut [L],
+) {
+    let (lines, mask) =
+        (strip.len.div_ceil(LINE).min(from.len() / PITCH / LINE), u32::MAX >> (8 * (WORD - strip.size)));
+    for (out, line) in out[..lines * LINE].chunks_exact_mut(LINE).zip(from.chunks_exact(LINE * PITCH)) {
+        if size_of::<L>() < WORD {
+            u16x16::load_array(simd, pod_read_unaligned(line)).store_slice(cast_slice_mut(out));
+        } else {
+            (u32x16::from_fn(simd, |at| read(line, at * PITCH, PITCH)) & mask)
+                .store_slice(cast_slice_mut(out));
+        }
     }
-    let done = lines.len() * LINE;
+    let done = lines * LINE;
     if done < strip.len {
-        singly::<SIZE, L>(
-            &from[done * PITCH..],
-            Strip { len: strip.len - done, pitch: PITCH, ..strip },
-            &mut out[done..],
-        );
+        singly(&from[done * PITCH..], Strip { len: strip.len - done, ..strip }, &mut out[done..]);
     }
 }
 

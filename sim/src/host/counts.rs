@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, f32x8, i32x8};
 
 use super::body::{Action, Node};
-use super::lines::{Counts, Lines};
+use super::lines::{Counts, Lines, Patterns};
 use crate::isa::float::{AbsMax, Clamp};
 use crate::isa::{FloatBits, integer};
 
@@ -101,14 +101,7 @@ impl Count {
         let is_exact = are_whole & (most as i32 as f32 * (least.abs() * steps + 1.0) <= MOST_STEPS);
         (suits & is_exact & (len < MOST_COUNTED) & (1..=8).contains(&words)).then_some(())?;
 
-        let all = !F::truncate(0);
-        let counts = F::count(
-            simd,
-            values,
-            len,
-            if self.is_absolute { all.magnitude() } else { all },
-            self.keys(pivot),
-        )?;
+        let counts = F::count(simd, values, len, self.patterns(pivot))?;
         // Lanes that share an accumulator are added, several in a word.
         let counts = match words {
             1 => folded::<1>(counts),
@@ -133,15 +126,30 @@ impl Count {
         Some(())
     }
 
-    /// The least and the greatest key that pass. The two zeros have neighbouring keys.
+    /// The numbers that pass. As integers, the positive floats rise from 0, and the negative ones fall from the sign bit.
     #[inline(always)]
-    fn keys<F: FloatBits>(&self, pivot: F) -> [i32; 2] {
-        let (key, all) = (|x: F| x.total_key().into(), !F::truncate(0));
-        let [lowest, highest] = if pivot.magnitude().extend() == 0 { [-1, 0] } else { [key(pivot); 2] };
-        let [below, equal, above] = self.passes;
-        let least = if equal { lowest } else { highest + 1 };
-        let greatest = if equal { highest } else { lowest - 1 };
-        [if below { key(all) } else { least }, if above { key(all.magnitude()) } else { greatest }]
+    fn patterns<F: FloatBits>(&self, pivot: F) -> Patterns<F> {
+        let (all, [below, equal, above]) = (!F::truncate(0), self.passes);
+        let (sign, size) = ((!all.magnitude()).extend(), pivot.magnitude().extend());
+        let is_negative = pivot.extend() > sign;
+        // Of the floats on the pivot's side of zero, these are nearer to that, and these are no further from it.
+        let (nearer, within) = (size, size + 1);
+        let (kept, from, to) = match (self.is_absolute || size == 0 && below == above, is_negative) {
+            (true, true) => (all.magnitude(), 0, if above { sign } else { 0 }),
+            (true, false) if above => (all.magnitude(), if equal { nearer } else { within }, sign),
+            (true, false) if below => (all.magnitude(), 0, if equal { within } else { nearer }),
+            (true, false) => (all.magnitude(), nearer, within),
+            (false, _) if below == above => (all, pivot.extend(), pivot.extend() + 1),
+            (false, _) => {
+                // Those that are further out than an edge, or else all the others. At zero the edge is past both zeros.
+                let is_low = if size == 0 { below != equal } else { is_negative };
+                let (side, is_outside) = if is_low { (sign, below) } else { (0, above) };
+                let edge = side + if equal == is_outside { nearer } else { within };
+                let end = side.wrapping_add(sign);
+                if is_outside { (all, edge, end) } else { (all, end, edge) }
+            }
+        };
+        Patterns { kept, first: F::truncate(from), len: F::truncate(to.wrapping_sub(from)) }
     }
 }
 
@@ -160,4 +168,30 @@ fn folded<const WORDS: usize>(counts: Counts) -> Counts {
     let mut sums = Counts::default();
     counts.iter().enumerate().for_each(|(at, count)| sums[at % WORDS] += count);
     sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_patterns_are_the_numbers_that_pass() {
+        let numbers =
+            Vec::from_iter([0, 1, 2, 0x3c00, 0x7bff, 0x7c00u16].into_iter().flat_map(|x| [x, x | 1 << 15]));
+        let tests = [0b100, 0b110, 0b010, 0b011, 0b001].map(|bits| [4, 2, 1].map(|bit| bits & bit != 0));
+        for (passes, is_absolute) in tests.into_iter().flat_map(|passes| [(passes, false), (passes, true)]) {
+            let count = Count { is_absolute, passes, clamps: false, outers: [0; 2], into: Ok(0) };
+            for (&pivot, &x) in numbers.iter().flat_map(|pivot| numbers.iter().map(move |x| (pivot, x))) {
+                let Patterns { kept, first, len } = count.patterns(pivot);
+                let order =
+                    if is_absolute { x.magnitude() } else { x }.compare_key().cmp(&pivot.compare_key());
+                let expected = passes[(order as i8 + 1) as usize];
+                assert_eq!(
+                    (x & kept).wrapping_sub(first) < len,
+                    expected,
+                    "{passes:?} {is_absolute} {pivot:x} {x:x}"
+                );
+            }
+        }
+    }
 }

@@ -22,6 +22,9 @@ use crate::isa::{Flags, FloatBits, INVALID};
 /// Copying this much of a piece into a block takes longer than starting each pass for it alone.
 const LONE_BYTES: usize = 1024;
 
+/// A block is fetched in up to this many parts.
+const FETCHES: usize = 8;
+
 struct Interpreter<'i, 'a> {
     block: Block<'i, 'a>,
     simd: Simd,
@@ -46,7 +49,7 @@ impl Batch<'_> {
             node,
             ..
         } = self;
-        let Entry { body, over, lanes, places, outers } = *entry;
+        let Entry { body, over, lanes, places, outers, .. } = *entry;
         columns.resize(columns.len().max(plan.columns), Column::default());
         columns[..plan.columns].iter_mut().for_each(|column| column.reserve(WORD * plan.block + LINE_BYTES));
         pieces.clear();
@@ -74,7 +77,7 @@ impl Batch<'_> {
             unit: &mut units[self.worker],
             accumulators: self.accumulators,
             states,
-            width: entry.width(),
+            width: entry.width,
             lanes,
             trips,
             outers: outers.iter().map(|&held| registers.get(held)).collect(),
@@ -127,26 +130,47 @@ impl Interpreter<'_, '_> {
         }
         let could_stay = plan.stays.contains(&[true, false]);
         let stays_alone = |piece: &Piece| could_stay && piece.len * size_of::<L>() >= LONE_BYTES;
-        for &member in active {
-            let end = trips.of(member).len;
-            for first in (0..end).step_by(plan.block) {
-                let piece = Piece { member, first, len: (end - first).min(plan.block), at: 0 };
-                self.block.fetch_ahead(piece);
-                if self.block.len() + piece.len > plan.block
-                    || self.block.pieces.first().is_some_and(stays_alone)
-                {
-                    self.flush::<L>();
-                }
-                self.block.pieces.push(Piece { at: self.block.len(), ..piece });
+        let mut left = active
+            .iter()
+            .flat_map(|&member| {
+                let end = trips.of(member).len;
+                (0..end).step_by(plan.block).map(move |first| Piece {
+                    member,
+                    first,
+                    len: (end - first).min(plan.block),
+                    at: 0,
+                })
+            })
+            .peekable();
+        let mut next = SmallVec::<[Piece; 32]>::new();
+        loop {
+            let mut at = 0;
+            while !next.first().is_some_and(stays_alone)
+                && let Some(piece) = left.next_if(|piece| at + piece.len <= plan.block)
+            {
+                next.push(Piece { at, ..piece });
+                at += piece.len;
             }
-        }
-        if total > 0 {
-            self.flush::<L>();
+            self.flush::<L>(&next);
+            if next.is_empty() {
+                return;
+            }
+            self.block.pieces.extend_from_slice(&next);
+            next.clear();
         }
     }
 
-    fn flush<L: Lane>(&mut self) {
-        for pass in &self.block.plan.passes {
+    /// Does the block in hand, if there is one. The `next` is fetched a little at a time, so that no pass waits for it.
+    fn flush<L: Lane>(&mut self, next: &[Piece]) {
+        let passes = &self.block.plan.passes;
+        if self.block.pieces.is_empty() {
+            return self.block.fetch(next, 0, 1);
+        }
+        let parts = passes.len().min(FETCHES);
+        for (number, pass) in passes.iter().enumerate() {
+            if number < parts {
+                self.block.fetch(next, number, parts);
+            }
             match *pass {
                 Pass::Node(node) => self.node::<L>(node),
                 Pass::Fold { carried, kernel, input } => self.fold::<L>(carried, kernel, input),

@@ -4,12 +4,18 @@ use std::any::TypeId;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u32x16};
 
 use super::lines::Lines;
 use super::ordinary;
 use super::simd::{LINE_BYTES, Simd};
+use crate::dtype::WORD;
 use crate::isa::float::{CmpEq, CmpLe, CmpLt, Max, Min};
 use crate::isa::{Flags, FloatBits, INVALID, Lanewise, Mode, Row};
+
+/// Words in a cache line.
+const LANES: usize = LINE_BYTES / WORD;
 
 /// How `state = instruction(state, x)` can be worked out for many `x`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,7 +145,11 @@ impl Lane for u32 {
 const fn loops<I: Lanewise, L: FloatBits>(folding: Folding) -> Loops<L> {
     Loops {
         map: map::<I, L>,
-        fold: if matches!(folding, Folding::Never) { None } else { Some(fold::<I, L>) },
+        fold: match folding {
+            Folding::Never => None,
+            Folding::Freely if size_of::<L>() == WORD => Some(fold_in_lines::<I, L>),
+            _ => Some(fold::<I, L>),
+        },
     }
 }
 
@@ -229,6 +239,34 @@ fn fold<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L])
     all
 }
 
+/// An instruction that sets no flag, on each lane of two lines.
+#[inline(always)]
+fn on_lines<S: fearless_simd::Simd, I: Lanewise>(simd: S, a: u32x16<S>, b: u32x16<S>) -> u32x16<S> {
+    let (a, b, mut out) = (a.to_array(), b.to_array(), [0; LANES]);
+    for lane in 0..LANES {
+        out[lane] = I::apply(Mode::RUST, [a[lane], b[lane], 0]).0;
+    }
+    u32x16::load_array(simd, out)
+}
+
+/// [`fold`] of words into one state, in any order.
+fn fold_in_lines<I: Lanewise, L: FloatBits>(simd: Simd, states: &mut [u32], values: &[L]) -> Flags {
+    #[inline(always)]
+    fn each<S: fearless_simd::Simd, I: Lanewise>(simd: S, state: u32, values: &[u32]) -> u32 {
+        let join = |state, &x: &u32| I::apply(Mode::RUST, [state, x, 0]).0;
+        let ([first, lines @ ..], rest) = values.as_chunks::<LANES>() else {
+            return values.iter().fold(state, join);
+        };
+        let mut all = u32x16::load_array(simd, *first);
+        for line in lines {
+            all = on_lines::<S, I>(simd, all, u32x16::load_array(simd, *line));
+        }
+        rest.iter().chain(&all.to_array()).fold(state, join)
+    }
+    states[0] = dispatch!(simd.0, simd => each::<_, I>(simd, states[0], cast_slice(values)));
+    0
+}
+
 /// [`scan`] of an instruction whose other operands `Join` can combine first, in any order.
 fn scan_in_lines<I: Lanewise, Join: Lanewise>(
     simd: Simd,
@@ -237,33 +275,33 @@ fn scan_in_lines<I: Lanewise, Join: Lanewise>(
     [before, after]: [&mut [u32]; 2],
     inputs: [&[u32]; 3],
 ) -> Flags {
-    const LANES: usize = 16;
     #[inline(always)]
-    fn join_earlier<Join: Lanewise, const BACK: usize>(line: [u32; LANES]) -> [u32; LANES] {
-        let mut joined = line;
-        (BACK..LANES).for_each(|at| joined[at] = Join::apply(Mode::RUST, [line[at - BACK], line[at], 0]).0);
-        joined
+    fn each<S: fearless_simd::Simd, I: Lanewise, Join: Lanewise>(
+        simd: S,
+        state: u32,
+        out: &mut [u32],
+        values: &[u32],
+    ) -> u32 {
+        let (mut now, numbers) = (u32x16::splat(simd, state), u32x16::from_fn(simd, |lane| lane as u32));
+        for (out, line) in out.chunks_exact_mut(LANES).zip(values.chunks_exact(LANES)) {
+            let mut line = u32x16::from_slice(simd, line);
+            macro_rules! join_earlier {
+                ($($back:literal)*) => {$(
+                    let joined = on_lines::<S, Join>(simd, line.rotate_elements_right::<$back>(), line);
+                    line = numbers.simd_lt($back).select(line, joined);
+                )*};
+            }
+            join_earlier!(1 2 4 8);
+            on_lines::<S, I>(simd, now, line).store_slice(out);
+            now = on_lines::<S, I>(simd, now, u32x16::splat(simd, line[LANES - 1]));
+        }
+        now[0]
     }
-    let lines =
-        if operand == 0 || TypeId::of::<I>() == TypeId::of::<Join>() { after.len() / LANES } else { 0 };
-    let done = lines * LANES;
+    let can_join = operand == 0 || TypeId::of::<I>() == TypeId::of::<Join>();
+    let done = if can_join { after.len() / LANES * LANES } else { 0 };
     if done > 0 {
         before[0] = *state;
-        *state = simd.run(
-            #[inline(always)]
-            || {
-                let mut now = *state;
-                for (out, line) in
-                    after[..done].as_chunks_mut::<LANES>().0.iter_mut().zip(inputs[1 - operand].as_chunks().0)
-                {
-                    let line = join_earlier::<Join, 2>(join_earlier::<Join, 1>(*line));
-                    let line = join_earlier::<Join, 8>(join_earlier::<Join, 4>(line));
-                    (0..LANES).for_each(|at| out[at] = I::apply(Mode::RUST, [now, line[at], 0]).0);
-                    now = I::apply(Mode::RUST, [now, line[LANES - 1], 0]).0;
-                }
-                now
-            },
-        );
+        *state = dispatch!(simd.0, simd => each::<_, I, Join>(simd, *state, &mut after[..done], inputs[1 - operand]));
         before[1..done].copy_from_slice(&after[..done - 1]);
     }
     scan::<I>(simd, state, operand, [&mut before[done..], &mut after[done..]], inputs.map(|all| &all[done..]))

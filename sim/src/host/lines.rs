@@ -8,14 +8,22 @@ use crate::isa::FloatBits;
 /// A line of counts, one for each of its lanes.
 pub(super) type Counts = [u64; 8];
 
+/// The floats whose `kept` bits are among the `len` integers from `first` on, which may wrap round.
+#[derive(Clone, Copy)]
+pub(super) struct Patterns<F> {
+    pub(super) kept: F,
+    pub(super) first: F,
+    pub(super) len: F,
+}
+
 /// Each takes the first `len` of some values, which are at least one, and gives `None` if any of those is a NaN.
 /// Further values only save a copy.
 pub(super) trait Lines: FloatBits {
     /// The least and the greatest.
     fn extremes<S: Simd>(simd: S, values: &[Self], len: usize) -> Option<[Self; 2]>;
 
-    /// How many, less the bits that are not `kept`, have keys from `least` to `greatest`.
-    fn count<S: Simd>(simd: S, values: &[Self], len: usize, kept: Self, keys: [i32; 2]) -> Option<Counts>;
+    /// How many are among some `patterns`.
+    fn count<S: Simd>(simd: S, values: &[Self], len: usize, patterns: Patterns<Self>) -> Option<Counts>;
 
     /// Where the first, or the last, is that equals `wanted`, if any does.
     fn find<S: Simd>(simd: S, values: &[Self], len: usize, wanted: Self, last: bool)
@@ -79,14 +87,14 @@ macro_rules! lines {
             }
 
             #[inline(always)]
-            fn count<S: Simd>(simd: S, values: &[Self], len: usize, kept: Self, [least, greatest]: [i32; 2]) -> Option<Counts> {
-                let (least, greatest) = ($vector::splat(simd, least as $signed), $vector::splat(simd, greatest as $signed));
+            fn count<S: Simd>(simd: S, values: &[Self], len: usize, patterns: Patterns<Self>) -> Option<Counts> {
+                // The comparison is signed, so the patterns are moved to start at the least integer.
+                let [kept, first, end] = [patterns.kept, patterns.first, patterns.len].map(|bits| bits as $signed);
+                let (first, end) = ($vector::splat(simd, first ^ <$signed>::MIN), $vector::splat(simd, end ^ <$signed>::MIN));
                 let (mut counts, mut largest) = ($vector::splat(simd, 0), $vector::splat(simd, 0));
                 each_line!($vector<$signed, $lanes>, simd, values[..len], |_, line, inside| {
-                    let magnitudes = line & <$signed>::MAX;
-                    let keys = magnitudes ^ ((line & kept as $signed) >> (Self::BITS - 1));
-                    counts = (keys.simd_ge(least) & keys.simd_le(greatest) & inside).select(counts + 1, counts);
-                    largest = largest.max(magnitudes);
+                    counts = (((line & kept) - first).simd_lt(end) & inside).select(counts + 1, counts);
+                    largest = largest.max(line & <$signed>::MAX);
                 });
                 let has_nan = largest.simd_gt($vector::splat(simd, Self::INFINITY as $signed)).any_true();
                 (!has_nan).then(|| bytemuck::cast(counts.to_array()))

@@ -1,5 +1,7 @@
 //! The bytes that running vertices can reach, and the loads and stores of one element in each.
 
+use std::ops::Range;
+
 use super::batch::Members;
 use super::claims::Claims;
 use super::place::{Pick, Place, Strip};
@@ -97,14 +99,11 @@ impl<'a> FieldMemory<'a> {
         matches!(self.bytes, Bytes::Shared(_))
     }
 
-    /// Starts fetching the start of `strip`, if this is an input. The host's own prefetcher follows the rest.
+    /// Starts fetching some `bytes`, or as many as it pays to. The host's own prefetcher follows the rest.
     #[inline(always)]
-    pub(super) fn fetch(&self, member: usize, strip: Strip) {
-        if let Bytes::Shared(all) = &self.bytes {
-            (0..(strip.len * strip.pitch + LINE_BYTES).min(AHEAD_BYTES))
-                .step_by(LINE_BYTES)
-                .for_each(|line| prefetch(all[member], strip.at + line));
-        }
+    pub(super) fn fetch(&self, member: usize, bytes: Range<usize>) {
+        let (all, lines) = (self.bytes.of(member), bytes.len().min(AHEAD_BYTES).div_ceil(LINE_BYTES));
+        (0..lines + usize::from(lines > 0)).for_each(|line| prefetch(all, bytes.start + line * LINE_BYTES));
     }
 
     /// Gives each active member the element of `place` that `index` picks.

@@ -12,6 +12,7 @@ mod counts;
 mod interpreter;
 pub(crate) mod kernel;
 mod lines;
+mod matrices;
 pub(crate) mod memory;
 mod ordinary;
 mod passes;

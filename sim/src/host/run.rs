@@ -64,9 +64,22 @@ pub(crate) struct Entry<'e> {
     pub(crate) lanes: usize,
     pub(crate) places: &'e [Place],
     pub(crate) outers: &'e [Held],
+    /// The words that each member has for each carried node.
+    pub(super) width: usize,
 }
 
-impl Entry<'_> {
+impl<'e> Entry<'e> {
+    pub(crate) fn new(
+        body: &'e Body,
+        over: &'e Place,
+        lanes: usize,
+        places: &'e [Place],
+        outers: &'e [Held],
+    ) -> Self {
+        let entry = Self { body, over, lanes, places, outers, width: 1 };
+        Self { width: body.carried().fold(1, |width, (_, next)| width.max(entry.lanes_of(next))), ..entry }
+    }
+
     /// How many lanes of a carried value are kept apart, given the node of its next value. Only a sum's order matters.
     pub(super) fn lanes_of(&self, next: usize) -> usize {
         if matches!(self.body.nodes[next].action, Action::Compute(Kernel { folding: Folding::ByLane, .. })) {
@@ -84,11 +97,6 @@ impl Entry<'_> {
             fields[ours.field].is_input() && !self.places[..at].iter().any(is_beside)
         };
         self.places.iter().enumerate().filter(is_new).map(|(_, place)| place)
-    }
-
-    /// The words that each member has for each carried node.
-    pub(super) fn width(&self) -> usize {
-        self.body.carried().map(|(_, next)| self.lanes_of(next)).max().unwrap_or(1)
     }
 }
 
@@ -130,7 +138,7 @@ impl Batch<'_> {
 
     /// Lays out the states: for each carried node, for each member, [`Entry::width`] words.
     fn start_states(&mut self, entry: &Entry) {
-        let (states, width) = (&mut self.room.states, entry.width());
+        let (states, width) = (&mut self.room.states, entry.width);
         states.clear();
         for (carried, _) in entry.body.carried() {
             let Node { kind, source, .. } = entry.body.nodes[carried];
@@ -146,7 +154,7 @@ impl Batch<'_> {
     }
 
     fn last_states(&mut self, entry: &Entry, mut keep: impl FnMut(Held)) {
-        let (members, width) = (&self.members, entry.width());
+        let (members, width) = (&self.members, entry.width);
         let last = |((_, next), states): ((usize, usize), &mut [u32])| {
             if let (2.., Action::Compute(kernel)) = (entry.lanes_of(next), entry.body.nodes[next].action) {
                 for &member in &members.active {

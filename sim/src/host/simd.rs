@@ -76,15 +76,23 @@ impl Simd {
                 #[inline(always)]
                 || {
                     let (mut largest, most) = (u16x8::splat(avx2, 0), f32x8::splat(avx2, 65504.0));
-                    for at in (0..last + 8).step_by(8).map(|at| at.min(last)) {
-                        let eight = |all: &[u16]| u16x8::from_slice(avx2, &all[at..at + 8]);
-                        let (a, b) = (eight(a), eight(b));
-                        largest = largest.max((a & 0x7fff).max(b & 0x7fff));
-                        let [x, y] =
-                            [Self(avx2.level()).widen(a.to_array()), Self(avx2.level()).widen(b.to_array())];
-                        let exact = f32x8::from_fn(avx2, |lane| work(x[lane], y[lane]));
-                        out[at..at + 8].copy_from_slice(&narrow(avx2, exact.min(most).max(-most).to_array()));
+                    macro_rules! eight {
+                        ($out:expr, $a:expr, $b:expr) => {
+                            let (a, b) = (u16x8::from_slice(avx2, $a), u16x8::from_slice(avx2, $b));
+                            largest = largest.max((a & 0x7fff).max(b & 0x7fff));
+                            let [x, y] = [
+                                Self(avx2.level()).widen(a.to_array()),
+                                Self(avx2.level()).widen(b.to_array()),
+                            ];
+                            let exact = f32x8::from_fn(avx2, |lane| work(x[lane], y[lane]));
+                            $out.copy_from_slice(&narrow(avx2, exact.min(most).max(-most).to_array()));
+                        };
                     }
+                    for ((out, a), b) in out.chunks_exact_mut(8).zip(a.chunks_exact(8)).zip(b.chunks_exact(8))
+                    {
+                        eight!(out, a, b);
+                    }
+                    eight!(out[last..], &a[last..], &b[last..]);
                     largest.reduce_max().is_finite()
                 },
             );

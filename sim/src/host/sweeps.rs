@@ -11,7 +11,8 @@ use super::body::{Action, Body, Kind, Node};
 use super::counts::Count;
 use super::kernel::{Folding, Kernel};
 use super::lines::Lines;
-use super::place::Strip;
+use super::memory::FieldMemory;
+use super::place::{Strip, Strips};
 use super::registers::Values;
 use super::run::Entry;
 use super::sums::add_finite;
@@ -37,6 +38,8 @@ enum Work {
     Count(Count),
     /// Adds the elements to so many vectors of accumulators.
     Sum(Terms, usize),
+    /// Adds the singles to the lanes of a carried node.
+    CarriedSum,
     /// Searches for an outer value.
     Find {
         wanted: usize,
@@ -121,6 +124,9 @@ impl Work {
             [(carried, (kernel, input))] if kernel.is::<Add<u32>>() => (Ok(carried), input),
             _ => return None,
         };
+        if (work, term, into) == (1, load, Ok(1)) {
+            return Some(Self::CarriedSum);
+        }
         let count = Count::of(&body.nodes, load, term, into)?;
         (work == count.instructions() && body.vectors == Some(body.nodes[load].kind))
             .then_some(Self::Count(count))
@@ -152,77 +158,135 @@ impl Batch<'_> {
         let Self { members, fields, room: Room { simd: host, registers, states, .. }, units, .. } = self;
         let Node { kind, source, .. } = entry.body.nodes[self.node];
         let (place, width, sums) =
-            (&entry.places[usize::from(source)], entry.width(), &mut units[self.worker].sums);
+            (&entry.places[usize::from(source)], entry.width, &mut units[self.worker].sums);
         let (field, strips, trips) =
             (&fields[place.field], place.strips(registers), entry.over.strips(registers));
-        let strip_of = |member: usize| strips.of(member).part(0, trips.of(member).len);
         if !field.written.covers_each(&strips.cut_to(trips), &members.active) {
-            members.active.iter().for_each(|&member| field.written.check(member, strip_of(member)));
+            for &member in &members.active {
+                field.written.check(member, strips.of(member).part(0, trips.of(member).len));
+            }
         }
         let outers = SmallVec::<[Values; 4]>::from_iter(entry.outers.iter().map(|&held| registers.get(held)));
         if let Work::Count(Count { into: Err(_), .. }) | Work::Sum(..) = work {
             sums.resize(members.len * self.accumulators, 0.0);
         }
-        let (mut left, active) = (Vec::new(), &members.active);
-        let ahead = (BYTES_AHEAD / (entry.over.len * place.size).max(1)).clamp(1, active.len().min(16));
-        for (at, &member) in active.iter().enumerate() {
-            // After the last member comes the first again, most likely for what follows its span.
-            let (round, later) = if at + ahead < active.len() {
-                (0, active[at + ahead])
-            } else {
-                (1, active[at + ahead - active.len()])
-            };
-            let (next, len) = (strips.of(later), trips.of(later).len);
-            field.fetch(later, Strip { at: next.at + round * len * next.pitch, len, ..next });
-            let (strip, state) =
-                (strip_of(member), |carried: usize| ((carried - 1) * members.len + member) * width);
+        let each = Each { field, strips, trips, active: &members.active };
+        let state = |carried: usize, member: usize| ((carried - 1) * members.len + member) * width;
+        match *work {
+            Work::Extremes(ref into) => {
+                let into = SmallVec::<[_; 2]>::from_iter(
+                    into.iter().map(|&(carried, kernel)| (carried, kernel, kernel.deciding_ends())),
+                );
+                each.sweep(
+                    #[inline(always)]
+                    |member, values: &[F], len| {
+                        let ends = F::extremes(simd, values, len)?;
+                        for (carried, kernel, deciding) in &into {
+                            let state = &mut states[state(*carried, member)];
+                            (!F::truncate(*state).is_nan()).then_some(())?;
+                            ends[deciding.clone()]
+                                .iter()
+                                .for_each(|end| *state = kernel.apply([*state, end.extend(), 0]).0);
+                        }
+                        Some(())
+                    },
+                )
+            }
+            Work::Words(kernel) => each.sweep(|member, values, len| {
+                kernel
+                    .words
+                    .fold
+                    .map(|fold| _ = fold(*host, &mut states[state(1, member)..][..1], &values[..len]))
+            }),
+            Work::Find { wanted, last } => each.sweep(
+                #[inline(always)]
+                |member, values: &[F], len| {
+                    let state =
+                        Some(&mut states[state(1, member)]).filter(|state| !F::truncate(**state).is_nan())?;
+                    let found = F::find(simd, values, len, F::truncate(outers[wanted].of(member)), last)?;
+                    *state =
+                        with_match(kind, *state, found.map_or(0, |at| if last { at + 1 } else { len - at }))
+                            .0;
+                    Some(())
+                },
+            ),
+            Work::Sum(terms, vectors) => each.sweep(|member, values: &[F], len| {
+                add_finite(
+                    *host,
+                    &mut sums[member * self.accumulators..][..entry.lanes * vectors],
+                    terms,
+                    &values[..len],
+                )
+            }),
+            Work::CarriedSum => each.sweep(|member, values: &[F], len| {
+                add_finite(
+                    *host,
+                    cast_slice_mut(&mut states[state(1, member)..][..width]),
+                    Terms::Values,
+                    &values[..len],
+                )
+            }),
+            Work::Count(ref count) => {
+                let [pivots, others] = count.outers.map(|outer| outers[outer]);
+                each.sweep(
+                    #[inline(always)]
+                    |member, values: &[F], len| {
+                        let sums = match count.into {
+                            Ok(carried) => cast_slice_mut(&mut states[state(carried, member)..][..width]),
+                            Err(vectors) => &mut sums[member * self.accumulators..][..entry.lanes * vectors],
+                        };
+                        count.add(
+                            simd,
+                            (values, len),
+                            [F::truncate(pivots.of(member)), F::truncate(others.of(member))],
+                            sums,
+                        )
+                    },
+                )
+            }
+        }
+    }
+}
+
+/// What each member of a batch sweeps: as many elements of its strip as it has trips.
+struct Each<'e, 'a> {
+    field: &'e FieldMemory<'a>,
+    strips: Strips<'e>,
+    trips: Strips<'e>,
+    active: &'e [usize],
+}
+
+impl Each<'_, '_> {
+    /// Gives `work` each member, its field from the first of those elements on, and their number. Returns the members
+    /// that it could not do.
+    #[inline(always)]
+    fn sweep<F: Lines>(self, mut work: impl FnMut(usize, &[F], usize) -> Option<()>) -> Vec<usize> {
+        let Self { field, strips, trips, active } = self;
+        let common = strips.common().zip(trips.common()).map(|(strip, trips)| strip.part(0, trips.len));
+        let strip_of = |member| common.unwrap_or_else(|| strips.of(member).part(0, trips.of(member).len));
+        let bytes = |strip: Strip| strip.len * size_of::<F>();
+        let ahead = (BYTES_AHEAD / bytes(strip_of(active[0])).max(1)).clamp(1, active.len().min(16));
+        // After the last member comes the first again, most likely for what follows its span.
+        let later =
+            active[ahead..].iter().map(|&member| (member, 0)).chain(active.iter().map(|&member| (member, 1)));
+        let (mut left, is_input) = (Vec::new(), field.is_input());
+        for (&member, (later, rounds)) in active.iter().zip(later) {
+            if is_input {
+                let next = strip_of(later);
+                field.fetch(later, next.at + rounds * bytes(next)..next.at + (rounds + 1) * bytes(next));
+            }
+            let strip = strip_of(member);
             if strip.len == 0 {
                 continue;
             }
-            let (onwards, len) = (&field.bytes.of(member)[strip.at..], strip.len);
-            let values: &[F] = cast_slice(&onwards[..onwards.len() / size_of::<F>() * size_of::<F>()]);
-            let is_nan = |carried: usize| F::truncate(states[state(carried)]).is_nan();
-            let done = match *work {
-                Work::Extremes(ref into) if into.iter().any(|&(carried, _)| is_nan(carried)) => None,
-                Work::Extremes(ref into) => F::extremes(simd, values, len).map(|ends| {
-                    for &(carried, kernel) in into {
-                        let state = &mut states[state(carried)];
-                        *state = ends[kernel.deciding_ends()]
-                            .iter()
-                            .fold(*state, |state, end| kernel.apply([state, end.extend(), 0]).0);
-                    }
-                }),
-                Work::Words(kernel) => kernel.words.fold.map(|fold| {
-                    fold(*host, &mut states[state(1)..][..1], cast_slice(&values[..len]));
-                }),
-                Work::Find { .. } if is_nan(1) => None,
-                Work::Find { wanted, last } => {
-                    F::find(simd, values, len, F::truncate(outers[wanted].of(member)), last).map(|found| {
-                        let count = found.map_or(0, |at| if last { at + 1 } else { len - at });
-                        states[state(1)] = with_match(kind, states[state(1)], count).0;
-                    })
-                }
-                Work::Sum(terms, vectors) => {
-                    let sums = &mut sums[member * self.accumulators..][..entry.lanes * vectors];
-                    add_finite(*host, sums, terms, &values[..len])
-                }
-                Work::Count(ref count) => {
-                    let sums = match count.into {
-                        Ok(carried) => cast_slice_mut(&mut states[state(carried)..][..width]),
-                        Err(vectors) => &mut sums[member * self.accumulators..][..entry.lanes * vectors],
-                    };
-                    count.add(
-                        simd,
-                        (values, len),
-                        [
-                            F::truncate(outers[count.outers[0]].of(member)),
-                            F::truncate(outers[count.outers[1]].of(member)),
-                        ],
-                        sums,
-                    )
-                }
-            };
-            if done.is_none() {
+            let onwards = &field.bytes.of(member)[strip.at..];
+            if work(
+                member,
+                cast_slice(&onwards[..onwards.len() / size_of::<F>() * size_of::<F>()]),
+                strip.len,
+            )
+            .is_none()
+            {
                 left.push(member);
             }
         }

@@ -28,7 +28,12 @@ impl Block<'_, '_> {
         #[inline(always)]
         fn pick<M: Pod + Into<u32>>(strip: Strip, table: &[M], indices: &[u32], out: &mut [u32]) {
             let at = |index: u32| *table.get(index as usize).unwrap_or_else(|| strip.refuse(index as usize));
-            out.iter_mut().zip(indices).for_each(|(out, &index)| *out = at(index).into());
+            let ((runs, rest), (index_runs, last_indices)) =
+                (out.as_chunks_mut::<8>(), indices.as_chunks::<8>());
+            runs.iter_mut()
+                .zip(index_runs)
+                .for_each(|(out, run)| (0..8).for_each(|lane| out[lane] = at(run[lane]).into()));
+            rest.iter_mut().zip(last_indices).for_each(|(out, &index)| *out = at(index).into());
         }
         *self.node = node;
         let mut column = self.take(node);

@@ -100,10 +100,10 @@ impl Batch<'_> {
         for place in entry.inputs(&self.fields).filter(|_| len > 1) {
             let strips = place.strips(&self.room.registers);
             for &member in &self.members.active {
-                self.fields[place.field].fetch(member, Strip { len: most, ..strips.of(member) });
+                self.fields[place.field].fetch(member, Strip { len: most, ..strips.of(member) }.extent());
             }
         }
-        let (all, width) = ((least < most).then(|| self.members.active.clone()), entry.width());
+        let (all, width) = ((least < most).then(|| self.members.active.clone()), entry.width);
         for trip in 0..most {
             columns.trip = trip;
             if trip >= least {

@@ -288,7 +288,7 @@ impl Machine<'_> {
             let (places, outers) = (&self.recording.places[..], &self.recording.held[..]);
             self.is_in_repeat = true;
             let mut each = last.iter_mut();
-            self.batch.run_loop(&Entry { body, over, lanes, places, outers }, &analysis.plan, |held| {
+            self.batch.run_loop(&Entry::new(body, over, lanes, places, outers), &analysis.plan, |held| {
                 each.next().into_iter().for_each(|last| *last = Raw::new(held, last.kind(), 0, 0))
             });
             self.is_in_repeat = false;

@@ -10,11 +10,9 @@ use crate::dtype::WORD;
 use crate::fault::{Fault, Line, raise_here};
 use crate::host::Held;
 use crate::host::body::{Action, Kind};
+use crate::host::place::Place;
 use crate::timing::Charge;
 use crate::timing::vectors::Entries;
-
-/// How many rows the host adds in one pass over the sums.
-const ROWS_AT_ONCE: usize = 8;
 
 /// Adds this trip's element of `span` to `sum`.
 fn add(op: &mut Body, sum: Raw, span: RawSpan) -> Raw {
@@ -63,7 +61,8 @@ impl Worker<'_, '_> {
         let repeats =
             (width - head) / lanes + (head.count_ones() + ((width - head) % lanes).count_ones()) as usize;
 
-        let outer = self.record_column((lanes > 1).then_some(zero.kind()), zero, matrix, pitch);
+        let outer =
+            self.record_column((lanes > 1).then_some(zero.kind()), zero, matrix, (rows, pitch.max(1)));
         let analysis = self.machine.analyse();
         let (mut each, mut entries) =
             (analysis.timed.entry(Default::default(), rows as u64, 0), Entries::default());
@@ -79,10 +78,13 @@ impl Worker<'_, '_> {
         // How the host goes about it must not change what later code is charged for its registers.
         let now = self.machine.now;
         self.machine.check_span(&sums);
-        if pitch > 0 && (overlaps || self.machine.launch.is_plain) {
+        self.machine.check_span(&matrix);
+        let (machine, are_floats) = (&mut *self.machine, zero.kind() == Kind::Single);
+        if overlaps
+            || machine.launch.is_plain
+            || machine.batch.sum_rows(&matrix.place, (rows, pitch), &sums.place, are_floats).is_none()
+        {
             self.run_by_column(zero, matrix, (rows, pitch), sums);
-        } else {
-            self.run_by_row(zero, matrix, (rows, pitch), sums);
         }
         (self.machine.now, self.machine.site.in_loop) = (now, outer);
     }
@@ -94,9 +96,10 @@ impl Worker<'_, '_> {
         vectors: Option<Kind>,
         zero: Raw,
         matrix: RawSpan,
-        pitch: usize,
+        (rows, pitch): (usize, usize),
     ) -> Option<Line> {
-        let column = Span::<u32>::new(matrix).step_by(pitch.max(1)).raw;
+        let column =
+            RawSpan { place: Place { stride: pitch, len: rows, ..matrix.place }, promise: 0, ..matrix };
         self.record(vectors, Reg::<u32>::new(zero), |recording, sum| {
             Reg::new(add(&mut Body(recording), sum.raw, column))
         })
@@ -105,34 +108,10 @@ impl Worker<'_, '_> {
     #[track_caller]
     fn run_by_column(&mut self, zero: Raw, matrix: RawSpan, (rows, pitch): (usize, usize), sums: RawSpan) {
         for column in 0..sums.place.len {
-            self.record_column(None, zero, matrix.slice(column..matrix.place.len), pitch);
+            self.record_column(None, zero, matrix.slice(column..matrix.place.len), (rows, pitch));
             let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(rows))));
             let sum = self.machine.perform(&analysis, &over, 1)[0];
             self.machine.batch.store(&sums.place, Ok(column), sum.held());
-        }
-    }
-
-    /// The same additions in the same order, but along the rows, where the host is quick.
-    #[track_caller]
-    fn run_by_row(&mut self, zero: Raw, matrix: RawSpan, (rows, pitch): (usize, usize), sums: RawSpan) {
-        let width = sums.place.len;
-        for first in (0..rows).step_by(ROWS_AT_ONCE) {
-            self.record(None, (), |recording, ()| {
-                let so_far = if first == 0 {
-                    zero
-                } else {
-                    recording.access(Action::Load, zero.kind(), sums, [Raw::NONE; 2])
-                };
-                let terms = (first..rows.min(first + ROWS_AT_ONCE))
-                    .map(|row| matrix.slice(row * pitch..row * pitch + width));
-                let sum = terms.fold(so_far, |sum, row| add(&mut Body(recording), sum, row));
-                recording.access(Action::Store, zero.kind(), sums, [sum, Raw::NONE]);
-                recording.body.is_long = true;
-                let line = recording.lines[0];
-                recording.lines.fill(line);
-            });
-            let (analysis, over) = (self.machine.analyse(), self.machine.place_of(Over::Trips(Ok(width))));
-            self.machine.perform(&analysis, &over, 1);
         }
     }
 }
