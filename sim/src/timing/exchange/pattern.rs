@@ -17,16 +17,25 @@ const WIDE: usize = 8;
 /// Routes that found no neighbour to merge with wait to be counted together, up to this many.
 const MOST_WAITING: usize = 1 << 14;
 
+/// What the tiles that hold one variable send of it, or else what they hear.
+struct Holders<'g> {
+    held: Held<'g>,
+    /// At each tile, counting each listener.
+    bytes: Vec<u64>,
+    /// The most times that one tile needs an element.
+    repeats: usize,
+    /// For each pair of chips: the bytes, and the room that their packets take on a link.
+    between_chips: Vec<(u64, u64)>,
+}
+
 /// Running totals of the routes so far. It takes host memory for each tile, not for each route.
 pub(super) struct Pattern<'g> {
     graph: &'g Graph,
     /// Bytes at the tile that each route names, and at the holders of each variable.
     named: [Vec<u64>; 2],
-    held: BTreeMap<(bool, usize), (Held<'g>, Vec<u64>, usize)>,
+    held: BTreeMap<(bool, usize), Holders<'g>>,
     /// The messages at each tile. Each is a change of source or of pointer, which its code must spell out.
     messages: Vec<u64>,
-    /// For each pair of chips: the bytes, and the room that their packets take on a link.
-    between_chips: Vec<(u64, u64)>,
     latency: u64,
     /// The route that the next may merge with, and how many it stands for.
     open: Option<(Route<'g>, usize)>,
@@ -36,9 +45,8 @@ pub(super) struct Pattern<'g> {
 impl<'g> Pattern<'g> {
     pub(super) fn new(graph: &'g Graph) -> Self {
         let named = [(); 2].map(|()| vec![0; graph.target().total_tiles()]);
-        let between_chips = vec![(0, 0); graph.target().chips.pow(2)];
         let (held, latency, open, waiting) = Default::default();
-        Self { graph, messages: named[0].clone(), named, held, between_chips, latency, open, waiting }
+        Self { graph, messages: named[0].clone(), named, held, latency, open, waiting }
     }
 
     pub(super) fn add(&mut self, mut route: Route<'g>, alike: Alike, copies: &mut Copies) {
@@ -81,7 +89,7 @@ impl<'g> Pattern<'g> {
 
     fn close(&mut self) {
         match self.open.take() {
-            Some((route, 1)) if route.holders > WIDE && matches!(*route.positions.dims, [_]) => {
+            Some((route, 1)) if route.holders > WIDE && matches!(outer(&route.positions), [_]) => {
                 self.waiting.push(route);
                 if self.waiting.len() == MOST_WAITING {
                     self.count_waiting();
@@ -102,18 +110,19 @@ impl<'g> Pattern<'g> {
 
     fn count_waiting(&mut self) {
         let (target, mut waiting) = (self.graph.target(), std::mem::take(&mut self.waiting));
-        let key = |route: &Route| (kind(target, route), route.positions.dims[0].stride);
+        let key =
+            |route: &Route| (kind(target, route), route.positions.dims[0].stride, route.positions.run_len());
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
-            let (layout, pitch) = (routes[0].held.layout, routes[0].positions.dims[0].stride);
+            let (layout, (_, pitch, width)) = (routes[0].held.layout, key(&routes[0]));
             if routes.iter().map(|route| route.holders).sum::<usize>()
-                < 4 * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
+                < 4 * width * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
             {
                 routes.iter().for_each(|route| self.count_holders(route, 1, 1));
                 continue;
             }
             let (parts, mut tally) = (routes.iter().map(|route| &route.positions), self.tally(&routes[0]));
-            columns::for_each_share(layout, pitch, parts, |tile, elements, count| {
+            columns::for_each_share(layout, (pitch, width), parts, |tile, elements, count| {
                 tally(tile, elements, 1, count)
             });
         }
@@ -121,11 +130,14 @@ impl<'g> Pattern<'g> {
 
     /// Counts, for routes of this one's kind, that a tile holds some elements in some messages, so many times.
     fn tally(&mut self, route: &Route<'g>) -> impl FnMut(usize, usize, usize, usize) {
-        let (target, places, between_chips) =
-            (self.graph.target(), self.graph.places(), &mut self.between_chips);
-        let all_messages = &mut self.messages;
-        let held = self.held.entry((!route.outbound, route.held.variable));
-        let (_, bytes, repeats) = held.or_insert_with(|| (route.held, vec![0; target.total_tiles()], 1));
+        let (target, places, all_messages) = (self.graph.target(), self.graph.places(), &mut self.messages);
+        let Holders { bytes, repeats, between_chips, .. } =
+            self.held.entry((!route.outbound, route.held.variable)).or_insert_with(|| Holders {
+                held: route.held,
+                bytes: vec![0; target.total_tiles()],
+                repeats: 1,
+                between_chips: vec![(0, 0); target.chips.pow(2)],
+            });
         *repeats = route.repeats.max(*repeats);
         move |tile, elements, messages, times| {
             let (size, times) = (route.wire_bytes(elements, route.splits_words), times as u64);
@@ -143,18 +155,28 @@ impl<'g> Pattern<'g> {
     pub(super) fn price(mut self) -> Phase {
         self.close();
         self.count_waiting();
-        let Self { graph, named, held, messages, between_chips, latency, .. } = self;
+        let Self { graph, named: [mut heard, mut sent], held, messages, latency, .. } = self;
         let (target, tiles) = (graph.target(), graph.target().total_tiles());
-        let pairs = between_chips.into_iter().enumerate().filter(|&(_, (bytes, _))| bytes > 0);
-        let mut between_chips: BTreeMap<_, _> =
-            pairs.map(|(pair, load)| ((pair / target.chips, pair % target.chips), load)).collect();
-        let [mut heard, mut sent] = named;
-        for ((sends, _), (Held { layout, size, .. }, bytes, repeats)) in held {
-            let size = size.max(WORD);
+        let mut between_chips = BTreeMap::<_, (u64, u64)>::new();
+        for ((sends, _), Holders { held: Held { layout, size, .. }, bytes, repeats, between_chips: pairs }) in
+            held
+        {
+            // Multicast is free, so no word is sent, or crosses to a chip, more often than one tile needs it.
+            let mut distinct = vec![if sends { 0 } else { u64::MAX }; target.chips];
             for (tile, elements) in layout.held.iter().enumerate() {
-                // Multicast is free, so no word is sent more often than one tile needs it.
-                let once = elements * (size * repeats) as u64;
-                if sends { sent[tile] += bytes[tile].min(once) } else { heard[tile] += bytes[tile] }
+                if sends {
+                    let once = bytes[tile].min(elements * (size.max(WORD) * repeats) as u64);
+                    sent[tile] += once;
+                    distinct[graph.places()[tile].chip] += once;
+                } else {
+                    heard[tile] += bytes[tile];
+                }
+            }
+            for (pair, (bytes, room)) in pairs.into_iter().enumerate().filter(|&(_, (bytes, _))| bytes > 0) {
+                let (from, to) = (pair / target.chips, pair % target.chips);
+                let crossing = u128::from(room) * u128::from(bytes.min(distinct[from])) / u128::from(bytes);
+                let load = between_chips.entry((from, to)).or_default();
+                *load = (load.0 + bytes, load.1 + crossing as u64);
             }
         }
 

@@ -64,24 +64,26 @@ pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase
         }
     }
     // A multicast needs all its receivers free at once, so those go first.
-    let (multicasts, mut singles): (Vec<&Stream>, Vec<&Stream>) =
-        streams.iter().partition(|stream| stream.to.len() > 1);
-    in_waves(multicasts, tiles).for_each(|stream| scheduler.send(stream));
-    singles.sort_by_key(|stream| (stream.to[0], stream.words.from));
-    let mut waiting: Vec<&mut [&Stream]> = singles.chunk_by_mut(|a, b| a.to[0] == b.to[0]).collect();
+    in_waves(streams.iter().filter(|stream| stream.to.len() > 1).collect(), tiles)
+        .for_each(|stream| scheduler.send(stream));
+    // Each has its receiver and its sender beside it, since the search reads those often.
+    let singles = streams.iter().filter(|stream| stream.to.len() == 1);
+    let mut singles = Vec::from_iter(singles.map(|stream| (stream.to[0], stream.words.from, stream)));
+    singles.sort_by_key(|&(to, from, _)| (to, from));
+    let mut waiting = Vec::from_iter(singles.chunk_by_mut(|a, b| a.0 == b.0));
     // Receivers that share senders each start at a different one, so that a regular pattern never collides.
     for (rank, queue) in waiting.iter_mut().enumerate() {
         queue.rotate_left(rank % queue.len());
     }
     while !waiting.is_empty() {
         for queue in &mut waiting {
-            let free = scheduler.ports[queue[0].to[0] as usize].heard_until;
-            let start = |at: &usize| scheduler.ports[queue[*at].sender()].sent_until;
+            let free = scheduler.ports[queue[0].0 as usize].heard_until;
+            let start = |at: &usize| scheduler.ports[queue[*at].1 as usize].sent_until;
             let candidates = 0..queue.len().min(LOOKAHEAD);
             let next =
                 candidates.clone().find(|at| start(at) <= free).or_else(|| candidates.min_by_key(start));
             queue.swap(0, next.unwrap_or(0));
-            scheduler.send(queue[0]);
+            scheduler.send(queue[0].2);
             *queue = &mut std::mem::take(queue)[1..];
         }
         waiting.retain(|queue| !queue.is_empty());
