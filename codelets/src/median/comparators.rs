@@ -10,6 +10,7 @@ struct Step {
 /// The steps that lead to one element of the sorted row.
 pub(super) struct Network {
     len: usize,
+    pub(super) rank: usize,
     /// Those that the result does not need are `None`.
     steps: Vec<Option<Step>>,
     result: usize,
@@ -18,11 +19,11 @@ pub(super) struct Network {
 impl Network {
     /// The shorter of two networks, unless only the first can stay within `registers`.
     pub(super) fn new(len: usize, rank: usize, registers: usize) -> Self {
-        let forgetful = Self::pruned(len, |network| network.forget(rank, len - 1 - rank));
+        let forgetful = Self::pruned(len, rank, |network| network.forget(rank, len - 1 - rank));
         if !Self::spills(len, rank, registers) {
             return forgetful;
         }
-        let merging = Self::pruned(len, |network| network.sort(Vec::from_iter(0..len))[rank]);
+        let merging = Self::pruned(len, rank, |network| network.sort(Vec::from_iter(0..len))[rank]);
         if merging.instructions() < forgetful.instructions() { merging } else { forgetful }
     }
 
@@ -53,8 +54,8 @@ impl Network {
         values[self.result].unwrap_or_else(|| load(op))
     }
 
-    fn pruned(len: usize, build: impl FnOnce(&mut Self) -> usize) -> Self {
-        let mut network = Self { len, steps: Vec::new(), result: 0 };
+    fn pruned(len: usize, rank: usize, build: impl FnOnce(&mut Self) -> usize) -> Self {
+        let mut network = Self { len, rank, steps: Vec::new(), result: 0 };
         network.result = build(&mut network);
         let mut is_needed = vec![false; len + network.steps.len()];
         is_needed[network.result] = true;

@@ -98,14 +98,11 @@ impl Columns {
     }
 
     /// Leaves in the results the index that `rank` has in each row.
-    fn select(self, w: &mut Worker, rank: usize) {
-        let (len, results, target) = (self.len, self.results(w), w.target());
+    fn select(self, w: &mut Worker, network: &Network) {
+        let (len, rank, results, target) = (self.len, network.rank, self.results(w), w.target());
         let count = |w: &mut Worker, count: usize| w.constant(f16::from_bits(count as u16));
-        // A vector takes two registers.
-        let registers = target.aux_registers / 2;
-        let network = Network::new(len, rank, registers);
         w.repeat_into(results, |op| {
-            if len >= registers {
+            if len >= vector_registers(target) {
                 op.long();
             }
             network.apply(
@@ -183,27 +180,32 @@ impl Columns {
     }
 }
 
-/// Writes the elements of `ranks` in each row, and their indices. The rows must start on a word.
+/// A vector takes two registers.
+pub(super) fn vector_registers(target: &sim::Target) -> usize {
+    target.aux_registers / 2
+}
+
+/// Writes the element that each of `networks` selects in each row, and its index. The rows must start on a word.
 pub(super) fn medians(
     w: &mut Worker,
     rows: Column,
-    ranks: &[usize],
+    networks: &[Network],
     scratch: Span<u32, Write>,
     results: [Span<u32, Write>; 2],
 ) {
-    let count = results[1].len() / ranks.len();
+    let count = results[1].len() / networks.len();
     let mut columns = Columns { all: scratch.cast(), len: rows.data.len() / count, rows: 0 };
     let (len, most) = (columns.len, columns.pitch().min(ROWS_IN_A_GROUP * w.target().max_repeat_count));
     w.each((0..count).step_by(most), |w, first| {
         let end = count.min(first + most);
         let rows = rows.slice(first * len..end * len);
         let halves = rows.data.floats::<f16>().cast();
-        let results = results.map(|all| all.slice(first * ranks.len()..end * ranks.len()));
-        let of_rank = |number: usize| results.map(|all| all.slice(number..).step_by(ranks.len()));
+        let results = results.map(|all| all.slice(first * networks.len()..end * networks.len()));
+        let of_rank = |number: usize| results.map(|all| all.slice(number..).step_by(networks.len()));
         columns.rows = (end - first).next_multiple_of(ROWS_IN_A_GROUP);
         columns.fill(w, halves);
-        for (number, &rank) in ranks.iter().enumerate() {
-            columns.select(w, rank);
+        for (number, network) in networks.iter().enumerate() {
+            columns.select(w, network);
             columns.write(w, halves, of_rank(number));
         }
         // Every element has been compared, so the flag knows.
@@ -212,7 +214,7 @@ pub(super) fn medians(
             w.each(0..end - first, |w, number| {
                 let row = rows.slice(number * len..(number + 1) * len);
                 let Some(index) = first_nan(w, row) else { return };
-                for [values, indices] in (0..ranks.len()).map(of_rank) {
+                for [values, indices] in (0..networks.len()).map(of_rank) {
                     w.store(indices, number, index);
                     row.data.copy(w, index, values.row(number, 1));
                 }

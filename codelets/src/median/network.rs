@@ -68,11 +68,11 @@ impl Compared for Keys {
     }
 }
 
-/// Writes the element of `rank` in each row, and its index. There is a row for each index.
+/// Writes the element that `network` selects in each row, and its index. There is a row for each index.
 pub(crate) fn medians(
     w: &mut Worker,
     rows: Column,
-    rank: usize,
+    network: &Network,
     values: Span<u32, Write>,
     indices: Span<u32, Write>,
 ) {
@@ -82,11 +82,11 @@ pub(crate) fn medians(
         let (rows, values, indices) =
             (rows.slice(first * len..end * len), values.slice(first..end), indices.slice(first..end));
         match (rows.order.on_floats, dtype) {
-            (true, DType::F16) => find_indices(w, Floats::<f16>(Default::default()), rows, rank, indices),
-            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows, rank, indices),
+            (true, DType::F16) => find_indices(w, Floats::<f16>(Default::default()), rows, network, indices),
+            (true, _) => find_indices(w, Floats::<f32>(Default::default()), rows, network, indices),
             (false, _) => {
                 let keys = Keys::new(w, dtype);
-                find_indices(w, keys, rows, rank, indices);
+                find_indices(w, keys, rows, network, indices);
             }
         }
         if dtype.is_float() {
@@ -108,13 +108,13 @@ fn find_indices<C: Compared>(
     w: &mut Worker,
     compared: C,
     Column { order, data, .. }: Column,
-    rank: usize,
+    network: &Network,
     indices: Span<u32, Write>,
 ) {
-    let len = data.len() / indices.len();
+    let (len, rank) = (data.len() / indices.len(), network.rank);
     let wanted = w.constant(rank as u32);
     let (registers, most_bundles) = (w.target().aux_registers, w.target().max_repeat_body);
-    let (network, spills) = (Network::new(len, rank, registers), Network::spills(len, rank, registers));
+    let spills = Network::spills(len, rank, registers);
     w.repeat(indices.len(), |op| {
         if spills
             || network.instructions() + (SLOTS_EACH << u8::from(order.stores_keys())) * len > most_bundles

@@ -6,6 +6,7 @@ use sim::BenchRun;
 use sim::prelude::*;
 
 use super::census::below;
+use super::comparators::Network;
 use super::counting::{Best, Column, Order, Test, Word, with_bit};
 use super::find::find;
 use super::{LONGEST_IN_LANES, ROWS_IN_A_GROUP, Windows, lanes, network, row_digits};
@@ -133,22 +134,32 @@ impl MedianRows {
         all
     }
 
+    /// A network for each rank, if that is the method.
+    fn networks(&self, target: &sim::Target) -> Vec<Network> {
+        let registers = match self.selection {
+            Selection::Network => target.aux_registers,
+            Selection::Lanes(_) => lanes::vector_registers(target),
+            _ => return Vec::new(),
+        };
+        self.ranks.iter().map(|&rank| Network::new(self.len, rank, registers)).collect()
+    }
+
     /// Writes the results of some rows that lie end to end.
     fn select_rows(
         &self,
         w: &mut Worker,
-        data: Bits,
+        (data, networks): (Bits, &[Network]),
         scratch: Option<Span<u32, Write>>,
         [values, indices]: [Span<u32, Write>; 2],
     ) {
         let (rows, len, each) = (Column::new(self.order, data), self.len, self.ranks.len());
         if let (Selection::Lanes(_), Some(scratch)) = (self.selection, scratch) {
-            return lanes::medians(w, rows, &self.ranks, scratch, [values, indices]);
+            return lanes::medians(w, rows, networks, scratch, [values, indices]);
         } else if self.selection == Selection::Network {
-            for (number, &rank) in self.ranks.iter().enumerate() {
+            for (number, network) in networks.iter().enumerate() {
                 let [values, indices] =
                     [values, indices].map(|results| results.slice(number..).step_by(each));
-                network::medians(w, rows, rank, values, indices);
+                network::medians(w, rows, network, values, indices);
             }
             return;
         }
@@ -241,6 +252,7 @@ impl Vertex for MedianRows {
         let (scratch, words) =
             (self.scratch_len().map(|len| (tile.output::<u32>("own"), len)), words_each(dtype));
         let windows = self.windows.as_ref().map(|windows| (windows, Bits::output(tile, "unfolded", dtype)));
+        let networks = &self.networks(tile.target())[..];
         tile.each_worker(|w| {
             w.add_slots("load the vertex state and exit", STATE_SLOTS);
             let mine = w.my_part(
@@ -257,13 +269,18 @@ impl Vertex for MedianRows {
             };
             let Some((windows, unfolded)) = windows else {
                 let results = results(w, mine.clone());
-                return self.select_rows(w, data.slice(mine.start * len..mine.end * len), scratch, results);
+                return self.select_rows(
+                    w,
+                    (data.slice(mine.start * len..mine.end * len), networks),
+                    scratch,
+                    results,
+                );
             };
             let room = self.unfolded_len(windows);
             let unfolded = unfolded.slice(w.id() * room..(w.id() + 1) * room).claim(w);
             w.each(windows.batches(mine), |w, batch| {
                 let (rows, results) = (windows.unfold(w, data, batch.clone(), unfolded), results(w, batch));
-                self.select_rows(w, rows, scratch, results);
+                self.select_rows(w, (rows, networks), scratch, results);
             });
         });
     }

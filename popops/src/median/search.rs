@@ -117,8 +117,9 @@ impl MedianJob {
         let rows_each = rows.div_ceil(tiles);
         let plan = |select| Plan::Median { tiles, select };
         let has_network = pricer.offer(plan(Select::Network));
-        // No other way beats a network that keeps the workers busy, unless its rows are longer than a key.
-        if !has_network || len > bits || rows_each < target.workers {
+        // No other way beats a network that keeps the workers busy, unless each lane has more elements than a key has bits.
+        let lanes = grain(self.selection(Select::Network, tiles, target));
+        if !has_network || len > bits * lanes || rows_each < target.workers {
             let could_share = self.could_share(target) && len > 4;
             // Digits beat bisection on any row that is long enough for either, and rounds do if they are offered.
             let (is_alone, has_digits) = (rows_each > 1 || len < SHORTEST_PART, self.has_digits());
