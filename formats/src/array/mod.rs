@@ -2,7 +2,7 @@
 
 mod convert;
 mod narrow;
-mod reorder;
+mod strides;
 #[cfg(test)]
 mod tests;
 
@@ -81,7 +81,7 @@ impl Array {
         let Self { mut bytes, dtype, shape, byte_order, mut layout } = self;
         let len = sim::element_count(&shape)? * dtype.bytes();
         if let Layout::Strided { first, strides } = &layout {
-            (bytes, layout) = reorder::packed(&bytes, *first, strides, &shape, dtype.bytes())?;
+            (bytes, layout) = strides::packed(&bytes, *first, strides, &shape, dtype.bytes())?;
         }
         if bytes.len() != len {
             return Err(Problem::Length { promised: len as u64, found: bytes.len() as u64 });
@@ -101,7 +101,7 @@ impl Array {
             converted = narrow::confine(&converted.tensor, to)?;
         }
         if layout == Layout::ColumnMajor {
-            converted.tensor = reorder::to_row_major(converted.tensor)?;
+            converted.tensor = HostTensor::from_column_major(converted.tensor)?;
         }
         Ok(converted)
     }
