@@ -138,6 +138,20 @@ fn a_dense_pattern_across_chips_pays_for_packets_and_for_each_tiles_rate() {
 }
 
 #[test]
+fn a_dense_multicast_crosses_to_a_chip_once() {
+    let target = Target { chips: 2, ..Target::mk2().with_tiles(128) };
+    let all_gather = |listeners: usize| {
+        let mut rig = Rig::new(&target);
+        let x = rig.words("x", &tiles(0..128), 64);
+        rig.send(&x.broadcast(listeners).unwrap(), &tiles(128..128 + listeners));
+        rig.cycles().exchange
+    };
+    // 32 listeners hear 4096 messages, the most that are scheduled one by one.
+    let (scheduled, dense) = (all_gather(32), all_gather(128));
+    assert!(dense * 2 >= scheduled && dense * 10 <= scheduled * 11, "{scheduled} and {dense}");
+}
+
+#[test]
 fn a_sync_costs_more_if_a_distant_tile_finishes_last() {
     let mk1 = Target::named("mk1").unwrap();
     let sync = |to| {
