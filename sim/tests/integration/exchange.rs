@@ -152,6 +152,21 @@ fn a_dense_multicast_crosses_to_a_chip_once() {
 }
 
 #[test]
+fn a_multicast_does_not_cheapen_the_small_messages_beside_it() {
+    let target = Target { chips: 2, ..Target::mk2().with_tiles(128) };
+    let [alone, beside] = [false, true].map(|has_multicast| {
+        let mut rig = Rig::new(&target);
+        let x = rig.words("x", &tiles(0..128), 160).reshape(&[128, 160]).unwrap();
+        rig.send(&x.slice(1, 0..128).unwrap().transpose(&[1, 0]).unwrap(), &tiles(128..256));
+        if has_multicast {
+            rig.send(&x.slice(1, 128..160).unwrap().broadcast(128).unwrap(), &tiles(128..256));
+        }
+        rig.cycles().exchange
+    });
+    assert!(alone < beside && beside < 2 * alone, "{alone} and {beside}");
+}
+
+#[test]
 fn a_sync_costs_more_if_a_distant_tile_finishes_last() {
     let mk1 = Target::named("mk1").unwrap();
     let sync = |to| {

@@ -89,7 +89,7 @@ impl<'g> Pattern<'g> {
 
     fn close(&mut self) {
         match self.open.take() {
-            Some((route, 1)) if route.holders > WIDE && matches!(outer(&route.positions), [_]) => {
+            Some((route, 1)) if route.holders > WIDE && as_columns(&route.positions).is_some() => {
                 self.waiting.push(route);
                 if self.waiting.len() == MOST_WAITING {
                     self.count_waiting();
@@ -110,11 +110,11 @@ impl<'g> Pattern<'g> {
 
     fn count_waiting(&mut self) {
         let (target, mut waiting) = (self.graph.target(), std::mem::take(&mut self.waiting));
-        let key =
-            |route: &Route| (kind(target, route), route.positions.dims[0].stride, route.positions.run_len());
+        let key = |route: &Route| (kind(target, route), as_columns(&route.positions));
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
-            let (layout, (_, pitch, width)) = (routes[0].held.layout, key(&routes[0]));
+            let (layout, (pitch, width)) =
+                (routes[0].held.layout, key(&routes[0]).1.expect("only those wait"));
             if routes.iter().map(|route| route.holders).sum::<usize>()
                 < 4 * width * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
             {
@@ -174,9 +174,11 @@ impl<'g> Pattern<'g> {
             }
             for (pair, (bytes, room)) in pairs.into_iter().enumerate().filter(|&(_, (bytes, _))| bytes > 0) {
                 let (from, to) = (pair / target.chips, pair % target.chips);
-                let crossing = u128::from(room) * u128::from(bytes.min(distinct[from])) / u128::from(bytes);
+                // At worst, each word that crosses fills a packet of its own.
+                let most_padding = (distinct[from] / WORD as u64).saturating_mul(target.link_packet_bytes);
+                let crossing = bytes.min(distinct[from]) + (room - bytes).min(most_padding);
                 let load = between_chips.entry((from, to)).or_default();
-                *load = (load.0 + bytes, load.1 + crossing as u64);
+                *load = (load.0 + bytes, load.1 + crossing);
             }
         }
 
@@ -237,6 +239,15 @@ impl<'g> Pattern<'g> {
 fn kind(target: &Target, route: &Route) -> impl Ord + use<> {
     let chip = route.tile / target.tiles;
     (chip, route.held.variable, route.outbound, route.repeats, route.splits_words.then_some(route.run))
+}
+
+/// The pitch and the width of `block`, if it is neighbouring columns of a matrix.
+fn as_columns(block: &Block) -> Option<(usize, usize)> {
+    match *block.dims {
+        [down] => Some((down.stride, 1)),
+        [down, Dim { len, stride: 1 }] => Some((down.stride, len)),
+        _ => None,
+    }
 }
 
 /// The dimensions that step from run to run.
