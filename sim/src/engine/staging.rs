@@ -82,10 +82,13 @@ pub(super) fn bytes_in(field: &Field, shape: &Shape) -> usize {
     shape.len * field.dtype.bytes()
 }
 
-/// A buffer starts on a cache line, unless it is smaller than one.
+/// A buffer starts on a cache line, unless it is smaller than one. It takes an odd number of lines, so that the same
+/// element of each member's falls in another set of the host's caches.
 fn room_for(field: &Field, shape: &Shape) -> usize {
-    let bytes = bytes_in(field, shape);
-    bytes.next_multiple_of(if bytes < LINE_BYTES { size_of::<u64>() } else { LINE_BYTES })
+    match bytes_in(field, shape) {
+        bytes @ ..LINE_BYTES => bytes.next_multiple_of(size_of::<u64>()),
+        bytes => (bytes.div_ceil(LINE_BYTES) | 1) * LINE_BYTES,
+    }
 }
 
 #[allow(unsafe_code)]

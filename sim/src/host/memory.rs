@@ -137,18 +137,13 @@ impl<'a> FieldMemory<'a> {
     ) {
         let (strips, active) = (place.strips(registers), &members.active[..]);
         if !self.written.covers_picks(&strips, active) {
-            for &member in active {
-                let at = strips.element(member, index);
-                self.written.check(member, Strip { at, len: 1, ..strips.of(member) });
-            }
+            strips.each_element(active, index, |member, at| {
+                self.written.check(member, Strip { at, len: 1, ..strips.of(member) })
+            });
         }
-        by_size!(place.size, SIZE => match (strips.common(), index) {
-            (Some(strip), Err(Values::Each(picks))) => for &member in active {
-                out[member] = read(self.bytes.of(member), strip.part(picks[member] as usize, 1).at, SIZE);
-            },
-            _ => for &member in active {
-                out[member] = read(self.bytes.of(member), strips.element(member, index), SIZE);
-            },
+        by_size!(place.size, SIZE => match &self.bytes {
+            Bytes::Shared(all) => strips.each_element(active, index, |member, at| out[member] = read(all[member], at, SIZE)),
+            Bytes::Exclusive(all) => strips.each_element(active, index, |member, at| out[member] = read(all[member], at, SIZE)),
         })
     }
 
@@ -182,13 +177,13 @@ impl<'a> FieldMemory<'a> {
         values: Values,
     ) {
         let (strips, active, all) = (place.strips(registers), &members.active[..], self.bytes.writable());
-        let is_marked = !self.written.covers_picks(&strips, active);
-        by_size!(place.size, SIZE => for &member in active {
-            let at = strips.element(member, index);
-            if is_marked {
-                self.written.mark_one(members, member, Strip { field: place.field, size: SIZE, at, pitch: SIZE, len: 1 });
-            }
-            write(all[member], at, SIZE, values.of(member));
+        if !self.written.covers_picks(&strips, active) {
+            strips.each_element(active, index, |member, at| {
+                self.written.mark_one(members, member, Strip { at, len: 1, ..strips.of(member) })
+            });
+        }
+        by_size!(place.size, SIZE => {
+            strips.each_element(active, index, |member, at| write(all[member], at, SIZE, values.of(member)))
         })
     }
 

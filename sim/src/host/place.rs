@@ -80,21 +80,53 @@ impl Strips<'_> {
             .then(|| self.of(0))
     }
 
-    /// A strip that takes in those of all `members`.
-    pub(super) fn hull(&self, members: &[usize]) -> Strip {
-        self.common().unwrap_or_else(|| {
-            let extents =
-                members.iter().map(|&member| self.of(member).extent()).filter(|bytes| !bytes.is_empty());
-            let all = extents.reduce(|all, bytes| all.start.min(bytes.start)..all.end.max(bytes.end));
-            let (all, size) = (all.unwrap_or(0..0), self.unmoved.size);
-            Strip { at: all.start, pitch: size, len: all.len() / size, ..self.unmoved }
-        })
+    /// The strip before it is moved, if all members have as many elements.
+    #[inline(always)]
+    fn common_len(&self) -> Option<Strip> {
+        let len = self.counts.map_or(Some(self.unmoved.len), |counts| Some(counts.common()? as usize))?;
+        Some(Strip { len, ..self.unmoved })
     }
 
-    /// Where a member's element at `index` starts.
+    /// A strip that takes in those of all `members`.
+    pub(super) fn hull(&self, members: &[usize]) -> Strip {
+        let all = match (self.common(), self.common_len(), self.shifts) {
+            (Some(strip), ..) => return strip,
+            (_, Some(strip @ Strip { len: 1.., .. }), Values::Each(shifts)) if !members.is_empty() => {
+                let widen = |(least, most): (u32, u32), shift: u32| (least.min(shift), most.max(shift));
+                let (least, most) = match members.len() == shifts.len() {
+                    true => shifts.iter().copied().fold((u32::MAX, 0), widen),
+                    false => members.iter().map(|&member| shifts[member]).fold((u32::MAX, 0), widen),
+                };
+                strip.at + least as usize..strip.extent().end + most as usize
+            }
+            _ => {
+                let extents =
+                    members.iter().map(|&member| self.of(member).extent()).filter(|bytes| !bytes.is_empty());
+                extents
+                    .reduce(|all, bytes| all.start.min(bytes.start)..all.end.max(bytes.end))
+                    .unwrap_or(0..0)
+            }
+        };
+        let size = self.unmoved.size;
+        Strip { at: all.start, pitch: size, len: all.len() / size, ..self.unmoved }
+    }
+
+    /// Gives `visit` each of `members`, and where its element at `index` starts.
     #[inline(always)]
-    pub(super) fn element(&self, member: usize, index: Pick) -> usize {
-        self.of(member).part(index.unwrap_or_else(|all| all.of(member) as usize), 1).at
+    pub(super) fn each_element(&self, members: &[usize], index: Pick, mut visit: impl FnMut(usize, usize)) {
+        match (self.common_len(), self.shifts, index) {
+            (Some(strip), Values::Each(shifts), Ok(index)) if !members.is_empty() => {
+                let at = strip.part(index, 1).at;
+                members.iter().for_each(|&member| visit(member, at + shifts[member] as usize));
+            }
+            (Some(strip), Values::Same(shift), Err(Values::Each(picks))) => members
+                .iter()
+                .for_each(|&member| visit(member, strip.part(picks[member] as usize, 1).at + shift as usize)),
+            _ => members.iter().for_each(|&member| {
+                let index = index.unwrap_or_else(|all| all.of(member) as usize);
+                visit(member, self.of(member).part(index, 1).at)
+            }),
+        }
     }
 
     /// As many elements of each as `trips` has. They may not all be there.
