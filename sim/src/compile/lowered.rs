@@ -76,6 +76,7 @@ impl<'g> Lowered<'g> {
                 let size = field.dtype.bytes();
                 self.bytes += shape.len * size;
                 let plain = match given {
+                    Some(Given::Parts(..)) if shape.len == 0 => Some(Bound::Pieces(0..0)),
                     Some(Given::Parameter(values)) => {
                         Some(Bound::Parameter(values.run_from(member.index, cursor).first as u32))
                     }

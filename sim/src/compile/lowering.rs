@@ -294,7 +294,8 @@ impl<'g> Lowering<'g> {
             if let (Some(Given::Parts(view, parts)), field) = (*given, *field) {
                 let part = parts.run_from(proxy.index, cursor).first;
                 shape.len = part.len();
-                if self.place_plainly(proxy, at, view.run_of(part)) {
+                if (part.is_empty() && !field.interleaved) || self.place_plainly(proxy, at, view.run_of(part))
+                {
                     continue;
                 }
                 pieces.clear();

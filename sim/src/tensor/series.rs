@@ -203,13 +203,16 @@ impl<T: Stepped> Series<T> {
     #[inline]
     pub(crate) fn run_from(&self, member: usize, Cursor(at): &mut Cursor) -> Stride<T> {
         let runs = &*self.runs;
+        if let [only] = *runs {
+            assert!(member < only.end, "no such member");
+            return Stride { first: only.nth(member), ..only };
+        }
+        let start_of = |run: usize| runs.get(run.wrapping_sub(1)).map_or(0, |before| before.end);
         *at += usize::from(runs.get(*at).is_some_and(|run| run.end == member));
-        if runs.get(*at).is_none_or(|run| run.end <= member) || member < self.start_of(*at) {
+        if runs.get(*at).is_none_or(|run| run.end <= member) || member < start_of(*at) {
             *at = runs.partition_point(|run| run.end <= member);
         }
-        let at = *at;
-        let run = self.runs[at];
-        Stride { first: run.nth(member - self.start_of(at)), ..run }
+        Stride { first: runs[*at].nth(member - start_of(*at)), ..runs[*at] }
     }
 
     #[inline]

@@ -34,9 +34,14 @@ impl File {
     #[inline(always)]
     fn take(&mut self, since: u32, now: u32) -> bool {
         let all = &mut self.busy_until[..];
-        let Some(latest) = all.iter().rposition(|&until| until <= since) else { return self.add(now) };
-        all[latest..].iter_mut().rfold(now, |later, until| std::mem::replace(until, later));
-        true
+        if all.first().is_none_or(|&earliest| earliest > since) {
+            return self.add(now);
+        }
+        let mut later = now;
+        all.iter_mut().rev().any(|until| {
+            later = std::mem::replace(until, later);
+            later <= since
+        })
     }
 
     /// Takes a register that has not been needed yet.

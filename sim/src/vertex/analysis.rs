@@ -6,19 +6,25 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::machine::{Machine, file_of};
-use super::selection::select;
+use super::selection::{bytes_of, select};
 use crate::Target;
 use crate::fault::{Fault, file_and_line, raise};
 use crate::host::Plan;
 use crate::host::body::{Action, Body, Form, Kind, Node};
 use crate::isa::float::Clamp;
 use crate::timing::loops::{Loop, Refusal};
+use crate::timing::vectors::Vectors;
 
 /// A thread forgets the loops that it has analysed when it has this many.
 const MOST_ANALYSES: usize = 4096;
 
+/// A launch keeps this many analyses to hand, by the line of their loop.
+pub(super) const RECENT: usize = 16;
+
 pub(super) struct Analysis {
+    body: Body,
     pub(super) timed: Loop,
+    pub(super) vectors: Option<Vectors>,
     pub(super) plan: Plan,
     /// What its trips count for, towards the limit on instructions.
     pub(super) work: u64,
@@ -31,7 +37,7 @@ pub(super) struct Analysis {
 }
 
 /// What else an analysis depends on: the target's limits, and whether the host's plan is plain.
-type Setting = ([usize; 3], bool);
+type Setting = ([usize; 4], bool);
 
 thread_local! {
     static ANALYSES: RefCell<FxHashMap<Setting, FxHashMap<Body, Rc<Analysis>>>> = RefCell::default();
@@ -95,10 +101,23 @@ fn schedule(body: &Body, target: &Target) -> Result<Loop, Refusal> {
 
 impl Machine<'_> {
     /// The analysis of the loop that has been recorded.
+    #[inline]
     pub(super) fn analyse(&mut self) -> Rc<Analysis> {
+        let at = self.recording.lines[0].line() as usize % RECENT;
+        match &self.recent[at] {
+            Some(recent) if recent.body == self.recording.body => Rc::clone(recent),
+            _ => {
+                let analysis = self.look_up();
+                Rc::clone(self.recent[at].insert(analysis))
+            }
+        }
+    }
+
+    fn look_up(&mut self) -> Rc<Analysis> {
         let target = self.launch.target;
-        let setting =
-            ([target.main_registers, target.aux_registers, target.max_repeat_body], self.launch.is_plain);
+        let limits =
+            [target.main_registers, target.aux_registers, target.max_repeat_body, target.data_path_bytes];
+        let setting = (limits, self.launch.is_plain);
         if let Some(known) = ANALYSES.with_borrow(|all| all.get(&setting)?.get(&self.recording.body).cloned())
         {
             return known;
@@ -114,12 +133,24 @@ impl Machine<'_> {
             body.nodes.iter().any(|node| vectors_added(node) > 0 && (node.form == Form::Watch) == watches)
         };
         let plan = Plan::new(body);
+        let accumulates = body.nodes.iter().map(vectors_added).max().unwrap_or(0);
+        let vectors = |kind: Kind| Vectors {
+            lanes: (target.data_path_bytes.min(8) / bytes_of(kind), target.data_path_bytes / bytes_of(kind)),
+            are_whole: false,
+            carried: body.carried().count() as u64,
+            accumulates: accumulates > 0,
+            stores: body.nodes.iter().any(Node::stores),
+            half_stores: body.nodes.iter().filter(|node| node.stores() && node.kind == Kind::Half).count()
+                as u64,
+        };
         let analysis = Rc::new(Analysis {
+            body: body.clone(),
+            vectors: body.vectors.map(vectors),
             timed: schedule(body, target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
             work: plan.work(body),
             plan: if self.launch.is_plain { plan.without_short_cuts() } else { plan },
             purposes: [adds(false), adds(true)],
-            accumulates: body.nodes.iter().map(vectors_added).max().unwrap_or(0),
+            accumulates,
             uses_axpy: body.nodes.iter().any(|node| node.form == Form::Scaled),
             counts_halves: body
                 .nodes

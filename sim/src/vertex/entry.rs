@@ -8,10 +8,9 @@ use super::analysis::Analysis;
 use super::field::RegionRun;
 use super::machine::{Machine, file_of};
 use super::register::{Flat, Raw};
-use super::selection::bytes_of;
 use super::span::RawSpan;
 use crate::fault::{Fault, raise};
-use crate::host::body::{Action, Form, Kind, Node};
+use crate::host::body::{Action, Form, Node};
 use crate::host::place::Place;
 use crate::host::{Entry, Held, Plan};
 use crate::timing::Charge;
@@ -56,8 +55,7 @@ impl Machine<'_> {
     /// Checks, charges and runs the loop that has been recorded. Gives the last values of what it carries.
     pub(super) fn enter(&mut self, over: Over) -> Flat {
         let (analysis, place) = (self.analyse(), self.place_of(over));
-        let lanes =
-            self.recording.body.vectors.map_or(1, |kind| self.launch.target.data_path_bytes / bytes_of(kind));
+        let lanes = analysis.vectors.map_or(1, |vectors| vectors.lanes.1);
         let is_common =
             place.is_common() && self.recording.spans.iter().all(|span| span.place.shift.common().is_some());
         if analysis.counts_halves && place.len > LARGEST_HALF_COUNT {
@@ -150,12 +148,12 @@ impl Machine<'_> {
         lanes: usize,
         member: usize,
     ) -> Entries {
-        let (body, len) = (&self.recording.body, place.strips(&self.batch.room.registers).of(member).len);
+        let len = place.strips(&self.batch.room.registers).of(member).len;
         let regions = match over {
             Over::Elements { lead, is_list: true } => Some(&self.launch.shapes[lead.place.field].regions),
             _ => None,
         };
-        let (Some(kind), Over::Elements { lead, .. }) = (body.vectors, over) else {
+        let (Some(vectors), Over::Elements { lead, .. }) = (analysis.vectors, over) else {
             let mut entries = Entries::default();
             let mut add = |count, len| {
                 entries.add(analysis.timed.entry(Default::default(), len as u64, 0), count, len, 0)
@@ -167,15 +165,7 @@ impl Machine<'_> {
             return entries;
         };
         let offset = self.check_in_step((&lead, len), regions.is_some(), lanes, member);
-        let vectors = Vectors {
-            lanes: (lanes.min(8 / bytes_of(kind)), lanes),
-            are_whole: lead.promise > 0,
-            carried: body.carried().count() as u64,
-            accumulates: analysis.accumulates > 0,
-            stores: body.nodes.iter().any(Node::stores),
-            half_stores: body.nodes.iter().filter(|node| node.stores() && node.kind == Kind::Half).count()
-                as u64,
-        };
+        let vectors = Vectors { are_whole: lead.promise > 0, ..vectors };
         let most_trips = self.launch.target.max_repeat_count;
         match regions {
             Some(regions) => vectors.enter(&analysis.timed, runs_of(regions, place.size, lanes), most_trips),
@@ -195,12 +185,16 @@ impl Machine<'_> {
         member: usize,
     ) -> usize {
         let start = |span: &RawSpan| span.place.strips(&self.batch.room.registers).of(member).at;
-        let element = |span: &RawSpan| (usize::from(span.misalignment) + start(span)) / span.place.size;
+        // Sizes and lanes are powers of two, and dividing would be much of the host's time.
+        let element =
+            |span: &RawSpan| (usize::from(span.misalignment) + start(span)) >> span.place.size.ilog2();
+        let past = |elements: usize| elements & (lanes - 1);
         let name = |span: &RawSpan| self.launch.declared[span.place.field].name;
         let describe = |span: &RawSpan| {
-            let (first, past) = (start(span) / span.place.size, element(span) % lanes);
+            let (first, past) = (start(span) / span.place.size, past(element(span)));
             format!("`{}` from element {first} starts {past} past a vector boundary", name(span))
         };
+        let offset = past(element(lead));
         let is_aligned = |node: &&Node| !matches!(node.form, Form::Window(1.., _));
         for node in self.recording.body.nodes.iter().filter(is_aligned) {
             let Some(span) = node.span().map(|span| &self.recording.spans[span]) else { continue };
@@ -209,7 +203,7 @@ impl Machine<'_> {
                 if node.form == Form::Wide { 2 } else { usize::from(span.promise).min(1) },
             );
             let is_broken =
-                vectors > 0 && (element(span) % (vectors * lanes) != 0 || len % lanes != 0 || is_list);
+                vectors > 0 && (element(span) & (vectors * lanes - 1) != 0 || past(len) != 0 || is_list);
             if vectors == 2 && !self.launch.declared[span.place.field].interleaved {
                 raise(field, Fault::Unsupported("a wide load needs a field that is declared `interleaved`"));
             } else if (len > 0 && is_broken) || (len > 1 && span.place.stride != 1) {
@@ -222,11 +216,11 @@ impl Machine<'_> {
                 );
             } else if len > 1 && !span.is(lead) && is_list {
                 raise(field, Fault::Unsupported("a vector loop over regions can reach no other span"));
-            } else if len > 1 && element(span) % lanes != element(lead) % lanes {
+            } else if len > 1 && past(element(span)) != offset {
                 raise(field, Fault::OutOfStep { first: describe(lead), second: describe(span) });
             }
         }
-        element(lead) % lanes
+        offset
     }
 
     /// Charges all the members that are running for entries to the recorded loop.
@@ -238,7 +232,7 @@ impl Machine<'_> {
     /// Checks entries against the target, and adds them to any listing or measure of code.
     fn note_loop(&mut self, analysis: &Rc<Analysis>, lanes: usize, entries: Entries) {
         let (limit, line) = (self.launch.target.max_repeat_count, self.recording.lines[0]);
-        let trips = entries.longest / analysis.timed.trips as usize;
+        let trips = entries.longest >> analysis.timed.trips.ilog2();
         if trips > limit && !self.recording.body.is_long {
             raise(None, Fault::RepeatCount { trips, limit });
         }
