@@ -9,7 +9,7 @@ use popops::{StoredType, ron_text};
 
 use crate::files::{Format, StoredTensor};
 use crate::onnx::Model;
-use crate::{Array, FileError, FileLoader, OnnxError, Operation};
+use crate::{Data, FileError, FileLoader, OnnxError, Operation};
 
 /// Why a job could not be made or run.
 #[derive(Debug, thiserror::Error)]
@@ -43,29 +43,6 @@ pub enum Error {
     TypeOfNothing(StoredType),
     #[error("--grad is for one tensor, so --tensor cannot be a pattern")]
     GradientOfSeveral,
-}
-
-/// What an input is given.
-#[derive(Clone, Debug)]
-pub enum Data {
-    /// A file, or a random tensor.
-    Source(Source),
-    /// Elements in memory.
-    Array(Array),
-    /// A type and a shape with no elements, which serve an estimate.
-    Declared(TensorType),
-}
-
-impl From<Source> for Data {
-    fn from(source: Source) -> Self {
-        Self::Source(source)
-    }
-}
-
-impl From<Array> for Data {
-    fn from(array: Array) -> Self {
-        Self::Array(array)
-    }
 }
 
 /// A workload, a model or one operation, with its data.

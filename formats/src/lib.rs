@@ -18,6 +18,7 @@
 
 mod array;
 mod checkpoint;
+mod data;
 mod error;
 mod fields;
 mod files;
@@ -25,14 +26,18 @@ mod job;
 mod loader;
 mod onnx;
 mod operation;
+mod output;
 mod run;
+mod single;
 
 pub use array::{Array, ByteOrder, Converted, Layout, narrow};
+pub use data::Data;
 pub use error::{FileError, Problem};
 pub use fields::{load_fields, written_fields};
 pub use files::map_large_files;
-pub use job::{Data, Error, Job};
+pub use job::{Error, Job};
 pub use loader::FileLoader;
 pub use onnx::{NodeProblem, OnnxError};
 pub use operation::Operation;
-pub use run::{Finished, Output, Prepared, RunSettings, Session};
+pub use output::Output;
+pub use run::{Finished, Prepared, RunSettings, Session};

@@ -1,6 +1,5 @@
-//! From a job to its results, in their declared types.
+//! From a job to its results.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use popops::levels::RoundedLevels;
@@ -10,8 +9,7 @@ use popops::workload::{Compiled, Loader, RunError, Workload};
 use popops::{Outcome, StoredType};
 use sim::HostTensor;
 
-use crate::files::npy;
-use crate::{Error, Job, checkpoint, narrow};
+use crate::{Error, Job, Output, checkpoint};
 
 const LARGE_ELEMENTS: usize = 1 << 16;
 
@@ -61,19 +59,6 @@ pub struct Finished {
     pub outputs: Vec<Output>,
     /// Where the cycles and memory went.
     pub profile: Profile,
-}
-
-/// One result.
-#[derive(Clone, Debug)]
-pub struct Output {
-    /// Its name in the workload.
-    pub name: String,
-    /// Its declared type.
-    pub dtype: StoredType,
-    /// Its elements, in the type that holds `dtype` on the chip.
-    pub tensor: HostTensor,
-    /// The levels and the convention, if it is a histogram's counts.
-    pub bins: Option<(RoundedLevels, Bins)>,
 }
 
 impl Job {
@@ -157,22 +142,5 @@ impl Session {
                 .map_err(|cause| RunError::from(popops::Error::from(cause)))?;
         }
         Ok(Finished { outputs, profile })
-    }
-}
-
-impl Output {
-    /// Its elements as its declared type, row-major and in the host's byte order.
-    pub fn bytes(&self) -> Cow<'_, [u8]> {
-        narrow(&self.tensor, self.dtype)
-    }
-
-    /// Its declared type if NumPy has that. For bf16 and 8-bit floats it is the wider type that holds them.
-    pub fn numpy_dtype(&self) -> StoredType {
-        npy::nearest_type(self.dtype)
-    }
-
-    /// A `.npy` file of it: the header, then the elements.
-    pub fn npy(&self) -> [Cow<'_, [u8]>; 2] {
-        [npy::header(self.dtype, self.tensor.shape()).into(), narrow(&self.tensor, self.numpy_dtype())]
     }
 }

@@ -5,6 +5,11 @@ use sim::{DType, MappingError, ShapeError, ViewError};
 use crate::levels::LevelsError;
 use crate::ron_text::RonError;
 
+/// The most bytes that one exchange pattern may deliver. A whole Mk2 chip holds less than half of this.
+pub(crate) const TRAFFIC_BYTES: usize = 1 << 31;
+/// The most messages in one exchange pattern: an all-to-all among five Mk2 chips has fewer.
+pub(crate) const TRAFFIC_MESSAGES: usize = 1 << 26;
+
 /// The result of building or running operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -26,7 +31,7 @@ pub enum Error {
     #[error(transparent)]
     Ron(#[from] RonError),
     #[error(transparent)]
-    Traffic(#[from] crate::traffic::TrafficError),
+    Traffic(#[from] TrafficError),
     #[error(transparent)]
     Machine(#[from] crate::MachineError),
     #[error(transparent)]
@@ -78,6 +83,22 @@ pub enum Error {
     UnknownPlan(String),
     #[error("the plan does not suit this operation: {0}")]
     UnsuitablePlan(String),
+}
+
+/// Why an exchange pattern cannot be run, or did not deliver.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum TrafficError {
+    #[error("the count must be from 1 to the machine's {tiles} tiles, not {count}")]
+    Count { count: usize, tiles: usize },
+    #[error("a message must have at least one byte")]
+    Empty,
+    #[error("{messages} messages of {bytes} bytes are more than the limit of {TRAFFIC_BYTES} bytes in all")]
+    TooLarge { messages: usize, bytes: usize },
+    #[error("{0} messages are more than the limit of {TRAFFIC_MESSAGES}")]
+    TooMany(usize),
+    #[error("message {0} did not arrive as it was sent")]
+    Garbled(usize),
 }
 
 impl Error {

@@ -3,14 +3,12 @@
 use sim::random::{self, Distribution};
 use sim::{DType, HostTensor, Program, RunOptions, Target, Tensor};
 
+pub use crate::error::TrafficError;
+use crate::error::{TRAFFIC_BYTES, TRAFFIC_MESSAGES};
 use crate::mapping::row_on_each;
 use crate::profile::Profile;
 use crate::{Builder, Error, Result};
 
-/// The most bytes that one pattern may deliver. A whole Mk2 chip holds less than half of this.
-const MAX_BYTES: usize = 1 << 31;
-/// The most messages in one pattern: an all-to-all among five Mk2 chips has fewer.
-const MAX_MESSAGES: usize = 1 << 26;
 const WORD: usize = 4;
 
 /// Who sends what to whom.
@@ -26,22 +24,6 @@ pub enum Pattern {
     Scatter,
     /// Every sender sends a different message to each receiver.
     AllToAll,
-}
-
-/// Why a pattern cannot be run, or did not deliver.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum TrafficError {
-    #[error("the count must be from 1 to the machine's {tiles} tiles, not {count}")]
-    Count { count: usize, tiles: usize },
-    #[error("a message must have at least one byte")]
-    Empty,
-    #[error("{messages} messages of {bytes} bytes are more than the limit of {MAX_BYTES} bytes in all")]
-    TooLarge { messages: usize, bytes: usize },
-    #[error("{0} messages are more than the limit of {MAX_MESSAGES}")]
-    TooMany(usize),
-    #[error("message {0} did not arrive as it was sent")]
-    Garbled(usize),
 }
 
 /// A pattern among given tiles.
@@ -96,9 +78,9 @@ impl Traffic {
         let (messages, bytes) = (self.messages(), self.bytes);
         if bytes == 0 {
             return Err(TrafficError::Empty.into());
-        } else if messages > MAX_MESSAGES {
+        } else if messages > TRAFFIC_MESSAGES {
             return Err(TrafficError::TooMany(messages).into());
-        } else if messages.saturating_mul(bytes) > MAX_BYTES {
+        } else if messages.saturating_mul(bytes) > TRAFFIC_BYTES {
             return Err(TrafficError::TooLarge { messages, bytes }.into());
         }
         let mut builder = Builder::new(target)?;

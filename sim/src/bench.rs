@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::vertex::field::{Field, Length, Role};
-use crate::vertex::listing::Listing;
 use crate::{
-    Element, Engine, Error, Graph, HostTensor, InstructionMix, Program, Result, RunOptions, StepKind, Target,
-    Tensor, Vertex,
+    Element, Engine, Error, Graph, HostTensor, InstructionMix, Listing, Program, Result, RunOptions,
+    StepKind, Target, Tensor, Vertex,
 };
 
 /// What lies round each field. As a float of either size it is a NaN.

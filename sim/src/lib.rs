@@ -74,8 +74,8 @@ pub use dtype::{DType, Element, UnknownDType, nearest_f16};
 pub use engine::{Engine, Quote, Run, RunOptions};
 pub use error::{Error, OutOfMemory, Result, StepProblem};
 pub use execution::{
-    Cycles, Execution, InstructionMix, ListedVertex, Memory, MemoryCategory, Ports, SlowestTile, Step,
-    StepKind, VertexUse,
+    Cycles, Execution, InstructionMix, ListedVertex, Listing, LoopListing, Memory, MemoryCategory, Ports,
+    Slots, SlowestTile, Step, StepKind, VertexUse,
 };
 pub use fault::{Fault, Line, Site, VertexError};
 pub use graph::compute_set::{ComputeSet, Connector};
@@ -94,7 +94,6 @@ pub use timing::vertices::Workers;
 pub use vertex::body::{Body, VectorBody};
 pub use vertex::field::Field;
 pub use vertex::instructions::{FloatOps, ScalarOps};
-pub use vertex::listing::{Listing, LoopListing, Slots};
 pub use vertex::register::{Carried, Float, Index, Loadable, Operand, Parameter, Reg, Value};
 pub use vertex::span::{Read, Readable, Regions, Span, Unclaimed, Vectors, Write};
 pub use vertex::tile::Tile;

@@ -6,8 +6,9 @@ use super::segments::{FEW_SEGMENTS, busiest_middle_last};
 use super::{Compiler, Effect, Scope, Uses};
 use crate::error::StepProblem;
 use crate::tensor::Piece;
+use crate::tensor::block::Block;
 use crate::tensor::footprint::Footprint;
-use crate::timing::exchange::Traffic;
+use crate::timing::exchange::{Alike, Traffic};
 use crate::{Error, Graph, Result, StepKind, Tensor};
 
 /// Adjacent copies that are waiting to share an exchange.
@@ -85,11 +86,13 @@ impl Compiler<'_> {
         if copies.is_empty() {
             return Ok(());
         }
-        let (mut traffic, mut uses) = (Traffic::new(self.graph), Uses::default());
+        let (mut traffic, mut uses) = (Traffic::new(&self.graph.fabric), Uses::default());
         let probed = if self.scope == Scope::Probe { self.telling_tiles(&copies)? } else { None };
         self.probed.extend(probed.into_iter().flatten());
         for (from, to) in &copies {
-            traffic.add_copy(from, to, |tile| probed.is_none_or(|probed| probed.contains(&tile)))?;
+            route(self.graph, &mut traffic, [from, to], |tile| {
+                probed.is_none_or(|probed| probed.contains(&tile))
+            })?;
             from.pieces.iter().for_each(|piece| uses.add(piece, true, false));
             to.pieces.iter().for_each(|piece| uses.add(piece, false, true));
         }
@@ -126,4 +129,31 @@ fn footprint<'f>(
     piece: &Piece,
 ) -> &'f mut Footprint {
     footprints.entry(piece.variable).or_insert_with(|| Footprint::new(graph.variables[piece.variable].len))
+}
+
+/// Moves each element of `from` to its place in `to`, if that is on a tile that is `wanted`.
+fn route<'g>(
+    graph: &'g Graph,
+    traffic: &mut Traffic<'g>,
+    [from, to]: [&Tensor; 2],
+    wanted: impl Fn(usize) -> bool,
+) -> Result<()> {
+    let mut outcome = Ok(());
+    for piece in &to.pieces {
+        let (layout, start) = (graph.layout(piece.variable)?, piece.end - piece.block.len());
+        let len = graph.variables[piece.variable].len;
+        layout.for_each_part(&piece.block, &wanted, |tile, places| {
+            let mut landing = layout.address(piece.block.nth(places.offset)).1;
+            let is_last = piece.block.nth(places.last()) + 1 == len;
+            let places = Block { offset: places.offset + start, dims: places.dims };
+            from.select(&places, &mut |variable, block| {
+                match graph.held(variable) {
+                    Ok(held) => traffic.add((held, &block), (tile, landing), false, is_last, Alike::ALONE),
+                    Err(error) => outcome = Err(error),
+                }
+                landing += block.len();
+            });
+        });
+    }
+    outcome
 }

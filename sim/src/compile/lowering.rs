@@ -140,7 +140,7 @@ pub(super) fn lower(
         shapes: Vec::new(),
         touched: vec![Touched::default(); operands.len()],
         needs: Vec::with_capacity(segments.len().min(graph.target().total_tiles())),
-        traffic: [Traffic::new(graph), Traffic::new(graph)],
+        traffic: [Traffic::new(&graph.fabric), Traffic::new(&graph.fabric)],
         shared_words: Vec::new(),
     };
     let mut cursor = Cursor::default();

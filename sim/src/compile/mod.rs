@@ -32,7 +32,7 @@ pub(crate) use wiring::{Member, Wiring};
 use wirings::Wirings;
 
 use crate::error::StepProblem;
-use crate::timing::exchange::{Alike, Held, Phase, Traffic};
+use crate::timing::exchange::{Alike, Phase, Traffic};
 use crate::{
     ComputeSet, DType, Error, Graph, Memory, MemoryCategory, Program, Result, StepKind, Tensor, limits,
 };
@@ -312,7 +312,7 @@ impl<'g> Compiler<'g> {
             return Err(Error::Step { step: self.path(label), problem: StepProblem::BadCondition });
         }
         let (piece, holder) = (&condition.pieces[0], self.graph.tile_of(condition, 0)?);
-        let (mut traffic, held) = (Traffic::new(self.graph), Held::of(self.graph, piece.variable)?);
+        let (mut traffic, held) = (Traffic::new(&self.graph.fabric), self.graph.held(piece.variable)?);
         for tile in (0..self.graph.target().total_tiles()).filter(|&tile| tile != holder) {
             traffic.add((held, &piece.block), (tile, 0), false, true, Alike::ALONE);
         }

@@ -1,6 +1,7 @@
 //! Sorts the members of a compute set's arrays by tile, and finds the tiles that tell the most about its cost.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::graph::compute_set::{Array, Arrays, Given};
 use crate::tensor::series::{Cursor, Part, Series, Stepped};
@@ -48,9 +49,12 @@ pub(super) fn by_tile(arrays: &Arrays, only: Option<[usize; 3]>) -> Vec<Segment>
     segments
 }
 
+#[derive(Default)]
+struct TellingTiles(OnceLock<Option<[usize; 3]>>);
+
 /// The tiles that a probe of these arrays looks at, unless they have so few vertices that it looks at all.
 pub(crate) fn telling_tiles(arrays: &Arrays, tiles: usize) -> Option<[usize; 3]> {
-    *arrays.telling_tiles.get_or_init(|| {
+    *arrays.notes.get::<TellingTiles>().0.get_or_init(|| {
         let (mut loads, mut segments) = (vec![0usize; tiles], 0);
         for array in &arrays.all {
             let (largest, mut cursor) = (largest_field(array), Cursor::default());

@@ -1,8 +1,9 @@
 //! A compute set that has been checked, and the elements that each of its vertices has.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Uses;
@@ -28,6 +29,10 @@ impl Hasher for Key {
         unreachable!("keys are compared whole")
     }
 }
+
+/// The bytes of code of each vertex that has been measured, by all that they depend on.
+#[derive(Default)]
+struct CodeSizes(Mutex<FxHashMap<Key, u64>>);
 
 /// No two of its fields overlap unless both are only read.
 pub(crate) struct CompiledSet<'g> {
@@ -142,7 +147,8 @@ impl<'g> CompiledSet<'g> {
         let named = (0..self.wiring.classes.len()).filter(|&class| self.vertex(class).name() == name);
         let (class, target) =
             (named.max_by_key(elements).expect("the set has such a vertex"), graph.target());
-        let mut known = graph.caches.code.lock().expect("no panic holds the lock");
+        let CodeSizes(known) = &*graph.notes.get();
+        let mut known = known.lock().expect("no panic holds the lock");
         target.vertex_code_bytes
             + *known.entry(self.key(class)).or_insert_with(|| self.launch(target, class).code_bytes())
     }

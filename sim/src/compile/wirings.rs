@@ -15,6 +15,10 @@ const LIKE_SETS_TRIED: usize = 16;
 /// Lowering a vertex takes about as long as working through this many bytes.
 const BYTES_FOR_A_VERTEX: usize = 512;
 
+/// What the compiler first made of some arrays.
+#[derive(Default)]
+struct Kept(OnceLock<Arc<Wiring>>);
+
 /// A set that is like no earlier one.
 struct Original<'g> {
     vertices: &'g Vertices,
@@ -74,7 +78,7 @@ impl<'g> Wirings<'g> {
     fn add(&mut self, set: usize) {
         let vertices = &self.graph.compute_sets[set];
         let (arrays, operands) = (&*vertices.arrays, Operand::all(self.graph, vertices));
-        if arrays.wiring.get().is_some_and(|wiring| wiring.operands == operands)
+        if arrays.notes.get::<Kept>().0.get().is_some_and(|wiring| wiring.operands == operands)
             || self.by_set.contains_key(&set)
         {
             return;
@@ -106,7 +110,7 @@ impl<'g> Wirings<'g> {
 
     /// The wiring of a set of the program, which errors call `path`. The set keeps it, unless it is only a probe.
     pub(super) fn of(&self, set: usize, path: &str) -> Result<Arc<Wiring>> {
-        let kept = &self.graph.compute_sets[set].arrays.wiring;
+        let Kept(kept) = &*self.graph.compute_sets[set].arrays.notes.get();
         let Some(&original) = self.by_set.get(&set) else {
             return Ok(Arc::clone(kept.get().expect("it had one when it was collected")));
         };

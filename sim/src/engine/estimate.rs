@@ -2,14 +2,14 @@
 
 use std::hash::Hash;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use super::synthetic::{self, SpotChecks};
 use super::{Engine, Mode, slowest};
 use crate::compile::lowered::Lowered;
-use crate::compile::{CompiledSet, CompiledStep, Effect, Member, Wiring, telling_tiles};
+use crate::compile::{CompiledSet, CompiledStep, Effect, Key, Member, Wiring, telling_tiles};
 use crate::graph::compute_set::{Arrays, Given};
 use crate::timing::vertices::{SetTiming, Timing};
 use crate::{Graph, Part, Result, Tensor};
@@ -19,6 +19,10 @@ const FEW_CLASSES: usize = 8;
 
 /// Sets that agree in these take the same time: their arrays, their wiring, and the constants that they read.
 type Likeness = (*const Arrays, *const Wiring, Vec<usize>);
+
+/// Each vertex that an estimate has timed, by all that the timing depends on.
+#[derive(Default)]
+struct Timings(Mutex<FxHashMap<Key, Timing>>);
 
 pub(super) struct Estimate<'e> {
     graph: &'e Graph,
@@ -111,7 +115,8 @@ impl<'e> Estimate<'e> {
                 constants.for_each(|piece| (field, piece).hash(&mut key));
             });
         }
-        let known = || self.graph.caches.timings.lock().expect("no panic holds the lock");
+        let Timings(known) = &*self.graph.notes.get();
+        let known = || known.lock().expect("no panic holds the lock");
         if let Some(&timing) = known().get(&key) {
             return Ok(timing);
         }

@@ -23,9 +23,8 @@ use with_data::WithData;
 use crate::compile::{Compiled, CompiledSet, CompiledStep, Flow, Scope, compile, count_steps};
 use crate::error::{OutOfMemory, StepProblem};
 use crate::timing::vertices::{Queue, SetTiming};
-use crate::vertex::listing::Listing;
 use crate::{
-    Error, Execution, Graph, HostTensor, Memory, Program, Result, Target, Tensor, interrupt, limits,
+    Error, Execution, Graph, HostTensor, Listing, Memory, Program, Result, Target, Tensor, interrupt, limits,
 };
 use clock::Clock;
 

@@ -13,8 +13,7 @@ use crate::compile::{CompiledSet, CompiledStep, Effect, Uses};
 use crate::error::StepProblem;
 use crate::threads;
 use crate::timing::vertices::{SetTiming, Timing};
-use crate::vertex::listing::Listing;
-use crate::{Error, Fault, HostTensor, Result, Tensor};
+use crate::{Error, Fault, HostTensor, Listing, Result, Tensor};
 
 /// Starting a vertex takes the host about as long as working through this many bytes.
 const BYTES_FOR_A_VERTEX: usize = 1024;

@@ -6,8 +6,7 @@ use crate::fault::Raised;
 use crate::host::simd::Simd;
 use crate::timing::vertices::Timing;
 use crate::vertex::launch::{Crew, Launch, Room, Stop};
-use crate::vertex::listing::Listing;
-use crate::{Error, Result, RunOptions, Target, limits};
+use crate::{Error, Listing, Result, RunOptions, Target, limits};
 
 /// The most vertices in a batch.
 pub(super) const BATCH: usize = 256;

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::compile::Wiring;
+use super::notes::Notes;
 use crate::shared::Shared;
 use crate::{Error, Graph, Part, Series, Tensor, Vertex, limits};
 
@@ -36,9 +36,7 @@ pub(crate) struct Arrays {
     /// The distinct vertices.
     pub(crate) kinds: Vec<Arc<dyn Vertex>>,
     kinds_by_hash: FxHashMap<u64, usize>,
-    /// The tiles that a probe looks at, and what the compiler first made of them.
-    pub(crate) telling_tiles: OnceLock<Option<[usize; 3]>>,
-    pub(crate) wiring: OnceLock<Arc<Wiring>>,
+    pub(crate) notes: Notes,
 }
 
 /// The first, third, seventh and so on of a series, and its last.
@@ -172,7 +170,7 @@ impl Graph {
     fn arrays(&mut self, set: ComputeSet) -> &mut Arrays {
         assert_eq!(set.graph, self.id, "the compute set belongs to another graph");
         let arrays = &mut *self.compute_sets[set.index].arrays;
-        (arrays.telling_tiles, arrays.wiring) = Default::default();
+        arrays.notes = Notes::default();
         arrays
     }
 

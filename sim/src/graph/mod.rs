@@ -2,22 +2,22 @@
 
 pub(crate) mod compute_set;
 pub(crate) mod fragment;
+mod notes;
 pub(crate) mod program;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rustc_hash::FxHashMap;
 
-use crate::compile::Key;
 use crate::graph::compute_set::Vertices;
+use crate::graph::notes::Notes;
 use crate::shared::Shared;
 use crate::tensor::Piece;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
-use crate::timing::exchange::Place;
-use crate::timing::vertices::Timing;
+use crate::timing::exchange::{Fabric, Held};
 use crate::{
     DType, Error, HostTensor, MappingError, Part, Result, Series, Target, Tensor, TileMapping, element_count,
 };
@@ -47,24 +47,15 @@ pub type TileRanges = Vec<(Range<usize>, usize)>;
 /// Variables and vertices, placed on the tiles of a target.
 pub struct Graph {
     pub(crate) id: u32,
-    target: Target,
+    pub(crate) fabric: Arc<Fabric>,
     pub(crate) variables: Shared<Vec<Variable>>,
     pub(crate) compute_sets: Shared<Vec<Vertices>>,
     /// Its vertices, as [`limits::VERTICES`](crate::limits::VERTICES) counts them.
     pub(crate) size: usize,
     /// By fingerprint, so that variables that are mapped alike share one.
     layouts: FxHashMap<u64, Weak<Layout>>,
-    pub(crate) caches: Arc<Caches>,
-}
-
-/// What has been worked out about a graph's target, which its engines share.
-#[derive(Default)]
-pub(crate) struct Caches {
-    places: OnceLock<Vec<Place>>,
-    /// Each vertex that an estimate has timed, by all that the timing depends on.
-    pub(crate) timings: Mutex<FxHashMap<Key, Timing>>,
-    /// Likewise, the bytes of code of each vertex that has been measured.
-    pub(crate) code: Mutex<FxHashMap<Key, u64>>,
+    /// Its engines share these.
+    pub(crate) notes: Arc<Notes>,
 }
 
 impl Graph {
@@ -73,26 +64,28 @@ impl Graph {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         target.check()?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let (variables, compute_sets, layouts, caches) = Default::default();
-        Ok(Self { id, target: target.clone(), variables, compute_sets, size: 0, layouts, caches })
+        let (variables, compute_sets, layouts, notes) = Default::default();
+        Ok(Self {
+            id,
+            fabric: Arc::new(Fabric::new(target)),
+            variables,
+            compute_sets,
+            size: 0,
+            layouts,
+            notes,
+        })
     }
 
     /// The graph as it is now, for an engine to keep. Nothing is copied unless this one changes meanwhile.
     pub(crate) fn snapshot(&self) -> Self {
         let (variables, compute_sets) = (self.variables.clone(), self.compute_sets.clone());
-        let (layouts, caches) = (FxHashMap::default(), Arc::clone(&self.caches));
-        Self { target: self.target.clone(), variables, compute_sets, layouts, caches, ..*self }
-    }
-
-    /// Where each tile is.
-    pub(crate) fn places(&self) -> &[Place] {
-        let all = || (0..self.target.total_tiles()).map(|tile| Place::of(&self.target, tile)).collect();
-        self.caches.places.get_or_init(all)
+        let (fabric, notes) = (Arc::clone(&self.fabric), Arc::clone(&self.notes));
+        Self { fabric, variables, compute_sets, layouts: FxHashMap::default(), notes, ..*self }
     }
 
     /// The machine.
     pub fn target(&self) -> &Target {
-        &self.target
+        self.fabric.target()
     }
 
     /// A new variable, not yet mapped or written.
@@ -327,12 +320,17 @@ impl Graph {
         if tensor.graph == self.id { Ok(()) } else { Err(Error::Foreign) }
     }
 
+    /// A variable, as an exchange sees it.
+    pub(crate) fn held(&self, variable: usize) -> Result<Held<'_>> {
+        Ok(Held { variable, layout: self.layout(variable)?, size: self.variables[variable].dtype.bytes() })
+    }
+
     pub(crate) fn layout(&self, variable: usize) -> Result<&Arc<Layout>> {
         let variable = &self.variables[variable];
         if let Some(layout) = variable.layout.get() {
             return Ok(layout);
         }
-        let layout = Layout::new(&variable.mapping, variable.len, self.target.total_tiles());
+        let layout = Layout::new(&variable.mapping, variable.len, self.target().total_tiles());
         let layout = layout.map_err(|problem| variable.badly_mapped(problem))?;
         Ok(variable.layout.get_or_init(|| Arc::new(layout)))
     }

@@ -3,8 +3,8 @@
 use std::panic::Location;
 
 use super::field::Shape;
-use super::listing::Listing;
 use super::tile::Tile;
+use crate::Listing;
 use crate::host::place::Strip;
 use crate::timing::Charge;
 

@@ -7,12 +7,10 @@ use super::Vertex;
 use super::code_size::CodeTally;
 use super::control::Diverged;
 use super::field::{Field, Role, Shape};
-use super::listing::{Lister, Listing};
+use super::lister::Lister;
 use super::machine::{Machine, Prepared, Scopes};
 use super::recording::Recording;
 use super::tile::Tile;
-use crate::Target;
-use crate::Workers;
 use crate::fault::{Fault, Raised, Site};
 use crate::host::memory::{Bytes, FieldMemory};
 use crate::host::place::Strip;
@@ -20,6 +18,7 @@ use crate::host::{self, Batch, Evicted, Members};
 use crate::timing::ledger::Ledger;
 use crate::timing::spills::Allocator;
 use crate::timing::vertices::Timing;
+use crate::{Listing, Target, Workers};
 
 /// Code is measured no further than this many instructions, which no tile could hold.
 const MOST_MEASURED: u64 = 1 << 20;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::analysis::{Analysis, RECENT};
 use super::code_size::CodeTally;
 use super::launch::Launch;
-use super::listing::{Lister, Part};
+use super::lister::{Lister, Part};
 use super::recording::Recording;
 use super::register::{Raw, SCOPE_BITS, Scope};
 use super::span::RawSpan;

@@ -12,7 +12,7 @@ pub(crate) mod field;
 mod foreign;
 pub(crate) mod instructions;
 pub(crate) mod launch;
-pub(crate) mod listing;
+mod lister;
 mod machine;
 mod recording;
 pub(crate) mod register;

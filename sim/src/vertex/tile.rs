@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::field::Role;
-use super::listing::{Listing, Part};
+use super::lister::Part;
 use super::machine::{Machine, WORK_TO_START};
 use super::register::{Float, Parameter};
 use super::span::{RawSpan, Regions, Span, Unclaimed};
@@ -15,7 +15,7 @@ use crate::host::Held;
 use crate::host::memory::FieldMemory;
 use crate::host::place::Place;
 use crate::timing::Charge;
-use crate::{Element, InstructionMix, Target};
+use crate::{Element, InstructionMix, Listing, Target};
 
 /// A worker learns its number with `get`, which takes two slots, a mask, and a multiplication to make an offset.
 const FINDING_ID: Charge =

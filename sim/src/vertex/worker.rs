@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::instructions::{AND, FloatOps, Issue, ScalarOps};
-use super::listing::Part;
+use super::lister::Part;
 use super::machine::Machine;
 use super::register::{Float, Index, Loadable, Parameter, Private, Raw, Reg, Value};
 use super::selection::{access_row, pipe_of};

@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use on_tile::Copies;
 use pattern::Pattern;
-pub(crate) use position::Place;
+pub(crate) use position::Fabric;
 use rustc_hash::FxBuildHasher;
 use streams::{Streams, Words};
 
+use crate::Ports;
 use crate::dtype::WORD;
 use crate::tensor::block::Block;
 use crate::tensor::mapping::Layout;
-use crate::{Graph, Ports, Result, Tensor};
 
 /// A message in a schedule, for the compiler's tests.
 #[cfg(test)]
@@ -67,12 +67,6 @@ pub(crate) struct Held<'g> {
     pub(crate) size: usize,
 }
 
-impl<'g> Held<'g> {
-    pub(crate) fn of(graph: &'g Graph, variable: usize) -> Result<Self> {
-        Ok(Self { variable, layout: graph.layout(variable)?, size: graph.variables[variable].dtype.bytes() })
-    }
-}
-
 /// How a route stands for others. They are a run, in which each is `stride` positions on from the one before and has
 /// as many elements on each tile. Only a [dense](Traffic::is_dense) exchange takes a run of more than one.
 #[derive(Clone, Copy)]
@@ -91,8 +85,8 @@ impl Alike {
 impl Phase {
     /// The sync before this exchange. A tile far from the controller is released later and reports back
     /// later, which shows only as far as that makes it the last. Tiles with no part hold nothing up.
-    fn sync(&self, graph: &Graph) -> u64 {
-        let (target, places) = (graph.target(), graph.places());
+    fn sync(&self, fabric: &Fabric) -> u64 {
+        let (target, places) = (fabric.target(), fabric.places());
         let (mut last, mut last_heard) = (0, 0);
         for &(tile, cycles) in &self.tile_cycles {
             last = last.max(cycles);
@@ -158,7 +152,7 @@ impl Route<'_> {
 
 /// Everything that has to move in one step.
 pub(crate) struct Traffic<'g> {
-    graph: &'g Graph,
+    fabric: &'g Fabric,
     routes: Vec<Route<'g>>,
     messages: usize,
     /// Takes the place of `routes` once the messages are too many to schedule.
@@ -167,8 +161,8 @@ pub(crate) struct Traffic<'g> {
 }
 
 impl<'g> Traffic<'g> {
-    pub(crate) fn new(graph: &'g Graph) -> Self {
-        Self { graph, routes: Vec::new(), messages: 0, pattern: None, copies: Copies::new(graph.target()) }
+    pub(crate) fn new(fabric: &'g Fabric) -> Self {
+        Self { fabric, routes: Vec::new(), messages: 0, pattern: None, copies: Copies::new(fabric.target()) }
     }
 
     /// Whether it has too many messages to schedule, and is priced as one pattern.
@@ -184,8 +178,8 @@ impl<'g> Traffic<'g> {
         assert!(alike.leads == Some(1), "a schedule lists each message");
         self.messages += route.holders;
         self.routes.push(route);
-        if self.messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.graph.target().total_tiles()) {
-            let pattern = self.pattern.insert(Pattern::new(self.graph));
+        if self.messages > FEW_MESSAGES.max(DENSE_MESSAGES_PER_TILE * self.fabric.target().total_tiles()) {
+            let pattern = self.pattern.insert(Pattern::new(self.fabric));
             std::mem::take(&mut self.routes)
                 .into_iter()
                 .for_each(|route| pattern.add(route, Alike::ALONE, &mut self.copies));
@@ -206,7 +200,7 @@ impl<'g> Traffic<'g> {
         let run = block.run_len();
         let outer = &block.dims[..block.dims.len() - usize::from(run > 1)];
         let steps = outer.iter().fold(0, |bits, dim| bits | dim.stride | run);
-        let bits = steps | layout.address(block.offset).1 | landing | self.graph.target().data_path_bytes;
+        let bits = steps | layout.address(block.offset).1 | landing | self.fabric.target().data_path_bytes;
         let alignment = size << bits.trailing_zeros();
         layout.positions(block, &mut |positions, _, repeats| {
             let holders = (layout.stretch_at(positions.last()) - layout.stretch_at(positions.offset) + 1)
@@ -228,51 +222,20 @@ impl<'g> Traffic<'g> {
         });
     }
 
-    /// Moves each element of `from` to its place in `to`, if that is on a tile that is `wanted`.
-    pub(crate) fn add_copy(
-        &mut self,
-        from: &Tensor,
-        to: &Tensor,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        let (graph, mut outcome) = (self.graph, Ok(()));
-        for piece in &to.pieces {
-            let (layout, start) = (graph.layout(piece.variable)?, piece.end - piece.block.len());
-            let len = graph.variables[piece.variable].len;
-            layout.for_each_part(&piece.block, &wanted, |tile, places| {
-                let mut landing = layout.address(piece.block.nth(places.offset)).1;
-                let is_last = piece.block.nth(places.last()) + 1 == len;
-                from.select(
-                    &Block { offset: places.offset + start, dims: places.dims },
-                    &mut |variable, block| {
-                        match Held::of(graph, variable) {
-                            Ok(held) => {
-                                self.add((held, &block), (tile, landing), false, is_last, Alike::ALONE)
-                            }
-                            Err(error) => outcome = Err(error),
-                        }
-                        landing += block.len();
-                    },
-                );
-            });
-        }
-        outcome
-    }
-
     /// The exchange, and the on-tile copies that follow it. Either may be empty.
     pub(crate) fn price(self) -> [Arc<Phase>; 2] {
-        let Self { graph, routes, messages, pattern, mut copies } = self;
+        let Self { fabric, routes, messages, pattern, mut copies } = self;
         let exchange = match pattern {
             Some(pattern) => pattern.price(),
-            None => Self::price_messages(graph, &routes, messages, &mut copies),
+            None => Self::price_messages(fabric, &routes, messages, &mut copies),
         };
-        let exchange = Phase { sync_cycles: exchange.sync(graph), ..exchange };
+        let exchange = Phase { sync_cycles: exchange.sync(fabric), ..exchange };
         [exchange, Phase { tile_cycles: copies.tile_cycles(), bytes: copies.bytes, ..Phase::default() }]
             .map(Arc::new)
     }
 
-    fn price_messages(graph: &Graph, routes: &[Route], messages: usize, copies: &mut Copies) -> Phase {
-        let target = graph.target();
+    fn price_messages(fabric: &Fabric, routes: &[Route], messages: usize, copies: &mut Copies) -> Phase {
+        let target = fabric.target();
         let mut streams = Streams::with_capacity(messages);
         let mut local = Vec::new();
         let mut tiles = 0;
@@ -318,6 +281,6 @@ impl<'g> Traffic<'g> {
             }
         }
         streams.all.iter_mut().for_each(|stream| stream.to.sort_unstable());
-        schedule::schedule(graph, &streams.all, tiles)
+        schedule::schedule(fabric, &streams.all, tiles)
     }
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use super::links::{self, Loads};
 use super::on_tile::Copies;
-use super::{Alike, Held, Phase, Route, columns};
+use super::{Alike, Fabric, Held, Phase, Route, columns};
 use crate::dtype::WORD;
 use crate::tensor::block::{Block, Dim};
-use crate::{Graph, Ports, Target};
+use crate::{Ports, Target};
 
 /// A route that touches more tiles than this is merged with its neighbours before its holders are counted.
 const WIDE: usize = 8;
@@ -30,7 +30,7 @@ struct Holders<'g> {
 
 /// Running totals of the routes so far. It takes host memory for each tile, not for each route.
 pub(super) struct Pattern<'g> {
-    graph: &'g Graph,
+    fabric: &'g Fabric,
     /// Bytes at the tile that each route names, and at the holders of each variable.
     named: [Vec<u64>; 2],
     held: BTreeMap<(bool, usize), Holders<'g>>,
@@ -43,14 +43,14 @@ pub(super) struct Pattern<'g> {
 }
 
 impl<'g> Pattern<'g> {
-    pub(super) fn new(graph: &'g Graph) -> Self {
-        let named = [(); 2].map(|()| vec![0; graph.target().total_tiles()]);
+    pub(super) fn new(fabric: &'g Fabric) -> Self {
+        let named = [(); 2].map(|()| vec![0; fabric.target().total_tiles()]);
         let (held, latency, open, waiting) = Default::default();
-        Self { graph, messages: named[0].clone(), named, held, latency, open, waiting }
+        Self { fabric, messages: named[0].clone(), named, held, latency, open, waiting }
     }
 
     pub(super) fn add(&mut self, mut route: Route<'g>, alike: Alike, copies: &mut Copies) {
-        let (target, places, layout) = (self.graph.target(), self.graph.places(), route.held.layout);
+        let (target, places, layout) = (self.fabric.target(), self.fabric.places(), route.held.layout);
         let (len, Alike { times, leads, stride }) = (route.positions.len(), alike);
         if route.holders == 1 && layout.stretch(route.positions.offset).tile == route.tile {
             return route.copy_on_tile(copies, route.tile, len, times);
@@ -109,7 +109,7 @@ impl<'g> Pattern<'g> {
     }
 
     fn count_waiting(&mut self) {
-        let (target, mut waiting) = (self.graph.target(), std::mem::take(&mut self.waiting));
+        let (target, mut waiting) = (self.fabric.target(), std::mem::take(&mut self.waiting));
         let key = |route: &Route| (kind(target, route), as_columns(&route.positions));
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
@@ -130,7 +130,7 @@ impl<'g> Pattern<'g> {
 
     /// Counts, for routes of this one's kind, that a tile holds some elements in some messages, so many times.
     fn tally(&mut self, route: &Route<'g>) -> impl FnMut(usize, usize, usize, usize) {
-        let (target, places, all_messages) = (self.graph.target(), self.graph.places(), &mut self.messages);
+        let (target, places, all_messages) = (self.fabric.target(), self.fabric.places(), &mut self.messages);
         let Holders { bytes, repeats, between_chips, .. } =
             self.held.entry((!route.outbound, route.held.variable)).or_insert_with(|| Holders {
                 held: route.held,
@@ -155,8 +155,8 @@ impl<'g> Pattern<'g> {
     pub(super) fn price(mut self) -> Phase {
         self.close();
         self.count_waiting();
-        let Self { graph, named: [mut heard, mut sent], held, messages, latency, .. } = self;
-        let (target, tiles) = (graph.target(), graph.target().total_tiles());
+        let Self { fabric, named: [mut heard, mut sent], held, messages, latency, .. } = self;
+        let (target, tiles) = (fabric.target(), fabric.target().total_tiles());
         let mut between_chips = BTreeMap::<_, (u64, u64)>::new();
         for ((sends, _), Holders { held: Held { layout, size, .. }, bytes, repeats, between_chips: pairs }) in
             held
@@ -167,7 +167,7 @@ impl<'g> Pattern<'g> {
                 if sends {
                     let once = bytes[tile].min(elements * (size.max(WORD) * repeats) as u64);
                     sent[tile] += once;
-                    distinct[graph.places()[tile].chip] += once;
+                    distinct[fabric.places()[tile].chip] += once;
                 } else {
                     heard[tile] += bytes[tile];
                 }
@@ -219,7 +219,7 @@ impl<'g> Pattern<'g> {
             }
             let streamed = cycles(tile, 0).max(slowest_sender);
             let (drained, hops) = off_chip[tile / target.tiles].unwrap_or_default();
-            (streamed.max(drained) + hops + graph.places()[tile].arrival(target)).max(latency)
+            (streamed.max(drained) + hops + fabric.places()[tile].arrival(target)).max(latency)
         };
         let active = || (0..tiles).filter(|&tile| heard[tile] + sent[tile] > 0);
         // A word that is multicast is sent once, however many listen.

@@ -3,13 +3,36 @@
 //! The geometry is that recovered by ipu-stack (github.com/osmarks/ipu-stack) for the C600. With 19
 //! rows it gives the latencies that Jia et al. measured on Mk1.
 
+use std::sync::OnceLock;
+
 use crate::Target;
 use crate::target::TILES_PER_ISLAND;
 
+/// A machine, with where its tiles are.
+pub(crate) struct Fabric {
+    target: Target,
+    places: OnceLock<Vec<Place>>,
+}
+
+impl Fabric {
+    pub(crate) fn new(target: &Target) -> Self {
+        Self { target: target.clone(), places: OnceLock::new() }
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub(super) fn places(&self) -> &[Place] {
+        let all = || (0..self.target.total_tiles()).map(|tile| Place::of(&self.target, tile)).collect();
+        self.places.get_or_init(all)
+    }
+}
+
 /// Where a tile is.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
-    pub(crate) chip: usize,
+pub(super) struct Place {
+    pub(super) chip: usize,
     /// From the spine outwards.
     row: i64,
     /// Along the spine.
@@ -21,7 +44,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub(crate) fn of(target: &Target, tile: usize) -> Self {
+    fn of(target: &Target, tile: usize) -> Self {
         let narrow = |value: usize| value as u32;
         let rows = narrow(target.rows.max(target.tiles.div_ceil(target.columns * TILES_PER_ISLAND)));
         let (chip, tile) = (narrow(tile) / narrow(target.tiles), narrow(tile) % narrow(target.tiles));
@@ -39,7 +62,7 @@ impl Place {
     }
 
     /// How long after this tile starts to send `to` must listen. If negative, the sender waits instead.
-    pub(crate) fn lead(self, to: Self, target: &Target) -> i64 {
+    pub(super) fn lead(self, to: Self, target: &Target) -> i64 {
         let per_column = target.exchange_column_cycles as i64;
         let entry = if to.lane == 0 { 1 + to.member } else { per_column - 1 - to.member };
         let along = (per_column * (to.column - self.column - self.lane) + entry).abs();
@@ -54,12 +77,12 @@ impl Place {
     }
 
     /// How much longer than a tile beside the sync controller this one takes to reach it and hear back.
-    pub(crate) fn sync_delay(self, target: &Target) -> u64 {
+    pub(super) fn sync_delay(self, target: &Target) -> u64 {
         target.sync_row_cycles * self.row as u64 + target.sync_column_cycles * self.column as u64
     }
 
     /// From this tile's starting to listen until the first word is in its memory.
-    pub(crate) fn arrival(self, target: &Target) -> u64 {
+    pub(super) fn arrival(self, target: &Target) -> u64 {
         target.exchange_base_cycles + target.exchange_row_cycles * self.row as u64
     }
 }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::Phase;
 use super::links::{self, Loads};
-use super::position::Place;
+use super::position::{Fabric, Place};
 use super::streams::Stream;
-use crate::{Graph, Ports, Target};
+use crate::{Ports, Target};
 
 /// How many of its waiting messages a receiver looks at for one whose sender is free.
 const LOOKAHEAD: usize = 48;
@@ -39,8 +39,8 @@ struct Scheduler<'t> {
     sent: Vec<super::Sent>,
 }
 
-pub(super) fn schedule(graph: &Graph, streams: &[Stream], tiles: usize) -> Phase {
-    let (target, places) = (graph.target(), graph.places());
+pub(super) fn schedule(fabric: &Fabric, streams: &[Stream], tiles: usize) -> Phase {
+    let (target, places) = (fabric.target(), fabric.places());
     let mut scheduler = Scheduler {
         target,
         places,

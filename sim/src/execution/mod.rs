@@ -1,10 +1,13 @@
 //! What a run measured. Cycles are tile clock cycles.
 
+mod listing;
+
+pub use listing::{Listing, LoopListing, Slots};
 use serde::{Deserialize, Serialize};
 
+use crate::PerTile;
 use crate::isa::control::Control;
 use crate::isa::{Meaning, Pipe, Row};
-use crate::{Listing, PerTile};
 
 /// The cycles and memory of one run or estimate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
