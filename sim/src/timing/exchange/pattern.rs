@@ -14,7 +14,7 @@ use crate::{Ports, Target};
 
 /// A route that touches more tiles than this is merged with its neighbours before its holders are counted.
 const WIDE: usize = 8;
-/// Routes that found no neighbour to merge with wait to be counted together, up to this many.
+/// Routes that can merge with no more neighbours wait to be counted together, up to this many.
 const MOST_WAITING: usize = 1 << 14;
 
 /// What the tiles that hold one variable send of it, or else what they hear.
@@ -39,7 +39,7 @@ pub(super) struct Pattern<'g> {
     latency: u64,
     /// The route that the next may merge with, and how many it stands for.
     open: Option<(Route<'g>, usize)>,
-    waiting: Vec<Route<'g>>,
+    waiting: Vec<(Route<'g>, usize)>,
 }
 
 impl<'g> Pattern<'g> {
@@ -89,8 +89,8 @@ impl<'g> Pattern<'g> {
 
     fn close(&mut self) {
         match self.open.take() {
-            Some((route, 1)) if route.holders > WIDE && as_columns(&route.positions).is_some() => {
-                self.waiting.push(route);
+            Some((route, count)) if route.holders > WIDE && as_columns(&route.positions).is_some() => {
+                self.waiting.push((route, count));
                 if self.waiting.len() == MOST_WAITING {
                     self.count_waiting();
                 }
@@ -110,20 +110,20 @@ impl<'g> Pattern<'g> {
 
     fn count_waiting(&mut self) {
         let (target, mut waiting) = (self.fabric.target(), std::mem::take(&mut self.waiting));
-        let key = |route: &Route| (kind(target, route), as_columns(&route.positions));
+        let key = |(route, count): &(Route, usize)| {
+            (as_columns(&route.positions), kind(target, route), (*count > 1).then_some((*count, route.run)))
+        };
         waiting.sort_unstable_by_key(key);
         for routes in waiting.chunk_by(|a, b| key(a) == key(b)) {
-            let (layout, (pitch, width)) =
-                (routes[0].held.layout, key(&routes[0]).1.expect("only those wait"));
-            if routes.iter().map(|route| route.holders).sum::<usize>()
-                < 4 * width * layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>()
-            {
-                routes.iter().for_each(|route| self.count_holders(route, 1, 1));
+            let ((first, count), (pitch, width)) = (&routes[0], key(&routes[0]).0.expect("only those wait"));
+            let tiles = first.held.layout.held.nonzero().map(|(tiles, _)| tiles.len()).sum::<usize>();
+            if routes.iter().map(|(route, _)| route.holders).sum::<usize>() < 4 * width * tiles {
+                routes.iter().for_each(|(route, _)| self.count_holders(route, *count, 1));
                 continue;
             }
-            let (parts, mut tally) = (routes.iter().map(|route| &route.positions), self.tally(&routes[0]));
-            columns::for_each_share(layout, (pitch, width), parts, |tile, elements, count| {
-                tally(tile, elements, 1, count)
+            let (parts, mut tally) = (routes.iter().map(|(route, _)| &route.positions), self.tally(first));
+            columns::for_each_share(first.held.layout, (pitch, width), parts, |tile, elements, times| {
+                tally(tile, elements, elements.div_ceil(first.run).min(*count), times)
             });
         }
     }

@@ -17,7 +17,6 @@ const LOOKAHEAD: usize = 48;
 
 #[derive(Clone, Copy, Default)]
 struct Port {
-    sent_until: u64,
     heard_until: u64,
     streams_sent: u32,
     streams_heard: u32,
@@ -32,6 +31,8 @@ struct Scheduler<'t> {
     target: &'t Target,
     places: &'t [Place],
     ports: Vec<Port>,
+    /// When each tile has finished sending. Receivers search these, so they are kept close together.
+    sent_until: Vec<u64>,
     /// For each pair of chips that is used: the latency, and when the links between them have carried everything.
     between_chips: FxHashMap<(usize, usize), (u64, u64)>,
     loads: Loads,
@@ -45,6 +46,7 @@ pub(super) fn schedule(fabric: &Fabric, streams: &[Stream], tiles: usize) -> Pha
         target,
         places,
         ports: vec![Port::default(); tiles + 1],
+        sent_until: vec![0; tiles + 1],
         between_chips: FxHashMap::default(),
         loads: Loads::default(),
         #[cfg(test)]
@@ -78,7 +80,7 @@ pub(super) fn schedule(fabric: &Fabric, streams: &[Stream], tiles: usize) -> Pha
     while !waiting.is_empty() {
         for queue in &mut waiting {
             let free = scheduler.ports[queue[0].0 as usize].heard_until;
-            let start = |at: &usize| scheduler.ports[queue[*at].1 as usize].sent_until;
+            let start = |at: &usize| scheduler.sent_until[queue[*at].1 as usize];
             let candidates = 0..queue.len().min(LOOKAHEAD);
             let next =
                 candidates.clone().find(|at| start(at) <= free).or_else(|| candidates.min_by_key(start));
@@ -93,11 +95,11 @@ pub(super) fn schedule(fabric: &Fabric, streams: &[Stream], tiles: usize) -> Pha
         scheduler.ports.iter().enumerate().filter(|(_, port)| port.streams_sent + port.streams_heard > 0),
     );
     let ports = || used.iter().copied();
-    let end = |port: &Port| {
-        (port.heard_until + port.nearest.unwrap_or(0)).max(port.slowest_alone).max(port.sent_until)
+    let end = |tile: usize, port: &Port| {
+        (port.heard_until + port.nearest.unwrap_or(0)).max(port.slowest_alone).max(scheduler.sent_until[tile])
     };
     Phase {
-        tile_cycles: ports().map(|(tile, port)| (tile, end(port))).collect(),
+        tile_cycles: ports().map(|(tile, port)| (tile, end(tile, port))).collect(),
         messages: ports()
             .map(|(tile, port)| (tile, u64::from(port.streams_sent + port.streams_heard)))
             .collect(),
@@ -154,8 +156,8 @@ impl Scheduler<'_> {
             duration = duration.max(links::tile_cycles(target, stream.words.bytes));
         }
         let heard = stream.to.iter().map(|&to| self.ports[to as usize].heard_until);
-        let end = heard.fold(self.ports[stream.sender()].sent_until, u64::max) + duration;
-        self.ports[stream.sender()].sent_until = end;
+        let end = heard.fold(self.sent_until[stream.sender()], u64::max) + duration;
+        self.sent_until[stream.sender()] = end;
         self.ports[stream.sender()].bytes_sent += stream.words.bytes;
         #[cfg(test)]
         self.sent.push(super::Sent {
