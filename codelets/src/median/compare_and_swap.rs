@@ -35,6 +35,8 @@ pub(crate) const COMPILED: Overheads = Overheads { worker: 39, segment: 12, run:
 /// A worker that finds its list of work empty.
 const IDLE_SLOTS: usize = 3;
 const TURN_SLOTS: usize = 2;
+/// From this many comparisons, where a tile's runs start and turn matters less to its time than which pairs swap.
+const FEWEST_SAMPLED: usize = 128;
 
 /// Orders each pair of `keys`, and moves `indices` with them.
 ///
@@ -77,6 +79,10 @@ impl Vertex for CompareAndSwap {
             Field::in_out("keys", self.dtype).len(len).random(),
             Field::in_out("indices", DType::I32).len(len),
         ]
+    }
+
+    fn may_be_sampled(&self) -> bool {
+        self.comparisons.count() >= FEWEST_SAMPLED
     }
 
     fn run(&self, tile: &mut Tile) {

@@ -92,6 +92,10 @@ impl Vertex for TopKPairs {
         self.step().fields()
     }
 
+    fn may_be_sampled(&self) -> bool {
+        self.step().may_be_sampled()
+    }
+
     fn run(&self, tile: &mut Tile) {
         let (step, ranking) = (self.step(), self.ranking);
         step.each_worker(tile, |w, all, part| {

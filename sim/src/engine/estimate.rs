@@ -17,6 +17,9 @@ use crate::{Graph, Part, Result, Tensor};
 /// A quote times all the vertices of a set that has no more classes than this.
 const FEW_CLASSES: usize = 8;
 
+/// Of like classes that [may be sampled](crate::Vertex::may_be_sampled), this many are timed.
+const SAMPLES: usize = 4;
+
 /// Sets that agree in these take the same time: their arrays, their wiring, and the constants that they read.
 type Likeness = (*const Arrays, *const Wiring, Vec<usize>);
 
@@ -88,9 +91,10 @@ impl<'e> Estimate<'e> {
                 .map(move |parts| -> (usize, Part) { (member.array, parts.get(member.index)) })
         };
         let (mut queue, mut alone) = (self.engine.queue(set), Lowered::new(set));
+        let samples = samples(set);
         let mut latest: Vec<Option<(Member, Timing)>> = vec![None; classes];
         for member in set.wiring.members(|tile| only.is_none_or(|only| only.contains(&tile))) {
-            let (_, timing) = match &mut latest[member.class] {
+            let (_, timing) = match &mut latest[samples[member.class]] {
                 Some(known) if parts_of(known.0).eq(parts_of(member)) => known,
                 other => {
                     alone.fill(std::iter::once(member));
@@ -125,4 +129,18 @@ impl<'e> Estimate<'e> {
         known().insert(key, timing);
         Ok(timing)
     }
+}
+
+/// For each class, one that shares a timing with it. Most are their own.
+fn samples(set: &CompiledSet) -> Vec<usize> {
+    let (mut samples, mut alike) =
+        (Vec::from_iter(0..set.wiring.classes.len()), FxHashMap::<_, Vec<_>>::default());
+    for class in (0..samples.len()).filter(|&class| set.vertex(class).may_be_sampled()) {
+        let lens = Vec::from_iter(set.wiring.fields(class).1.iter().map(|shape| shape.len));
+        alike.entry((set.vertex(class).name(), lens)).or_default().push(class);
+    }
+    for some in alike.values().flat_map(|all| all.chunks(all.len().div_ceil(SAMPLES))) {
+        some.iter().for_each(|&class| samples[class] = some[0]);
+    }
+    samples
 }

@@ -84,9 +84,10 @@ impl Allocator {
 
     #[inline]
     fn remembered(values: &mut [[Remembered; 2]; REMEMBERED], name: u32) -> &mut Remembered {
-        let [first, second] = &mut values[name as usize % REMEMBERED];
-        let is_first = first.name == name || (second.name != name && first.last_use <= second.last_use);
-        let value = if is_first { first } else { second };
+        let [first, second] = &values[name as usize % REMEMBERED];
+        // The host could not guess a branch on this.
+        let is_second = (first.name != name) & ((second.name == name) | (first.last_use > second.last_use));
+        let value = &mut values[name as usize % REMEMBERED][usize::from(is_second)];
         if value.name != name {
             *value = Remembered { name, last_use: name, ..Remembered::default() };
         }

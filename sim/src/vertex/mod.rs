@@ -52,6 +52,12 @@ pub trait Vertex: Identity + Send + Sync {
         0
     }
 
+    /// Whether an estimate may time only a few of a set's vertices that have this name and fields of these lengths,
+    /// and give the others those times. That suits vertices that differ in time no more than their data makes them.
+    fn may_be_sampled(&self) -> bool {
+        false
+    }
+
     /// How many times as long as a Rust vertex the host takes over its fields, for choosing how many threads to use.
     #[doc(hidden)]
     fn host_cost(&self) -> usize {

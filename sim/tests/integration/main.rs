@@ -15,6 +15,7 @@ mod loops;
 mod memory;
 mod programs;
 mod rig;
+mod sampling;
 mod slowest;
 mod support;
 mod targets;
