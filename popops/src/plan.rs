@@ -107,11 +107,21 @@ pub enum Layout {
     Pieces,
     /// Where the input lies, with the reduced axis strided and every tile holding some of each row.
     Strided,
+    /// After each chip has divided the rows of its own part between its tiles. The reduced axis must be outermost.
+    /// For an argmax.
+    ByChip,
     /// After an exchange that divides the input evenly between tiles.
     Spread {
         /// The most tiles to use.
         tiles: usize,
     },
+}
+
+impl Layout {
+    /// Whether a vertex has its rows side by side, and not one after another.
+    pub(crate) fn interleaves_rows(self) -> bool {
+        matches!(self, Self::Strided | Self::ByChip)
+    }
 }
 
 impl Plan {

@@ -92,7 +92,7 @@ impl Buildable for ExtremeJob {
         let on_floats = self.scalar_scan() == Scan::Floats;
         let scan = match search {
             Search::Scalar => self.scalar_scan(),
-            Search::Vector { block } if block > 0 && on_floats && layout != Layout::Strided => {
+            Search::Vector { block } if block > 0 && on_floats && !layout.interleaves_rows() => {
                 let lanes = sketch.graph.target().lanes(self.rows.dtype());
                 Scan::Vectors(block.min(self.row_len().next_multiple_of(lanes)))
             }
@@ -113,8 +113,16 @@ impl Buildable for ExtremeJob {
                 };
             }
         };
-        if layout == Layout::Strided && !by_row {
-            return unsuitable("a `Strided` layout needs `by_row`");
+        if layout.interleaves_rows() && !by_row {
+            return unsuitable(format!("a `{layout:?}` layout needs `by_row`"));
+        }
+        let tree = Tree { target: sketch.graph.target(), task: self.task(scan), by_row, fan_in };
+        if layout == Layout::ByChip {
+            let Some(chips) = &placement.by_chip else {
+                return unsuitable("`ByChip` needs a reduced axis that is outermost, and cut between chips");
+            };
+            let levels = tree.by_chip(chips, self.rows.shape()[0]);
+            return self.add_levels(sketch, self.rows.transpose(&[1, 0])?, &levels);
         }
         let parts = match layout {
             Layout::Spread { tiles } if !by_row && self.tiles_for_rows(tiles) < tiles => {
@@ -124,7 +132,6 @@ impl Buildable for ExtremeJob {
             }
             _ => placement.parts(&self.rows, layout, sketch.graph)?,
         };
-        let tree = Tree { target: sketch.graph.target(), task: self.task(scan), by_row, fan_in };
         let (levels, input) = match layout {
             Layout::Strided => {
                 (tree.of_interleaved(&parts, self.rows.shape()[0]), self.rows.transpose(&[1, 0])?)

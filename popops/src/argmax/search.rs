@@ -65,6 +65,9 @@ impl<'s> Site<'s> {
     }
 
     fn fan_ins(self) -> Vec<usize> {
+        if self.layout == Layout::ByChip {
+            return vec![self.target.chips];
+        }
         likely_fan_ins(self.target, self.leaves(), |partials| self.node_cycles(partials))
     }
 
@@ -72,16 +75,16 @@ impl<'s> Site<'s> {
     fn sharings(self) -> impl Iterator<Item = bool> {
         let (rows_each, workers) = (self.share / self.row_len(), self.target.workers);
         let is_short = self.share.min(self.row_len()) <= FEW_ELEMENTS * workers;
-        let by_row = self.layout == Layout::Strided || 2 * rows_each >= workers || is_short;
+        let by_row = self.layout.interleaves_rows() || 2 * rows_each >= workers || is_short;
         let busiest = self.share.div_ceil(self.row_len()).div_ceil(workers);
         let is_uneven = 20 * busiest * workers * self.row_len() > 21 * self.share;
-        let by_element = self.layout != Layout::Strided && (!by_row || is_uneven || rows_each < 3 * workers);
+        let by_element = !self.layout.interleaves_rows() && (!by_row || is_uneven || rows_each < 3 * workers);
         [by_row.then_some(true), by_element.then_some(false)].into_iter().flatten()
     }
 
     /// A vertex takes short pieces an element at a time even under a `Vector` search, so that suits all floats.
     fn search(self, by_row: bool) -> Search {
-        if self.job.scalar_scan() != Scan::Floats || self.layout == Layout::Strided {
+        if self.job.scalar_scan() != Scan::Floats || self.layout.interleaves_rows() {
             return Search::Scalar;
         }
         let each = self.row_len().min(self.share.div_ceil(if by_row { 1 } else { self.target.workers }));
@@ -165,14 +168,15 @@ impl Plannable for ExtremeJob {
 }
 
 impl ExtremeJob {
-    /// The layouts that move nothing.
+    /// The layouts that move nothing, or nothing between chips.
     fn in_place(&self, target: &Target, placement: &Placement) -> impl Iterator<Item = Layout> + use<> {
         let rows = self.rows.shape()[0];
         // Anything is quicker than sending the input between chips.
         let could_win =
             rows <= FEW_ROWS || placement.largest_range >= LEAST_STRIDED * rows || target.chips > 1;
         let strided = (placement.strided.is_some() && could_win).then_some(Layout::Strided);
-        placement.in_order.is_some().then_some(Layout::InPlace).into_iter().chain(strided)
+        let by_chip = placement.by_chip.is_some().then_some(Layout::ByChip);
+        placement.in_order.is_some().then_some(Layout::InPlace).into_iter().chain(strided).chain(by_chip)
     }
 
     /// Layouts on ever fewer tiles. Each has a whole number of tiles for a row, or of rows for a tile.

@@ -6,6 +6,7 @@ use codelets::argmax::{ArgmaxRows, Rows, Sharing, Task};
 use sim::{Part, Target, TileRanges};
 
 use crate::parts::sum_tree::{Piece, SumTree, groups};
+use crate::split::split;
 
 /// About what a node loses by starting all its workers and combining what they find.
 const SHARING_SLOTS: usize = 30;
@@ -119,6 +120,33 @@ impl Tree<'_> {
             tree.pieces(level, count, 1, self.target.workers).into_iter().map(node).collect()
         });
         std::iter::once(parts.iter().map(leaf).collect()).chain(above).collect()
+    }
+
+    /// The levels for `count` rows of which each of `chips` has some positions. Its tiles each take some of the rows.
+    pub(super) fn by_chip(self, chips: &[(Range<usize>, usize)], count: usize) -> Vec<Vec<Node>> {
+        let groups = split(count, 1, self.target.tiles, 1).enumerate();
+        let tile = |part: usize, group: usize| chips[part].1 * self.target.tiles + group;
+        let leaves = chips.iter().enumerate().flat_map(|(part, (positions, _))| {
+            groups.clone().map(move |(group, columns)| {
+                let (start, rows) =
+                    (positions.start * count, Rows::Interleaved { count: columns.len(), is_skewed: false });
+                let data = Part::strided(start + columns.start..start + columns.end, positions.len(), count);
+                Node {
+                    data,
+                    ..self.leaf(tile(part, group), &(0..data.len()), rows, 0..0, positions.start, 0)
+                }
+            })
+        });
+        let roots = groups.clone().map(|(group, columns)| {
+            self.node(
+                tile(group % chips.len(), group),
+                0..chips.len(),
+                columns.clone(),
+                count,
+                Some(columns.start),
+            )
+        });
+        vec![leaves.collect(), roots.collect()]
     }
 
     fn leaf(

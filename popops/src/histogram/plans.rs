@@ -119,7 +119,9 @@ impl Buildable for HistogramJob {
                 check_tiles(sketch.graph, tiles)?;
                 in_ranges(&spread(1, self.input.len(), target.lanes(self.input.dtype()), tiles))
             }
-            Layout::Strided => return unsuitable("a histogram has no axis to be `Strided`"),
+            Layout::Strided | Layout::ByChip => {
+                return unsuitable(format!("a histogram has no axis to be `{layout:?}`"));
+            }
         };
 
         // Floats are quicker to count and to add, so they are kept for as long as no sum can round.

@@ -1,6 +1,8 @@
 //! Where the rows of an argmax or a median lie, and where a layout puts them.
 
-use sim::{Graph, Tensor, TileRanges};
+use std::ops::Range;
+
+use sim::{Graph, Target, Tensor, TileRanges};
 
 use super::check_tiles;
 use super::overlap::Overlap;
@@ -16,6 +18,8 @@ pub(crate) struct Placement {
     pub(crate) in_order: Option<TileRanges>,
     /// Where their transpose lies, if every tile holds some of each row.
     pub(crate) strided: Option<TileRanges>,
+    /// The positions in a row that each chip has most of, with its number, if those are on more than one chip.
+    pub(crate) by_chip: Option<Vec<(Range<usize>, usize)>>,
     /// The most elements on one tile, and in one of those ranges.
     pub(crate) largest_share: usize,
     pub(crate) largest_range: usize,
@@ -39,8 +43,9 @@ impl Placement {
                 most * rows.len().div_ceil(elements.len().max(1))
             }
         };
+        let by_chip = strided.as_ref().and_then(|ranges| by_chip(graph.target(), ranges, rows.shape()[0]));
         let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
-        Ok(Self { in_order, strided, largest_share, largest_range })
+        Ok(Self { in_order, strided, by_chip, largest_share, largest_range })
     }
 
     /// The ranges that `layout` works on.
@@ -49,6 +54,7 @@ impl Placement {
             Layout::InPlace => self.in_order.clone(),
             Layout::Strided => self.strided.clone(),
             Layout::Pieces => return unsuitable("only a histogram works in `Pieces`"),
+            Layout::ByChip => return unsuitable("only an argmax or an argmin works `ByChip`"),
             Layout::Spread { tiles } => {
                 check_tiles(graph, tiles)?;
                 Some(spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))
@@ -62,4 +68,15 @@ impl Placement {
             _ => unsuitable("`InPlace` needs rows that lie one after another, in a few ranges on each tile"),
         }
     }
+}
+
+/// [`Placement::by_chip`], from the `ranges` of the transpose of so many `rows`.
+fn by_chip(target: &Target, ranges: &TileRanges, rows: usize) -> Option<Vec<(Range<usize>, usize)>> {
+    let position = |element: usize| (element + rows / 2) / rows;
+    let of_chip = |ranges: &[(Range<usize>, usize)]| {
+        (position(ranges[0].0.start)..position(ranges[ranges.len() - 1].0.end), ranges[0].1 / target.tiles)
+    };
+    let chips = ranges.chunk_by(|a, b| a.1 / target.tiles == b.1 / target.tiles).map(of_chip);
+    Some(Vec::from_iter(chips.filter(|(positions, _)| !positions.is_empty())))
+        .filter(|all| (2..=target.chips).contains(&all.len()))
 }

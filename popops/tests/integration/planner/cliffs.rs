@@ -56,7 +56,11 @@ fn columns_are_combined_before_they_cross_chips() {
         let step = r#"ArgMax(input: "x", output: "y", axis: 0)"#;
         estimate(&workload(machine, &[("x", "f32:2048x512")], step, r#""y""#))
     };
-    assert!(argmax("tiles: 100, chips: 4").operations[0].plan.contains("Strided"));
+    // On four chips of 600 tiles, a tile has less than one element of each row.
+    let [one_chip, whole_rows, part_rows] =
+        ["tiles: 100", "tiles: 100, chips: 4", "tiles: 600, chips: 4"].map(argmax);
+    assert!(cycles(&whole_rows) < cycles(&one_chip), "{:?}", whole_rows.operations);
+    assert!(cycles(&part_rows) < cycles(&whole_rows), "{:?}", part_rows.operations);
 }
 
 #[test]

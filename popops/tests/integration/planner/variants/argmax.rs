@@ -1,7 +1,7 @@
 //! The plans of an argmax.
 
 use popops::options::{Arithmetic, Extreme};
-use popops::{ArgOptions, Plan, Search};
+use popops::{ArgOptions, Layout, Plan, Search};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -13,12 +13,12 @@ fn check_plans(count: u32) {
     force(
         count,
         (cases(6000), 0..6usize, modes),
-        10,
+        11,
         |(case, axis, (mode, extreme, [last_index, values])), sizes| {
             let axis = (axis < case.data.shape().len()).then_some(axis as i64);
             let (arithmetic, mut suits) = (allowed(mode, &case), Vec::new());
             let options = ArgOptions { extreme, axis, last_index, values, arithmetic, ..Default::default() };
-            for layout in sizes.layouts(&case.target) {
+            for layout in sizes.layouts(&case.target).into_iter().chain([Layout::ByChip]) {
                 for search in [Search::Scalar, Search::Vector { block: sizes.block }, Search::Columns] {
                     for by_row in [false, true] {
                         let plan = Plan::Extreme { layout, search, by_row, fan_in: sizes.fan_in };
