@@ -15,7 +15,7 @@ use crate::parts::placement::Placement;
 use crate::parts::sum_tree::{EXACT_FLOAT_COUNT, SumTree};
 use crate::parts::table::{Picked, Picks, Table};
 use crate::parts::{check_fan_in, check_tiles, compares_floats};
-use crate::planner::{Buildable, Sketch, spread, unsuitable};
+use crate::planner::{Buildable, Sketch, unsuitable};
 use crate::split::split;
 use crate::views::{ConnectViews, Views};
 use crate::{Layout, Plan, Result, Select};
@@ -54,7 +54,8 @@ impl Buildable for MedianJob {
                 }
                 let (rows, len) = (self.rows.shape()[0], self.row_len());
                 let parts = split(rows, grain(selection), tiles, 1);
-                let parts = parts.map(|rows| rows.start * len..rows.end * len).zip(0..).collect();
+                let tiles = placement.tiles(parts.len());
+                let parts = parts.map(|rows| rows.start * len..rows.end * len).zip(tiles).collect();
                 self.within_tiles(&parts, select, selection, sketch)
             }
             Plan::MedianInPlace { select, joined } => {
@@ -71,7 +72,7 @@ impl Buildable for MedianJob {
             Plan::MedianRounds { layout, bits, fan_in } => {
                 self.in_rounds(placement, Shape { layout, bits, fan_in }, sketch)
             }
-            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(tiles, fan_in, sketch),
+            Plan::MedianRanks { tiles, fan_in } => self.by_ranks(placement, tiles, fan_in, sketch),
             _ => unsuitable(
                 "a median takes a `Median`, `MedianInPlace`, `MedianRanks`, `MedianRounds` or `Split` plan",
             ),
@@ -141,7 +142,13 @@ impl MedianJob {
             && self.row_len() <= EXACT_FLOAT_COUNT
     }
 
-    fn by_ranks(&self, tiles: usize, fan_in: usize, sketch: &mut Sketch) -> Result<Picked> {
+    fn by_ranks(
+        &self,
+        placement: &Placement,
+        tiles: usize,
+        fan_in: usize,
+        sketch: &mut Sketch,
+    ) -> Result<Picked> {
         let (order, rows, len) = (self.order(), self.rows.shape()[0], self.row_len());
         check_tiles(sketch.graph, tiles)?;
         check_fan_in(fan_in)?;
@@ -150,7 +157,7 @@ impl MedianJob {
                 "`MedianRanks` needs a tile for each row, and rows of at most {LONGEST_RANKED_ACROSS} elements"
             ));
         }
-        let (parts, workers) = (spread(rows, len, 1, tiles), sketch.graph.target().workers);
+        let (parts, workers) = (placement.spread(rows, len, 1, tiles), sketch.graph.target().workers);
         let mut tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
         let shares = Table::on_each(

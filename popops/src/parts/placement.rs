@@ -20,6 +20,8 @@ pub(crate) struct Placement {
     pub(crate) strided: Option<TileRanges>,
     /// The positions in a row that each chip has most of, with its number, if those are on more than one chip.
     pub(crate) by_chip: Option<Vec<(Range<usize>, usize)>>,
+    /// The tiles from the first row's to the last's, if the rows run on in order from one chip to another.
+    across_chips: Range<usize>,
     /// The most elements on one tile, and in one of those ranges.
     pub(crate) largest_share: usize,
     pub(crate) largest_range: usize,
@@ -44,8 +46,31 @@ impl Placement {
             }
         };
         let by_chip = strided.as_ref().and_then(|ranges| by_chip(graph.target(), ranges, rows.shape()[0]));
+        let chip = |tile: usize| tile / graph.target().tiles;
+        let across_chips = match in_order.as_deref() {
+            Some(all @ [(_, first), .., (_, last)])
+                if chip(*first) < chip(*last) && all.is_sorted_by_key(|range| range.1) =>
+            {
+                *first..last + 1
+            }
+            _ => 0..0,
+        };
         let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
-        Ok(Self { in_order, strided, by_chip, largest_share, largest_range })
+        Ok(Self { in_order, strided, by_chip, across_chips, largest_share, largest_range })
+    }
+
+    /// A tile for each of so many `parts` of the rows, in order. They are the first tiles, unless that would send the
+    /// rows over links.
+    pub(crate) fn tiles(&self, parts: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        let among = Some(self.across_chips.clone()).filter(|tiles| tiles.len() >= parts).unwrap_or(0..parts);
+        (0..parts).map(move |part| among.start + part * among.len() / parts)
+    }
+
+    /// [`spread`], on those [`tiles`](Self::tiles).
+    pub(crate) fn spread(&self, rows: usize, len: usize, grain: usize, tiles: usize) -> TileRanges {
+        let parts = spread(rows, len, grain, tiles);
+        let tiles = self.tiles(parts.len());
+        parts.into_iter().map(|(range, _)| range).zip(tiles).collect()
     }
 
     /// The ranges that `layout` works on.
@@ -57,7 +82,7 @@ impl Placement {
             Layout::ByChip => return unsuitable("only an argmax or an argmin works `ByChip`"),
             Layout::Spread { tiles } => {
                 check_tiles(graph, tiles)?;
-                Some(spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))
+                Some(self.spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))
             }
         };
         match (ranges, layout) {

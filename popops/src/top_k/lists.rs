@@ -10,6 +10,7 @@ use super::TopKJob;
 use crate::Result;
 use crate::median::baseline::sort::Pairs;
 use crate::parts::check_tiles;
+use crate::parts::placement::Placement;
 use crate::planner::{Sketch, unsuitable};
 use crate::split::split;
 
@@ -18,10 +19,10 @@ const MOST_ENTRIES: usize = (1 << 15) - 1;
 /// A worker takes about as long to find its slice of a merge as to write this many entries.
 const LEAST_SLICE: usize = 4;
 
-/// Where one list is in a stage's [`Lists`], and the tiles whose elements it covers.
+/// Where one list is in a stage's [`Lists`], and the shares whose elements it covers.
 struct List {
     entries: Range<usize>,
-    tiles: Range<usize>,
+    shares: Range<usize>,
 }
 
 /// What a stage writes: the entries of its vertices, end to end, each on its vertex's tile.
@@ -76,7 +77,7 @@ struct Share {
     columns: Range<usize>,
 }
 
-/// Whole rows if there are as many as tiles, and otherwise the same cuts of each. Tile `i` has share `i`.
+/// Whole rows if there are as many as tiles, and otherwise the same cuts of each.
 fn shares(rows: usize, len: usize, grain: usize, tiles: usize) -> Vec<Share> {
     if rows >= tiles {
         return split(rows, 1, tiles, 1).map(|rows| Share { rows, columns: 0..len }).collect();
@@ -108,6 +109,7 @@ impl TopKJob {
     pub(super) fn select_and_merge(
         &self,
         sketch: &mut Sketch,
+        placement: &Placement,
         data: &Tensor,
         kept_indices: Option<&Tensor>,
         Listing { tiles, block, by_row }: Listing,
@@ -127,7 +129,9 @@ impl TopKJob {
             ));
         }
         let kept = |share: &Share| self.k.min(share.columns.len());
-        let parts = end_to_end(shares.iter().map(|share| share.rows.len() * kept(share)).zip(0..));
+        let homes = Vec::from_iter(placement.tiles(shares.len()));
+        let parts =
+            end_to_end(shares.iter().map(|share| share.rows.len() * kept(share)).zip(homes.iter().copied()));
         let (mut written, set) = (Lists::new(graph, ranking, &parts)?, graph.add_compute_set("select"));
         let vertex = |share: &Share| {
             let (rows, len) = (share.rows.len(), share.columns.len());
@@ -139,7 +143,7 @@ impl TopKJob {
             };
             shares.iter().map(range).collect()
         };
-        let array = graph.add_each(set, shares.iter().map(vertex).enumerate()).connect_each(
+        let array = graph.add_each(set, homes.iter().copied().zip(shares.iter().map(vertex))).connect_each(
             "data",
             data,
             elements(data.len() / (rows * len)),
@@ -153,40 +157,46 @@ impl TopKJob {
         written.connect(array, WRITTEN, parts.iter().map(|(part, _)| part));
         sketch.program.push(Program::Execute(set));
 
-        let mut lists =
-            Vec::from_iter(parts.into_iter().map(|(entries, tile)| List { entries, tiles: tile..tile + 1 }));
+        let mut lists = Vec::from_iter(
+            parts.into_iter().zip(0..).map(|((entries, _), at)| List { entries, shares: at..at + 1 }),
+        );
         for level in 1.. {
             if lists.len() <= rows {
                 break;
             }
-            (written, lists) = self.merge_pairs(sketch, level, &written, &lists)?;
+            (written, lists) = self.merge_pairs(sketch, level, &written, &lists, &homes)?;
         }
         let [_, values, indices] = written.planes;
         Ok(Pairs { keys: values.index(1, 0)?, indices })
     }
 
-    /// Halves each row's lists. A merge is sliced between the tiles that its lists cover.
+    /// Halves each row's lists. A merge is sliced between the `homes` of the shares that its lists cover.
     fn merge_pairs(
         &self,
         sketch: &mut Sketch,
         level: usize,
         read: &Lists,
         lists: &[List],
+        homes: &[usize],
     ) -> Result<(Lists, Vec<List>)> {
         let (graph, ranking) = (&mut *sketch.graph, self.ranking);
         let (mut merged, mut vertices, mut sources, mut end) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for pair in lists.chunks(lists.len() / self.rows.shape()[0]).flat_map(|row| row.chunks(2)) {
             let (first, last) = (&pair[0], &pair[pair.len() - 1]);
-            let (source, tiles) = (first.entries.start..last.entries.end, first.tiles.start..last.tiles.end);
+            let (source, shares) =
+                (first.entries.start..last.entries.end, first.shares.start..last.shares.end);
             let (lens, len) =
                 ([first.entries.len(), source.len() - first.entries.len()], self.k.min(source.len()));
-            for (tile, slice) in
-                tiles.clone().zip(split(len, 1, tiles.len(), LEAST_SLICE * graph.target().workers))
-            {
+            for (&tile, slice) in homes[shares.clone()].iter().zip(split(
+                len,
+                1,
+                shares.len(),
+                LEAST_SLICE * graph.target().workers,
+            )) {
                 vertices.push((tile, TopKMerge { ranking, lens, slice }));
                 sources.push(source.clone());
             }
-            merged.push(List { entries: end..end + len, tiles });
+            merged.push(List { entries: end..end + len, shares });
             end += len;
         }
         let parts = end_to_end(vertices.iter().map(|(tile, vertex)| (vertex.slice.len(), *tile)));

@@ -124,7 +124,7 @@ impl Buildable for TopKJob {
     fn build(&self, placement: &Placement, plan: &Plan, sketch: &mut Sketch) -> Result<Pairs> {
         match *plan {
             Plan::TopK { tiles, block, by_row } => {
-                self.select_and_merge(sketch, &self.rows, None, Listing { tiles, block, by_row })
+                self.select_and_merge(sketch, placement, &self.rows, None, Listing { tiles, block, by_row })
             }
             Plan::TopKRounds { tiles, bits, fan_in } => {
                 self.by_threshold(sketch, placement, tiles, bits, fan_in)

@@ -67,6 +67,6 @@ impl TopKJob {
             (tiles / rows).max(1).min(k.div_ceil(super::search::SHORTEST_PART)),
             false,
         );
-        self.select_and_merge(sketch, &values, Some(&indices), listing)
+        self.select_and_merge(sketch, placement, &values, Some(&indices), listing)
     }
 }

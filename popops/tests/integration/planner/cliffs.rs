@@ -64,6 +64,16 @@ fn columns_are_combined_before_they_cross_chips() {
 }
 
 #[test]
+fn rows_that_fill_only_some_tiles_stay_on_their_chips() {
+    let steps = [r#"Median(input: "x", values: "y", axes: [1])"#, r#"TopK(input: "x", values: "y", k: 4)"#];
+    for step in steps {
+        let [one, four] = ["tiles: 512", "tiles: 512, chips: 4"]
+            .map(|machine| estimate(&workload(machine, &[("x", "f32:2600x2000")], step, r#""y""#)));
+        assert!(2.0 * cycles(&four) < cycles(&one), "{:?}", four.operations);
+    }
+}
+
+#[test]
 fn levels_whose_counts_do_not_fit_are_counted_in_slices() {
     let histogram = |levels: usize| {
         let step = format!(r#"Histogram(input: "x", output: "y", levels: "even:-4:4:{levels}")"#);
