@@ -37,9 +37,11 @@ Finding = tuple[str, str, float]
 @dataclass
 class Simulator:
     binary: Path
+    chips: int
 
     def run(self, arguments: list[str], *more: str) -> Any:
-        return json.loads(subprocess.check_output([self.binary, *arguments, *more, "--json"]))
+        flags = [*more, "--chips", str(self.chips), "--json"]
+        return json.loads(subprocess.check_output([self.binary, *arguments, *flags]))
 
     def cycles(self, arguments: list[str], *more: str) -> int:
         return int(self.run(arguments, *more)["cycles"]["total"])
@@ -109,11 +111,12 @@ def main() -> None:
     parser.add_argument("sweep", choices=SWEEPS)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=100, help="how many operations to draw, of 1 to 64 MB")
+    parser.add_argument("--chips", type=int, default=1)
     parser.add_argument("--each", action="store_true", help="also print each ratio as it is found")
     options = parser.parse_args()
     groups: dict[str, list[tuple[float, str]]] = {}
     for case in draw(options.seed, options.count, OPERATIONS, 10**6, 64 * 10**6):
-        for group, what, ratio in SWEEPS[options.sweep](Simulator(options.binary), case):
+        for group, what, ratio in SWEEPS[options.sweep](Simulator(options.binary, options.chips), case):
             groups.setdefault(group, []).append((ratio, what))
             if options.each:
                 print(f"{ratio:8.2f}  {group}: {what}", flush=True)

@@ -266,9 +266,10 @@ impl<'p, J: Plannable> Pricer<'p, J> {
         })
     }
 
-    /// Prices leaders whole until one keeps its lead. If a probe turns out to have been far out, so that the search
-    /// must be made again with more care, it stops there and returns false.
+    /// Prices leaders whole until one keeps its lead. Returns false if the search must be made again: with more care,
+    /// as soon as a probe turns out to have been far out; and after that from any new leader.
     fn confirm_leader(&mut self) -> bool {
+        let found = self.best();
         while let Some(at) = self.leader().filter(|&at| self.entries[at].price.precision == Precision::Probe)
         {
             let (plan, (_, probed)) = (self.entries[at].plan.clone(), self.entries[at].price.standing());
@@ -281,7 +282,7 @@ impl<'p, J: Plannable> Pricer<'p, J> {
                 return false;
             }
         }
-        true
+        self.precision == Precision::Probe || self.best() == found
     }
 
     /// Whether the search, which looks only for speed, found nothing or lost its best to memory.

@@ -33,12 +33,16 @@ fn trees(target: &Target, leaves: usize, node_cycles: impl Fn(usize) -> u64) -> 
     trees
 }
 
-/// The fan-ins of the trees that are roughly within a tenth of the best. There is at least one.
+/// The fan-ins of the trees that could be the best, of which there is at least one. Rough prices leave out the links, so
+/// they rule out no rival on several chips.
 pub(crate) fn likely_fan_ins(
     target: &Target,
     leaves: usize,
     node_cycles: impl Fn(usize) -> u64,
 ) -> Vec<usize> {
+    if target.chips > 1 {
+        return rival_fan_ins(target, leaves, node_cycles);
+    }
     let trees = trees(target, leaves, node_cycles);
     trees.iter().filter(|(_, cycles)| 10 * cycles <= 11 * trees[0].1).map(|&(fan_in, _)| fan_in).collect()
 }

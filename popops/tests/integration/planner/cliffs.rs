@@ -74,6 +74,15 @@ fn rows_that_fill_only_some_tiles_stay_on_their_chips() {
 }
 
 #[test]
+fn a_plan_that_leads_only_once_the_links_are_priced_gets_its_best_tree() {
+    let step = r#"ArgMin(input: "x", output: "y", axis: 0)"#;
+    let workload = workload("chips: 2", &[("x", "f16:89629x6")], step, r#""y""#);
+    let profile = workload.build(&BTreeMap::new(), true).unwrap().compile(1).unwrap().estimate().unwrap();
+    let listed = &profile.operations[0].candidates;
+    assert!(listed.iter().all(|rival| 100 * listed[0].cycles <= 105 * rival.cycles), "{listed:?}");
+}
+
+#[test]
 fn levels_whose_counts_do_not_fit_are_counted_in_slices() {
     let histogram = |levels: usize| {
         let step = format!(r#"Histogram(input: "x", output: "y", levels: "even:-4:4:{levels}")"#);
