@@ -107,8 +107,8 @@ pub enum Layout {
     Pieces,
     /// Where the input lies, with the reduced axis strided and every tile holding some of each row.
     Strided,
-    /// After each chip has divided the rows of its own part between its tiles. The reduced axis must be outermost.
-    /// For an argmax.
+    /// After each chip has divided the rows of its own part between its tiles. For an argmax whose reduced axis
+    /// is not the last.
     ByChip,
     /// After an exchange that divides the input evenly between tiles.
     Spread {

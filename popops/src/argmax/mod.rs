@@ -5,6 +5,7 @@ mod choices;
 mod job;
 mod plans;
 mod search;
+mod slabs;
 mod step;
 mod tree;
 

@@ -7,6 +7,7 @@ use codelets::keys::elements_each;
 use sim::{Connector, DType, Graph, Part, Series, Tensor};
 
 use super::ExtremeJob;
+use super::slabs::Slabs;
 use super::tree::{Node, Tree};
 use crate::parts::placement::Placement;
 use crate::parts::table::{Picked, Table};
@@ -118,11 +119,13 @@ impl Buildable for ExtremeJob {
         }
         let tree = Tree { target: sketch.graph.target(), task: self.task(scan), by_row, fan_in };
         if layout == Layout::ByChip {
-            let Some(chips) = &placement.by_chip else {
-                return unsuitable("`ByChip` needs a reduced axis that is outermost, and cut between chips");
+            let Some(slabs) = Slabs::of(sketch.graph, &self.rows)? else {
+                return unsuitable(
+                    "`ByChip` needs a reduced axis that is not the last, and is cut between chips",
+                );
             };
-            let levels = tree.by_chip(chips, self.rows.shape()[0]);
-            return self.add_levels(sketch, self.rows.transpose(&[1, 0])?, &levels);
+            let levels = tree.of_slabs(&slabs, self.row_len());
+            return self.add_levels(sketch, slabs.data, &levels);
         }
         let parts = match layout {
             Layout::Spread { tiles } if !by_row && self.tiles_for_rows(tiles) < tiles => {

@@ -41,6 +41,7 @@ impl<'s> Site<'s> {
             Layout::Spread { tiles } if job.tiles_for_rows(tiles) < tiles => job.rows.len().div_ceil(tiles),
             Layout::Spread { tiles } if tiles <= rows => rows.div_ceil(tiles) * len,
             Layout::Spread { tiles } => len.div_ceil(tiles / rows),
+            Layout::ByChip => placement.largest_share,
             _ => placement.largest_range,
         };
         Self { job, target, layout, share }
@@ -160,7 +161,8 @@ impl Plannable for ExtremeJob {
             let site = Site::new(self, target, placement, layout);
             let fan_ins = rival_fan_ins(target, site.leaves(), |partials| site.node_cycles(partials));
             rivals.push(Plan::Extreme { layout, search: Search::Scalar, by_row, fan_in });
-            rivals.extend(fan_ins.into_iter().map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
+            let fan_ins = fan_ins.into_iter().filter(|_| layout != Layout::ByChip);
+            rivals.extend(fan_ins.map(|fan_in| Plan::Extreme { layout, search, by_row, fan_in }));
         }
         rivals.extend(self.columns(target).into_iter().chain(self.regardless_of_rows(target, placement)));
         rivals
@@ -175,7 +177,7 @@ impl ExtremeJob {
         let could_win =
             rows <= FEW_ROWS || placement.largest_range >= LEAST_STRIDED * rows || target.chips > 1;
         let strided = (placement.strided.is_some() && could_win).then_some(Layout::Strided);
-        let by_chip = placement.by_chip.is_some().then_some(Layout::ByChip);
+        let by_chip = (target.chips > 1 && placement.in_order.is_none()).then_some(Layout::ByChip);
         placement.in_order.is_some().then_some(Layout::InPlace).into_iter().chain(strided).chain(by_chip)
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use codelets::argmax::{ArgmaxRows, Rows, Sharing, Task};
 use sim::{Part, Target, TileRanges};
 
+use super::slabs::{Slab, Slabs};
 use crate::parts::sum_tree::{Piece, SumTree, groups};
 use crate::split::split;
 
@@ -122,31 +123,28 @@ impl Tree<'_> {
         std::iter::once(parts.iter().map(leaf).collect()).chain(above).collect()
     }
 
-    /// The levels for `count` rows of which each of `chips` has some positions. Its tiles each take some of the rows.
-    pub(super) fn by_chip(self, chips: &[(Range<usize>, usize)], count: usize) -> Vec<Vec<Node>> {
-        let groups = split(count, 1, self.target.tiles, 1).enumerate();
-        let tile = |part: usize, group: usize| chips[part].1 * self.target.tiles + group;
-        let leaves = chips.iter().enumerate().flat_map(|(part, (positions, _))| {
-            groups.clone().map(move |(group, columns)| {
-                let (start, rows) =
-                    (positions.start * count, Rows::Interleaved { count: columns.len(), is_skewed: false });
-                let data = Part::strided(start + columns.start..start + columns.end, positions.len(), count);
-                Node {
-                    data,
-                    ..self.leaf(tile(part, group), &(0..data.len()), rows, 0..0, positions.start, 0)
-                }
-            })
-        });
-        let roots = groups.clone().map(|(group, columns)| {
-            self.node(
-                tile(group % chips.len(), group),
-                0..chips.len(),
-                columns.clone(),
-                count,
-                Some(columns.start),
-            )
-        });
-        vec![leaves.collect(), roots.collect()]
+    /// The levels for rows of `len` in slabs. A slab's tiles each take some of its rows, and one node all of a row's partials.
+    pub(super) fn of_slabs(self, &Slabs { width, ref all, .. }: &Slabs, len: usize) -> Vec<Vec<Node>> {
+        let (mut leaves, mut roots, mut children) = (Vec::new(), Vec::new(), 0..0);
+        for Slab { matrix, positions, tiles } in all {
+            let start = (matrix * len + positions.start) * width;
+            for (columns, tile) in split(width, 1, tiles.len(), 1).zip(tiles.clone()) {
+                let rows = Rows::Interleaved { count: columns.len(), is_skewed: false };
+                let data = Part::strided(start + columns.start..start + columns.end, positions.len(), width);
+                leaves
+                    .push(Node { data, ..self.leaf(tile, &(0..data.len()), rows, 0..0, positions.start, 0) });
+            }
+        }
+        for slabs in all.chunk_by(|a, b| a.matrix == b.matrix) {
+            children = children.end..children.end + slabs.len();
+            let tiles = Vec::from_iter(slabs.iter().flat_map(|slab| slab.tiles.clone()));
+            for columns in split(width, self.target.workers, tiles.len(), 1) {
+                let (tile, first) =
+                    (tiles[columns.start * tiles.len() / width], slabs[0].matrix * width + columns.start);
+                roots.push(self.node(tile, children.clone(), columns, width, Some(first)));
+            }
+        }
+        vec![leaves, roots]
     }
 
     fn leaf(

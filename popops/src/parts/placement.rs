@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim::{Graph, Target, Tensor, TileRanges};
+use sim::{Graph, Tensor, TileRanges};
 
 use super::check_tiles;
 use super::overlap::Overlap;
@@ -18,8 +18,6 @@ pub(crate) struct Placement {
     pub(crate) in_order: Option<TileRanges>,
     /// Where their transpose lies, if every tile holds some of each row.
     pub(crate) strided: Option<TileRanges>,
-    /// The positions in a row that each chip has most of, with its number, if those are on more than one chip.
-    pub(crate) by_chip: Option<Vec<(Range<usize>, usize)>>,
     /// The tiles from the first row's to the last's, if the rows run on in order from one chip to another.
     across_chips: Range<usize>,
     /// The most elements on one tile, and in one of those ranges.
@@ -45,7 +43,6 @@ impl Placement {
                 most * rows.len().div_ceil(elements.len().max(1))
             }
         };
-        let by_chip = strided.as_ref().and_then(|ranges| by_chip(graph.target(), ranges, rows.shape()[0]));
         let chip = |tile: usize| tile / graph.target().tiles;
         let across_chips = match in_order.as_deref() {
             Some(all @ [(_, first), .., (_, last)])
@@ -56,7 +53,7 @@ impl Placement {
             _ => 0..0,
         };
         let strided = strided.filter(|ranges| ranges.iter().all(|(range, _)| range.len() >= rows.shape()[0]));
-        Ok(Self { in_order, strided, by_chip, across_chips, largest_share, largest_range })
+        Ok(Self { in_order, strided, across_chips, largest_share, largest_range })
     }
 
     /// A tile for each of so many `parts` of the rows, in order. They are the first tiles, unless that would send the
@@ -93,15 +90,4 @@ impl Placement {
             _ => unsuitable("`InPlace` needs rows that lie one after another, in a few ranges on each tile"),
         }
     }
-}
-
-/// [`Placement::by_chip`], from the `ranges` of the transpose of so many `rows`.
-fn by_chip(target: &Target, ranges: &TileRanges, rows: usize) -> Option<Vec<(Range<usize>, usize)>> {
-    let position = |element: usize| (element + rows / 2) / rows;
-    let of_chip = |ranges: &[(Range<usize>, usize)]| {
-        (position(ranges[0].0.start)..position(ranges[ranges.len() - 1].0.end), ranges[0].1 / target.tiles)
-    };
-    let chips = ranges.chunk_by(|a, b| a.1 / target.tiles == b.1 / target.tiles).map(of_chip);
-    Some(Vec::from_iter(chips.filter(|(positions, _)| !positions.is_empty())))
-        .filter(|all| (2..=target.chips).contains(&all.len()))
 }
