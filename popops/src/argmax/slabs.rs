@@ -6,6 +6,7 @@ use sim::{Graph, Tensor};
 
 use crate::Result;
 use crate::parts::placement::RANGES_PER_TILE;
+use crate::split::split;
 
 /// Starting on a row, and writing its partial, takes about as long as searching this many elements.
 const ROW_ELEMENTS: usize = 8;
@@ -19,7 +20,7 @@ pub(super) struct Slabs {
     pub(super) all: Vec<Slab>,
 }
 
-/// What one chip has most of in one matrix, and the tiles of that chip that search it.
+/// Part of one matrix that one chip has most of, and the tiles of that chip that search it.
 pub(super) struct Slab {
     pub(super) matrix: usize,
     /// Along the reduced axis.
@@ -55,6 +56,22 @@ impl Slabs {
             }));
         }
         let is_cut = (1..target.chips).contains(&all.len().saturating_sub(count / width));
+        let all = all.into_iter().flat_map(|slab| slab.divided(width, target.workers)).collect();
         Ok(is_cut.then_some(Self { data, width, all }))
+    }
+}
+
+impl Slab {
+    /// If its `width` rows are too few for each worker to have one, its positions are divided between its tiles too.
+    fn divided(self, width: usize, workers: usize) -> impl Iterator<Item = Self> {
+        let Self { matrix, positions, tiles } = self;
+        let most = (tiles.len() * workers / width).clamp(1, workers.min(tiles.len()));
+        let parts = split(positions.len(), 1, most, ROW_ELEMENTS);
+        let each = tiles.len() / parts.len();
+        parts.zip(tiles.step_by(each)).map(move |(part, tile)| Self {
+            matrix,
+            positions: positions.start + part.start..positions.start + part.end,
+            tiles: tile..tile + each,
+        })
     }
 }
