@@ -54,7 +54,7 @@ impl Buildable for MedianJob {
                 }
                 let (rows, len) = (self.rows.shape()[0], self.row_len());
                 let parts = split(rows, grain(selection), tiles, 1);
-                let tiles = placement.tiles(parts.len());
+                let tiles = placement.tiles(sketch.graph.target(), rows, parts.len());
                 let parts = parts.map(|rows| rows.start * len..rows.end * len).zip(tiles).collect();
                 self.within_tiles(&parts, select, selection, sketch)
             }
@@ -157,7 +157,8 @@ impl MedianJob {
                 "`MedianRanks` needs a tile for each row, and rows of at most {LONGEST_RANKED_ACROSS} elements"
             ));
         }
-        let (parts, workers) = (placement.spread(rows, len, 1, tiles), sketch.graph.target().workers);
+        let (parts, workers) =
+            (placement.spread(sketch.graph.target(), &self.rows, 1, tiles), sketch.graph.target().workers);
         let mut tree =
             SumTree::new(sketch.graph.target(), parts.iter().map(|&(_, tile)| tile).collect(), rows, fan_in);
         let shares = Table::on_each(

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim::{Graph, Tensor, TileRanges};
+use sim::{Graph, Target, Tensor, TileRanges};
 
 use super::check_tiles;
 use super::overlap::Overlap;
@@ -56,17 +56,27 @@ impl Placement {
         Ok(Self { in_order, strided, across_chips, largest_share, largest_range })
     }
 
-    /// A tile for each of so many `parts` of the rows, in order. They are the first tiles, unless that would send the
-    /// rows over links.
-    pub(crate) fn tiles(&self, parts: usize) -> impl Iterator<Item = usize> + Clone + use<> {
-        let among = Some(self.across_chips.clone()).filter(|tiles| tiles.len() >= parts).unwrap_or(0..parts);
-        (0..parts).map(move |part| among.start + part * among.len() / parts)
+    /// A tile for each of so many `parts` of the `rows`, in order. A row's parts go together to the chip that holds its
+    /// middle. If they would not all fit so, or the rows do not run on from chip to chip, they take the first tiles.
+    pub(crate) fn tiles(&self, target: &Target, rows: usize, parts: usize) -> Vec<usize> {
+        let (holders, each) = (&self.across_chips, (parts / rows).max(1));
+        let (groups, mut tiles) = (parts / each, Vec::with_capacity(parts));
+        for group in 0..groups {
+            let home = (holders.start + (2 * group + 1) * holders.len() / (2 * groups)) / target.tiles;
+            let free = tiles.last().map_or(0, |last| last + 1).max(home * target.tiles);
+            let fits = free % target.tiles + each <= target.tiles;
+            let first = if fits { free } else { free.next_multiple_of(target.tiles) };
+            tiles.extend(first..first + each);
+        }
+        let is_kept =
+            !holders.is_empty() && each <= target.tiles && tiles.last() < Some(&target.total_tiles());
+        if is_kept { tiles } else { (0..parts).collect() }
     }
 
     /// [`spread`], on those [`tiles`](Self::tiles).
-    pub(crate) fn spread(&self, rows: usize, len: usize, grain: usize, tiles: usize) -> TileRanges {
-        let parts = spread(rows, len, grain, tiles);
-        let tiles = self.tiles(parts.len());
+    pub(crate) fn spread(&self, target: &Target, rows: &Tensor, grain: usize, tiles: usize) -> TileRanges {
+        let parts = spread(rows.shape()[0], rows.shape()[1], grain, tiles);
+        let tiles = self.tiles(target, rows.shape()[0], parts.len());
         parts.into_iter().map(|(range, _)| range).zip(tiles).collect()
     }
 
@@ -79,7 +89,7 @@ impl Placement {
             Layout::ByChip => return unsuitable("only an argmax or an argmin works `ByChip`"),
             Layout::Spread { tiles } => {
                 check_tiles(graph, tiles)?;
-                Some(self.spread(rows.shape()[0], rows.shape()[1], graph.target().lanes(rows.dtype()), tiles))
+                Some(self.spread(graph.target(), rows, graph.target().lanes(rows.dtype()), tiles))
             }
         };
         match (ranges, layout) {

@@ -129,7 +129,7 @@ impl TopKJob {
             ));
         }
         let kept = |share: &Share| self.k.min(share.columns.len());
-        let homes = Vec::from_iter(placement.tiles(shares.len()));
+        let homes = placement.tiles(graph.target(), rows, shares.len());
         let parts =
             end_to_end(shares.iter().map(|share| share.rows.len() * kept(share)).zip(homes.iter().copied()));
         let (mut written, set) = (Lists::new(graph, ranking, &parts)?, graph.add_compute_set("select"));

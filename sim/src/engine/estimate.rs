@@ -1,4 +1,4 @@
-//! Times vertices with no data: each distinct one runs once, on seeded synthetic values.
+//! Times vertices with no data: each distinct one, or a sample of them, runs once on seeded synthetic values.
 
 use std::hash::Hash;
 use std::rc::Rc;

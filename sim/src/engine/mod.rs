@@ -199,7 +199,8 @@ impl Engine {
         Ok(Run { outputs: mode.outputs, execution })
     }
 
-    /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values.
+    /// Predicts cycles with no data. Each distinct vertex runs once, on seeded synthetic values, unless it
+    /// [may be sampled](crate::Vertex::may_be_sampled).
     pub fn estimate(&self) -> Result<Execution> {
         self.execution(&mut Estimate::new(self, true), &mut |_, _| {})
     }

@@ -50,7 +50,11 @@ fn source() -> PathBuf {
 /// The other modules that `module` names, by their paths or by what the root exports from them.
 fn imports(module: &str) -> BTreeSet<&'static str> {
     let (root, folder) = (code(&source().join("lib.rs")), source().join(module));
-    let text = code(&if folder.is_dir() { folder } else { folder.with_extension("rs") });
+    // For a file at the top, `super` is the root too.
+    let text = match folder.is_dir() {
+        true => code(&folder).replace("super::super::", "crate::"),
+        false => code(&folder.with_extension("rs")).replace("super::", "crate::"),
+    };
     let named =
         BTreeSet::from_iter(text.split("crate::").skip(1).flat_map(|path| match path.starts_with('{') {
             true => words(path.split(';').next().unwrap()).collect(),

@@ -96,6 +96,12 @@ fn a_plan_that_leads_only_once_the_links_are_priced_gets_its_best_tree() {
 }
 
 #[test]
+fn the_rounds_of_a_row_that_fits_one_chip_cross_no_link() {
+    let [one, three] = ["tiles: 64", "tiles: 64, chips: 3"].map(|machine| median(machine, "f32:1x6908"));
+    assert!(cycles(&three) < 1.2 * cycles(&one), "{:?}", three.operations);
+}
+
+#[test]
 fn levels_whose_counts_do_not_fit_are_counted_in_slices() {
     let histogram = |levels: usize| {
         let step = format!(r#"Histogram(input: "x", output: "y", levels: "even:-4:4:{levels}")"#);
