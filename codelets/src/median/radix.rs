@@ -210,12 +210,6 @@ fn flip(w: &mut Worker, order: Order, key: Reg<u32>) -> Reg<u32> {
     }
 }
 
-/// The high and the low key that settling every digit would give for `element`. One word gives its key twice.
-pub(super) fn keys_of(w: &mut Worker, order: Order, element: Number) -> [Reg<u32>; 2] {
-    let high = flip(w, order, element.high);
-    [high, element.low.map_or(high, |low| w.ixor(low, LOWEST_KEY))]
-}
-
 /// The top `T` of each element, if the elements are one word or less.
 pub(super) fn top<T: sim::Loadable, A>(data: Bits<A>) -> Option<Span<T, A>> {
     let (parts, each) = match data {

@@ -5,9 +5,8 @@ use sim::prelude::*;
 use super::census::below;
 use super::counting::{Column, Order, Test};
 use super::find::find;
-use super::radix::{BITS_BEFORE_KEEPING, Digit, Table, UNKNOWN_RANK, finish, keys_of};
+use super::radix::{BITS_BEFORE_KEEPING, Digit, Table, UNKNOWN_RANK, finish};
 use crate::keys::Bits;
-use crate::number::Number;
 
 /// Bits in the first digit, which is the quickest to load.
 const TOP_BITS: u32 = 8;
@@ -67,22 +66,14 @@ pub(super) fn select(
             });
             (keys, skip)
         };
-        let among_several = |w: &mut Worker, state| {
-            // Many are left if the row is tied, or lies in a narrow range.
-            let are_few = w.ult(kept, MOST_FOR_SHORT_DIGITS);
-            w.either(
-                are_few,
-                state,
-                |w, state| finish_in(w, SHORT_BITS, state),
-                |w, state| finish_in(w, TOP_BITS, state),
-            )
-        };
-        let of_the_only = |w: &mut Worker, (_, skip)| {
-            let element = Number::load(w, list, 0);
-            (keys_of(w, order, element), skip)
-        };
-        let are_several = w.isub(kept, 1);
-        let (both, mut skip) = w.either(are_several, ([keys[0]; 2], skip), among_several, of_the_only);
+        // Many are left if the row is tied, or lies in a narrow range.
+        let (are_few, state) = (w.ult(kept, MOST_FOR_SHORT_DIGITS), ([keys[0]; 2], skip));
+        let (both, mut skip) = w.either(
+            are_few,
+            state,
+            |w, state| finish_in(w, SHORT_BITS, state),
+            |w, state| finish_in(w, TOP_BITS, state),
+        );
         keys.copy_from_slice(&both[..order.key_words()]);
         if order.dtype.is_float() {
             [keys[0], skip] = finish(w, order, [keys[0], skip]);
