@@ -50,9 +50,12 @@ fn source() -> PathBuf {
 /// The other modules that `module` names, by their paths or by what the root exports from them.
 fn imports(module: &str) -> BTreeSet<&'static str> {
     let (root, folder) = (code(&source().join("lib.rs")), source().join(module));
-    // For a file at the top, `super` is the root too.
+    // In a module's first file, `super` is the root too.
     let text = match folder.is_dir() {
-        true => code(&folder).replace("super::super::", "crate::"),
+        true => {
+            code(&folder).replace("super::super::", "crate::")
+                + &code(&folder.join("mod.rs")).replace("super::", "crate::")
+        }
         false => code(&folder.with_extension("rs")).replace("super::", "crate::"),
     };
     let named =
