@@ -56,8 +56,8 @@ impl Slabs {
             }));
         }
         let is_cut = (1..target.chips).contains(&all.len().saturating_sub(count / width));
-        let all = all.into_iter().flat_map(|slab| slab.divided(width, target.workers)).collect();
-        Ok(is_cut.then_some(Self { data, width, all }))
+        let divided = all.into_iter().flat_map(|slab| slab.divided(width, target.workers));
+        Ok(is_cut.then(|| Self { data, width, all: divided.collect() }))
     }
 }
 

@@ -60,6 +60,9 @@ impl Placement {
     /// middle. If they would not all fit so, or the rows do not run on from chip to chip, they take the first tiles.
     pub(crate) fn tiles(&self, target: &Target, rows: usize, parts: usize) -> Vec<usize> {
         let (holders, each) = (&self.across_chips, (parts / rows).max(1));
+        if holders.is_empty() || each > target.tiles {
+            return (0..parts).collect();
+        }
         let (groups, mut tiles) = (parts / each, Vec::with_capacity(parts));
         for group in 0..groups {
             let home = (holders.start + (2 * group + 1) * holders.len() / (2 * groups)) / target.tiles;
@@ -68,9 +71,7 @@ impl Placement {
             let first = if fits { free } else { free.next_multiple_of(target.tiles) };
             tiles.extend(first..first + each);
         }
-        let is_kept =
-            !holders.is_empty() && each <= target.tiles && tiles.last() < Some(&target.total_tiles());
-        if is_kept { tiles } else { (0..parts).collect() }
+        if tiles.last() < Some(&target.total_tiles()) { tiles } else { (0..parts).collect() }
     }
 
     /// [`spread`], on those [`tiles`](Self::tiles).

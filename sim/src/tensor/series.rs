@@ -207,12 +207,11 @@ impl<T: Stepped> Series<T> {
             assert!(member < only.end, "no such member");
             return Stride { first: only.nth(member), ..only };
         }
-        let start_of = |run: usize| runs.get(run.wrapping_sub(1)).map_or(0, |before| before.end);
         *at += usize::from(runs.get(*at).is_some_and(|run| run.end == member));
-        if runs.get(*at).is_none_or(|run| run.end <= member) || member < start_of(*at) {
+        if runs.get(*at).is_none_or(|run| run.end <= member) || member < self.start_of(*at) {
             *at = runs.partition_point(|run| run.end <= member);
         }
-        Stride { first: runs[*at].nth(member - start_of(*at)), ..runs[*at] }
+        Stride { first: runs[*at].nth(member - self.start_of(*at)), ..runs[*at] }
     }
 
     #[inline]

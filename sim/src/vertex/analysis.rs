@@ -18,11 +18,7 @@ use crate::timing::vectors::Vectors;
 /// A thread forgets the loops that it has analysed when it has this many.
 const MOST_ANALYSES: usize = 4096;
 
-/// A launch keeps this many analyses to hand, by the line of their loop.
-pub(super) const RECENT: usize = 16;
-
 pub(super) struct Analysis {
-    body: Body,
     pub(super) timed: Loop,
     pub(super) vectors: Option<Vectors>,
     pub(super) plan: Plan,
@@ -101,19 +97,7 @@ fn schedule(body: &Body, target: &Target) -> Result<Loop, Refusal> {
 
 impl Machine<'_> {
     /// The analysis of the loop that has been recorded.
-    #[inline]
     pub(super) fn analyse(&mut self) -> Rc<Analysis> {
-        let at = self.recording.lines[0].line() as usize % RECENT;
-        match &self.recent[at] {
-            Some(recent) if recent.body == self.recording.body => Rc::clone(recent),
-            _ => {
-                let analysis = self.look_up();
-                Rc::clone(self.recent[at].insert(analysis))
-            }
-        }
-    }
-
-    fn look_up(&mut self) -> Rc<Analysis> {
         let target = self.launch.target;
         let limits =
             [target.main_registers, target.aux_registers, target.max_repeat_body, target.data_path_bytes];
@@ -144,7 +128,6 @@ impl Machine<'_> {
                 as u64,
         };
         let analysis = Rc::new(Analysis {
-            body: body.clone(),
             vectors: body.vectors.map(vectors),
             timed: schedule(body, target).unwrap_or_else(|refusal| raise(None, self.refusal(refusal))),
             work: plan.work(body),

@@ -79,7 +79,6 @@ impl<'a> Launch<'a> {
                 crew.columns,
             ),
             recording: &mut room.recording,
-            recent: Default::default(),
             numbers: &mut room.numbers,
             scopes: Vec::new(),
             ledger: Ledger::new(crew.len),

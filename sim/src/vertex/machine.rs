@@ -1,10 +1,8 @@
 //! The state of running vertices, and the bookkeeping that every instruction shares.
 
 use std::panic::Location;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::analysis::{Analysis, RECENT};
 use super::code_size::CodeTally;
 use super::launch::Launch;
 use super::lister::{Lister, Part};
@@ -67,7 +65,6 @@ pub(crate) struct Machine<'a> {
     pub(super) parameters: &'a [u32],
     pub(super) batch: Batch<'a>,
     pub(super) recording: &'a mut Recording,
-    pub(super) recent: [Option<Rc<Analysis>>; RECENT],
     pub(super) numbers: &'a mut Scopes,
     /// The closures that are running, outermost first.
     pub(super) scopes: Vec<Scope>,
